@@ -7,6 +7,7 @@ expanded into the program, and what is counted. A gadget file from a user is rea
 from dataclasses import dataclass
 from enum import Enum
 
+from maskc.compiler.algebra.encoding import Encoding
 from maskc.compiler.algebra.operations import Operation
 from maskc.compiler.algebra.scalars import Scalar
 
@@ -50,6 +51,7 @@ class Port:
     name: str
     wires: tuple[int, ...]
     public: bool = False
+    encoding: Encoding | None = None  # None if the shares add up to one secret
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Words, binary fields, the operations on them, and linear algebra over GF(2)."""
+"""Words, binary fields, the operations on them, matrices and codes."""

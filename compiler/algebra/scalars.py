@@ -52,6 +52,14 @@ class Field(_Bits):
             exponent >>= 1
         return result
 
+    def inverse(self, element: int) -> int:
+        assert element
+        return self.power(element, self.mask - 1)
+
+    def scaling(self, factor: int) -> tuple[int, ...]:
+        """The product with `factor` as a GF(2)-linear map: the image of each bit."""
+        return tuple(self.multiply(factor, 1 << bit) for bit in range(self.bits))
+
     def reduce_exponent(self, exponent: int) -> int:
         """The least exponent with the same power map. Only 0 gives 0, since 0 ** 0 is 1."""
         return (exponent - 1) % self.mask + 1 if exponent else 0
