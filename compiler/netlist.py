@@ -23,6 +23,17 @@ class Property(Enum):
     # the probes and the output shares in the intersection of the I_k can be simulated from the input shares
     # I_k, and every proper subset of the other output shares is uniform and independent of those.
     FREE_SNI = "free-sni"
+    # NI with a public output: on valid codewords, any t probes together with all output wires can be
+    # simulated from at most t shares of each input and the decoded results.
+    NIO = "nio"
+    # The chunk notions of packed multiplication; docs/gadgets.md defines them. With I the inputs are
+    # bundles and the outputs packed, with O the reverse, and with neither both are bundles.
+    CNI = "cni"
+    CSNI = "csni"
+    ICNI = "icni"
+    ICSNI = "icsni"
+    OCNI = "ocni"
+    OCSNI = "ocsni"
 
 
 class Role(Enum):
@@ -52,6 +63,7 @@ class Port:
     wires: tuple[int, ...]
     public: bool = False
     encoding: Encoding | None = None  # None if the shares add up to one secret
+    bundle: int = 0  # for the chunk notions: a side's unencoded ports of one number are the lanes of a grid
 
 
 @dataclass(frozen=True)

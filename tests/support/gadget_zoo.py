@@ -6,10 +6,11 @@ from itertools import combinations
 
 from maskc.compiler.algebra.operations import Kind, Operation
 from maskc.compiler.algebra.scalars import GF2, Field
-from maskc.compiler.netlist import Netlist, Port, Role, Wire
+from maskc.compiler.netlist import Netlist, Port, Property, Role, Wire
 
 GF4 = Field(2, 0b111)
 GF256 = Field(8, 0x11B)
+BOOLEAN_NOTIONS = [Property.PROBING, Property.NI, Property.SNI, Property.PINI, Property.FREE_SNI]
 
 
 class Builder:

@@ -67,21 +67,21 @@ MAKERS = {
 }
 
 
-@pytest.mark.parametrize("notion", Property)
+@pytest.mark.parametrize("notion", zoo.BOOLEAN_NOTIONS)
 @pytest.mark.parametrize("maker", MAKERS)
 @pytest.mark.parametrize("seeds", [range(100), pytest.param(range(100, 1500), marks=pytest.mark.full)])
 def test_seeded_gadgets(maker, notion, seeds):
     sweep(MAKERS[maker], notion, seeds)
 
 
-@pytest.mark.parametrize("notion", Property)
+@pytest.mark.parametrize("notion", zoo.BOOLEAN_NOTIONS)
 @pytest.mark.parametrize("seeds", [range(3), pytest.param(range(3, 60), marks=pytest.mark.full)])
 def test_five_shares(notion, seeds):
     for seed in seeds:
         compare(zoo.random_refresh(random.Random(seed)), notion, 4)
 
 
-@pytest.mark.parametrize("notion", Property)
+@pytest.mark.parametrize("notion", zoo.BOOLEAN_NOTIONS)
 @pytest.mark.parametrize("original", ORIGINALS)
 def test_textbook_gadgets(original, notion):
     for order in range(original[1]):

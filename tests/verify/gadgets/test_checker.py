@@ -143,7 +143,7 @@ def test_the_smallest_ni_witness_may_join_unrelated_leaks():
     assert [probe.wire for probe in outcome.witness] == [leaks[0], leaks[2], leaks[3]]
 
 
-@pytest.mark.parametrize("notion", Property)
+@pytest.mark.parametrize("notion", zoo.BOOLEAN_NOTIONS)
 def test_the_outcome_does_not_depend_on_the_workers(monkeypatch, notion):
     monkeypatch.setattr(sweep, "_SECONDS_ALONE", 0)
     for seed in range(4):
