@@ -59,6 +59,12 @@ def test_whole_cipher(name, function, key_bytes):
 
 
 @both_examples
+def test_decryption(name):
+    for key, block in cases(16, 16):
+        assert run(name, "aes128_decrypt", key=key, block=reference(key, block)) == block
+
+
+@both_examples
 def test_encrypt_takes_what_expand_key_returns(name):
     for key, block in cases(16, 16):
         round_keys = run(name, "expand_key", key=key)
@@ -99,6 +105,7 @@ def test_the_circuit_and_the_field_give_one_sbox():
 def test_parameters_and_their_secrecy(name):
     expected = {
         "aes128": "secret key[16], public block[16], public result[16]",
+        "aes128_decrypt": "secret key[16], public block[16], public result[16]",
         "expand_key": "secret key[16], secret result[{keys}]",
         "encrypt": "secret round_keys[{keys}], public block[16], public result[16]",
         "subbytes": "secret state[16], secret result[16]",
