@@ -29,8 +29,8 @@ class Metrics:
 
     @property
     def badness(self) -> tuple[int, int, int, int]:
-        """Less is better. The first pair differs from the second only with redundancy."""
-        return -self.secret_distance, self.adjusted_kissing_number, -self.dual_distance, self.kissing_number
+        """Less is better. The first pair does not depend on G; without redundancy the second repeats it."""
+        return -self.dual_distance, self.kissing_number, -self.secret_distance, self.adjusted_kissing_number
 
 
 class PastLimitError(MaskcError):

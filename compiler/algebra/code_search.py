@@ -5,7 +5,7 @@ steps and never by the clock, so it gives the same answer everywhere.
 """
 
 import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations_with_replacement, product
@@ -16,14 +16,14 @@ from numpy.typing import NDArray
 
 from maskc.compiler.algebra.code_families import cauchy_block, plain_block
 from maskc.compiler.algebra.code_metrics import Metrics, PastLimitError, metrics, scaling, systematic
+from maskc.compiler.algebra.code_words import LISTED_SUMS
 from maskc.compiler.algebra.matrices import Matrix, dependent_columns, transposed
 from maskc.compiler.algebra.scalars import Field
 
 _EXHAUSTIVE_COLUMNS = 3_000_000  # a single column is priced by table, 255 at a time
-_EXHAUSTIVE_BLOCKS = 40_000
+_EXHAUSTIVE_BLOCKS = 70_000
 _COLUMN_STEPS = 20_000
-_BLOCK_STEPS = 5_000
-_BLOCK_SUMS = 50_000_000  # in all steps together, so that a code with costly metrics gets fewer
+_BLOCK_WORK, _LEAST_WORK = 80_000_000, 10_000  # of a walk and of one step, in listed sums
 _PATIENCE = 50  # steps without gain, for each number that can change, before a fresh start
 
 _Weights = NDArray[np.uint8]
@@ -34,7 +34,7 @@ class Found:
     block: Matrix
     metrics: Metrics
     exhaustive: bool
-    candidates: int  # the codes priced
+    candidates: int  # the codes whose metrics were worked out
 
 
 def search(field: Field, k: int, m: int, n: int, start: Matrix, seed: int = 0) -> Found:
@@ -46,12 +46,10 @@ def search(field: Field, k: int, m: int, n: int, start: Matrix, seed: int = 0) -
         column, candidates = _best_column(field, m) if exhaustive else _good_column(field, m, rng)
         block = transposed([column])
     else:
-        exhaustive = comb(field.mask**m + k - 1, k) * comb(field.mask**m + n - m - k - 1, n - m - k) <= (
-            _EXHAUSTIVE_BLOCKS
-        )
-        steps = _steps(field, m, n, known)
-        priced = list(_all_blocks(field, k, m, n) if exhaustive else _walk(field, k, m, n, steps, rng))
-        block, candidates = min(priced)[1], len(priced)
+        columns = field.mask**m
+        exhaustive = comb(columns + k - 1, k) * comb(columns + n - m - k - 1, n - m - k) <= _EXHAUSTIVE_BLOCKS
+        priced = list(_all_blocks(field, k, m, n, known) if exhaustive else _walk(field, k, m, n, rng))
+        block, candidates = min([(known.badness, start), *priced])[1], len(priced)
     found = metrics(systematic(field, k, block))
     if found.badness < known.badness:
         return Found(block, found, exhaustive, candidates)
@@ -121,53 +119,61 @@ def _good_column(field: Field, m: int, rng: random.Random) -> tuple[tuple[int, .
 _Priced = tuple[tuple[int, ...], Matrix]
 
 
-def _priced(field: Field, k: int, block: Matrix) -> _Priced:
-    try:
-        return metrics(systematic(field, k, block)).badness, block
-    except PastLimitError:
-        return (0,), block  # worse than any code with figures
-
-
-def _all_blocks(field: Field, k: int, m: int, n: int) -> Iterator[_Priced]:
-    """The order of the secrets' columns does not matter, nor that of the redundant ones."""
+def _all_blocks(field: Field, k: int, m: int, n: int, known: Metrics) -> Iterator[_Priced]:
+    """Column by column. A further column only adds dual words, so a bad start is dropped."""
     columns = list(product(range(1, field.mask + 1), repeat=m))
-    for secret, redundant in product(*(combinations_with_replacement(columns, c) for c in (k, n - m - k))):
-        block = transposed(secret + redundant)
-        if m == 1 or dependent_columns(field, systematic(field, k, block).generator[k:], m) is None:
-            yield _priced(field, k, block)
+    best = known.badness
+
+    def extend(chosen: Matrix, least: int) -> Iterator[_Priced]:
+        nonlocal best
+        for index in range(least, len(columns)):
+            longer = (*chosen, columns[index])
+            block, lanes = transposed(longer), min(k, len(longer))
+            encoding = systematic(field, lanes, block)
+            if m > 1 and dependent_columns(field, encoding.generator[lanes:], m):
+                continue
+            badness = metrics(encoding).badness
+            if len(longer) == n - m:
+                best = min(best, badness)
+                yield badness, block
+            elif badness < best:
+                # The order of the secrets' columns does not matter, nor that of the redundant ones.
+                yield from extend(longer, 0 if len(longer) == k else index)
+
+    return extend((), 0)
 
 
-def _steps(field: Field, m: int, n: int, known: Metrics) -> int:
-    distance, sets = known.secret_distance + 1, n // (n - m)
-    dimension = (n - m) * field.bits
-    sums = sets * comb(dimension, distance // sets) if sets > 1 else comb(n * field.bits, (distance + 1) // 2)
-    return max(10, min(_BLOCK_STEPS, _BLOCK_SUMS // sums))
-
-
-def _walk(field: Field, k: int, m: int, n: int, steps: int, rng: random.Random) -> Iterator[_Priced]:
-    """Hill climbing over a factor for each row and column of a Cauchy block, so that every step has order m."""
+def _walk(field: Field, k: int, m: int, n: int, rng: random.Random) -> Iterator[_Priced]:
+    """Hill climbing over a factor for each row and column of a Cauchy block, which keeps the order m."""
     points = range(field.mask + 2)
-    base: Callable[[], Matrix] = (
-        (lambda: cauchy_block(field, m, rng.sample(points, n)))
-        if m > 1 and n <= len(points)
-        else (lambda: plain_block(field, m, n))
-    )
     current: _Priced | None = None
-    stalled = 0
-    for _ in range(steps):
+    stalled = work = 0
+    while work < _BLOCK_WORK:
         if current is None or stalled > _PATIENCE * n:
-            current = trial = _priced(
-                field, k, _scaled(field, base(), [rng.randint(1, field.mask) for _ in range(n)])
-            )
-            stalled = 0
+            is_cauchy = m > 1 and n <= len(points)
+            block = cauchy_block(field, m, rng.sample(points, n)) if is_cauchy else plain_block(field, m, n)
+            factors, current = [rng.randint(1, field.mask) for _ in range(n)], None
         else:
-            factors = [1] * n
+            block, factors = current[1], [1] * n
             factors[rng.randrange(n)] = rng.randint(1, field.mask)
-            trial = _priced(field, k, _scaled(field, current[1], factors))
-            stalled = 0 if trial[0] < current[0] else stalled + 1
-            if trial[0] <= current[0]:
-                current = trial
-        yield trial
+        block = _scaled(field, block, factors)
+        try:
+            found = metrics(systematic(field, k, block))
+        except PastLimitError:
+            work += LISTED_SUMS
+            continue
+        work += _work(field, k, m, n, found)
+        stalled = 0 if current is None or found.badness < current[0] else stalled + 1
+        if current is None or found.badness <= current[0]:
+            current = found.badness, block
+        yield found.badness, block
+
+
+def _work(field: Field, k: int, m: int, n: int, found: Metrics) -> int:
+    """Roughly what it took to find these metrics, in listed sums."""
+    bits, distance, sets = field.bits, found.secret_distance, n // (n - m)
+    sums = sets * comb((n - m) * bits, distance // sets) if sets > 1 else comb(n * bits, (distance + 1) // 2)
+    return _LEAST_WORK + sums + k * bits * found.adjusted_kissing_number
 
 
 def _scaled(field: Field, block: Matrix, factors: Sequence[int]) -> Matrix:
