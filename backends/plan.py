@@ -90,6 +90,13 @@ class Draw:
     words: int
 
 
+@dataclass
+class Guard:
+    """Fails the call unless a public word is 0."""
+
+    place: Place
+
+
 @dataclass(eq=False)
 class Routine:
     """As a step, a call of it."""
@@ -101,7 +108,7 @@ class Routine:
     steps: list[Step] = field(default_factory=list)
 
 
-Step = Straight | Repeat | Draw | Routine
+Step = Straight | Repeat | Draw | Guard | Routine
 
 
 @dataclass
@@ -128,7 +135,7 @@ class Plan:
 
         def count(steps: list[Step], runs: int) -> None:
             for step in steps:
-                if not isinstance(step, Draw):
+                if not isinstance(step, Draw | Guard):
                     counts[step] += runs
                 if isinstance(step, Repeat):
                     count(step.body, runs * step.trips)

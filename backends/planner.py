@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, SSAValue
@@ -11,6 +12,7 @@ from maskc.backends.exposure import PUBLIC, Exposure
 from maskc.backends.plan import (
     Area,
     Draw,
+    Guard,
     Node,
     Place,
     Plan,
@@ -23,6 +25,7 @@ from maskc.backends.plan import (
 )
 from maskc.compiler.algebra.operations import Kind, Operation
 from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, functions_of, kernel_of, uses_within
+from maskc.compiler.dialects.gadget import GuardOp
 from maskc.compiler.dialects.leaves import Leaf, constant_of, location_of, scalar_of
 from maskc.compiler.dialects.share import DrawOp, GadgetStartOp, GroupOp, RandomOp, ShareOp, ShareType
 from maskc.compiler.interface import Buffer, Direction
@@ -46,7 +49,7 @@ def make_plan(module: ModuleOp) -> Plan:
 
 
 def _places_in(buffer: Buffer, pointer: Pointer) -> list[Place]:
-    limbs = buffer.shape.limb_count
+    limbs = buffer.values
     if not buffer.shares:
         return [Place(pointer, limb * buffer.shape.limb.size, foreign=True) for limb in range(limbs)]
     words = [share * limbs + limb for limb in range(limbs) for share in range(buffer.shares)]
@@ -69,6 +72,10 @@ class _Frame:
         self.pool = self.area()
         self._overwritten: dict[str, set[object]] = {}
         self._drawing: set[str] = set()
+
+    @cached_property
+    def alarm(self) -> Place:
+        return self.area().grow()
 
     def area(self) -> Area:
         self.areas.append(Area())
@@ -155,6 +162,10 @@ class _Body:
                 self._frame.pool.words = max(self._frame.pool.words, words)
                 self._steps.append(Draw(words))
                 self._randoms = Place(self._frame.pool, 0, foreign=True)
+            elif isinstance(op, GuardOp):
+                self._write([self._frame.alarm], op.operands)
+                self._cut(2 * position)
+                self._steps.append(Guard(self._frame.alarm))
             elif isinstance(op, GadgetStartOp):
                 self._gadgets += 1
                 gadget_ends = position + 1 + op.length.value.data

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from maskc.compiler.algebra.encoding import Encoding
 from maskc.compiler.algebra.operations import Kind, Operation
 from maskc.compiler.algebra.scalars import Field, Scalar
 from maskc.compiler.netlist import Netlist, Port, Role, Wire
@@ -52,12 +53,17 @@ class Builder:
         self._wires.append(wire)
         return Value(self, len(self._wires) - 1, wire.type)
 
-    def input(self, type: Scalar, shares: int = 1, public: bool = False) -> list[Value]:
+    def input(
+        self, type: Scalar, shares: int = 1, public: bool = False, encoding: Encoding | None = None
+    ) -> list[Value]:
         count = len(self._inputs)
         name = "abcdefgh"[count] if count < 8 else f"in{count}_"
         values = [self._add(Wire(Role.INPUT, type, f"{name}{index}")) for index in range(shares)]
-        self._inputs.append(Port(name, tuple(value.position for value in values), public))
+        self._inputs.append(Port(name, tuple(value.position for value in values), public, encoding))
         return values
+
+    def is_public_input(self, value: Value) -> bool:
+        return any(port.public and port.wires == (value.position,) for port in self._inputs)
 
     def random(self, type: Scalar) -> Value:
         self._randoms += 1
@@ -70,9 +76,26 @@ class Builder:
         positions = tuple(operand.position for operand in operands)
         return self._add(Wire(Role.COMPUTED, operation.type, f"t{len(self._wires)}", operation, positions))
 
-    def finish(self, name: str, outputs: Sequence[Value], public: bool = False) -> Netlist:
-        port = Port("z", tuple(value.position for value in outputs), public)
-        return Netlist(name, tuple(self._wires), tuple(self._inputs), (port,))
+    def finish(
+        self,
+        name: str,
+        outputs: Sequence[Value],
+        public: bool = False,
+        ports: int = 1,
+        encoding: Encoding | None = None,
+    ) -> Netlist:
+        """`outputs` are dealt out to `ports` ports, one after another."""
+        size = len(outputs) // ports
+        results = tuple(
+            Port(
+                f"z{port}_" if ports > 1 else "z",
+                tuple(v.position for v in outputs[port * size :][:size]),
+                public,
+                encoding,
+            )
+            for port in range(ports)
+        )
+        return Netlist(name, tuple(self._wires), tuple(self._inputs), results)
 
 
 def replay(netlist: Netlist, inputs: Sequence[T], make: Callable[[int, Wire, list[T]], T]) -> list[T]:

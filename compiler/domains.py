@@ -37,13 +37,14 @@ def find_domains(netlist: Netlist) -> Domains:
         for operand in wire.operands:
             shares[position] |= shares[operand]
             randoms[position] |= randoms[operand]
-    if all(port.public for port in netlist.outputs):  # the shares are laid open, so their sums are public
+    opened = {port.wires[0] for port in netlist.outputs if port.public}
+    if opened and not netlist.random_count:  # the shares are laid open, so their sums are public
         return Domains(tuple(shares[p] if w.role is Role.INPUT else None for p, w in enumerate(wires)), ())
 
-    secret = [bool(s or r) for s, r in zip(shares, randoms, strict=True)]
+    secret = [bool(shares[p] or randoms[p]) and p not in opened for p in range(len(wires))]
     indices = [s if s.bit_count() == 1 and not r else 0 for s, r in zip(shares, randoms, strict=True)]
     for port in netlist.outputs:
-        for index, position in enumerate(port.wires):
+        for index, position in enumerate(() if port.public else port.wires):
             for member in _running_sum(netlist, position, 1 << index, shares, randoms):
                 indices[member] |= 1 << index
                 secret[member] = True
@@ -60,6 +61,7 @@ def find_domains(netlist: Netlist) -> Domains:
         tuple(sorted(cone))
         for position, cone in enumerate(cones)
         if len(cone) > 1
+        and position not in opened
         and position not in absorbed
         and not all(indices[m] & indices[position] for m in cone)
     ]

@@ -7,6 +7,7 @@ from enum import Enum
 from maskc.compiler.algebra.scalars import U32, U64, Scalar
 
 SHARE_FORMAT = 1  # the version of the layout described on `Buffer`; users store keys in it
+FAULT = 3  # MASKC_ERROR_FAULT
 
 
 @dataclass(frozen=True)
@@ -48,19 +49,24 @@ class Direction(Enum):
 class Buffer:
     """One pointer argument of a kernel.
 
-    With `shares` 0 it holds plain bytes, at any alignment. Otherwise it is
-    `uint32_t [shares][shape.limb_count]`: one whole share after another, each limb alone in its word,
-    so that no load sees two values.
+    With `shares` 0 it holds plain bytes, at any alignment. Otherwise it is `uint32_t [shares][values]`:
+    one whole share after another, each alone in its word, so that no load sees two of them.
     """
 
     name: str
     shape: Shape
     shares: int
     direction: Direction
+    lanes: int = 1  # consecutive limbs in one codeword; the spare lanes of the last hold 0
+
+    @property
+    def values(self) -> int:
+        """Its codewords, or if it is plain its limbs."""
+        return -(-self.shape.limb_count // self.lanes)
 
     @property
     def size(self) -> int:
-        return 4 * self.shares * self.shape.limb_count if self.shares else self.shape.size
+        return 4 * self.shares * self.values if self.shares else self.shape.size
 
 
 class Purpose(Enum):
@@ -75,8 +81,9 @@ class Kernel:
     """A generated function: `int symbol(buffers..., const maskc_rng *rng)`.
 
     It draws `random_words` in all, in blocks, by `rng->fill(rng->context, words, count)`; the two
-    members lie in that order. It returns 0, or 1 as soon as `fill` returns anything but 0. Either way it
-    has wiped its frame; wiping a half-written output is left to its caller. Buffers must not overlap.
+    members lie in that order. It returns 0, or 1 as soon as `fill` returns anything but 0, or `FAULT` if a
+    codeword fails its check. In each case it has wiped its frame; wiping a half-written output is left to its
+    caller. Buffers must not overlap.
     """
 
     name: str  # the export's name, or the purpose and the shape

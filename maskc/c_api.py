@@ -83,6 +83,8 @@ class SharedType:
     stem: str
     shape: Shape
     shares: int
+    codewords: int
+    lanes: int
     functions: dict[str, Function]  # by verb: share, recombine, refresh
 
     @property
@@ -122,7 +124,9 @@ class Api:
 
     def _type(self, buffer: Buffer) -> SharedType:
         stem = f"{self.name}_shared_{shape_tag(buffer.shape)}"
-        return self._types.setdefault(buffer.shape, SharedType(stem, buffer.shape, buffer.shares, {}))
+        return self._types.setdefault(
+            buffer.shape, SharedType(stem, buffer.shape, buffer.shares, buffer.values, buffer.lanes, {})
+        )
 
     def _add_to_its_type(self, kernel: Kernel) -> None:
         # Under a scheme with one share there is still a shared buffer: `shares` is 0 only for plain bytes.

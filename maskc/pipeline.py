@@ -34,6 +34,7 @@ from maskc.compiler.passes.lower import LowerToGadgets
 from maskc.compiler.passes.powers import ExpandPowers
 from maskc.compiler.passes.simplify import Simplify
 from maskc.compiler.rewrites import RewriteLog
+from maskc.compiler.schemes.refusals import find_refusal
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.compiler.schemes.scheme import Job, Scheme
 from maskc.compiler.share_kernels import share_kernel
@@ -54,12 +55,19 @@ _EFFORTS = range(65)
 _FUNCTION_BUDGET, _GADGET_BUDGET = 5000, 12_000
 
 
+class _Unstated(int):
+    """The order when none is given: 1, unless the scheme's keys imply another."""
+
+
+_UNSTATED = _Unstated(1)
+
+
 @dataclass(frozen=True)
 class Options:
     """The flags that decide what code is made. `model` is `value`, `transition` or a model file."""
 
     scheme: str = "isw"
-    order: int = 1
+    order: int = _UNSTATED
     target: str = "armv7m"
     refresh: str = "auto"
     harden: str = "transition"
@@ -73,7 +81,8 @@ class Options:
                 raise MaskcError(f"--{flag} is {' or '.join(choices)}, not `{getattr(self, flag)}`")
         if self.effort not in _EFFORTS:
             raise MaskcError(f"--effort is from 0 to {_EFFORTS[-1]}, not {self.effort}")
-        make_scheme(self.scheme, self.order)
+        scheme = make_scheme(self.scheme, None if self.order is _UNSTATED else self.order)
+        object.__setattr__(self, "order", scheme.order)
         load_model(self.model)
 
     @property
@@ -143,11 +152,13 @@ def bind(module: ModuleOp, scheme: Scheme, refresh: str = "auto") -> Masked:
     log: RewriteLog = {}
     if Job.POW not in scheme.native_jobs:
         _apply(module, ExpandPowers(log))
-    graph = build_graph(module, scheme)
+    graph = build_graph(_apply(module, *scheme.grouping_passes()), scheme)
     judgement = judge(graph)
+    changes = list(scheme.finishing_passes())
     if judgement.findings and refresh == "auto":
-        _apply(module, PlaceRefreshes(plan_refreshes(graph, judgement.findings)))
-        graph = build_graph(module, scheme)
+        changes.insert(0, PlaceRefreshes(plan_refreshes(graph, judgement.findings)))
+    if changes:
+        graph = build_graph(_apply(module, *changes), scheme)
         judgement = judge(graph)
     return Masked(_apply(module, BindGadgets(scheme)), graph, judgement, log)
 
@@ -155,7 +166,10 @@ def bind(module: ModuleOp, scheme: Scheme, refresh: str = "auto") -> Masked:
 def mask(program: Program, function: str, options: Options) -> Masked:
     log: RewriteLog = {}
     module = _apply(_circuit(program, function, log), LowerToGadgets(log))
-    masked = bind(module, make_scheme(options.scheme, options.order), options.refresh)
+    scheme = make_scheme(options.scheme, options.order)
+    if refusal := find_refusal(module, scheme):
+        raise SourceError(program.quote(refusal.at or program.exports[function].at), refusal.message)
+    masked = bind(module, scheme, options.refresh)
     return replace(masked, rewrites=log | masked.rewrites)
 
 

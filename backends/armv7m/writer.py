@@ -13,9 +13,10 @@ from maskc.backends.armv7m.frame import SOURCE, Frame
 from maskc.backends.armv7m.instructions import add_constant, load_constant
 from maskc.backends.armv7m.straight import compile_straights
 from maskc.backends.code import Code, routine_symbol, wipe_symbol
-from maskc.backends.plan import Draw, Place, Plan, Repeat, Routine, Step, Straight, Table
+from maskc.backends.plan import Draw, Guard, Place, Plan, Repeat, Routine, Step, Straight, Table
 from maskc.backends.tables import TableNames
 from maskc.compiler.errors import Location
+from maskc.compiler.interface import FAULT
 from maskc.compiler.leakage_model import LeakageModel
 
 _PRELUDE = """\
@@ -177,6 +178,8 @@ class _Kernel:
                     lines += self._loop(step)
                 case Draw(words):
                     lines += self._draw(words, is_first=not lines and steps is self._plan.steps)
+                case Guard(place):
+                    lines += self._guard(place)
                 case Routine():
                     lines.append(Line(f"bl {self._names[step]}"))
         return lines
@@ -191,6 +194,17 @@ class _Kernel:
             *self._access("ldr", "r0", loop),
             *_plain("subs r0, #1", *back),
         ]
+
+    def _guard(self, place: Place) -> list[Line]:
+        passed = self._label()
+        return _plain(
+            *frame_address("r0", *self._frame.locate(place)),
+            "ldr r0, [r0]",
+            f"cbz r0, {passed}",
+            f"mov r8, #{FAULT}",
+            f"b.w .L{self._symbol}_exit",
+            f"{passed}:",
+        )
 
     def _draw(self, words: int, is_first: bool) -> list[Line]:
         """The source is foreign code, so it must find no share to save on its stack or to meet in a latch."""

@@ -10,10 +10,23 @@ from pathlib import Path
 from textwrap import wrap
 
 from maskc.backends.code import Code, routine_symbol
-from maskc.backends.plan import Area, Draw, Node, Place, Plan, Pointer, Repeat, Routine, Step, Straight, Table
+from maskc.backends.plan import (
+    Area,
+    Draw,
+    Guard,
+    Node,
+    Place,
+    Plan,
+    Pointer,
+    Repeat,
+    Routine,
+    Step,
+    Straight,
+    Table,
+)
 from maskc.backends.tables import BY_TABLE, TableNames, function_table, product_table
 from maskc.compiler.algebra.operations import Kind
-from maskc.compiler.interface import Direction
+from maskc.compiler.interface import FAULT, Direction
 
 _INFIX = {Kind.XOR: "^", Kind.AND: "&", Kind.OR: "|", Kind.ADD: "+", Kind.SUB: "-"}
 _CALL_BYTES = 128  # allowed for saved registers and the compiler's own temporaries, in each function
@@ -102,8 +115,10 @@ class _Kernel:
                 case Draw(words):
                     pool = f"f->words + {self._offsets[self._plan.pool] // 4}"
                     lines.append(f"if (f->rng->fill(f->rng->context, {pool}, {words}) != 0) return 1;")
+                case Guard(place):
+                    lines.append(f"if (MASKC_WORD({self._address(place)}) != 0) return {FAULT};")
                 case Routine():
-                    lines.append(f"if ({self._names[step]}(f) != 0) return 1;")
+                    lines.append(f"{{ int failed = {self._names[step]}(f); if (failed) return failed; }}")
         return lines
 
     def _straight(self, straight: Straight) -> Iterator[str]:

@@ -92,6 +92,7 @@ class BufferAttr(ParametrizedAttribute):
     dimensions: DenseArrayBase[IntegerType]
     shares: IntegerAttr
     direction: StringAttr
+    lanes: IntegerAttr
 
 
 @irdl_op_definition
@@ -121,7 +122,7 @@ class WithBody(IRDLOperation):
 class FuncOp(WithBody):
     """A function. A kernel also has a purpose and buffers.
 
-    A kernel's arguments are the limbs of the buffers that it reads, in order, each with all its shares;
+    A kernel's arguments are the values of the buffers that it reads, in order, each with all its shares;
     its results are those of the buffer that it writes.
     """
 
@@ -147,6 +148,7 @@ class FuncOp(WithBody):
                 Shape(scalar_of(buffer.scalar), buffer.dimensions.get_values()),
                 buffer.shares.value.data,
                 Direction(buffer.direction.data),
+                buffer.lanes.value.data,
             )
             for buffer in self.interface or ()
         )
@@ -165,6 +167,7 @@ class FuncOp(WithBody):
                 integers(buffer.shape.dimensions),
                 integer(buffer.shares),
                 StringAttr(buffer.direction.value),
+                integer(buffer.lanes),
             )
             for buffer in buffers
         )

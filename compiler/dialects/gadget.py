@@ -10,16 +10,25 @@ Once a scheme is chosen, each op names its gadget and the properties that the ga
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
-from xdsl.dialects.builtin import ArrayAttr, IntAttr, LocationAttr, StringAttr
+from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, IntAttr, IntegerType, LocationAttr, StringAttr
 from xdsl.ir import Attribute, Dialect, SSAValue
-from xdsl.irdl import attr_def, irdl_attr_definition, irdl_op_definition, opt_attr_def
+from xdsl.irdl import (
+    IRDLOperation,
+    attr_def,
+    irdl_attr_definition,
+    irdl_op_definition,
+    operand_def,
+    opt_attr_def,
+)
+from xdsl.utils.exceptions import VerifyException
 
 from maskc.compiler.algebra.operations import Kind, Operation
 from maskc.compiler.algebra.scalars import Field, Scalar
-from maskc.compiler.dialects.leaves import Leaf, MaskedType, is_secret, plain_type, scalar_of
-from maskc.compiler.schemes.scheme import Job, Operand, Task
+from maskc.compiler.dialects.leaves import Leaf, MaskedType, integers, is_secret, plain_type, scalar_of
+from maskc.compiler.schemes.task import Job, Operand, Task, Term
 
 
 @irdl_attr_definition
@@ -56,7 +65,10 @@ class GadgetOp(Leaf):
     @property
     def task(self) -> Task:
         operands = tuple(Operand(scalar_of(value.type), lanes_of(value)) for value in self.operands)
-        return Task(self.job, self.operation, operands, lanes_of(self.results[0]))
+        return Task(self.job, self.operation, operands, lanes_of(self.result), len(self.results))
+
+    def width_of(self, values: Sequence[SSAValue]) -> int:
+        return sum(lanes_of(value) or 1 for value in values)
 
 
 @irdl_op_definition
@@ -69,6 +81,25 @@ class AffineOp(GadgetOp):
     @property
     def kind(self) -> Kind:
         return Kind(self.map.data)
+
+
+@irdl_op_definition
+class MixOp(GadgetOp):
+    """A GF(2)-linear map across lanes. Each of `terms` is a `Term`: target, operand, lane and columns."""
+
+    name = "gadget.mix"
+    terms = attr_def(ArrayAttr[DenseArrayBase[IntegerType]])
+
+    @property
+    def task(self) -> Task:
+        rows = (row.get_values() for row in self.terms)
+        return replace(super().task, terms=tuple(Term(row[0], row[1], row[2], row[3:]) for row in rows))
+
+    def verify_(self) -> None:
+        for term in self.task.terms:
+            operand = self.operands[term.operand : term.operand + 1]
+            if term.target >= self.width_of(self.results) or term.lane >= self.width_of(operand):
+                raise VerifyException("a term of gadget.mix names a lane that is not there")
 
 
 @irdl_op_definition
@@ -111,6 +142,32 @@ class DecodeOp(GadgetOp):
     name = "gadget.decode"
 
 
+@irdl_op_definition
+class CheckOp(GadgetOp):
+    """The syndromes of a redundant codeword, which are public. All are 0 unless a fault has changed it."""
+
+    name = "gadget.check"
+
+    def verify_(self) -> None:
+        if len(self.operands) != 1 or any(map(is_secret, self.results)):
+            raise VerifyException("gadget.check takes one codeword and gives public values")
+
+
+@irdl_op_definition
+class GuardOp(IRDLOperation):
+    """Fails the call unless a public value is 0."""
+
+    name = "gadget.guard"
+    value = operand_def()
+
+
+def mix(
+    terms: Sequence[Term], operands: Sequence[SSAValue], type: SharedType, at: LocationAttr | None
+) -> MixOp:
+    rows = ArrayAttr(integers((term.target, term.operand, term.lane, *term.columns)) for term in terms)
+    return MixOp.create(operands=operands, result_types=[type], attributes={"terms": rows}, location=at)
+
+
 def affine(operation: Operation, operands: Sequence[SSAValue], at: LocationAttr | None) -> AffineOp:
     lanes = max([1, *map(lanes_of, operands)])
     op = AffineOp.of(operation, operands, shared_type(operation.type, lanes), at)
@@ -138,4 +195,6 @@ def unmask(value: SSAValue, at: LocationAttr | None) -> tuple[RefreshOp, DecodeO
     return fresh, DecodeOp.create(operands=fresh.results, result_types=[plain], location=at)
 
 
-GADGET = Dialect("gadget", [AffineOp, MulOp, PowOp, RefreshOp, EncodeOp, DecodeOp], [SharedType])
+GADGET = Dialect(
+    "gadget", [AffineOp, MixOp, MulOp, PowOp, RefreshOp, EncodeOp, DecodeOp, CheckOp, GuardOp], [SharedType]
+)

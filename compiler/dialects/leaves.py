@@ -16,15 +16,15 @@ from xdsl.dialects.builtin import (
     StringAttr,
     i64,
 )
-from xdsl.ir import Attribute, ParametrizedAttribute, SSAValue, TypeAttribute
+from xdsl.ir import Attribute, OpResult, ParametrizedAttribute, SSAValue, TypeAttribute
 from xdsl.ir import Operation as Op
 from xdsl.irdl import (
     IRDLOperation,
     irdl_attr_definition,
     irdl_op_definition,
     opt_attr_def,
-    result_def,
     var_operand_def,
+    var_result_def,
 )
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
@@ -118,7 +118,7 @@ class Leaf(IRDLOperation):
     """One `Operation`, whose amount and table are attributes."""
 
     inputs = var_operand_def()
-    result = result_def()
+    outputs = var_result_def()  # one, but for gadgets that work on several lanes
     amount = opt_attr_def(IntegerAttr)
     table = opt_attr_def(DenseArrayBase[IntegerType])
 
@@ -134,6 +134,10 @@ class Leaf(IRDLOperation):
         return cls.create(operands=operands, result_types=[type], attributes=attributes, location=at)
 
     @property
+    def result(self) -> OpResult:
+        return self.results[0]
+
+    @property
     def kind(self) -> Kind:
         return Kind(self.name.partition(".")[2])
 
@@ -147,10 +151,14 @@ class Leaf(IRDLOperation):
             () if table is None else table.get_values(),
         )
 
+    def width_of(self, values: Sequence[SSAValue]) -> int:
+        return len(values)
+
     def verify_(self) -> None:
         arity = 2 if self.kind in _BINARY else 0 if self.kind is Kind.CONSTANT else 1
-        if len(self.operands) != arity:
-            raise VerifyException(f"{self.name} takes {arity} operands")
+        width = self.width_of(self.results)
+        if not width or self.width_of(self.operands) != arity * width:
+            raise VerifyException(f"{self.name} takes {arity} operands for each result")
         changes_type = self.kind in (Kind.CONVERT, Kind.LINEAR, Kind.LOOKUP)
         if not changes_type and any(scalar_of(o.type) != scalar_of(self.result.type) for o in self.operands):
             raise VerifyException(f"the operands of {self.name} must be of its result's scalar type")

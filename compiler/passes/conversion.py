@@ -20,7 +20,7 @@ class Conversion(ABC):
 
     @abstractmethod
     def convert(self, op: Op, block: Block) -> Sequence[SSAValue]:
-        """Adds to `block` what stands for a leaf op, and gives what stands for its result."""
+        """Adds to `block` what stands for a leaf op, and gives what stands for its results in turn."""
 
     def flat(self, values: Iterable[SSAValue]) -> list[SSAValue]:
         return [new for value in values for new in self.values[value]]
@@ -39,7 +39,7 @@ class Conversion(ABC):
 
     def run(self, module: ModuleOp) -> None:
         for name, function in functions_of(module).items():
-            new = FuncOp.of(name, self._body(function), function.location)
+            new = FuncOp.of(name, self.body(function), function.location)
             new.attributes.update(function.attributes)
             self.functions[name] = new
             module.body.block.detach_op(function)
@@ -50,7 +50,7 @@ class Conversion(ABC):
         for value in old:
             self.values[value] = [next(remaining) for _ in self.types(value.type)]
 
-    def _body(self, owner: WithBody) -> Block:
+    def body(self, owner: WithBody) -> Block:
         block = Block(arg_types=[new for type in owner.body.arg_types for new in self.types(type)])
         self._bind(owner.body.args, block.args)
         for op in list(owner.body.ops)[:-1]:
@@ -62,7 +62,7 @@ class Conversion(ABC):
             elif isinstance(op, LoopOp):
                 self._loop(op, block)
             else:
-                self.values[op.results[0]] = self.convert(op, block)
+                self._bind(op.results, self.convert(op, block))
         return end_with(block, self.flat(owner.terminator.operands))
 
     def _loop(self, op: LoopOp, block: Block) -> None:
@@ -70,7 +70,7 @@ class Conversion(ABC):
         streams = [
             part for stream in op.streams for part in zip(*(self.values[v] for v in stream), strict=True)
         ]
-        block.add_op(loop := LoopOp.of(op.trip_count, initial, streams, self._body(op), op.location))
+        block.add_op(loop := LoopOp.of(op.trip_count, initial, streams, self.body(op), op.location))
         self._bind(op.results[: op.carry_count], loop.results)
         collections = iter(loop.collections)
         for collection in op.collections:

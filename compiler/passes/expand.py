@@ -61,7 +61,8 @@ class _Expansion(Conversion):
     def types(self, type: Attribute) -> Sequence[Attribute]:
         if not isinstance(type, SharedType):
             return [type]
-        return [share_type(scalar_of(type), 1 << index) for index in range(self._scheme.shares)]
+        scalar = scalar_of(type)
+        return [share_type(scalar, 1 << i) for i in range(self._scheme.length(scalar, type.lanes.data))]
 
     def convert(self, op: Op, block: Block) -> Sequence[SSAValue]:
         if not isinstance(op, GadgetOp):

@@ -2,50 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import ClassVar
 
-from maskc.compiler.algebra.operations import Operation
+from xdsl.passes import ModulePass
+
+from maskc.compiler.algebra.encoding import Encoding
 from maskc.compiler.algebra.scalars import Scalar
 from maskc.compiler.builder import Builder, Value
 from maskc.compiler.errors import MaskcError
 from maskc.compiler.netlist import Netlist, Property
+from maskc.compiler.schemes.task import Job as Job
+from maskc.compiler.schemes.task import Operand as Operand
+from maskc.compiler.schemes.task import Task as Task
+
+_NUMBER = re.compile(r"[0-9]{1,9}|0[xX][0-9a-fA-F]{1,8}")
 
 Shares = list[Value]
-
-
-class Job(Enum):
-    AFFINE = "affine"
-    MUL = "mul"
-    POW = "pow"
-    REFRESH = "refresh"
-    ENCODE = "encode"
-    DECODE = "decode"
-
-
-@dataclass(frozen=True)
-class Operand:
-    type: Scalar
-    lanes: int  # the secrets in its codeword; 0 if it is a plain value
-
-
-@dataclass(frozen=True)
-class Task:
-    """What a gadget must do: `operation`, on each lane of its operands."""
-
-    job: Job
-    operation: Operation
-    operands: tuple[Operand, ...]
-    lanes: int  # of the result
-
-    def specification(self) -> Netlist:
-        """The task on one lane, unmasked."""
-        builder = Builder()
-        inputs = [builder.input(operand.type, public=not operand.lanes)[0] for operand in self.operands]
-        return builder.finish(self.job.value, [builder.apply(self.operation, *inputs)], public=not self.lanes)
 
 
 @dataclass(frozen=True)
@@ -77,16 +54,23 @@ class Rule(Enum):
     PINI = "pini"
 
 
+def numbers_in(key: str, text: str) -> tuple[int, ...]:
+    """The value of a key that takes a number, or a list such as `1/0x1b/196`."""
+    parts = [part.strip() for part in text.split("/")]
+    if not all(map(_NUMBER.fullmatch, parts)):
+        raise MaskcError(f"the scheme's key `{key}` takes numbers, with / between several, not `{text}`")
+    return tuple(int(part, 16 if "x" in part.lower() else 10) for part in parts)
+
+
 @dataclass
 class Scheme(ABC):
     """A scheme at one order, with its options. To add one, subclass this and list it in registry.py."""
 
     name: ClassVar[str]
     orders: ClassVar[range]
-    choices: ClassVar[Mapping[str, Sequence[str]]] = {}  # its keys and their values, the default first
-    native_jobs: ClassVar[frozenset[Job]] = frozenset(Job) - {
-        Job.POW
-    }  # the rest are first rewritten to these
+    choices: ClassVar[Mapping[str, Sequence[str]]] = {}  # keys with a few values, the default first
+    numeric_keys: ClassVar[Sequence[str]] = ()  # keys that take numbers; in `options` only if given
+    native_jobs: ClassVar[frozenset[Job]] = frozenset(Job) - {Job.POW}  # the rest are rewritten to these
 
     order: int
     options: dict[str, str] = field(default_factory=dict)
@@ -97,27 +81,68 @@ class Scheme(ABC):
             raise MaskcError(
                 f"`{self.name}` takes orders {self.orders[0]} to {self.orders[-1]}, not {self.order}"
             )
+        keys = [*self.numeric_keys, *self.choices]
         for key, value in self.options.items():
-            if key not in self.choices:
-                known = f"it has {', '.join(self.choices)}" if self.choices else "it takes none"
+            if key not in keys:
+                known = f"it has {', '.join(keys)}" if keys else "it takes none"
                 raise MaskcError(f"`{self.name}` has no key `{key}`; {known}")
-            if value not in self.choices[key]:
+            if key in self.choices and value not in self.choices[key]:
                 raise MaskcError(f"`{self.name}:{key}` is {' or '.join(self.choices[key])}, not `{value}`")
-        self.options = {key: self.options.get(key, values[0]) for key, values in self.choices.items()}
+        given = {
+            key: "/".join(map(str, self.numbers(key))) for key in self.numeric_keys if key in self.options
+        }
+        self.options = given | {key: self.options.get(key, values[0]) for key, values in self.choices.items()}
 
     def __str__(self) -> str:
         """As a user would write it, without the defaults."""
-        settings = [f"{key}={value}" for key, value in self.options.items() if value != self.choices[key][0]]
+        defaults = {key: values[0] for key, values in self.choices.items()}
+        settings = [f"{key}={value}" for key, value in self.options.items() if value != defaults.get(key)]
         return f"{self.name}:{','.join(settings)}" if settings else self.name
+
+    def numbers(self, key: str) -> tuple[int, ...]:
+        """None at all if the key is not given."""
+        return numbers_in(key, self.options[key]) if key in self.options else ()
+
+    def number(self, key: str, default: int, allowed: range) -> int:
+        value, *more = self.numbers(key) or [default]
+        if more or value not in allowed:
+            given = self.options.get(key, value)
+            raise MaskcError(f"`{self.name}:{key}` is from {allowed[0]} to {allowed[-1]} here, not {given}")
+        return value
+
+    @classmethod
+    def implied_order(cls, options: Mapping[str, str]) -> int:
+        """The order when the user states none."""
+        return 1
 
     @property
     @abstractmethod
     def shares(self) -> int:
-        """The length of a codeword."""
+        """The length of a codeword in a caller's buffer."""
 
     @property
     @abstractmethod
     def rule(self) -> Rule: ...
+
+    def encoding(self, type: Scalar, lanes: int) -> Encoding | None:
+        """None if the shares add up to one secret."""
+        return None
+
+    def length(self, type: Scalar, lanes: int) -> int:
+        encoding = self.encoding(type, lanes)
+        return encoding.length if encoding else self.shares
+
+    def objection(self, type: Scalar, job: Job | None) -> str | None:
+        """Why the scheme cannot do a job on secrets of a type, or with no job cannot hold them."""
+        return None
+
+    def grouping_passes(self) -> Sequence[ModulePass]:
+        """Run on the gadget dialect before refreshes are placed, to fill the lanes of codewords."""
+        return ()
+
+    def finishing_passes(self) -> Sequence[ModulePass]:
+        """Run after refreshes are placed. The rule then judges the result."""
+        return ()
 
     @abstractmethod
     def define(self, task: Task) -> Gadget:
@@ -129,12 +154,19 @@ class Scheme(ABC):
         return self._gadgets[task]
 
     def trace(self, name: str, task: Task, body: Callable[..., Shares], *claims: Claim) -> Gadget:
-        """Runs `body(builder, *operands)` once. A plain operand or result is a list of one."""
+        """Runs `body(builder, *operands)` once, for the shares of each result in turn.
+
+        A plain operand or result is a list of one.
+        """
         builder = Builder()
         operands = [
-            builder.input(o.type, self.shares if o.lanes else 1, public=not o.lanes) for o in task.operands
+            builder.input(o.type, self.length(o.type, o.lanes), encoding=self.encoding(o.type, o.lanes))
+            if o.lanes
+            else builder.input(o.type, public=True)
+            for o in task.operands
         ]
-        name = f"{self.name}.{name}"
+        name, outputs = f"{self.name}.{name}", body(builder, *operands)
+        encoding = self.encoding(task.operation.type, task.lanes) if task.lanes else None
         return Gadget(
-            name, task, builder.finish(name, body(builder, *operands), public=not task.lanes), claims
+            name, task, builder.finish(name, outputs, not task.lanes, task.results, encoding), claims
         )

@@ -35,7 +35,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and n
 # One flag for each field of `maskc.Options`, which holds the defaults and checks the values.
 _OPTION_FLAGS = {
     "scheme": (str, "SCHEME", "The masking scheme. By default isw."),
-    "order": (int, "D", "How many probes to withstand. By default 1."),
+    "order": (int, "D", "How many probes to withstand. By default 1, or what the scheme's keys imply."),
     "target": (str, "armv7m|c", "Cortex-M4 assembly, the default, or portable C."),
     "harden": (str, "transition|none", "Which leaks Cortex-M4 code avoids. By default transition."),
     "model": (

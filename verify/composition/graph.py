@@ -14,7 +14,7 @@ from xdsl.ir import Operation as Op
 from maskc.compiler.algebra.operations import Operation
 from maskc.compiler.algebra.scalars import Scalar
 from maskc.compiler.dialects.circuit import kernel_of
-from maskc.compiler.dialects.gadget import GadgetOp
+from maskc.compiler.dialects.gadget import GadgetOp, GuardOp
 from maskc.compiler.dialects.leaves import Leaf, is_secret, location_of, scalar_of
 from maskc.compiler.dialects.unrolling import run_kernel
 from maskc.compiler.errors import Location
@@ -52,6 +52,13 @@ class Use:
     @property
     def shared_operands(self) -> list[Use]:
         return [operand for operand in self.operands if isinstance(operand, Use)]
+
+
+@dataclass(eq=False)
+class Part(Use):
+    """One of the sharings of a gadget that gives several. Its operand is the use of that gadget."""
+
+    port: int = 0
 
 
 @dataclass
@@ -94,10 +101,10 @@ def stale_result(index: int, result: Use) -> Finding:
 def build_graph(module: ModuleOp, scheme: Scheme) -> GadgetGraph:
     kernel = kernel_of(module)
     names = [
-        f"{buffer.name}[{limb}]" if buffer.shape.limb_count > 1 else buffer.name
+        f"{buffer.name}[{index}]" if buffer.values > 1 else buffer.name
         for buffer in kernel.buffers
         if buffer.direction is not Direction.OUT
-        for limb in range(buffer.shape.limb_count)
+        for index in range(buffer.values)
     ]
     arguments = [
         Use(scalar_of(value.type), name, location_of(kernel))
@@ -109,6 +116,8 @@ def build_graph(module: ModuleOp, scheme: Scheme) -> GadgetGraph:
     latest: dict[Op, Use] = {}
 
     def step(op: Op, operands: list[Use | Public]) -> Sequence[Use | Public]:
+        if isinstance(op, GuardOp):
+            return []
         assert isinstance(op, Leaf)
         if not isinstance(op, GadgetOp):
             operation = op.operation
@@ -120,7 +129,13 @@ def build_graph(module: ModuleOp, scheme: Scheme) -> GadgetGraph:
         type, turn = gadget.task.operation.type, earlier.turn + 1 if earlier else 0
         use = latest[op] = Use(type, gadget.name, location_of(op), gadget, tuple(operands), op, turn)
         uses.append(use)
-        return [use if gadget.task.lanes else Public(type, operands=(use,))]
+        if not gadget.task.lanes:
+            return [Public(type, operands=(use,)) for _ in op.results]
+        if len(op.results) == 1:
+            return [use]
+        parts = [Part(type, use.name, use.at, operands=(use,), port=port) for port in range(len(op.results))]
+        uses.extend(parts)
+        return parts
 
     results = run_kernel(module, arguments, step)
     return GadgetGraph(scheme, arguments, uses, results, result_sites(kernel))

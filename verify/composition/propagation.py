@@ -11,7 +11,7 @@ import networkx as nx
 
 from maskc.compiler.netlist import Property
 from maskc.compiler.schemes.scheme import Job
-from maskc.verify.composition.graph import Finding, GadgetGraph, Use, stale_result
+from maskc.verify.composition.graph import Finding, GadgetGraph, Part, Use, stale_result
 
 
 def propagation_findings(graph: GadgetGraph, share_wise: set[Use]) -> list[Finding]:
@@ -19,7 +19,9 @@ def propagation_findings(graph: GadgetGraph, share_wise: set[Use]) -> list[Findi
 
 
 def _stops_probes(use: Use, order: int) -> bool:
-    return use.gadget is None or use.job is Job.ENCODE or use.gadget.has(Property.SNI, order)
+    if use.gadget is None:
+        return not isinstance(use, Part)
+    return use.job is Job.ENCODE or use.gadget.has(Property.SNI, order)
 
 
 def _meetings(graph: GadgetGraph, share_wise: set[Use]) -> Iterator[Finding]:

@@ -28,9 +28,7 @@ def judge(graph: GadgetGraph, extra_pairs: Sequence[Pair] = ()) -> Judgement:
     if rule is Rule.UNMASKED:
         return Judgement(rule, [])
     gadgets = {id(use.gadget): use.gadget for use in graph.uses if use.gadget}
-    simple = {
-        key for key, gadget in gadgets.items() if gadget.task.job is Job.AFFINE and is_share_wise(gadget)
-    }
+    simple = {key for key, gadget in gadgets.items() if _is_simple(gadget, rule)}
     share_wise = {use for use in graph.uses if id(use.gadget) in simple}
     if unfit := list(_unfit_gadgets(graph, rule, share_wise)):
         return Judgement(rule, unfit)
@@ -44,6 +42,20 @@ def judge(graph: GadgetGraph, extra_pairs: Sequence[Pair] = ()) -> Judgement:
     return Judgement(rule, findings)
 
 
+def _is_boolean(gadget: Gadget) -> bool:
+    """Whether it has one result, and all its sharings add up to their secrets."""
+    ports = gadget.netlist.inputs + gadget.netlist.outputs
+    return gadget.task.results == 1 and not any(port.encoding for port in ports)
+
+
+def _is_simple(gadget: Gadget, rule: Rule) -> bool:
+    if rule is Rule.PROPAGATION:
+        is_linear = gadget.task.job in (Job.AFFINE, Job.MIX) and gadget.task.results == 1
+    else:
+        is_linear = gadget.task.job is Job.AFFINE and _is_boolean(gadget)
+    return is_linear and is_share_wise(gadget)
+
+
 def _unfit_gadgets(graph: GadgetGraph, rule: Rule, share_wise: set[Use]) -> Iterator[Finding]:
     order = graph.scheme.order
     for use in graph.uses:
@@ -51,18 +63,31 @@ def _unfit_gadgets(graph: GadgetGraph, rule: Rule, share_wise: set[Use]) -> Iter
             continue
         if use.job is Job.DECODE:
             (source,) = use.shared_operands
-            is_fresh = source.job is Job.REFRESH and graph.readers[source] == 1
-            if not (is_fresh and source.gadget and source.gadget.has(Property.FREE_SNI, order)):
+            if not _may_be_opened(graph, source):
                 yield Finding(
-                    "what is unmasked must come straight from a free-SNI refresh of its own", use.at
+                    "what is unmasked must come straight from a refresh of its own that allows it", use.at
                 )
+        elif use.job is Job.CHECK and rule is Rule.PROPAGATION and use.gadget.has(Property.NIO, order):
+            continue
         elif not _fits(use.gadget, rule, order):
             yield Finding(
                 f"the {rule.value} rule does not cover `{use.name}` with the properties it has", use.at
             )
 
 
+def _may_be_opened(graph: GadgetGraph, source: Use) -> bool:
+    gadget, order = source.gadget, graph.scheme.order
+    readers = graph.readers[source] - sum(use.job is Job.CHECK for use in graph.digraph.successors(source))
+    if gadget is None or source.job is not Job.REFRESH or readers != 1:
+        return False
+    if _is_boolean(gadget):
+        return gadget.has(Property.FREE_SNI, order)
+    return gadget.has(Property.NIO, order)
+
+
 def _fits(gadget: Gadget, rule: Rule, order: int) -> bool:
+    if not gadget.task.lanes or (rule is not Rule.PROPAGATION and not _is_boolean(gadget)):
+        return False
     if rule is Rule.PINI:
         return gadget.has(Property.PINI, order)
     if rule is Rule.PROPAGATION:

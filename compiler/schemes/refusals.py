@@ -1,0 +1,43 @@
+"""Finds the first thing in a kernel that a scheme cannot take, and the schemes that can take all of it."""
+
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import ModuleOp
+
+from maskc.compiler.algebra.scalars import Scalar
+from maskc.compiler.dialects.circuit import kernel_of
+from maskc.compiler.dialects.gadget import GadgetOp
+from maskc.compiler.dialects.leaves import is_secret, location_of, scalar_of
+from maskc.compiler.errors import Location
+from maskc.compiler.schemes.registry import SCHEMES, make_scheme
+from maskc.compiler.schemes.scheme import Job, Scheme
+
+_Need = tuple[Scalar, Job | None]
+
+
+@dataclass(frozen=True)
+class Refusal:
+    message: str
+    at: Location | None
+
+
+def find_refusal(module: ModuleOp, scheme: Scheme) -> Refusal | None:
+    needs = _needs(module)
+    for need, at in needs.items():
+        if objection := scheme.objection(*need):
+            others = [make_scheme(name) for name in SCHEMES if name != scheme.name]
+            able = [other.name for other in others if not any(other.objection(*each) for each in needs)]
+            return Refusal(f"{objection}; the schemes that take this function are {', '.join(able)}", at)
+    return None
+
+
+def _needs(module: ModuleOp) -> dict[_Need, Location | None]:
+    """Each with its first place. Products come first, since they show the cause best."""
+    ops = [op for op in module.walk() if isinstance(op, GadgetOp)]
+    needs: dict[_Need, Location | None] = {}
+    for op in sorted(ops, key=lambda op: op.job is not Job.MUL):
+        for value in filter(is_secret, (*op.operands, *op.results)):
+            needs.setdefault((scalar_of(value.type), op.job), location_of(op))
+    for value in filter(is_secret, kernel_of(module).body.args):
+        needs.setdefault((scalar_of(value.type), None), None)
+    return needs
