@@ -1,14 +1,22 @@
 """The schemes by name, and the `NAME[:key=value,...]` that picks one."""
 
 from maskc.compiler.errors import MaskcError
+from maskc.compiler.schemes.code import CodeBased
+from maskc.compiler.schemes.ipm import InnerProduct
 from maskc.compiler.schemes.isw import Isw
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.compiler.schemes.unmasked import Unmasked
 
-SCHEMES: dict[str, type[Scheme]] = {"isw": Isw, "none": Unmasked}
+SCHEMES: dict[str, type[Scheme]] = {
+    "isw": Isw,
+    "ipm": InnerProduct,
+    "code": CodeBased,
+    "none": Unmasked,
+}
 
 
-def make_scheme(text: str, order: int) -> Scheme:
+def make_scheme(text: str, order: int | None = None) -> Scheme:
+    """With no order, the scheme takes the one that its keys imply."""
     name, _, settings = (part.strip() for part in text.partition(":"))
     if name not in SCHEMES:
         raise MaskcError(f"there is no scheme `{name}`; choose from {', '.join(SCHEMES)}")
@@ -20,4 +28,4 @@ def make_scheme(text: str, order: int) -> Scheme:
         if key in options:
             raise MaskcError(f"the scheme's key `{key}` is given twice")
         options[key] = value
-    return SCHEMES[name](order, options)
+    return SCHEMES[name](SCHEMES[name].implied_order(options) if order is None else order, options)

@@ -1,0 +1,197 @@
+"""`code`: code-based masking. A codeword of n shares is x G + r H, for k secrets x and m = order masks r.
+
+The gadgets are those of Wu, Wang, Cheng et al., "On Efficient and Secure Code-based Masking: A Pragmatic
+Evaluation". With D the matrix that decodes, share i times row i of D is an additive share of all k secrets.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import partial, reduce
+from operator import xor
+
+from xdsl.passes import ModulePass
+
+from maskc.compiler.algebra.code_defaults import default_masks
+from maskc.compiler.algebra.code_metrics import systematic
+from maskc.compiler.algebra.code_order import word_probing_order
+from maskc.compiler.algebra.encoding import Encoding
+from maskc.compiler.algebra.matrices import Matrix, dependent_columns, echelon, identity, transposed
+from maskc.compiler.algebra.redundancy import parity_checks, with_secrets_checked
+from maskc.compiler.algebra.scalars import Field, Scalar
+from maskc.compiler.builder import Builder, Value
+from maskc.compiler.errors import MaskcError
+from maskc.compiler.netlist import Property
+from maskc.compiler.passes.checks import CheckCodewords
+from maskc.compiler.passes.lanes import GroupLanes
+from maskc.compiler.passes.widen import WidenToLanes
+from maskc.compiler.schemes import isw
+from maskc.compiler.schemes.images import Image, times, total
+from maskc.compiler.schemes.linear import LinearScheme, as_shares, linear_images, offsets_of, terms_of
+from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Shares, Task, numbers_in
+
+_MOST_SECRETS, _MOST_REDUNDANCY = 16, 8
+_PAPER = 'Wu et al., "On Efficient and Secure Code-based Masking"'
+_OPENED = "it is a share-wise map, then a free-SNI refresh of Boolean shares (docs/schemes.md)"
+
+
+class CodeBased(LinearScheme):
+    name = "code"
+    orders = range(1, 9)
+    numeric_keys = ("k", "m", "n", "H")
+    choices = {"check": ("0", "1")}  # noqa: RUF012
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        m, entries = self.order, len(self.numbers("H"))
+        if self.number("m", m, self.orders) != m:
+            raise MaskcError(f"`code:m` is the order, so it cannot be {self.options['m']} at order {m}")
+        self.lanes = k = self.number("k", 1, range(1, _MOST_SECRETS + 1))
+        least = k + m + self.checks
+        lengths = range(k + m, k + m + _MOST_REDUNDANCY + 1)
+        self._length = self.number("n", min(max(entries // m, least), lengths[-1]), lengths)
+        if self._length < least:
+            raise MaskcError(f"`code:check=1` needs a redundant share: n must be more than k + m = {k + m}")
+        if entries and entries != m * self._length:
+            raise MaskcError(
+                f"`code:H` lists m rows of n entries, so {m} times {self._length} here, not {entries}"
+            )
+
+    @classmethod
+    def implied_order(cls, options: Mapping[str, str]) -> int:
+        if "m" not in options and "H" in options and "n" in options:
+            return max(1, len(numbers_in("H", options["H"])) // max(1, numbers_in("n", options["n"])[0]))
+        return numbers_in("m", options.get("m", "1"))[0]
+
+    @property
+    def shares(self) -> int:
+        return self._length
+
+    @property
+    def checks(self) -> bool:
+        return self.options["check"] == "1"
+
+    def code(self, field: Field) -> Encoding:
+        masks = self._given_masks(field) or default_masks(field, self.lanes, self.order, self.shares)
+        encoding = systematic(field, self.lanes, masks)
+        return with_secrets_checked(encoding) if self.checks else encoding
+
+    def _given_masks(self, field: Field) -> Matrix:
+        """R, once H is brought to the form [R, I] by row operations, which leave the code as it is."""
+        m, n, entries = self.order, self.shares, self.elements("H", field)
+        if not entries:
+            return ()
+        rows = [entries[start : start + n] for start in range(0, m * n, n)]
+        reduced = echelon(field, [row[-m:] + row[:-m] for row in rows])
+        if tuple(row[:m] for row in reduced) != identity(m):
+            raise MaskcError(
+                f"the last {m} columns of `code:H` must be independent over {field}, as in [R, I]"
+            )
+        return tuple(row[m:] for row in reduced)
+
+    def validate(self, encoding: Encoding) -> None:
+        if columns := dependent_columns(encoding.field, encoding.generator[encoding.lanes :], self.order):
+            which = f"column {columns[0]} is 0" if self.order == 1 else f"columns {columns} are dependent"
+            raise MaskcError(
+                f"`code:H` does not give order {self.order} over {encoding.field}: counting from 0, "
+                f"its {which}. The true order of its codewords is {word_probing_order(encoding)}"
+            )
+
+    def grouping_passes(self) -> Sequence[ModulePass]:
+        return [WidenToLanes(self.lanes), GroupLanes(self.lanes)] if self.lanes > 1 else []
+
+    def finishing_passes(self) -> Sequence[ModulePass]:
+        return [CheckCodewords(self, self.shares - self.lanes - self.order)] if self.checks else []
+
+    def define(self, task: Task) -> Gadget:
+        sni = Claim(Property.SNI, self.order, _PAPER)
+        if task.job is Job.MUL:
+            return self.trace("mul", task, self.multiply, sni)
+        if task.job is Job.CHECK:
+            return self.trace("check", task, self._syndromes, Claim(Property.NIO, self.order, _OPENED))
+        if task.job not in (Job.AFFINE, Job.MIX) or self.is_scaling(task):
+            return super().define(task)
+        if (factors := self._factors(task)) is not None:
+            return self.trace("sum", task, partial(self._sum, task, factors), self.share_wise_claim())
+        inputs = sum(operand.lanes > 0 for operand in task.operands)
+        return self.trace("L" if inputs == 1 else "Ls", task, partial(self._map, task), sni)
+
+    def multiply(self, builder: Builder, x: Shares, y: Shares) -> Shares:
+        """The Mult gadget. Only the products are made that D does not multiply by 0."""
+        type = x[0].type
+        field, decoder = self.encoding(type).field, self.encoding(type).decoder
+        used = [i for i, row in enumerate(transposed(decoder)) if any(row)]
+        zeros = {j: self.codeword(builder, type, ()) for j in used}
+        rows = []
+        for i in used:
+            s: dict[int, Value] = {}
+            for j in used:
+                if any(lane[i] and lane[j] for lane in decoder):
+                    mask = total(type, zeros[j][i])  # transposed, or the masks would cancel in the row's sum
+                    assert mask is not None
+                    s[j] = x[i] * y[j] ^ mask
+            t = [[times(field, field.multiply(lane[i], lane[j]), s[j]) for j in s] for lane in decoder]
+            rows.append([total(type, terms) for terms in t])
+        return self._encode_rows(builder, type, rows)
+
+    def _map(self, task: Task, builder: Builder, *operands: Shares) -> Shares:
+        """The L gadget, and with several codewords Ls for one of its outputs. D folds into the tables."""
+        type, sides = task.operation.type, list(zip(operands, task.operands, strict=True))
+        public = [values[0] for values, operand in sides if not operand.lanes]
+        offsets = offsets_of(task, builder, operands)
+        rows = []
+        for i in range(self.shares):
+            lanes = [self.additive_shares(values, i) if operand.lanes else [] for values, operand in sides]
+            images = linear_images(task, lanes, public)
+            rows.append([total(type, [*t, None if i else o]) for t, o in zip(images, offsets, strict=True)])
+        return self._encode_rows(builder, type, [row for row in rows if any(row)] or rows[:1])
+
+    def _encode_rows(self, builder: Builder, type: Scalar, rows: list[list[Value | None]]) -> Shares:
+        """Encodes each additive share of the result afresh, and sums the codewords."""
+        z: list[Value | None] = [None] * self.shares
+        for row in rows:
+            k = [total(type, terms) for terms in self.codeword(builder, type, row)]
+            z = [total(type, pair) for pair in zip(z, k, strict=True)]
+        return as_shares(builder, type, z)
+
+    def _factors(self, task: Task) -> dict[int, int] | None:
+        """By operand, if the task is a sum of whole codewords times constants of the field."""
+        type, terms = task.operation.type, terms_of(task)
+        if terms is None:
+            return None
+        field, factors = self.encoding(type).field, {}
+        for index, operand in enumerate(task.operands):
+            if operand.lanes and (
+                own := {(t.target, t.lane, t.columns) for t in terms if t.operand == index}
+            ):
+                factor = min(own)[2][0]
+                scaling = {(lane, lane, field.scaling(factor)) for lane in range(self.lanes)}
+                if own != scaling or self.encoding(operand.type).field != field:
+                    return None
+                factors[index] = factor
+        return factors
+
+    def _sum(self, task: Task, factors: dict[int, int], builder: Builder, *operands: Shares) -> Shares:
+        """The code is linear, so this goes share by share. What is public is encoded with no mask."""
+        type, offsets = task.operation.type, offsets_of(task, builder, operands)
+        field, generator = self.encoding(type).field, self.encoding(type).generator
+        z = []
+        for j, column in enumerate(transposed(generator[: self.lanes])):
+            terms: list[Image] = [
+                times(field, factor, operands[index][j]) for index, factor in factors.items()
+            ]
+            terms += [
+                times(field, entry, offset) for entry, offset in zip(column, offsets, strict=True) if offset
+            ]
+            z.append(total(type, terms))
+        return as_shares(builder, type, z)
+
+    def _syndromes(self, builder: Builder, x: Shares) -> Shares:
+        """The terms of each parity check are a Boolean sharing of 0, refreshed before it is summed."""
+        type = x[0].type
+        encoding = self.encoding(type)
+        syndromes = []
+        for check in parity_checks(encoding):
+            terms = [
+                times(encoding.field, h, share).wire(type) for h, share in zip(check, x, strict=True) if h
+            ]
+            syndromes.append(reduce(xor, isw.refresh(builder, terms)))
+        return syndromes

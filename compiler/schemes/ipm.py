@@ -1,0 +1,116 @@
+"""`ipm`: inner product masking. The secret is the sum of L[i] * X[i], for a public L that starts with 1.
+
+The gadgets are those of Balasch, Faust, Gierlichs, Paglialonga and Standaert, "Consolidating Inner Product
+Masking".
+"""
+
+from collections.abc import Mapping
+from functools import partial
+from itertools import combinations
+
+from maskc.compiler.algebra.code_defaults import default_masks
+from maskc.compiler.algebra.code_metrics import systematic
+from maskc.compiler.algebra.encoding import Encoding
+from maskc.compiler.algebra.scalars import Field, Scalar
+from maskc.compiler.builder import Builder, Value
+from maskc.compiler.errors import MaskcError
+from maskc.compiler.netlist import Property
+from maskc.compiler.schemes.images import times, total
+from maskc.compiler.schemes.linear import LinearScheme, as_shares, linear_images, offsets_of
+from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Shares, Task, numbers_in
+
+_PAPER = 'Balasch et al., "Consolidating Inner Product Masking"'
+
+
+class InnerProduct(LinearScheme):
+    name = "ipm"
+    orders = range(1, 9)
+    numeric_keys = ("L",)
+    choices = {"mul": ("independent", "dependent")}  # noqa: RUF012
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if given := self.numbers("L"):
+            if len(given) != self.shares:
+                raise MaskcError(
+                    f"`ipm:L` has an entry for each share, "
+                    f"so {self.shares} at order {self.order}, not {len(given)}"
+                )
+            if given[0] != 1 or 0 in given:
+                raise MaskcError(
+                    "`ipm:L` starts with 1 and has no 0: a share with the factor 0 masks nothing"
+                )
+
+    @classmethod
+    def implied_order(cls, options: Mapping[str, str]) -> int:
+        return max(1, len(numbers_in("L", options.get("L", "1"))) - 1)
+
+    @property
+    def shares(self) -> int:
+        return self.order + 1
+
+    def code(self, field: Field) -> Encoding:
+        column = tuple((entry,) for entry in self.elements("L", field)[1:])
+        return systematic(field, 1, column or default_masks(field, 1, self.order, self.shares))
+
+    def define(self, task: Task) -> Gadget:
+        if task.job is Job.AFFINE and not self.is_scaling(task):
+            name = task.operation.kind.value
+            return self.trace(name, task, partial(self._affine, task), self.share_wise_claim())
+        if task.job is not Job.MUL:
+            return super().define(task)
+        if self.options["mul"] == "dependent":
+            return self.trace(
+                "mul_dependent", task, self.multiply_dependent, Claim(Property.SNI, self.order, "")
+            )
+        return self.trace("mul", task, self.multiply, Claim(Property.SNI, self.order, _PAPER))
+
+    def _factors(self, type: Scalar) -> tuple[Field, tuple[int, ...], list[int]]:
+        """The field, L, and the inverses of its entries."""
+        encoding = self.encoding(type)
+        return encoding.field, encoding.decoder[0], [encoding.field.inverse(x) for x in encoding.decoder[0]]
+
+    def multiply(self, builder: Builder, a: Shares, b: Shares) -> Shares:
+        """IPMult(1). Each b[j] takes its factor L[j] once, not in each of its n products."""
+        type = a[0].type
+        field, factors, inverses = self._factors(type)
+        scaled = [times(field, factor, share).wire(type) for factor, share in zip(factors, b, strict=True)]
+        c = [x * y for x, y in zip(a, scaled, strict=True)]
+        for pair in combinations(range(len(a)), 2):
+            r = builder.random(type)
+            for i, j in (pair, pair[::-1]):
+                c[i] ^= a[i] * scaled[j] ^ times(field, inverses[i], r).wire(type)
+        return c
+
+    def multiply_dependent(self, builder: Builder, a: Shares, b: Shares) -> Shares:
+        """IPMult(2), in which no product joins two indices bare.
+
+        The paper masks all of a with one u for each j, and two probes then need three shares. Here each
+        product has a u of its own.
+        """
+        type = a[0].type
+        field, factors, inverses = self._factors(type)
+        scaled = [times(field, factor, share).wire(type) for factor, share in zip(factors, b, strict=True)]
+        c = [x * y for x, y in zip(a, scaled, strict=True)]
+        for pair in combinations(range(len(a)), 2):
+            r = builder.random(type)
+            for i, j in (pair, pair[::-1]):
+                u = builder.random(type)
+                c[i] ^= ((a[i] ^ u) * scaled[j] ^ times(field, inverses[i], r).wire(type)) ^ scaled[j] * u
+        return c
+
+    def _affine(self, task: Task, builder: Builder, *operands: Shares) -> Shares:
+        """Y[i] = f(L[i] * X[i]) / L[i], which is one table a share. The paper leaves out the division."""
+        type = task.operation.type
+        field, _, inverses = self._factors(type)
+        sides = list(zip(operands, task.operands, strict=True))
+        public = [values[0] for values, operand in sides if not operand.lanes]
+        (offset,) = offsets_of(task, builder, operands)
+        y: list[Value | None] = []
+        for i, inverse in enumerate(inverses):
+            lanes = [self.additive_shares(values, i) if operand.lanes else [] for values, operand in sides]
+            (images,) = linear_images(task, lanes, public)
+            y.append(
+                total(type, [*(times(field, inverse, image) for image in images), None if i else offset])
+            )
+        return as_shares(builder, type, y)
