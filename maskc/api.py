@@ -87,7 +87,7 @@ def run(
     """Runs the masked code once. Secrets are given and returned plain."""
     program = pipeline.load(source)
     signature = select_one(program, function)
-    return _run_cases(program, signature.name, options, [pack(signature, arguments)])[0]
+    return _run_calls(program, options, [(signature.name, pack(signature, arguments))])[0]
 
 
 def run_vectors(
@@ -95,9 +95,8 @@ def run_vectors(
 ) -> VectorResults:
     """Runs the masked code on the known answers in NIST response files."""
     program = pipeline.load(source)
-    signature = select_one(program, function)
-    suite = Suite(signature, map(Path, vectors))
-    return suite.judge(_run_cases(program, signature.name, options, suite.calls))
+    suite = Suite(program.exports, select_one(program, function).name, map(Path, vectors))
+    return suite.judge(_run_calls(program, options, suite.calls))
 
 
 def bench(
@@ -174,7 +173,7 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
     return Api(translation)
 
 
-def _run_cases(program: Program, export: str, options: Options, cases: Sequence[bytes]) -> list[bytes]:
+def _run_calls(program: Program, options: Options, calls: Sequence[tuple[str, bytes]]) -> list[bytes]:
     runners.require_tools(options.target)
-    api = translate(program, [export], options, _UNSEEN_NAME)
-    return runners.run_cases(api, api.exports[export], cases)
+    exports = list(dict.fromkeys(export for export, _ in calls))
+    return runners.run_calls(translate(program, exports, options, _UNSEEN_NAME), calls)

@@ -34,8 +34,11 @@ class Board:
         return folder / elf
 
     def link_harness(self, api: Api, function: Function, folder: Path) -> Path:
-        stack_bytes = _HARNESS_STACK + max(each.stack_bytes for each in api.functions)
-        return self.link(c_sources.harness(api, function), folder, stack_bytes)
+        return self.link(c_sources.harness(api, function), folder, harness_stack(api))
+
+
+def harness_stack(api: Api) -> int:
+    return _HARNESS_STACK + max(each.stack_bytes for each in api.functions)
 
 
 MPS2_AN386 = Board(("mps2_an386/maskc_semihosting.c", "mps2_an386/maskc_memory.ld"), "mps2-an386")

@@ -26,17 +26,20 @@ def runtime_files(*paths: str) -> dict[str, str]:
 def library(api: Api) -> dict[str, str]:
     """What a user adds to their firmware: the header, the wrappers and the kernels."""
     translation = api.translation
-    options = translation.options
-    banner = (
-        f"{BANNER} from {_quote(translation.program.path.name)}. Do not edit.\n"
-        f" * Scheme {_quote(options.scheme)}, order {options.order}, target {options.target}. */\n\n"
-    )
     files = {
-        f"{api.name}.h": _render("header.h.j2", api=api),
-        f"{api.name}.c": _render("wrappers.c.j2", api=api),
+        f"{api.name}.h": render("templates/header.h.j2", api=api),
+        f"{api.name}.c": render("templates/wrappers.c.j2", api=api),
         kernels_file(api.name, translation.suffix): translation.code,
     }
-    return {name: banner + text for name, text in files.items()}
+    return {name: banner(api) + text for name, text in files.items()}
+
+
+def banner(api: Api) -> str:
+    options = api.translation.options
+    return (
+        f"{BANNER} from {_quote(api.translation.program.path.name)}. Do not edit.\n"
+        f" * Scheme {_quote(options.scheme)}, order {options.order}, target {options.target}. */\n\n"
+    )
 
 
 def test_support() -> dict[str, str]:
@@ -44,14 +47,19 @@ def test_support() -> dict[str, str]:
     return runtime_files(*_TESTING)
 
 
-def harness(api: Api, function: Function) -> dict[str, str]:
-    """A whole program that runs `function` on the cases it reads, lacking only a console."""
-    input_size = sum(argument.buffer.shape.size for argument in function.arguments[1:])
+def harness(api: Api, function: Function, *others: Function) -> dict[str, str]:
+    """A whole program that runs `function` on the cases it reads, lacking only a console.
+
+    With `others` of the same sizes, a case ends in one more byte: the number of its function, from 0.
+    """
+    input_size = sum(argument.buffer.shape.size for argument in function.arguments[1:]) + bool(others)
     return {
         **library(api),
         **test_support(),
         **runtime_files("testing/maskc_harness.h", "testing/maskc_harness.c"),
-        "maskc_case.c": _render("case.c.j2", api=api, function=function, input_size=input_size),
+        "maskc_case.c": render(
+            "templates/case.c.j2", api=api, functions=[function, *others], input_size=input_size
+        ),
     }
 
 
@@ -60,8 +68,9 @@ def _quote(text: str) -> str:
     return json.dumps(text).replace("*", r"\u002a").replace("?", r"\u003f")
 
 
-def _render(template: str, **values: object) -> str:
-    return _environment().get_template(f"templates/{template}").render(values)
+def render(template: str, **values: object) -> str:
+    """`template` is a path in runtime/."""
+    return _environment().get_template(template).render(values)
 
 
 @cache

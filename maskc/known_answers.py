@@ -1,10 +1,11 @@
 """Makes calls of a block cipher from the records of a response file, and judges their results."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 from maskc.arguments import in_range, pack
 from maskc.compiler.errors import Location, MaskcError, SourceError
@@ -12,6 +13,8 @@ from maskc.pipeline import Parameter, Signature
 from maskc.response_file import Record, read_records
 
 _KNOWN_FIELDS = ("COUNT", "KEY", "PLAINTEXT", "CIPHERTEXT")
+_INVERSE = "_decrypt"  # ends the name of a cipher's inverse
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Failure:
     line: int
     expected: bytes
     actual: bytes
+    reason: str = "wrong answer"
 
 
 @dataclass(frozen=True)
@@ -41,30 +45,54 @@ class VectorResults:
 
 @dataclass(frozen=True)
 class _Case:
-    calls: list[bytes]  # one a block
+    calls: list[tuple[str, bytes]]  # one a block
     expected: bytes
     location: Location
 
 
-class _Skip(Exception):
+class Skip(Exception):
     """The record is sound, but not for this function."""
 
 
-class Suite:
-    """The cases of some response files that fit one function. Each file must have at least one."""
+def read_cases(
+    paths: Iterable[Path], subject: str, make_case: Callable[[Record], _T]
+) -> tuple[list[_T], dict[str, int]]:
+    """The cases of some files, and how many were skipped for each reason. Each file must have a case."""
+    cases: list[_T] = []
+    all_skips: Counter[str] = Counter()
+    for path in paths:
+        earlier = len(cases)
+        skips: Counter[str] = Counter()
+        for record in read_records(path):
+            try:
+                cases.append(make_case(record))
+            except Skip as reason:
+                skips[str(reason)] += 1
+        if len(cases) == earlier:
+            reasons = "; ".join(f"{reason} ({count} skipped)" for reason, count in skips.most_common(3))
+            raise MaskcError(f"{path} has no usable case for {subject}: {reasons or 'it is empty'}")
+        all_skips += skips
+    if not cases:
+        raise MaskcError("no response file was given")
+    return cases, dict(all_skips)
 
-    def __init__(self, signature: Signature, paths: Iterable[Path]) -> None:
-        self._signature = signature
-        self._key, self._block = _roles(signature)
-        self._cases: list[_Case] = []
-        self._skips: Counter[str] = Counter()
-        for path in paths:
-            self._read(path)
-        if not self._cases:
-            raise MaskcError("no response file was given")
+
+class Suite:
+    """The cases of some response files that fit the export `name`.
+
+    Decryption cases go to the export `NAME_decrypt`, if there is one. If `name` is itself that of an
+    inverse, every case is run backwards.
+    """
+
+    def __init__(self, exports: Mapping[str, Signature], name: str, paths: Iterable[Path]) -> None:
+        self._signature = exports[name]
+        self._inverse = self._signature if name.endswith(_INVERSE) else exports.get(name + _INVERSE)
+        _roles(self._signature)
+        self._cases, self._skips = read_cases(paths, name, self._case)
 
     @property
-    def calls(self) -> list[bytes]:
+    def calls(self) -> list[tuple[str, bytes]]:
+        """Each is an export and its arguments."""
         return [call for case in self._cases for call in case.calls]
 
     def judge(self, results: Sequence[bytes]) -> VectorResults:
@@ -75,47 +103,50 @@ class Suite:
             actual = b"".join(islice(remaining, len(case.calls)))
             if actual != case.expected:
                 failures.append(Failure(case.location.file, case.location.line, case.expected, actual))
-        return VectorResults(len(self._cases) - len(failures), tuple(failures), dict(self._skips))
-
-    def _read(self, path: Path) -> None:
-        cases = []
-        skips: Counter[str] = Counter()
-        for record in read_records(path):
-            try:
-                cases.append(self._case(record))
-            except _Skip as reason:
-                skips[str(reason)] += 1
-        if not cases:
-            reasons = "; ".join(f"{reason} ({count} skipped)" for reason, count in skips.most_common(3))
-            raise MaskcError(
-                f"{path} has no usable case for {self._signature.name}: {reasons or 'it is empty'}"
-            )
-        self._cases += cases
-        self._skips += skips
+        return VectorResults(len(self._cases) - len(failures), tuple(failures), self._skips)
 
     def _case(self, record: Record) -> _Case:
         for name in record.entries:
             if name not in _KNOWN_FIELDS:
-                raise _Skip(f"the field {name} belongs to a mode other than ECB")
-        key, plaintext, expected = (record[name].to_bytes() for name in ("KEY", "PLAINTEXT", "CIPHERTEXT"))
-        if record.decrypts:
-            raise _Skip("decryption")
-        key_shape, block_shape = self._key.shape, self._block.shape
-        if len(key) != key_shape.size:
-            raise _Skip(f"KEY has {len(key)} bytes, but {self._key.name} takes {key_shape.size}")
-        if not plaintext or len(plaintext) % block_shape.size:
-            raise _Skip(f"PLAINTEXT is not whole blocks of {block_shape.size} bytes")
-        if not (in_range(key_shape, key) and in_range(block_shape, plaintext)):
-            raise _Skip("a value is outside the parameter's field")
-        blocks = [plaintext[at : at + block_shape.size] for at in range(0, len(plaintext), block_shape.size)]
-        location = record["CIPHERTEXT"].location
-        result_size = self._signature.result.shape.size
-        if len(expected) != len(blocks) * result_size:
-            if result_size != block_shape.size:
-                raise _Skip(f"CIPHERTEXT does not have {result_size} bytes a block")
-            raise SourceError(location, f"CIPHERTEXT has {len(expected)} bytes, PLAINTEXT {len(plaintext)}")
-        calls = [pack(self._signature, {self._key.name: key, self._block.name: block}) for block in blocks]
-        return _Case(calls, expected, location)
+                raise Skip(f"the field {name} belongs to a mode other than ECB")
+        values = {name: record[name].to_bytes() for name in ("KEY", "PLAINTEXT", "CIPHERTEXT")}
+        if not record.decrypts and self._inverse is not self._signature:
+            return _case(self._signature, record, values, "PLAINTEXT", "CIPHERTEXT")
+        if self._inverse is None:
+            raise Skip("decryption")
+        if _sizes(self._inverse) != _sizes(self._signature):
+            raise SourceError(
+                self._inverse.at,
+                f"to undo {self._signature.name}, this needs a key, a block and a result of the same sizes",
+            )
+        return _case(self._inverse, record, values, "CIPHERTEXT", "PLAINTEXT")
+
+
+def _case(
+    signature: Signature, record: Record, values: Mapping[str, bytes], given: str, wanted: str
+) -> _Case:
+    key, text, expected = values["KEY"], values[given], values[wanted]
+    key_role, block_role = _roles(signature)
+    key_shape, block_shape = key_role.shape, block_role.shape
+    if len(key) != key_shape.size:
+        raise Skip(f"KEY has {len(key)} bytes, but {key_role.name} takes {key_shape.size}")
+    if not text or len(text) % block_shape.size:
+        raise Skip(f"{given} is not whole blocks of {block_shape.size} bytes")
+    if not (in_range(key_shape, key) and in_range(block_shape, text)):
+        raise Skip("a value is outside the parameter's field")
+    blocks = [text[at : at + block_shape.size] for at in range(0, len(text), block_shape.size)]
+    location = record[wanted].location
+    result_size = signature.result.shape.size
+    if len(expected) != len(blocks) * result_size:
+        if result_size != block_shape.size:
+            raise Skip(f"{wanted} does not have {result_size} bytes a block")
+        raise SourceError(location, f"{wanted} has {len(expected)} bytes, {given} {len(text)}")
+    calls = [pack(signature, {key_role.name: key, block_role.name: block}) for block in blocks]
+    return _Case([(signature.name, call) for call in calls], expected, location)
+
+
+def _sizes(signature: Signature) -> list[int]:
+    return [parameter.shape.size for parameter in (*_roles(signature), signature.result)]
 
 
 def _roles(signature: Signature) -> tuple[Parameter, Parameter]:

@@ -20,6 +20,7 @@ from maskc.compiler.textfile import read_text
 
 MAX_BYTES = 32 << 20
 _FIELD = re.compile(r"(?P<name>[A-Za-z][\w-]*)\s*=(?P<value>.*)|(?P<flag>FAIL)", re.ASCII | re.IGNORECASE)
+_SETTINGS = ("KEYLEN", "IVLEN", "PTLEN", "AADLEN", "TAGLEN")  # any other is passed over
 _MONTE_CARLO = re.compile(r"\bMCT\b|\bmonte.?carlo\b", re.IGNORECASE)
 
 
@@ -40,6 +41,7 @@ class Entry:
 class Record:
     location: Location
     decrypts: bool
+    settings: dict[str, str]  # the latest value of each
     entries: dict[str, Entry] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Entry:
@@ -51,6 +53,7 @@ class Record:
 def read_records(path: Path) -> list[Record]:
     records: list[Record] = []
     record: Record | None = None
+    settings: dict[str, str] = {}
     decrypts = after_gap = False
     for number, text in enumerate(read_text(path, MAX_BYTES).split("\n"), start=1):
         content, _, comment = text.partition("#")
@@ -63,12 +66,15 @@ def read_records(path: Path) -> list[Record]:
             after_gap = True
         elif line.startswith("[") and line.endswith("]"):
             record = None
-            if "=" not in line:
-                decrypts = _section_decrypts(line[1:-1].strip(), location)
+            name, equals, value = (part.strip() for part in line[1:-1].partition("="))
+            if not equals:
+                decrypts = _section_decrypts(name, location)
+            elif name.upper() in _SETTINGS:
+                settings = settings | {name.upper(): value}
         else:
             entry = _entry(line, location)
             if record is None or entry.name == "COUNT" or (after_gap and entry.name in record.entries):
-                record = Record(location, decrypts)
+                record = Record(location, decrypts, settings)
                 records.append(record)
             if entry.name in record.entries:
                 raise SourceError(location, f"this case gives {entry.name} twice")

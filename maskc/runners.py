@@ -1,10 +1,10 @@
-"""Runs a compiled function on many cases in one start: on QEMU for `armv7m`, on the host for `c`."""
+"""Runs compiled code on many cases in one start: on QEMU for `armv7m`, on the host for `c`."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from maskc import c_sources
-from maskc.boards import MPS2_AN386, Board
+from maskc.boards import MPS2_AN386, Board, harness_stack
 from maskc.c_api import Api, Function
 from maskc.compiler.errors import MaskcError
 from maskc.toolchain import ARM_CC, HOST_CC, QEMU, compile_objects, execute, scratch_folder
@@ -35,14 +35,26 @@ def qemu_command(board: Board, elf: Path) -> list[str | Path]:
 
 def run_cases(api: Api, function: Function, cases: Sequence[bytes]) -> list[bytes]:
     """A case is the plain bytes of all parameters in order; its result is plain too."""
+    return run_harness(api, c_sources.harness(api, function), [case.hex() for case in cases], len(cases))
+
+
+def run_calls(api: Api, calls: Sequence[tuple[str, bytes]]) -> list[bytes]:
+    """Like `run_cases`, for cases that each name one of some exports with equal sizes."""
+    names = list(dict.fromkeys(name for name, _ in calls))
+    lines = [case.hex() + (f"{names.index(name):02x}" if names[1:] else "") for name, case in calls]
+    return run_harness(api, c_sources.harness(api, *(api.exports[name] for name in names)), lines, len(lines))
+
+
+def run_harness(api: Api, files: Mapping[str, str], lines: Sequence[str], calls: int) -> list[bytes]:
+    """Runs a program that answers each line in hex, and calls no kernel more than `calls` times."""
     random_words = sum(each.kernel.random_words for each in api.functions)
-    timeout = _SECONDS_TO_START + len(cases) * (_SECONDS_A_CASE + _SECONDS_A_RANDOM_WORD * random_words)
+    timeout = _SECONDS_TO_START + calls * (_SECONDS_A_CASE + _SECONDS_A_RANDOM_WORD * random_words)
     with scratch_folder() as folder:
         if api.translation.options.target == "c":
-            command: Sequence[str | Path] = [link_for_host(c_sources.harness(api, function), folder)]
+            command: Sequence[str | Path] = [link_for_host(files, folder)]
         else:
-            command = qemu_command(MPS2_AN386, MPS2_AN386.link_harness(api, function, folder))
-        lines = execute(command, folder, "".join(f"{case.hex()}\n" for case in cases), timeout).split()
-    if len(lines) != len(cases):
-        raise MaskcError(f"the harness answered {len(lines)} of {len(cases)} cases")
-    return [bytes.fromhex(line) for line in lines]
+            command = qemu_command(MPS2_AN386, MPS2_AN386.link(files, folder, harness_stack(api)))
+        answers = execute(command, folder, "".join(f"{line}\n" for line in lines), timeout).split()
+    if len(answers) != len(lines):
+        raise MaskcError(f"the harness answered {len(answers)} of {len(lines)} cases")
+    return [bytes.fromhex(answer) for answer in answers]

@@ -1,5 +1,6 @@
 """`maskc test`"""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -24,11 +25,11 @@ def command(
     """Check the masked code against known answers."""
     results = maskc.run_vectors(source, *vectors, function=function, options=options)
     failures = [
-        {"file": each.file, "line": each.line, "expected": each.expected.hex(), "actual": each.actual.hex()}
+        asdict(each) | {"expected": each.expected.hex(), "actual": each.actual.hex()}
         for each in results.failures
     ]
     for failure in failures[:_MOST_FAILURES_SHOWN]:
-        note("{file}:{line}:1: wrong answer: expected {expected}, got {actual}".format_map(failure))
+        note("{file}:{line}:1: {reason}: expected {expected}, got {actual}".format_map(failure))
     if results.failed > _MOST_FAILURES_SHOWN:
         note(f"and {results.failed - _MOST_FAILURES_SHOWN} more; --json lists them all")
     for reason, count in results.skip_reasons.items():

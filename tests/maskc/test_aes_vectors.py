@@ -14,8 +14,8 @@ CASES = {128: 7 + 21 + 10 + 128 + 128, 256: 5 + 16 + 10 + 256 + 128}
 @pytest.mark.parametrize(("example", "target"), [("aes_bitsliced", "armv7m"), ("aes", "c")])
 def test_multi_block_messages(cli, example, target):
     vectors = SHARED / "vectors/aes/ECBMMT128.rsp"
-    outcome = cli("test", example, "--fn", "aes128", "--target", target, "--vectors", vectors)
-    assert (outcome.status, outcome.out) == (0, "10 passed, 0 failed, 10 skipped\n")
+    outcome = cli("test", example, "--fn", "aes128", "--target", target, "--effort", 0, "--vectors", vectors)
+    assert (outcome.status, outcome.out) == (0, "20 passed, 0 failed, 0 skipped\n")
 
 
 @pytest.mark.parametrize(
@@ -40,5 +40,5 @@ def test_every_file(example, bits, order, target):
     files = sorted((SHARED / "vectors/aes").glob(f"*{bits}.rsp"))
     options = maskc.Options(order=order, target=target)
     results = maskc.run_vectors(example, *files, function=f"aes{bits}", options=options)
-    assert (results.passed, results.failed) == (CASES[bits], 0)
-    assert results.skip_reasons == {"decryption": CASES[bits]}
+    assert (results.passed + results.skipped, results.failed) == (2 * CASES[bits], 0)
+    assert results.skip_reasons == ({} if bits == 128 else {"decryption": CASES[bits]})

@@ -20,7 +20,7 @@ def read(tmp_path):
         source, vectors = tmp_path / "f.mask", tmp_path / "v.rsp"
         source.write_text(f"export fn f({parameters}) -> public {result} {{ let y: {result}; return y }}")
         vectors.write_text(text, encoding="utf-8")
-        return Suite(pipeline.load(source).exports["f"], [vectors])
+        return Suite(pipeline.load(source).exports, "f", [vectors])
 
     return suite
 
@@ -48,6 +48,40 @@ def test_a_wrong_last_block_is_a_finding_with_its_line(cli):
     assert "v.rsp:13:1: wrong answer" in outcome.err
 
 
+INVERSE = """
+export fn cipher_decrypt(block: public u32[2], key: secret u32[2]) -> public u32[2] {
+    let s = block
+    for i in 0..3 {
+        s = [s[1], s[0] ^ (rotl(s[1], 1) & rotl(s[1], 8)) ^ schedule(key)[2 - i]]
+    }
+    return s
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("function", "inverse", "failed_lines"),
+    [
+        ("cipher", INVERSE, []),
+        ("cipher", INVERSE.replace("2 - i", "i"), [9]),
+        ("cipher_decrypt", INVERSE, []),
+        ("cipher_decrypt", INVERSE.replace("2 - i", "i"), [3, 9]),
+    ],
+)
+def test_decryption_cases_go_to_the_inverse(cli, function, inverse, failed_lines):
+    Path("toy.mask").write_text(toy.SOURCE + inverse)
+    Path("v.rsp").write_text(FIRST + "[DECRYPT]\n" + FIRST)
+    outcome = cli("test", "toy.mask", "--fn", function, "--vectors", "v.rsp", "--target", "c", "--json")
+    assert [failure["line"] for failure in outcome.json["failures"]] == failed_lines
+    assert (outcome.json["passed"], outcome.json["skipped"]) == (2 - len(failed_lines), 0)
+
+
+def test_an_inverse_of_other_sizes_is_refused(cli):
+    Path("toy.mask").write_text(toy.SOURCE + INVERSE.replace("key: secret u32[2]", "key: secret u32[4]"))
+    Path("v.rsp").write_text("[DECRYPT]\n" + FIRST)
+    assert "to undo cipher, this needs a key, a block and a result of the same sizes" in cli(*TEST).err
+
+
 def test_every_file_needs_a_usable_case(cli):
     Path("v.rsp").write_text(GOOD)
     Path("w.rsp").write_text("[DECRYPT]\n" + FIRST)
@@ -72,7 +106,7 @@ def test_every_file_needs_a_usable_case(cli):
     ],
 )
 def test_files_as_people_save_them(read, text):
-    assert read(text).calls == CALLS
+    assert read(text).calls == [("f", call) for call in CALLS]
 
 
 @pytest.mark.parametrize(
@@ -109,7 +143,7 @@ def test_what_cannot_be_run_is_an_error(read, text, message):
 )
 def test_the_key_is_found_by_role_then_size_then_name(read, parameters, key, key_is_first):
     calls = read(FIRST.replace(toy.KEY.hex(), key.hex()), parameters).calls
-    assert calls == [key + toy.BLOCK if key_is_first else toy.BLOCK + key]
+    assert calls == [("f", key + toy.BLOCK if key_is_first else toy.BLOCK + key)]
 
 
 @pytest.mark.parametrize(
