@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 FOLDERS := backends compiler dsl runtime verify
-INSTALL_INPUTS := pyproject.toml $(wildcard backends/armv7m/*.[ch])
+INSTALL_INPUTS := pyproject.toml $(wildcard backends/armv7m/*.[ch] verify/random_probing/*.c)
 DEMO := aes_bitsliced --fn aes128 --order 2
 
 .PHONY: demo test test-full bench lint

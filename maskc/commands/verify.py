@@ -20,10 +20,11 @@ _STATUSES = {Verdict.SECURE: Status.DONE, Verdict.INSECURE: Status.FINDING, Verd
 _PROGRAM, _GADGET, _ELF = "a .mask program", "a .sage gadget", "an ELF file"
 _FLAGS = {
     _PROGRAM: {"fn", "binary", "html"},  # and every field of `maskc.Options`
-    _GADGET: {"property", "order", "glitch", "field"},
+    _GADGET: {"property", "order", "glitch", "field", "max-size"},
     _ELF: {"fn", "arg", "order", "model"},
 }
-_PROPERTIES = "probing|ni|sni|pini|free-sni"
+_RANDOM_PROBING = ("rp", "rpc", "rpe")
+_PROPERTIES = "|".join(["probing|ni|sni|pini|free-sni", *_RANDOM_PROBING])
 _SECONDS_BETWEEN_NOTES = 2
 
 
@@ -52,6 +53,10 @@ def command(
         str | None,
         typer.Option(metavar="POLY", help="For a gadget: its field, such as 0x11b. By default GF(2)."),
     ] = None,
+    max_size: Annotated[
+        int | None,
+        typer.Option(metavar="C", help="For rp, rpc and rpe: the largest wire sets to count."),
+    ] = None,
     arguments: Annotated[
         list[str] | None,
         typer.Option("--arg", metavar="A", help="For an ELF: one for each pointer, such as secret:16x2."),
@@ -65,11 +70,20 @@ def command(
 
     kind = _kind_of(source, property, arguments)
     own: dict[str, object] = {"fn": function, "html": page, "property": property, "field": field}
-    own |= {"arg": arguments, "binary": binary or None, "glitch": glitch or None}
+    own |= {"arg": arguments, "binary": binary or None, "glitch": glitch or None, "max-size": max_size}
     given = [flag for flag, value in own.items() if value is not None]
     for flag in given if kind == _PROGRAM else [*flags, *given]:
         if flag not in _FLAGS[kind]:  # ignoring it would answer another question than the one asked
             raise MaskcError(f"--{flag} does not apply to {kind}")
+    if kind == _GADGET and (name := (property or "").lower()) in _RANDOM_PROBING:
+        if glitch:
+            raise MaskcError(f"--glitch does not apply to --property {name}")
+        effort = Effort(timeout, jobs, _ProgressNotes())
+        raise typer.Exit(
+            _count_failures(Path(source), name, flags.get("order"), max_size, field, effort, as_json)
+        )
+    if max_size is not None:
+        raise MaskcError(f"--max-size needs --property {'|'.join(_RANDOM_PROBING)}")
     if kind == _PROGRAM:
         verdict = _verify_program(source, function, flags, binary, page, timeout, jobs, as_json)
     elif kind == _GADGET:
@@ -144,8 +158,6 @@ def _verify_gadget(
     from maskc.verify.gadgets import check, read_sage
 
     name = (name or "").lower()
-    if name in ("rp", "rpc", "rpe"):
-        raise MaskcError(f"--property {name} is not available: maskc does not check random probing")
     if name not in _PROPERTIES.split("|"):
         raise MaskcError(f"a gadget needs --property {_PROPERTIES}" + (f", not `{name}`" if name else ""))
     field = _parse_field("0x3" if polynomial is None else polynomial)
@@ -174,6 +186,44 @@ def _verify_gadget(
     probes = [f"{path}:{p.line}: probe on {'output ' * p.is_output}{p.name}" for p in outcome.witness]
     subject = f"{path}, {name} at order {order}" + ", with glitches" * glitch
     return _show(as_json, outcome.verdict, facts, subject, [outcome.reason, *probes, outcome.scope])
+
+
+def _count_failures(
+    path: Path,
+    name: str,
+    order: int | None,
+    size: int | None,
+    polynomial: str | None,
+    effort: "Effort",
+    as_json: bool,
+) -> Status:
+    """The coefficients are the answer, so the status is 0 whatever they say, unless the time runs out."""
+    from maskc.verify.gadgets import read_sage
+    from maskc.verify.gadgets.deadline import OutOfTime
+    from maskc.verify.random_probing import Notion, count_cached, wording
+
+    field = _parse_field("0x3" if polynomial is None else polynomial)
+    netlist, notion = read_sage(path, field), Notion(name)
+    asked = {"property": name, "shares": len(netlist.inputs[0].wires), "field": hex(field.polynomial)}
+    if notion is Notion.RP and order is not None:
+        note("note: rp has no order; a set fails if it needs every share of an input")
+    try:
+        failures = count_cached(
+            netlist, notion, order, size, timeout=effort.timeout, progress=effort.step("wire sets")
+        )
+    except OutOfTime:
+        reason = "The time limit ran out before any set was counted."
+        _show(
+            as_json, Verdict.UNPROVEN, {"reason": reason, "witness": [], **asked}, f"{path}, {name}", [reason]
+        )
+        return Status.UNPROVEN
+    order = None if notion is Notion.RP else failures.order
+    facts = wording.facts(netlist, failures) | asked | {"order": order}
+    leaks = [f"{path}:{w['line']}: leak of {'output ' * w['is_output']}{w['name']}" for w in facts["witness"]]
+    lines = [facts["reason"], *leaks, *wording.lines(netlist, failures), facts["scope"]]
+    subject = f"{path}, {name}" + ("" if order is None else f" at order {order}")
+    _show(as_json, wording.judge(failures)[0], facts, subject, lines)
+    return Status.UNPROVEN if failures.is_cut_short else Status.DONE
 
 
 def _parse_field(text: str) -> "Field":

@@ -60,7 +60,6 @@ def test_asking_for_transitions_without_the_binary_is_noted(cli):
         ("verify toy.mask --html toy.mask", "overwrite its source"),
         ("verify g.sage", "needs --property"),
         ("verify g.sage --property strong", "not `strong`"),
-        ("verify g.sage --property rpc", "not available"),
         ("verify g.sage --property ni --binary", "--binary does not apply"),
         ("verify g.sage --property ni --scheme isw", "--scheme does not apply"),
         ("verify g.sage --property ni --order 2", "only up to order 1"),

@@ -1,0 +1,12 @@
+"""Security when every wire leaks with a probability p.
+
+docs/random-probing.md gives the definitions and the argument. `checker` turns a notion into choices of
+output shares, `counting` and enumerator.c walk through the wire sets, and the `judges` decide the hard ones.
+`failures` holds the coefficients, and the probabilities that follow from them.
+"""
+
+from maskc.verify.random_probing.cached import count_cached
+from maskc.verify.random_probing.checker import count_failures
+from maskc.verify.random_probing.failures import Failures, Notion
+
+__all__ = ["Failures", "Notion", "count_cached", "count_failures"]

@@ -1,0 +1,130 @@
+"""The failure coefficients of a gadget, and what follows from them.
+
+Probabilities are held as their logarithms to base 2, because those of expanded gadgets underflow a float.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+from numpy.typing import NDArray
+
+Logs = NDArray[np.float64]
+# By event, the number of failing wire sets of each size from 0. `f` is the failure of any input; RPE with two
+# inputs also has `f1`, `f2` and, for both at once, `f12`.
+Coefficients = Mapping[str, Sequence[int]]
+
+_TAIL_TERMS = 200  # sizes above the enumerated ones that are summed one by one
+_RATES = np.arange(-140, 0, 1 / 32)  # where a tolerated rate is looked for, before a finer search
+
+
+class Notion(Enum):
+    RP = "rp"
+    RPC = "rpc"
+    RPE = "rpe"
+
+
+@dataclass(frozen=True)
+class Failures:
+    notion: Notion
+    order: int
+    wires: int
+    size: int  # of the largest sets that were enumerated
+    parts: Mapping[str, Coefficients]  # by kind of output leakage, in IronMask's convention
+    at_least: Coefficients  # equal to `coefficients`, unless some sets could not be decided
+    bounding: Coefficients  # equal to them too, unless the convention misses failures; proofs use these
+    witness: Sequence[int]  # the positions in a set, output shares last, that limits the amplification order
+    scope: str  # a phrase to follow `hold`
+    is_cut_short: bool = False  # the time ran out before the size that was asked for
+
+    @property
+    def coefficients(self) -> Coefficients:
+        return largest(list(self.parts.values()))
+
+    @property
+    def is_exact(self) -> bool:
+        return self.at_least == self.coefficients
+
+    @property
+    def amplification_order(self) -> tuple[float, float]:
+        """A lower and an upper bound on the d for which the failure probability falls as p^d."""
+        beyond = self.size + 1 if self.size < self.wires else math.inf
+        return _order(self.bounding, beyond), _order(self.at_least, math.inf)
+
+    @property
+    def tolerated_rate(self) -> tuple[float, float]:
+        """A lower and an upper bound on the rate below which a failure is rarer than a leak."""
+        least, most = self.amplification_order
+        return _crossing(self.at_most) if least > 1 else 0, _crossing(self._truncated) if most > 1 else 0
+
+    def at_most(self, rates: Logs) -> Logs:
+        """A bound on the failure probability. Every set above the enumerated size counts as failing."""
+        tail = _tail(self.wires, self.size, rates)
+        events = {
+            event: np.minimum(0, np.logaddexp2(_sum(_logs(counts), 0, self.wires, rates), tail))
+            for event, counts in self.bounding.items()
+        }
+        if "f12" not in events:
+            return events["f"]
+        # RPE wants the inputs to fail independently, each with probability e. A simulator gets there by
+        # failing on purpose, provided that also f <= 1 - (1 - e)^2.
+        either = events["f"] - np.log2(1 + np.sqrt(1 - np.exp2(events["f"])))
+        return np.maximum(_worst(events), either)
+
+    def _truncated(self, rates: Logs) -> Logs:
+        return _worst({event: _sum(_logs(c), 0, self.wires, rates) for event, c in self.at_least.items()})
+
+
+def largest(alternatives: Sequence[Coefficients]) -> Coefficients:
+    """Coefficient by coefficient."""
+    return {
+        event: [max(counts) for counts in zip(*(each[event] for each in alternatives), strict=True)]
+        for event in alternatives[0]
+    }
+
+
+def _order(coefficients: Coefficients, beyond: float) -> float:
+    return min(
+        next((size for size, count in enumerate(counts) if count), beyond) / (2 if event == "f12" else 1)
+        for event, counts in coefficients.items()
+    )
+
+
+def _worst(events: Mapping[str, Logs]) -> Logs:
+    if "f12" not in events:
+        return events["f"]
+    return np.maximum(np.maximum(events["f1"], events["f2"]), events["f12"] / 2)
+
+
+def _logs(counts: Sequence[int]) -> list[float]:
+    return [math.log2(count) if count else -math.inf for count in counts]
+
+
+def _sum(logs: Sequence[float], first: int, wires: int, rates: Logs) -> Logs:
+    """The sum of c[i] p^i (1 - p)^(wires - i), with i running from `first`."""
+    with np.errstate(divide="ignore"):
+        unleaked = np.log1p(-np.exp2(rates)) / math.log(2)
+    total = np.full_like(rates, -math.inf)
+    for size, log in enumerate(logs, first):
+        total = np.logaddexp2(total, log + size * rates + ((wires - size) * unleaked if size < wires else 0))
+    return total
+
+
+def _tail(wires: int, size: int, rates: Logs) -> Logs:
+    """A bound on the probability that more than `size` wires leak."""
+    end = min(wires, size + _TAIL_TERMS) + 1
+    *each, rest = _logs([math.comb(wires, larger) for larger in range(size + 1, end + 1)])
+    return np.logaddexp2(_sum(each, size + 1, wires, rates), rest + end * rates)
+
+
+def _crossing(failure: Callable[[Logs], Logs]) -> float:
+    """The least rate that the failure probability reaches."""
+    reached = np.flatnonzero(failure(_RATES) >= _RATES)
+    if not reached.size:
+        return 1
+    if not reached[0]:
+        return 0
+    finer = np.linspace(_RATES[reached[0] - 1], _RATES[reached[0]], 4096)
+    return float(2 ** finer[max(0, int(np.argmax(failure(finer) >= finer)) - 1)])

@@ -1,0 +1,98 @@
+"""The wires of a gadget as polynomials, and the input shares that a few of them need.
+
+The enumerator asks a judge only about what its own elimination leaves open.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from maskc.compiler.netlist import Netlist
+from maskc.verify.gadgets.bits import BitModel, distinct_lanes
+from maskc.verify.gadgets.bitsets import union
+from maskc.verify.gadgets.deadline import Deadline
+from maskc.verify.gadgets.distribution import dependence
+from maskc.verify.gadgets.elimination import Table
+from maskc.verify.gadgets.needs import Bounds, Needs
+from maskc.verify.gadgets.polynomials import ZERO, Polynomial, Symbols
+from maskc.verify.gadgets.scope import scope
+from maskc.verify.gadgets.words import WordModel
+from maskc.verify.random_probing.bias import influences
+
+_MOST_SUMMED = 12  # polynomials whose sums are all tried
+
+
+class Judge(ABC):
+    symbols: Symbols
+    polynomials: Sequence[Polynomial]  # by wire
+    scope: str  # a phrase to follow `hold`
+    is_canonical = True  # polynomials without a random are taken to need every share that they mention
+
+    @abstractmethod
+    def needs(self, left: Sequence[Polynomial], wires: Sequence[int]) -> Bounds:
+        """What the wires need. `left` is what remains of them once the masked ones are dropped."""
+
+
+class OnBits(Judge):
+    """Exact, for a gadget in which every bit position runs the same Boolean circuit."""
+
+    def __init__(
+        self, netlist: Netlist, symbols: Symbols, polynomials: Sequence[Polynomial], deadline: Deadline
+    ) -> None:
+        self.symbols, self.polynomials = symbols, polynomials
+        self.scope = scope(netlist, WordModel(netlist, deadline), on_bits=True)
+        self._deadline = deadline
+        self._known: dict[Polynomial, tuple[int, int]] = {}
+
+    def needs(self, left: Sequence[Polynomial], wires: Sequence[int]) -> Bounds:
+        if len(left) > _MOST_SUMMED:
+            return Bounds(*dependence(self.symbols, left, self._deadline))
+        sums = [ZERO]
+        for polynomial in left:
+            sums += [polynomial ^ other for other in sums]
+        parts = [self._known.get(each) or self._need_of(each) for each in sums[1:]]
+        return Bounds(union(part[0] for part in parts), union(part[1] for part in parts))
+
+    def _need_of(self, function: Polynomial) -> tuple[int, int]:
+        if (variables := influences(function, self.symbols.randoms)) is None:
+            self._known[function] = dependence(self.symbols, [function], self._deadline)
+        else:
+            shares = self.symbols.shares_of(variables)
+            self._known[function] = shares, shares
+        return self._known[function]
+
+
+class OnOwnTypes(Judge):
+    """For any gadget, in its own types. Exact as long as few enough bits are left to enumerate, and slow."""
+
+    is_canonical = False
+
+    def __init__(self, netlist: Netlist, deadline: Deadline) -> None:
+        self._needs = Needs(netlist, deadline)
+        self.symbols, self.polynomials = self._needs.words.symbols, self._needs.words.polynomials
+        self.scope = scope(netlist, self._needs.words, on_bits=True)
+
+    def needs(self, left: Sequence[Polynomial], wires: Sequence[int]) -> Bounds:
+        return self._needs.on_bits(wires)
+
+
+class OnAnyRing(Judge):
+    """Shares that are enough by identities on whole values. Fewer may do, so failures are over-counted."""
+
+    def __init__(self, netlist: Netlist, deadline: Deadline) -> None:
+        words = WordModel(netlist, deadline)
+        self.symbols, self.polynomials = words.symbols, words.polynomials
+        self.scope = scope(netlist, words, on_bits=False)
+        self._deadline = deadline
+
+    def needs(self, left: Sequence[Polynomial], wires: Sequence[int]) -> Bounds:
+        table = Table(self.symbols, left, self._deadline)
+        return Bounds(0, table.shares(table.simplify(table.rows)))
+
+
+def exact_judge(netlist: Netlist, deadline: Deadline) -> Judge:
+    if len(distinct_lanes(netlist) or ()) == 1:
+        model = BitModel(netlist, deadline)
+        polynomials = [bits[0] for wire in range(len(netlist.wires)) if (bits := model.expand(wire))]
+        if len(polynomials) == len(netlist.wires):
+            return OnBits(netlist, model.symbols, polynomials, deadline)
+    return OnOwnTypes(netlist, deadline)
