@@ -204,7 +204,11 @@ def _count_failures(
 
     field = _parse_field("0x3" if polynomial is None else polynomial)
     netlist, notion = read_sage(path, field), Notion(name)
-    asked = {"property": name, "shares": len(netlist.inputs[0].wires), "field": hex(field.polynomial)}
+    asked: dict[str, Any] = {
+        "property": name,
+        "shares": len(netlist.inputs[0].wires),
+        "field": hex(field.polynomial),
+    }
     if notion is Notion.RP and order is not None:
         note("note: rp has no order; a set fails if it needs every share of an input")
     try:

@@ -118,7 +118,7 @@ def count_failures(
 
 
 def _common(tally: Tally) -> int:
-    """IronMask's convention: the inputs that fail in every ca."""
+    """IronMask's convention: the inputs that fail in every case, though no one case may spare the rest."""
     return reduce(and_, tally.choices)
 
 

@@ -71,7 +71,8 @@ class Failures:
         # RPE wants the inputs to fail independently, each with probability e. A simulator gets there by
         # failing on purpose, provided that also f <= 1 - (1 - e)^2.
         either = events["f"] - np.log2(1 + np.sqrt(1 - np.exp2(events["f"])))
-        return np.maximum(_worst(events), either)
+        worst: Logs = np.maximum(_worst(events), either)
+        return worst
 
     def _truncated(self, rates: Logs) -> Logs:
         return _worst({event: _sum(_logs(c), 0, self.wires, rates) for event, c in self.at_least.items()})
