@@ -204,7 +204,7 @@ def _count_failures(
 
     field = _parse_field("0x3" if polynomial is None else polynomial)
     netlist, notion = read_sage(path, field), Notion(name)
-    asked: dict[str, Any] = {
+    asked = {
         "property": name,
         "shares": len(netlist.inputs[0].wires),
         "field": hex(field.polynomial),
@@ -222,7 +222,7 @@ def _count_failures(
         )
         return Status.UNPROVEN
     order = None if notion is Notion.RP else failures.order
-    facts = wording.facts(netlist, failures) | asked | {"order": order}
+    facts: dict[str, Any] = wording.facts(netlist, failures) | asked | {"order": order}
     leaks = [f"{path}:{w['line']}: leak of {'output ' * w['is_output']}{w['name']}" for w in facts["witness"]]
     lines = [facts["reason"], *leaks, *wording.lines(netlist, failures), facts["scope"]]
     subject = f"{path}, {name}" + ("" if order is None else f" at order {order}")

@@ -57,7 +57,7 @@ class Failures:
     def tolerated_rate(self) -> tuple[float, float]:
         """A lower and an upper bound on the rate below which a failure is rarer than a leak."""
         least, most = self.amplification_order
-        return _crossing(self.at_most) if least > 1 else 0, _crossing(self._truncated) if most > 1 else 0
+        return _crossing(self.at_most) if least > 1 else 0, _crossing(self._least_failure) if most > 1 else 0
 
     def at_most(self, rates: Logs) -> Logs:
         """A bound on the failure probability. Every set above the enumerated size counts as failing."""
@@ -74,8 +74,17 @@ class Failures:
         worst: Logs = np.maximum(_worst(events), either)
         return worst
 
-    def _truncated(self, rates: Logs) -> Logs:
-        return _worst({event: _sum(_logs(c), 0, self.wires, rates) for event, c in self.at_least.items()})
+    def _least_failure(self, rates: Logs) -> Logs:
+        """A failing set still fails with one more wire, so the fraction that fails never falls with the size."""
+        end = min(self.wires, self.size + _TAIL_TERMS)
+        sets = _logs([math.comb(self.wires, size) for size in range(self.size, end + 1)])
+        events = {}
+        for event, counts in self.at_least.items():
+            logs = _logs(counts)
+            events[event] = _sum(
+                logs + [logs[-1] - sets[0] + more for more in sets[1:]], 0, self.wires, rates
+            )
+        return _worst(events)
 
 
 def largest(alternatives: Sequence[Coefficients]) -> Coefficients:
