@@ -2,7 +2,7 @@
 
 A kernel has one frame for all its routines, since nothing recurses. Between steps every value lies in
 memory; registers, or C variables, live within one `Straight` only. A word of the frame only ever holds
-shares of one index, so overwriting it never brings two indices together.
+shares of one index, or is blanked between uses, so overwriting it never brings two indices together.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from maskc.backends.exposure import Exposure
+from maskc.backends.wide.words import WordProgram
 from maskc.compiler.algebra.operations import Operation
 from maskc.compiler.algebra.scalars import Scalar
 from maskc.compiler.errors import Location
@@ -106,6 +107,7 @@ class Routine:
     results: list[Place]
     randoms: Pointer | None  # where its caller has drawn its randoms
     steps: list[Step] = field(default_factory=list)
+    leaf: WordProgram | None = None  # in place of steps; it works in the plan's `workspace`
 
 
 Step = Straight | Repeat | Draw | Guard | Routine
@@ -117,13 +119,17 @@ class Plan:
     steps: list[Step]
     routines: list[Routine]  # each after those that it calls
     pool: Area  # where a draw puts its words
+    workspace: Area  # of the leaves of wide fields; it is not among `areas`
     areas: list[Area]
     pointers: list[Pointer]
     random_words: int
 
     def offsets(self, start: int) -> dict[Area, int]:
-        """In bytes, the small areas first: they are the busy ones, and near offsets are cheaper."""
-        offsets = {}
+        """In bytes, the small areas first: they are the busy ones, and near offsets are cheaper.
+
+        The workspace is at 0, so `start` must leave room for it.
+        """
+        offsets = {self.workspace: 0}
         for area in sorted(self.areas, key=lambda area: area.words):
             offsets[area] = start
             start += 4 * area.words

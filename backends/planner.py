@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, SSAValue
 from xdsl.ir import Operation as Op
 
-from maskc.backends.exposure import PUBLIC, Exposure
+from maskc.backends.exposure import ALL_INDICES, PUBLIC, Exposure
 from maskc.backends.plan import (
     Area,
     Draw,
@@ -23,11 +23,15 @@ from maskc.backends.plan import (
     Straight,
     Table,
 )
+from maskc.backends.wide.splitting import LeafCallOp, WideLeaf, split_wide_values
+from maskc.backends.wide.words import RESULT_WORDS
 from maskc.compiler.algebra.operations import Kind, Operation
+from maskc.compiler.algebra.scalars import U8, U16, U32, Scalar
 from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, functions_of, kernel_of, uses_within
 from maskc.compiler.dialects.gadget import GuardOp
 from maskc.compiler.dialects.leaves import Leaf, constant_of, location_of, scalar_of
 from maskc.compiler.dialects.share import DrawOp, GadgetStartOp, GroupOp, RandomOp, ShareOp, ShareType
+from maskc.compiler.errors import Location
 from maskc.compiler.interface import Buffer, Direction
 from maskc.compiler.passes.draws import RandomCounts
 
@@ -35,7 +39,8 @@ _LONGEST_STRAIGHT = 4000  # in values; it keeps the back ends' time and memory l
 
 
 def make_plan(module: ModuleOp) -> Plan:
-    kernel, frame = kernel_of(module), _Frame(module)
+    leaves = split_wide_values(module)
+    kernel, frame = kernel_of(module), _Frame(module, leaves)
     for function in list(functions_of(module).values())[:-1]:
         frame.add_routine(function)
     buffers = {buffer: frame.pointer(packed=not buffer.shares) for buffer in kernel.buffers}
@@ -45,15 +50,19 @@ def make_plan(module: ModuleOp) -> Plan:
     ]
     steps = _Body(frame, kernel.body, inputs, None).plan(places[kernel.buffers[0]])
     routines, words = list(frame.routines.values()), frame.counts.of_block(kernel.body)
-    return Plan(buffers, steps, routines, frame.pool, frame.areas, frame.pointers, words)
+    return Plan(buffers, steps, routines, frame.pool, frame.workspace, frame.areas, frame.pointers, words)
 
 
 def _places_in(buffer: Buffer, pointer: Pointer) -> list[Place]:
     limbs = buffer.values
+    type = buffer.shape.limb
     if not buffer.shares:
-        return [Place(pointer, limb * buffer.shape.limb.size, foreign=True) for limb in range(limbs)]
-    words = [share * limbs + limb for limb in range(limbs) for share in range(buffer.shares)]
-    return [Place(pointer, 4 * word, foreign=True) for word in words]
+        starts = [limb * type.size for limb in range(limbs)]
+    else:
+        starts = [
+            4 * type.words * (share * limbs + limb) for limb in range(limbs) for share in range(buffer.shares)
+        ]
+    return [Place(pointer, start + 4 * word, foreign=True) for start in starts for word in range(type.words)]
 
 
 def _domains_of(value: SSAValue) -> int | None:
@@ -63,13 +72,15 @@ def _domains_of(value: SSAValue) -> int | None:
 class _Frame:
     """What all the bodies of one kernel share."""
 
-    def __init__(self, module: ModuleOp) -> None:
+    def __init__(self, module: ModuleOp, leaves: Mapping[Op, WideLeaf]) -> None:
         self.counts = RandomCounts(module)
         self.areas: list[Area] = []
         self.pointers: list[Pointer] = []
-        self.routines: dict[str, Routine] = {}
+        self.routines: dict[str | WideLeaf, Routine] = {}
         self.homes: dict[SSAValue, Place] = {}
         self.pool = self.area()
+        self.workspace = Area()
+        self._leaves = leaves
         self._overwritten: dict[str, set[object]] = {}
         self._drawing: set[str] = set()
 
@@ -103,6 +114,17 @@ class _Frame:
         self.routines[function.symbol] = routine
         self._overwritten[function.symbol] = {results[0].base, *self.overwritten_by(function)}
 
+    def callee(self, op: CallOp | LeafCallOp) -> Routine:
+        if isinstance(op, CallOp):
+            return self.routines[op.symbol]
+        leaf = self._leaves[op]
+        if leaf not in self.routines:
+            words = [Place(self.workspace, 4 * word) for word in range(RESULT_WORDS + len(op.operands))]
+            self.workspace.words = max(self.workspace.words, len(words))
+            parameters, results = words[RESULT_WORDS:], words[: len(op.results)]
+            self.routines[leaf] = Routine(f"wide.{leaf.name}", parameters, results, None, leaf=leaf.program)
+        return self.routines[leaf]
+
     def draws(self, op: Op) -> bool:
         return any(
             isinstance(o, DrawOp) or (isinstance(o, CallOp) and o.symbol in self._drawing) for o in op.walk()
@@ -110,9 +132,10 @@ class _Frame:
 
     def overwritten_by(self, op: Op) -> set[object]:
         """The areas in which the calls of an op leave their results."""
-        return {
+        areas = {
             area for call in op.walk() if isinstance(call, CallOp) for area in self._overwritten[call.symbol]
         }
+        return areas | {self.workspace for call in op.walk() if isinstance(call, LeafCallOp)}
 
 
 class _Body:
@@ -152,7 +175,7 @@ class _Body:
         for position, op in enumerate(ops):
             if position >= gadget_ends and len(self._nodes) > _LONGEST_STRAIGHT:
                 self._cut(2 * position - 1)
-            if isinstance(op, CallOp):
+            if isinstance(op, CallOp | LeafCallOp):
                 self._call(op, 2 * position)
             elif isinstance(op, LoopOp):
                 self._loop(op, 2 * position)
@@ -186,10 +209,36 @@ class _Body:
             if constant is None:
                 domains = _domains_of(value)
                 exposure = PUBLIC if domains is None else Exposure.of_share(domains)
-                self._add(value, Node(type, exposure, place=self._homes[value]))
+                if domains == 0:  # it was left in memory around a leaf, and might tell anything
+                    exposure = Exposure(0, ALL_INDICES)
+                self._add(value, self._read(type, exposure, None, self._homes[value]))
             else:
                 self._add(value, Node(type, PUBLIC, operation=Operation(Kind.CONSTANT, type, constant)))
         return self._nodes[value]
+
+    def _read(self, type: Scalar, exposure: Exposure, at: Location | None, place: Place) -> Node:
+        """No load takes three bytes, which the top word of a wide field may have."""
+        if type.size != 3 or not place.foreign:
+            return Node(type, exposure, at, place)
+        if place.size_of(type) == 4:
+            word = self._helper(Node(U32, exposure, at, place))
+        else:
+            low, high = (
+                self._derived(Operation(Kind.CONVERT, U32), self._helper(Node(part, exposure, at, start)))
+                for part, start in ((U16, place), (U8, place.moved(2)))
+            )
+            word = self._derived(
+                Operation(Kind.XOR, U32), low, self._derived(Operation(Kind.SHL, U32, 16), high)
+            )
+        return Node(type, exposure, at, None, Operation(Kind.CONVERT, type), (word,))
+
+    def _helper(self, node: Node) -> Node:
+        self._straight.nodes.append(node)
+        return node
+
+    def _derived(self, operation: Operation, *operands: Node) -> Node:
+        """Of public operands."""
+        return self._helper(Node(operation.type, PUBLIC, operation=operation, operands=operands))
 
     def _leaf(self, op: Op, gadget: int) -> None:
         if isinstance(op, GroupOp):
@@ -202,7 +251,7 @@ class _Body:
             exposure = Exposure.of_random(
                 _domains_of(op.result) or 0, self._gadgets, cell * (type.bits == 32)
             )
-            self._add(op.result, Node(type, exposure, location_of(op), self._take_randoms(1)))
+            self._add(op.result, self._read(type, exposure, location_of(op), self._take_randoms(1)))
         elif isinstance(op, Leaf) and op.kind is not Kind.CONSTANT:
             operation, operands = op.operation, tuple(map(self._node, op.operands))
             domains, exposure = _domains_of(op.result), PUBLIC
@@ -221,8 +270,14 @@ class _Body:
 
     def _write(self, places: Sequence[Place], values: Sequence[SSAValue]) -> None:
         for place, value in zip(places, values, strict=True):
-            if self._homes.get(value) != place:
-                self._straight.writes[place] = self._node(value)
+            if self._homes.get(value) == place:
+                continue
+            node = self._node(value)
+            if place.size_of(node.type) == 3:
+                high = self._derived(Operation(Kind.SHR, node.type, 16), node)
+                self._straight.writes[place.moved(2)] = self._derived(Operation(Kind.CONVERT, U8), high)
+                node = self._derived(Operation(Kind.CONVERT, U16), node)
+            self._straight.writes[place] = node
 
     def _cut(self, time: int, overwritten: set[object] | None = None) -> None:
         """Ends the straight-line code, saving what is needed after `time`."""
@@ -237,17 +292,19 @@ class _Body:
                 self._homes[value] = slot
                 self._slot_owners[self._last_use[value]].append(value)
                 self._returned.pop(value, None)
+        for earlier in range(self._swept, time + 1):
+            for value in self._slot_owners.pop(earlier, ()):
+                self._free_slots[_domains_of(value)].append(self._homes[value])
+                if _domains_of(value) == 0:  # nothing may follow a value that is in no domain
+                    self._straight.writes[self._homes[value]] = self._derived(Operation(Kind.CONSTANT, U32))
+        self._swept = time + 1
         if self._straight.writes or self._straight.pointers:
             self._steps.append(self._straight)
         self._straight, self._nodes = Straight(), {}
         self._groups = self._gadgets = 0
-        for earlier in range(self._swept, time + 1):
-            for value in self._slot_owners.pop(earlier, ()):
-                self._free_slots[_domains_of(value)].append(self._homes[value])
-        self._swept = time + 1
 
-    def _call(self, op: CallOp, time: int) -> None:
-        routine = self._frame.routines[op.symbol]
+    def _call(self, op: CallOp | LeafCallOp, time: int) -> None:
+        routine = self._frame.callee(op)
         self._write(routine.parameters, op.operands)
         if routine.randoms:
             self._straight.pointers[routine.randoms] = self._take_randoms(self._frame.counts.of(op))

@@ -49,8 +49,9 @@ class Direction(Enum):
 class Buffer:
     """One pointer argument of a kernel.
 
-    With `shares` 0 it holds plain bytes, at any alignment. Otherwise it is `uint32_t [shares][values]`:
-    one whole share after another, each alone in its word, so that no load sees two of them.
+    With `shares` 0 it holds plain bytes, at any alignment. Otherwise it is `uint32_t [shares][words]`:
+    one whole share after another, each value alone in its word, so that no load sees two of them. A value
+    of more than 32 bits has words in a row, the low one first.
     """
 
     name: str
@@ -65,8 +66,13 @@ class Buffer:
         return -(-self.shape.limb_count // self.lanes)
 
     @property
+    def words(self) -> int:
+        """Of one share."""
+        return self.values * self.shape.limb.words
+
+    @property
     def size(self) -> int:
-        return 4 * self.shares * self.values if self.shares else self.shape.size
+        return 4 * self.shares * self.words if self.shares else self.shape.size
 
 
 class Purpose(Enum):

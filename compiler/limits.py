@@ -6,5 +6,4 @@ NESTING = 150  # of expressions, blocks and calls together
 ARRAY_ELEMENTS = 1 << 16
 INTEGER_BITS = 4096
 FIELD_BITS = 128
-COMPILED_FIELD_BITS = 8  # wider fields run in the interpreter only
 UNROLLED_STEPS = 1_000_000  # of one export; frontend/budget.py says what a step is

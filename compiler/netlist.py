@@ -77,3 +77,7 @@ class Netlist:
     @property
     def random_count(self) -> int:
         return sum(wire.role is Role.RANDOM for wire in self.wires)
+
+    @property
+    def random_words(self) -> int:
+        return sum(wire.type.words for wire in self.wires if wire.role is Role.RANDOM)

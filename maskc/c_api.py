@@ -83,7 +83,7 @@ class SharedType:
     stem: str
     shape: Shape
     shares: int
-    codewords: int
+    words: int  # of one share
     lanes: int
     functions: dict[str, Function]  # by verb: share, recombine, refresh
 
@@ -125,7 +125,7 @@ class Api:
     def _type(self, buffer: Buffer) -> SharedType:
         stem = f"{self.name}_shared_{shape_tag(buffer.shape)}"
         return self._types.setdefault(
-            buffer.shape, SharedType(stem, buffer.shape, buffer.shares, buffer.values, buffer.lanes, {})
+            buffer.shape, SharedType(stem, buffer.shape, buffer.shares, buffer.words, buffer.lanes, {})
         )
 
     def _add_to_its_type(self, kernel: Kernel) -> None:

@@ -1,7 +1,8 @@
 """Proves that a rewrite of the plain circuit kept its meaning.
 
 Both sides become bit-vector terms, and z3 looks for an input on which they differ. A table too long for
-that has an index of few bits, so such a rewrite is tried on every input instead.
+that has an index of few bits, so such a rewrite is tried on every input instead. Products
+and powers of one element of a wide field are compared by their exponents.
 """
 
 import itertools
@@ -13,7 +14,7 @@ from typing import Any
 import z3
 
 from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.algebra.scalars import Field, Scalar
+from maskc.compiler.algebra.scalars import Field, Scalar, is_wide
 from maskc.compiler.builder import outputs_of, replay
 from maskc.compiler.netlist import Netlist, Wire
 from maskc.compiler.rewrites import Rewrite
@@ -34,6 +35,10 @@ def check_rewrite(rewrite: Rewrite, timeout: float | None = None) -> Outcome:
     if _signature(rewrite.before) != _signature(rewrite.after) or any(side.random_count for side in sides):
         return Outcome(Verdict.INSECURE, reason="The two sides are not functions of the same types.")
     types = _signature(rewrite.before)[0]
+    if len(types) == 1 and isinstance(field := types[0], Field) and is_wide(field):
+        old, new = (_exponents(side, field) for side in sides)
+        if old and new:
+            return _outcome(None, "algebra") if old == new else _refuted_power(rewrite, field)
     masks = rewrite.possible or [type.mask for type in types]
     tables = [wire.operation.table for side in sides for wire in side.wires if wire.operation]
     is_narrow = sum(mask.bit_count() for mask in masks) <= _MOST_ENUMERATED_BITS
@@ -70,6 +75,25 @@ def _outcome(counterexample: Sequence[int] | None, method: str) -> Outcome:
         return Outcome(Verdict.SECURE, scope=method)
     reason = f"The two sides differ on the input {', '.join(map(hex, counterexample))}."
     return Outcome(Verdict.INSECURE, reason=reason, scope=method)
+
+
+def _exponents(netlist: Netlist, field: Field) -> list[int] | None:
+    """Of the outputs, if the netlist only multiplies and raises its one input. Each power map has one."""
+    operations = [wire.operation for wire in netlist.wires if wire.operation]
+    if any(operation.kind not in (Kind.MUL, Kind.POW) for operation in operations):
+        return None
+
+    def make(position: int, wire: Wire, operands: list[int]) -> int:
+        assert wire.operation is not None
+        is_power = wire.operation.kind is Kind.POW
+        return field.reduce_exponent(operands[0] * wire.operation.amount if is_power else sum(operands))
+
+    return outputs_of(netlist, replay(netlist, [1], make))
+
+
+def _refuted_power(rewrite: Rewrite, field: Field) -> Outcome:
+    """Two powers agree on a subgroup only, so a point outside it soon turns up."""
+    return _outcome([next(x for x in range(field.mask + 1) if _differ(rewrite, [x]))], "algebra")
 
 
 def _submasks(mask: int) -> list[int]:

@@ -1,7 +1,8 @@
 """Where everything lies in a kernel's stack frame.
 
-From the stack pointer up: the sink, the near spill slots, the words of control, the plan's areas, and any
-further spill slots. How many near slots there are is known only at the end, so the assembler adds that.
+From the stack pointer up: the sink, the near spill slots, the workspace, the words of control, the plan's
+areas, and any further spill slots. How many near slots there are is known only at the end, so the assembler
+adds that.
 """
 
 from collections.abc import Hashable
@@ -18,16 +19,17 @@ _PAGE = 0x800
 
 
 class Frame:
-    def __init__(self, symbol: str, plan: Plan) -> None:
-        self.bias = f".L{symbol}_near"  # the bytes below the words of control
+    def __init__(self, symbol: str, plan: Plan, workspace_words: int) -> None:
+        self.bias = f".L{symbol}_near"  # the bytes below the workspace
         keys = [
             SOURCE,
             *plan.pointers,
             *(step for step in plan.run_counts() if not isinstance(step, Straight)),
         ]
-        self._control: dict[Hashable, int] = {key: 4 * index for index, key in enumerate(keys)}
-        self._areas = plan.offsets(4 * len(keys))
-        self._end = 4 * len(keys) + plan.area_bytes
+        self._control: dict[Hashable, int] = {key: 4 * i for i, key in enumerate(keys, workspace_words)}
+        start = 4 * (workspace_words + len(keys))
+        self._areas = plan.offsets(start)
+        self._end = start + plan.area_bytes
 
     def near_bytes(self, slots: int) -> int:
         return 4 + 4 * min(slots, _NEAR_SLOTS)

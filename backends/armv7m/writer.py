@@ -12,6 +12,7 @@ from maskc.backends.armv7m.clearing import Clear
 from maskc.backends.armv7m.frame import SOURCE, Frame
 from maskc.backends.armv7m.instructions import add_constant, load_constant
 from maskc.backends.armv7m.straight import compile_straights
+from maskc.backends.armv7m.wide_leaf import leaf_code
 from maskc.backends.code import Code, routine_symbol, wipe_symbol
 from maskc.backends.plan import Draw, Guard, Place, Plan, Repeat, Routine, Step, Straight, Table
 from maskc.backends.tables import TableNames
@@ -92,7 +93,8 @@ def _function(symbol: str, body: list[Line]) -> list[Line]:
 class _Kernel:
     def __init__(self, symbol: str, plan: Plan, tables: TableNames, model: LeakageModel, effort: int) -> None:
         self._symbol, self._plan = symbol, plan
-        self._frame = Frame(symbol, plan)
+        self._leaves = {r: leaf_code(r.leaf, model.has_transitions) for r in plan.routines if r.leaf}
+        self._frame = Frame(symbol, plan, max((leaf.words for leaf in self._leaves.values()), default=0))
         self._target = Target(self._frame, tables, model)
         self._code, self._spill_slots = compile_straights(plan, self._target, effort)
         self._names = {r: routine_symbol(symbol, number, r.name) for number, r in enumerate(plan.routines)}
@@ -111,7 +113,8 @@ class _Kernel:
         body = self._steps(self._plan.steps)
         routines = []
         for routine in self._plan.routines:
-            steps = self._steps(routine.steps)
+            leaf = self._leaves.get(routine)
+            steps = _plain(*leaf.lines(self._frame.bias)) if leaf else self._steps(routine.steps)
             code = [*self._access("str", "lr", routine), *steps, *self._access("ldr", "pc", routine)]
             routines += _function(self._names[routine], code)
         head = _plain(

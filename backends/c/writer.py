@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from textwrap import wrap
 
+from maskc.backends.c.wide_leaf import leaf_statements
 from maskc.backends.code import Code, routine_symbol
 from maskc.backends.plan import (
     Area,
@@ -56,7 +57,8 @@ def _indented(lines: Iterable[str]) -> list[str]:
 class _Kernel:
     def __init__(self, symbol: str, plan: Plan, tables: TableNames) -> None:
         self._symbol, self._plan, self._tables = symbol, plan, tables
-        self._offsets = plan.offsets(0)
+        self._offsets = plan.offsets(4 * plan.workspace.words)
+        self._words = max(1, plan.workspace.words + plan.area_bytes // 4)
         self._pointers = {pointer: index for index, pointer in enumerate(plan.pointers)}
         self._names = {r: routine_symbol(symbol, number, r.name) for number, r in enumerate(plan.routines)}
         self._variables = 0  # that the function being written needs
@@ -65,18 +67,18 @@ class _Kernel:
 
     @property
     def stack_bytes(self) -> int:
-        return self._plan.area_bytes + 8 * (len(self._pointers) + 2) + self._below
+        return 4 * self._words + 8 * (len(self._pointers) + 2) + self._below
 
     def lines(self) -> Iterator[str]:
         symbol, plan = self._symbol, self._plan
         yield f"struct {symbol}_frame {{"
         yield "    const struct maskc_rng *rng;"
         yield f"    unsigned char *pointers[{len(self._pointers)}];"
-        yield f"    uint32_t words[{max(1, plan.area_bytes // 4)}];"
+        yield f"    uint32_t words[{self._words}];"
         yield "};\n"
         for routine, name in self._names.items():
-            yield from self._function(name, routine.steps)
-        yield from self._function(f"{symbol}_body", plan.steps)
+            yield from self._function(name, self._leaf(routine) or self._steps(routine.steps, 0))
+        yield from self._function(f"{symbol}_body", self._steps(plan.steps, 0))
         yield f"MASKC_APART static void {symbol}_wipe_below(void)\n{{"
         yield f"    volatile uint32_t words[{self._below // 4}];"
         yield f"    MASKC_WIPE(words, {self._below // 4});\n}}\n"
@@ -91,17 +93,26 @@ class _Kernel:
             slot = f"frame.pointers[{self._pointers[pointer]}]"
             yield f"    {slot} = (unsigned char *)(uintptr_t)buffer{index};"
         yield f"    failed = {symbol}_body(&frame);"
-        yield f"    MASKC_WIPE(frame.words, {max(1, plan.area_bytes // 4)});"
+        yield f"    MASKC_WIPE(frame.words, {self._words});"
         yield f"    {symbol}_wipe_below();\n    return failed;\n}}\n"
 
-    def _function(self, name: str, steps: list[Step]) -> list[str]:
-        self._variables = 0
-        body = self._steps(steps, 0) or ["(void)f;"]
+    def _function(self, name: str, body: list[str]) -> list[str]:
         self._below += 8 * self._variables + _CALL_BYTES
         names = wrap(", ".join(f"t{number}" for number in range(self._variables)), 90)
         declarations = [f"uint32_t {row.rstrip(',')};" for row in names]
+        self._variables = 0
         header = f"MASKC_APART static int {name}(struct {self._symbol}_frame *f)"
-        return [header, "{", *_indented([*declarations, *body, "return 0;"]), "}\n"]
+        return [header, "{", *_indented([*declarations, *(body or ["(void)f;"]), "return 0;"]), "}\n"]
+
+    def _leaf(self, routine: Routine) -> list[str]:
+        if routine.leaf is None:
+            return []
+        operands, results = (
+            [f"MASKC_WORD({self._address(place)})" for place in places]
+            for places in (routine.parameters, routine.results)
+        )
+        statements, self._variables = leaf_statements(routine.leaf, operands, results)
+        return statements
 
     def _steps(self, steps: list[Step], depth: int) -> list[str]:
         lines: list[str] = []

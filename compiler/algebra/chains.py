@@ -2,14 +2,16 @@
 
 Exponents that differ by squarings form a cyclotomic class, so the search runs over classes: Carlet,
 Goubin, Prouff, Quisquater and Rivain call the result the masking complexity of the power.
+A wide field has too many classes, and takes the better of two classic methods instead.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations_with_replacement, count
 
-from maskc.compiler.algebra.scalars import Field
+from maskc.compiler.algebra.scalars import Field, is_wide
 
 
 @dataclass(frozen=True)
@@ -30,15 +32,54 @@ class Frobenius:
 
 Chain = tuple[Product | Frobenius, ...]
 
+# Ways to cut an exponent's binary digits: runs of ones, and sliding windows of 1 to 5 digits.
+_WINDOWS = ("1+", "1", *(f"1(?:[01]{{0,{inner}}}1)?" for inner in range(4)))
+
 
 @cache
 def shortest_chain(field: Field, exponent: int) -> Chain:
-    """Of the shortest chains, one with few refreshes and then with few Frobenius maps."""
+    """Of the shortest chains, one with few refreshes and then with few Frobenius maps.
+
+    In a wide field, a short one.
+    """
+    if is_wide(field):
+        chains = (_by_windows(exponent, window) for window in _WINDOWS)
+        return min(chains, key=lambda chain: (sum(isinstance(step, Product) for step in chain), len(chain)))
     search = _Search(field)
     for length in count():
         if routes := list(search.routes((1,), search.leader[exponent], length)):
             return min((search.spell_out(route, exponent) for route in routes), key=search.cost)
     raise AssertionError("unreachable")
+
+
+def _by_windows(exponent: int, window: str) -> Chain:
+    """Horner's rule over the windows. A run of ones comes from one of half its length, as in an inverse."""
+    steps: dict[int, Product | Frobenius] = {}
+
+    def joined(high: int, digits: int, low: int) -> int:
+        moved = high << digits
+        if digits:
+            steps.setdefault(moved, Frobenius(moved, high, 1 << digits))
+        if low:
+            steps.setdefault(moved + low, Product(moved + low, moved, low))
+        return moved + low
+
+    def made(odd: int) -> int:
+        if odd == 1 or odd in steps:
+            return odd
+        if odd & odd + 1:
+            return joined(made(odd - 2), 0, joined(1, 1, 0))
+        length = odd.bit_length()
+        digits = 1 if length % 2 else length // 2
+        return joined(made(odd >> digits), digits, (1 << digits) - 1)
+
+    digits = f"{exponent:b}"
+    first, *others = re.finditer(window, digits)
+    total, end = made(int(first[0], 2)), first.end()
+    for match in others:
+        total, end = joined(total, match.end() - end, made(int(match[0], 2))), match.end()
+    joined(total, len(digits) - end, 0)
+    return tuple(steps.values())
 
 
 class _Search:

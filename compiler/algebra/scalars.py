@@ -16,6 +16,11 @@ class _Bits:
         """The fewest whole bytes that hold a value."""
         return (self.bits + 7) // 8
 
+    @property
+    def words(self) -> int:
+        """The fewest 32-bit words that hold a value."""
+        return (self.bits + 31) // 32
+
 
 @dataclass(frozen=True)
 class Word(_Bits):
@@ -83,6 +88,12 @@ def _polynomial_gcd(a: int, b: int) -> int:
 
 
 Scalar = Word | Field
+
+
+def is_wide(scalar: Scalar) -> bool:
+    """Whether it is a field too large for tables, and for any search through its elements."""
+    return isinstance(scalar, Field) and scalar.bits > 8
+
 
 U8, U16, U32, U64 = Word(8), Word(16), Word(32), Word(64)
 GF2 = Field(1, 0b11)

@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     IntegerType,
     LocationAttr,
+    Signedness,
     StringAttr,
     i64,
 )
@@ -35,6 +36,7 @@ from maskc.compiler.algebra.scalars import Field, Scalar, Word
 from maskc.compiler.errors import Location
 
 _BINARY = (Kind.XOR, Kind.AND, Kind.OR, Kind.ADD, Kind.SUB, Kind.MUL)
+_WIDE_INTEGER = IntegerType(128, Signedness.UNSIGNED)
 
 
 class CompactType(ParametrizedAttribute, TypeAttribute):
@@ -106,7 +108,7 @@ def location_of(op: Op) -> Location | None:
 
 @cache
 def integer(value: int) -> IntegerAttr:
-    return IntegerAttr(value, i64)
+    return IntegerAttr(value, i64 if value.bit_length() < 64 else _WIDE_INTEGER)
 
 
 @cache
@@ -114,8 +116,22 @@ def integers(values: tuple[int, ...]) -> DenseArrayBase[IntegerType]:
     return DenseArrayBase.from_list(i64, values)
 
 
+@cache
+def _table_attribute(entries: tuple[int, ...], words: int) -> DenseArrayBase[IntegerType]:
+    return integers(tuple(entry >> 32 * word & 0xFFFFFFFF for entry in entries for word in range(words)))
+
+
+def _table_entries(table: DenseArrayBase[IntegerType], words: int) -> tuple[int, ...]:
+    parts = table.get_values()
+    if words == 1:
+        return parts
+    return tuple(
+        sum(parts[i + word] << 32 * word for word in range(words)) for i in range(0, len(parts), words)
+    )
+
+
 class Leaf(IRDLOperation):
-    """One `Operation`, whose amount and table are attributes."""
+    """One `Operation`, whose amount and table are attributes. A table lists its entries in 32-bit words."""
 
     inputs = var_operand_def()
     outputs = var_result_def()  # one, but for gadgets that work on several lanes
@@ -130,7 +146,7 @@ class Leaf(IRDLOperation):
         if operation.amount or operation.kind is Kind.CONSTANT:
             attributes["amount"] = integer(operation.amount)
         if operation.table:
-            attributes["table"] = integers(operation.table)
+            attributes["table"] = _table_attribute(operation.table, operation.type.words)
         return cls.create(operands=operands, result_types=[type], attributes=attributes, location=at)
 
     @property
@@ -144,11 +160,12 @@ class Leaf(IRDLOperation):
     @property
     def operation(self) -> Operation:
         amount, table = self.amount, self.table
+        type = scalar_of(self.results[0].type)
         return Operation(
             self.kind,
-            scalar_of(self.results[0].type),
+            type,
             0 if amount is None else amount.value.data,
-            () if table is None else table.get_values(),
+            () if table is None else _table_entries(table, type.words),
         )
 
     def width_of(self, values: Sequence[SSAValue]) -> int:

@@ -2,7 +2,7 @@
 
 from maskc.compiler import limits
 from maskc.compiler.algebra.operations import Kind
-from maskc.compiler.algebra.scalars import U8, U16, U32, U64, Scalar, Word
+from maskc.compiler.algebra.scalars import U8, U16, U32, U64, Scalar, Word, is_wide
 from maskc.compiler.errors import Location, SourceError
 from maskc.compiler.frontend.operators import Operators
 from maskc.compiler.frontend.trace import Node
@@ -48,17 +48,13 @@ def _extract(operators: Operators, value: Value, start: int, stop: int, at: Loca
     mask = (1 << (stop - start)) - 1
     if not isinstance(value, Node):
         return known_integer(value, "this", at) >> start & mask
-    word = _word_holding(value.type, at)
+    if is_wide(value.type):
+        top = operators.shift("<<", value, width - stop, at)
+        return operators.shift(">>", top, width - stop + start, at)
+    word = value.type if isinstance(value.type, Word) else U8
     shifted = operators.shift(">>", operators.convert(value, word, at), start, at)
     field = operators.record(Kind.AND, word, (shifted, operators.recorder.constant(word, mask)), at)
     return operators.convert(field, value.type, at)
-
-
-def _word_holding(type: Scalar, at: Location) -> Word:
-    for word in (U8, U16, U32, U64):
-        if word.bits >= type.bits:
-            return word
-    raise SourceError(at, f"no word holds {type}; `cast` it to an array of words first")
 
 
 def convert(operators: Operators, value: Value, scalar: Scalar | None, at: Location) -> Value:

@@ -12,7 +12,7 @@ from xdsl.ir import Block, SSAValue
 from maskc.compiler.algebra.operations import Kind, Operation
 from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, WithBody, end_with, plain_op, value_type
 from maskc.compiler.dialects.leaves import location_attribute
-from maskc.compiler.frontend.legalize import legalize, require_compilable
+from maskc.compiler.frontend.legalize import legalize
 from maskc.compiler.frontend.periods import weight
 from maskc.compiler.frontend.program import Parameter, Program
 from maskc.compiler.frontend.rolling import Call, Loop, Step, roll
@@ -28,8 +28,6 @@ _Values = ChainMap[Node, SSAValue]
 
 def emit_circuit(program: Program, name: str, log: RewriteLog) -> ModuleOp:
     signature = program.signature(name)
-    for parameter in (*signature.parameters, signature.result):
-        require_compilable(parameter.shape.scalar, signature.at)
     trace = legalize(program.trace(name), log)
     emitter = _Emitter(name)
     body = emitter.body(roll(trace.items, set(trace.outputs)), trace.inputs, trace.outputs, ChainMap())

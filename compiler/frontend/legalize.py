@@ -1,4 +1,4 @@
-"""Rewrites a trace into what can be masked: limbs of at most 32 bits, and affine maps seen as affine.
+"""Rewrites a trace into what can be masked: words of at most 32 bits, and affine maps seen as affine.
 
 A u64 becomes two u32. A secret-indexed table that is GF(2)-affine becomes a linear map and a constant.
 An `|` of secrets with no bit in common becomes `^`. What cannot be masked yet is refused with its line.
@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from maskc.compiler import limits
 from maskc.compiler.algebra.operations import Kind, Operation, apply_linear
-from maskc.compiler.algebra.scalars import U8, U32, U64, Field, Scalar
+from maskc.compiler.algebra.scalars import U8, U32, U64, Scalar
 from maskc.compiler.builder import Builder, Value, outputs_of, replay
-from maskc.compiler.errors import Location, SourceError
+from maskc.compiler.errors import SourceError
 from maskc.compiler.frontend.trace import CallScope, Item, LoopScope, Node, Recorder, Trace
 from maskc.compiler.netlist import Wire
 from maskc.compiler.rewrites import Rewrite, RewriteLog
@@ -23,13 +22,6 @@ def legalize(trace: Trace, log: RewriteLog) -> Trace:
     inputs = [limb for node in trace.inputs for limb in legalizer.input(node)]
     items = legalizer.items(trace.items)
     return Trace(inputs, items, [limb for node in trace.outputs for limb in legalizer.limbs(node)])
-
-
-def require_compilable(type: Scalar, at: Location) -> None:
-    if isinstance(type, Field) and type.bits > limits.COMPILED_FIELD_BITS:
-        raise SourceError(
-            at, f"{type} cannot be compiled: fields are limited to GF(2^{limits.COMPILED_FIELD_BITS})"
-        )
 
 
 class _Legalizer:
@@ -65,7 +57,6 @@ class _Legalizer:
     def _node(self, node: Node) -> list[Node]:
         operation, at = node.operation, node.at
         assert operation is not None and at is not None
-        require_compilable(node.type, at)
         operands = [limb for operand in node.operands for limb in self.limbs(operand)]
         types = tuple(operand.type for operand in node.operands)
         possible = tuple(operand.possible for operand in node.operands)
@@ -175,7 +166,10 @@ def _on_limbs(operation: Operation, a: list[Value], b: Sequence[Value] = ()) -> 
     kind, amount, builder = operation.kind, operation.amount, a[0].builder
     match kind:
         case Kind.CONVERT if operation.type == U64:
-            return [a[0].converted(U32), builder.constant(U32, 0)]
+            high = _shifted(a[0], -32).converted(U32) if a[0].type.bits > 32 else builder.constant(U32, 0)
+            return [a[0].converted(U32), high]
+        case Kind.CONVERT if operation.type.bits > 32:
+            return [a[0].converted(operation.type) ^ _shifted(a[1].converted(operation.type), 32)]
         case Kind.CONVERT:
             return [a[0].converted(operation.type)]
         case Kind.NOT:

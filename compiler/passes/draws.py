@@ -13,7 +13,7 @@ from xdsl.ir import Operation as Op
 from xdsl.passes import ModulePass
 
 from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, functions_of, kernel_of
-from maskc.compiler.dialects.leaves import integer
+from maskc.compiler.dialects.leaves import integer, scalar_of
 from maskc.compiler.dialects.share import DrawOp, GadgetStartOp, RandomOp
 
 _SMALLEST_DRAW, _SMALLEST_POOL, _LARGEST_POOL = 16, 128, 2048  # in words
@@ -36,7 +36,7 @@ class RandomCounts:
             return op.trip_count * self.of_block(op.body)
         if isinstance(op, CallOp):
             return self.of_block(self.functions[op.symbol].body)
-        return int(isinstance(op, RandomOp))
+        return scalar_of(op.result.type).words if isinstance(op, RandomOp) else 0
 
 
 @dataclass(frozen=True)

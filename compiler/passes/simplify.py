@@ -9,7 +9,7 @@ from xdsl.ir import Block, SSAValue
 from xdsl.passes import ModulePass
 
 from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.algebra.scalars import Scalar
+from maskc.compiler.algebra.scalars import Scalar, is_wide
 from maskc.compiler.builder import Builder, Value, outputs_of, replay
 from maskc.compiler.dialects.circuit import PlainOp, WithBody, plain_op
 from maskc.compiler.dialects.leaves import constant_of, is_secret, location_of, scalar_of
@@ -59,7 +59,7 @@ class Simplify(ModulePass):
                 block.erase_op(root)
                 continue
             cone = _cone(root, order)
-            if _worth_a_table(cone):
+            if _worth_a_table(cone) and not is_wide(scalar_of(value.type)):
                 self._replace(root, cone, source, _as_linear_map(cone, source))
                 block.erase_op(root)
 
@@ -126,7 +126,7 @@ def _identity(op: PlainOp) -> tuple[SSAValue, Callable[[Value], Value]] | None:
         return x, lambda a: a
     if constant == 0:
         return x, lambda a: a.builder.constant(type, 0)
-    if kind is Kind.MUL:
+    if kind is Kind.MUL and not is_wide(type):
         columns = tuple(op.operation.evaluate(1 << bit, constant) for bit in range(type.bits))
         return x, lambda a: a.builder.apply(Operation(Kind.LINEAR, type, table=columns), a)
     return None

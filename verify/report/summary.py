@@ -18,7 +18,7 @@ def summarize(
     gadgets = {id(use.gadget): use.gadget for use in graph.uses if use.gadget}
     uses = Counter(id(use.gadget) for use in graph.uses)
     costs = Costs(
-        random_words=sum(uses[key] * gadget.netlist.random_count for key, gadget in gadgets.items()),
+        random_words=sum(uses[key] * gadget.netlist.random_words for key, gadget in gadgets.items()),
         multiplications=jobs[Job.MUL],
         refreshes=jobs[Job.REFRESH],
         affine_maps=jobs[Job.AFFINE],

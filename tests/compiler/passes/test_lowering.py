@@ -67,11 +67,10 @@ def test_an_inner_loop_may_read_what_no_result_needs(tmp_path):
         ("x + p", "secret words"),
         ("p - y", "secret words"),
         ("T[x & 3]", "affine"),
-        ("u32(W(x))", "limited to"),
     ],
 )
 def test_refusals_point_at_the_line(tmp_path, expression, message):
-    source = function(WORDS, "", expression) + "const T: u32[4] = [0, 0, 0, 1]\nfield W = GF(2^9, 0x211)"
+    source = function(WORDS, "", expression) + "const T: u32[4] = [0, 0, 0, 1]"
     with pytest.raises(SourceError, match=message) as refusal:
         mask(tmp_path, source)
     assert "main.mask:3:" in str(refusal.value)
