@@ -36,9 +36,10 @@ def library(api: Api) -> dict[str, str]:
 
 def banner(api: Api) -> str:
     options = api.translation.options
+    schemes = " and ".join(dict.fromkeys(_quote(options.scheme_of(export)) for export in api.exports))
     return (
         f"{BANNER} from {_quote(api.translation.program.path.name)}. Do not edit.\n"
-        f" * Scheme {_quote(options.scheme)}, order {options.order}, target {options.target}. */\n\n"
+        f" * Scheme {schemes}, order {options.order}, target {options.target}. */\n\n"
     )
 
 

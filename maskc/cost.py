@@ -1,6 +1,7 @@
 """Prices one call of an export by running the firmware that `maskc build` makes on the machine model."""
 
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from maskc.compiler.interface import Shape
 from maskc.profile import Profile, profile_of
 from maskc.toolchain import ARM_CC, execute, scratch_folder
 from maskc.verify.machine import PESSIMISTIC, Image, Machine, Run
+
+MODEL = "Cortex-M4 model with no wait states"
 
 
 @dataclass(frozen=True)
@@ -27,11 +30,11 @@ class Cost:
     output_bytes: int
     refresh_cycles: int
     refresh_random_bytes: int
-    model: str = "Cortex-M4 model with no wait states"
+    model: str = MODEL
     profile: Profile | None = None
 
 
-class _Caller:
+class Caller:
     """Calls API functions in the model, with a source that costs no cycles."""
 
     def __init__(self, image: Image) -> None:
@@ -41,14 +44,18 @@ class _Caller:
         self._rng = self.machine.allocate(self.machine.host_function(self._fill).to_bytes(8, "little"))
 
     def call(self, function: Function, *addresses: int) -> Run:
-        self._drawn = 0
-        run = self.machine.call(function.name, *addresses, self._rng)
-        if run.result != 0 or self._drawn != function.kernel.random_words:
-            raise RuntimeError(
-                f"{function.name} returned {run.result} after drawing {self._drawn} "
-                f"of {function.kernel.random_words} random words"
-            )
+        run, drawn = self.call_symbol(function.name, *addresses)
+        if drawn != function.kernel.random_words:
+            raise RuntimeError(f"{function.name} drew {drawn} of {function.kernel.random_words} random words")
         return run
+
+    def call_symbol(self, symbol: str, *arguments: int) -> tuple[Run, int]:
+        """Also gives the number of random words that the call drew."""
+        self._drawn = 0
+        run = self.machine.call(symbol, *arguments, self._rng)
+        if run.result != 0:
+            raise RuntimeError(f"{symbol} returned {run.result}")
+        return run, self._drawn
 
     def any_value(self, shape: Shape) -> bytes:
         elements = (self._random.getrandbits(shape.scalar.bits) for _ in range(shape.count))
@@ -67,7 +74,7 @@ def measure(api: Api, function: Function, profile: bool = False) -> Cost:
 
 
 def _measure(api: Api, function: Function, profile: bool, folder: Path) -> Cost:
-    caller = _Caller(Image.load(MPS2_AN386.link_harness(api, function, folder)))
+    caller = Caller(Image.load(MPS2_AN386.link_harness(api, function, folder)))
     machine = caller.machine
     result, *inputs = function.arguments
     values = {argument.buffer.name: caller.any_value(argument.buffer.shape) for argument in inputs}
@@ -100,7 +107,7 @@ def _measure(api: Api, function: Function, profile: bool, folder: Path) -> Cost:
         cycles=run.cycles(),
         cycles_pessimistic=run.cycles(PESSIMISTIC),
         random_bytes=4 * function.kernel.random_words,
-        code_bytes=_code_bytes(function, folder),
+        code_bytes=code_bytes([function.name], folder),
         ram_bytes=run.stack_bytes,
         input_bytes=sum(argument.buffer.size for argument in inputs),
         output_bytes=result.buffer.size,
@@ -110,10 +117,11 @@ def _measure(api: Api, function: Function, profile: bool, folder: Path) -> Cost:
     )
 
 
-def _code_bytes(function: Function, folder: Path) -> int:
-    """Links the firmware's objects again with `function` as the only root: what is left is its own."""
+def code_bytes(symbols: Sequence[str], folder: Path) -> int:
+    """Links the firmware's objects again with `symbols` as the only roots: what is left is their own."""
     objects = sorted(path.name for path in folder.glob("*.o"))
     (folder / "alone.ld").write_text("SECTIONS { .text : { *(.text .text.*) *(.rodata .rodata.*) } }\n")
-    flags = [*CORTEX_M4, *BARE_LINK, "-T", "alone.ld", f"-Wl,--entry={function.name}"]
+    flags = [*CORTEX_M4, *BARE_LINK, "-T", "alone.ld", f"-Wl,--entry={symbols[0]}"]
+    flags += [f"-Wl,--undefined={symbol}" for symbol in symbols[1:]]
     execute([ARM_CC.find(), *flags, *objects, "-lgcc", "-o", "alone.elf"], folder)
     return sum(len(segment.data) for segment in Image.load(folder / "alone.elf").segments)

@@ -85,6 +85,10 @@ class Options:
         object.__setattr__(self, "order", scheme.order)
         load_model(self.model)
 
+    def scheme_of(self, export: str) -> str:
+        """A mode of operation overrides this, to give its hash another scheme with the same shares."""
+        return self.scheme
+
     @property
     def inlines(self) -> bool:
         """C keeps its calls: long functions are slow to compile, and the C compiler does the scheduling."""
@@ -124,16 +128,20 @@ class Translation:
     warnings: tuple[str, ...]
 
 
-def load(source: str | Path) -> Program:
+def load(source: str | Path, needs_export: bool = True) -> Program:
     """`source` is a path, or the bare name of a bundled example."""
+    return Program(_find(source), LIBRARY, needs_export)
+
+
+def _find(source: str | Path) -> Path:
     examples = {path.stem: path for path in sorted((LIBRARY / "examples").glob("*.mask"))}
     if os.path.isfile(source):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-        return Program(Path(source), LIBRARY)
+        return Path(source)
     if (name := str(source).removesuffix(".mask")) in examples:
-        return Program(examples[name], LIBRARY)
+        return examples[name]
     if Path(source).name == name:
         raise MaskcError(f"{source} is neither a file nor a bundled example ({', '.join(examples)})")
-    return Program(Path(source), LIBRARY)
+    return Path(source)
 
 
 def _apply(module: ModuleOp, *passes: ModulePass) -> ModuleOp:
@@ -166,7 +174,7 @@ def bind(module: ModuleOp, scheme: Scheme, refresh: str = "auto") -> Masked:
 def mask(program: Program, function: str, options: Options) -> Masked:
     log: RewriteLog = {}
     module = _apply(_circuit(program, function, log), LowerToGadgets(log))
-    scheme = make_scheme(options.scheme, options.order)
+    scheme = make_scheme(options.scheme_of(function), options.order)
     if refusal := find_refusal(module, scheme):
         raise SourceError(program.quote(refusal.at or program.exports[function].at), refusal.message)
     masked = bind(module, scheme, options.refresh)

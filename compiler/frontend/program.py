@@ -33,13 +33,19 @@ class Signature:
 class Program:
     """`library` is where a `use` looks when the file is not beside the one that uses it."""
 
-    def __init__(self, path: Path, library: Path) -> None:
+    def __init__(self, path: Path, library: Path, needs_export: bool = True) -> None:
         self.path = path
         self.sources: dict[str, str] = {}  # the text of each file, by the name that locations give it
         self._library = library
         self._declarations: dict[str, syntax.Declaration] = {}
         self._loaded: set[Path] = set()
         self._traces: dict[str, Trace] = {}
+        self.exports: dict[str, Signature] = {}
+        if not self.add_exports(path) and needs_export:
+            raise SourceError(Location(str(path), 1, 1), "nothing to compile: the file has no `export fn`")
+
+    def add_exports(self, path: Path) -> list[str]:
+        """Reads a file as `use` would, but takes its exports too. Returns their names."""
         own = self._load(path, ())
         unroller = Unroller(self._declarations)
         for declaration in self._declarations.values():
@@ -47,13 +53,34 @@ class Program:
                 _check_slots(declaration)
             else:
                 unroller.resolve(declaration.name, declaration.at)
-        self.exports = {
+        exports = {
             function.name: _signature(function, unroller)
             for function in own
             if isinstance(function, syntax.Function) and function.exported
         }
-        if not self.exports:
-            raise SourceError(Location(str(path), 1, 1), "nothing to compile: the file has no `export fn`")
+        self.exports |= exports
+        return list(exports)
+
+    def export_in_secret(self, name: str) -> Signature:
+        """Makes a declared function an export whose parameters and result are all secret."""
+        function = self._declarations[name]
+        if not isinstance(function, syntax.Function):
+            raise SourceError(function.at, f"`{name}` must be a function")
+        plain = _signature(function, Unroller(self._declarations))
+        parameters = tuple(replace(parameter, secret=True) for parameter in plain.parameters)
+        self.exports[name] = replace(plain, parameters=parameters, result=replace(plain.result, secret=True))
+        return self.exports[name]
+
+    def declared_at(self, name: str) -> Location | None:
+        return self._declarations[name].at if name in self._declarations else None
+
+    def integer(self, name: str) -> int:
+        """The value of a declared constant."""
+        at = self._declarations[name].at
+        value = Unroller(self._declarations).resolve(name, at)
+        if not isinstance(value, int):
+            raise SourceError(at, f"`{name}` must be a constant integer, with no type")
+        return value
 
     def _load(self, path: Path, users: tuple[Path, ...]) -> tuple[syntax.Syntax, ...]:
         text = self.sources[str(path)] = read_text(path, limits.SOURCE_BYTES)
