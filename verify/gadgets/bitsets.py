@@ -32,11 +32,3 @@ def echelon(rows: Iterable[int], columns: int = -1) -> tuple[dict[int, int], lis
         elif row:
             rest.append(row)
     return pivots, rest
-
-
-def reduce_by(pivots: dict[int, int], row: int) -> int:
-    """The row without any of the pivot columns that `echelon` found."""
-    for top in sorted(pivots, reverse=True):
-        if row >> (top - 1) & 1:
-            row ^= pivots[top]
-    return row

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from maskc.compiler import netlist as netlist_module
-from maskc.compiler.algebra import operations, scalars
+from maskc.compiler.algebra import encoding, matrices, operations, scalars
 from maskc.compiler.cache import load, store
 from maskc.compiler.netlist import Netlist, Property
 from maskc.verify.gadgets.checker import check
@@ -55,5 +55,7 @@ def check_cached(
 def _source_digest() -> str:
     """Covers the checker and the definitions that give a netlist its meaning."""
     files = sorted(Path(__file__).parent.glob("*.py"))
-    files += [Path(str(module.__file__)) for module in (netlist_module, operations, scalars)]
+    files += [
+        Path(str(module.__file__)) for module in (netlist_module, encoding, matrices, operations, scalars)
+    ]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

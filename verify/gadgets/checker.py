@@ -6,13 +6,15 @@ from contextlib import closing
 
 from maskc.compiler.errors import MaskcError
 from maskc.compiler.netlist import Netlist, Property
-from maskc.verify.gadgets import free_sni, notions, probes, wiring
+from maskc.verify.gadgets import encodings, free_sni, notions, probes, wiring
+from maskc.verify.gadgets.coefficients import coefficient_field
 from maskc.verify.gadgets.deadline import Deadline, OutOfTime
 from maskc.verify.gadgets.needs import Needs
 from maskc.verify.gadgets.ni_witness import Cover
 from maskc.verify.gadgets.notions import Notion, counted
 from maskc.verify.gadgets.outcome import Outcome, Probe
 from maskc.verify.gadgets.probes import Site
+from maskc.verify.gadgets.public_output import NotLinear, PublicOutput
 from maskc.verify.gadgets.scope import scope
 from maskc.verify.gadgets.sweep import Findings, Progress, Sweep
 from maskc.verify.verdict import Verdict
@@ -24,6 +26,7 @@ _NOTIONS: dict[Property, type[Notion]] = {
     Property.SNI: notions.StrongNonInterference,
     Property.PINI: notions.ProbeIsolation,
     Property.FREE_SNI: free_sni.FreeStrongNonInterference,
+    Property.NIO: PublicOutput,
 }
 
 
@@ -48,28 +51,32 @@ def check(
         raise MaskcError(f"the order must be from 0 to {MOST_ORDER}, not {order}")
     if workers is not None and workers < 1:
         raise MaskcError(f"the number of workers must be at least 1, not {workers}")
-    too_narrow = [port for port in wiring.shared(netlist.inputs) if len(port.wires) <= order]
-    if too_narrow and property is not Property.PROBING:
-        shares = len(too_narrow[0].wires)
-        raise MaskcError(
-            f"{too_narrow[0].name} has {counted(shares, 'share')}, so {property.value} has a meaning"
-            f" only up to order {shares - 1}, not {order}"
-        )
+    encodings.require_fitting(netlist)
+    inputs = wiring.shared(netlist.inputs)
+    for port in inputs:
+        if order > (masks := encodings.masks(port)) and property is not Property.PROBING:
+            size = counted(masks, "mask") if port.encoding else counted(len(port.wires), "share")
+            raise MaskcError(
+                f"{port.name} has {size}, so {property.value} has a meaning"
+                f" only up to order {masks}, not {order}"
+            )
     deadline = Deadline(timeout)
     run = _Run(netlist, order, workers or os.cpu_count() or 1, progress)
     try:
-        needs = Needs(netlist, deadline)
+        needs = Needs(netlist, coefficient_field(netlist), deadline)
         views = probes.views(netlist, glitch=glitch, expose_products=expose_products, deadline=deadline)
         if property is Property.NI:
             return run.non_interference(notions.NonInterference(needs, views, deadline))
         if property is Property.FREE_SNI and (obstacle := free_sni.obstacle(needs)):
             return Outcome(Verdict.UNPROVEN, reason=obstacle)
-        if property is Property.PROBING and not too_narrow:
-            # NI implies probing security, and takes a far smaller search.
+        if property is Property.PROBING and all(encodings.withstands(p, order, deadline) for p in inputs):
+            # NI then implies probing security, and takes a far smaller search.
             shortcut = run.first_failure(notions.NonInterference(needs, views, deadline))
             if shortcut.verdict is Verdict.SECURE:
                 return shortcut
         return run.first_failure(_NOTIONS[property](needs, views, deadline))
+    except NotLinear:
+        return Outcome(Verdict.UNPROVEN, reason="NIO is checked only of gadgets that are linear over GF(2).")
     except OutOfTime:
         stage = f" among the sets of {counted(run.size, 'probe')}" if run.size else ""
         return Outcome(Verdict.UNPROVEN, reason=f"The time limit of {timeout:g} s ran out{stage}.")

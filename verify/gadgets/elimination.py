@@ -1,19 +1,26 @@
 """Two rules that simplify what a probe set sees, without changing which shares it depends on.
 
-The polynomials are held as rows: bit sets over the monomials that occur, so that sums are cheap.
+The polynomials are held as rows: `vectors` over the monomials that occur, so that sums are cheap.
+A set of terms is a set of their columns.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from maskc.verify.gadgets.bitsets import echelon, members, union
+from maskc.compiler.algebra.scalars import Field
+from maskc.verify.gadgets.bitsets import members, union
 from maskc.verify.gadgets.deadline import Deadline
-from maskc.verify.gadgets.polynomials import Polynomial, Symbols
+from maskc.verify.gadgets.polynomials import Polynomial, Symbols, Terms
+from maskc.verify.gadgets.vectors import vectors_over
 
 
 class Table:
-    def __init__(self, symbols: Symbols, polynomials: Sequence[Polynomial], deadline: Deadline) -> None:
+    def __init__(
+        self, symbols: Symbols, polynomials: Sequence[Terms], field: Field, deadline: Deadline
+    ) -> None:
         self.symbols = symbols
+        self.vectors = vectors_over(field)
+        width = self.vectors.width
         self._deadline = deadline
         # Adding a constant hides and shows nothing, so constant terms are left out.
         places: dict[int, int] = {}
@@ -21,24 +28,29 @@ class Table:
         self.rows: list[int] = []
         for polynomial in polynomials:
             deadline.check()
-            for term in sorted(polynomial.difference(places)):
+            for term in sorted(term for term in polynomial if term not in places):
                 if support := symbols.support(term):
                     places[term] = len(places)
                     self._supports.append(support)
-            self.rows.append(union(1 << places[term] for term in polynomial if term in places))
+            self.rows.append(
+                union(value << places[term] * width for term, value in polynomial.items() if term in places)
+            )
         self._monomials = list(places)
 
         self._terms_with: dict[int, int] = defaultdict(int)  # by variable
-        self._uniform_terms = 0
+        self._uniform_terms = self._dependent_terms = 0
         self.bare_randoms = 0  # the terms that are a random and nothing else
         for place, term in enumerate(self._monomials):
             deadline.check()
+            column = self.vectors.full << place * width
+            if term & ~symbols.independent:
+                self._dependent_terms |= column
             for variable in members(self._supports[place]):
-                self._terms_with[variable] |= 1 << place
+                self._terms_with[variable] |= column
             if symbols.is_uniform(term):
-                self._uniform_terms |= 1 << place
+                self._uniform_terms |= column
                 if term == self._supports[place]:
-                    self.bare_randoms |= 1 << place
+                    self.bare_randoms |= column
         self.random_terms = self._terms_of(symbols.randoms)
         by_share: dict[int, int] = defaultdict(int)
         for variable, terms in self._terms_with.items():
@@ -47,10 +59,11 @@ class Table:
         self._share_terms = list(by_share.items())
 
     def polynomial(self, row: int) -> Polynomial:
-        return frozenset(self._monomials[place] for place in members(row))
+        """The monomials of a row."""
+        return frozenset(self._monomials[place] for place, _ in self.vectors.entries(row))
 
     def variables(self, rows: Iterable[int]) -> int:
-        return union(self._supports[place] for place in members(union(rows)))
+        return union(self._supports[place] for place, _ in self.vectors.entries(union(rows)))
 
     def shares(self, rows: Iterable[int]) -> int:
         """The input shares that occur in the rows."""
@@ -59,6 +72,10 @@ class Table:
             if present & terms:
                 shares |= share
         return shares
+
+    def surely_needed(self, rows: Iterable[int]) -> int:
+        """The shares in those combinations of the rows that hold no random and are in canonical form."""
+        return self.shares(self.vectors.echelon(rows, self.random_terms | self._dependent_terms)[1])
 
     def simplify(self, rows: Sequence[int], usable: int | None = None) -> Sequence[int]:
         """Apply both rules for as long as they bite. Randoms outside `usable` count as fixed values."""
@@ -77,45 +94,51 @@ class Table:
         """
         while present := union(rows) & self.random_terms:
             if usable is None and not present & ~self.bare_randoms:
-                return echelon(rows, present)[1]
+                return self.vectors.echelon(rows, self.bare_randoms)[1]
+            present = self.vectors.columns(present)
             masks, candidates = 0, self.variables([present & self._uniform_terms])
             for random in members(candidates if usable is None else candidates & usable):
                 terms = present & self._terms_with[random]
-                if terms.bit_count() == 1:
+                if terms.bit_count() == self.vectors.width:
                     masks |= terms
             if not masks:
                 break
-            rows = echelon(rows, masks)[1]
+            rows = self.vectors.echelon(rows, masks)[1]
         return rows
 
     def _absorbed(self, rows: Sequence[int], usable: int) -> int:
-        """Rule 2. A variable can be set to 0 if adding any value both to it and to certain randoms
-        leaves every row as it was: in a * (b + r), the random r absorbs b.
+        """Rule 2. A variable can be set to 0 if adding any value to it, and multiples of that value to
+        certain randoms, leaves every row as it was: in a * (b + r), the random r absorbs b.
         """
         variables = self.variables(rows)
         if not variables & usable:
             return 0
-        terms = [self._monomials[place] for place in members(union(rows))]
+        vectors, width = self.vectors, self.vectors.width
+        terms = self.polynomial(union(rows))
         hidden = self.symbols.support(union(terms) & ~self.symbols.variables)
         movable = variables & ~hidden
-        # Each derivative is tagged, below its own bits, with its variable.
-        tag_bits = movable.bit_length()
-        derivatives = {variable: 1 << variable for variable in members(movable)}
+        # Each derivative is tagged, below its own columns, with its variable.
+        tags = movable.bit_length()
+        derivatives = {variable: 1 << variable * width for variable in members(movable)}
         places: dict[tuple[int, int], int] = {}
         for index, row in enumerate(rows):
             self._deadline.check()
-            for term in self.polynomial(row):
+            for column, value in vectors.entries(row):
+                term = self._monomials[column]
                 for variable in members(term & movable):
                     place = places.setdefault((index, term ^ 1 << variable), len(places))
-                    derivatives[variable] ^= 1 << tag_bits + place
-        untagged = -1 << tag_bits
-        pivots, shifts = echelon((derivatives[random] for random in members(movable & usable)), untagged)
+                    derivatives[variable] ^= value << (tags + place) * width
+        untagged = -1 << tags * width
+        pivots, shifts = vectors.echelon((derivatives[r] for r in members(movable & usable)), untagged)
         for variable in members(movable & ~usable):
-            shifts += echelon([*pivots.values(), derivatives[variable]], untagged)[1]
-        basis = union(pivots.values())
+            if not (shift := vectors.reduce_by(pivots, derivatives[variable])) & untagged:
+                shifts.append(shift)
+        basis = vectors.places(union(pivots.values()) & ~untagged)
         # Derivatives tell the whole change only if no term holds two of the variables that move.
         return union(
-            shift & ~basis for shift in shifts if all((term & shift).bit_count() < 2 for term in terms)
+            shift & ~basis
+            for shift in map(vectors.places, shifts)
+            if all((term & shift).bit_count() < 2 for term in terms)
         )
 
     def _terms_of(self, variables: int) -> int:

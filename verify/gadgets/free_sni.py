@@ -12,7 +12,7 @@ them must hold all shares or none. So the shares outside J are a class that no s
 from collections.abc import Sequence
 
 from maskc.verify.gadgets import wiring
-from maskc.verify.gadgets.bitsets import echelon, members, reduce_by, union
+from maskc.verify.gadgets.bitsets import echelon, members, union
 from maskc.verify.gadgets.deadline import Deadline
 from maskc.verify.gadgets.needs import Needs
 from maskc.verify.gadgets.notions import Notion, Ruling, counted, ruling, seen_by
@@ -25,7 +25,11 @@ def obstacle(needs: Needs) -> str | None:
     inputs, outputs = wiring.shared(needs.netlist.inputs), wiring.shared(needs.netlist.outputs)
     if not inputs or len(outputs) != 1 or any(len(port.wires) != len(outputs[0].wires) for port in inputs):
         return "Free SNI is checked only of gadgets with one output and inputs of as many shares."
-    if needs.table.random_terms != needs.table.bare_randoms:
+    if any(port.encoding for port in inputs + outputs):
+        return "Free SNI is checked only of gadgets whose shares add up to the secret."
+    table = needs.table
+    factors = {value for _, value in table.vectors.entries(union(table.rows) & table.random_terms)}
+    if table.random_terms != table.bare_randoms or factors - {1}:
         return "Free SNI is checked only of gadgets whose randoms are added and never multiplied or mapped."
     return None
 
@@ -42,7 +46,7 @@ class FreeStrongNonInterference(Notion):
 
     def links(self, site: Site) -> Links:
         # The outputs are always in view, so a random masks only what is left of it beside them.
-        parts = [reduce_by(self._output_span, row & self._randoms) for row in site.rows]
+        parts = [self.table.vectors.reduce_by(self._output_span, row & self._randoms) for row in site.rows]
         random_rows = [row for row in site.rows if row & self._randoms]
         fixed_rows = [row for row in site.rows if not row & self._randoms]
         maskable = len(random_rows) == 1 and self.is_harmless(self.needs.table.shares(fixed_rows), site)

@@ -1,39 +1,38 @@
 """The proof that a gadget computes what it claims, for all shares and randoms.
 
 The gadget, the decoding of its ports and the plain function are joined into one netlist, whose last
-wires are the differences between the two results. Those must be the zero polynomial.
+wires are the differences between the two results, and the syndromes of redundant outputs. Those
+must be the zero polynomial.
 """
 
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 
-from maskc.compiler.algebra.operations import Kind, Operation
 from maskc.compiler.errors import MaskcError
-from maskc.compiler.netlist import Netlist, Port
-from maskc.verify.gadgets import wiring
+from maskc.compiler.netlist import Netlist
+from maskc.verify.gadgets import encodings, wiring
 from maskc.verify.gadgets.bits import BitModel
 from maskc.verify.gadgets.bitsets import members
+from maskc.verify.gadgets.coefficients import coefficient_field
 from maskc.verify.gadgets.deadline import Deadline
 from maskc.verify.gadgets.outcome import Outcome
 from maskc.verify.gadgets.scope import scope
 from maskc.verify.gadgets.words import WordModel
 from maskc.verify.verdict import Verdict
 
-Decoding = Sequence[Sequence[int]]
-
 _SAMPLES = 16
 
 
-def check_function(netlist: Netlist, spec: Netlist, decode: Decoding | None = None) -> Outcome:
-    """Decide whether the decoded outputs are `spec` of the decoded inputs, ports being matched in order.
-
-    A port decodes to the XOR of its shares. If `decode` is given, share i first goes through the
-    GF(2)-linear map that sends bit j to `decode[i][j]`. Public ports are taken as they are.
+def check_function(netlist: Netlist, spec: Netlist) -> Outcome:
+    """Decide whether, on all valid codewords, the outputs are valid codewords that decode to `spec` of
+    the decoded inputs. `spec` has one plain port for each lane of each port, in order.
     """
+    encodings.require_fitting(netlist)
     _require_matching_ports(netlist, spec)
-    comparison = _Comparison(netlist, spec, decode)
+    comparison = _Comparison(netlist, spec)
     joined, deadline = comparison.netlist, Deadline()
-    words = WordModel(joined, deadline)
+    words = WordModel(joined, coefficient_field(joined), deadline)
     unsettled = [wire for wire in comparison.differences if words.polynomials[wire]]
     holds = f"holds {scope(joined, words, on_bits=bool(unsettled))}."
     if unsettled:
@@ -61,38 +60,43 @@ def _require_matching_ports(netlist: Netlist, spec: Netlist) -> None:
     if spec.random_count or any(len(port.wires) != 1 for port in spec.inputs + spec.outputs):
         raise MaskcError(f"{spec.name} is not a plain function: it has randoms or shared ports")
     for ours, theirs in (netlist.inputs, spec.inputs), (netlist.outputs, spec.outputs):
-        our_types = [{netlist.wires[wire].type for wire in port.wires} for port in ours]
+        our_types = [
+            {netlist.wires[wire].type for wire in port.wires}
+            for port in ours
+            for _ in range(encodings.lanes(port))
+        ]
         if our_types != [{spec.wires[port.wires[0]].type} for port in theirs]:
             raise MaskcError(f"the ports of {netlist.name} and {spec.name} differ in number or type")
 
 
 class _Comparison:
-    def __init__(self, gadget: Netlist, spec: Netlist, decode: Decoding | None) -> None:
-        self._gadget = gadget
-        self._decode = decode
-        self._draft = draft = wiring.Draft()
-        draft.include(gadget, {})  # first, so that its wires keep their positions
-        inputs = zip(spec.inputs, gadget.inputs, strict=True)
-        places = draft.include(spec, {plain.wires[0]: self._decoded(port) for plain, port in inputs})
+    def __init__(self, gadget: Netlist, spec: Netlist) -> None:
+        draft = wiring.Draft()
+        places = encodings.on_codewords(draft, gadget)
+        inputs, outputs = (
+            tuple(replace(port, wires=tuple(places[wire] for wire in port.wires)) for port in side)
+            for side in (gadget.inputs, gadget.outputs)
+        )
+        secrets = [lane for port in inputs for lane in encodings.decoded(draft, port, port.wires)]
+        plain = draft.include(spec, {port.wires[0]: x for port, x in zip(spec.inputs, secrets, strict=True)})
+        wanted = (plain[port.wires[0]] for port in spec.outputs)
         self._results = [
-            (port.name, self._decoded(port), places[plain.wires[0]])
-            for plain, port in zip(spec.outputs, gadget.outputs, strict=True)
+            (f"lane {lane} of {port.name}" if encodings.lanes(port) > 1 else port.name, actual, next(wanted))
+            for port in outputs
+            for lane, actual in enumerate(encodings.decoded(draft, port, port.wires))
         ]
+        self._syndromes = {
+            x: port.name for port in outputs for x in encodings.syndromes(draft, port, port.wires)
+        }
         self.differences = [draft.total(actual, wanted) for _, actual, wanted in self._results]
-        self.netlist = Netlist(gadget.name, tuple(draft.wires), gadget.inputs, ())
-
-    def _decoded(self, port: Port) -> int:
-        if port.public or self._decode is None:
-            return self._draft.total(*port.wires)
-        scalar = self._gadget.wires[port.wires[0]].type
-        if [len(columns) for columns in self._decode] != [scalar.bits] * len(port.wires):
-            raise MaskcError(f"the decoding needs a map of {scalar.bits} bits for each share of {port.name}")
-        maps = [Operation(Kind.LINEAR, scalar, table=tuple(columns)) for columns in self._decode]
-        return self._draft.total(*map(self._draft.compute, maps, port.wires))
+        self.differences += self._syndromes
+        self.netlist = Netlist(gadget.name, tuple(draft.wires), inputs, outputs)
+        is_redundant = any(draft.wires[wire].operation for port in inputs for wire in port.wires)
+        self._rest = ", but for the redundant shares" if is_redundant else ""
 
     def sampled_counterexample(self, suspects: Sequence[int]) -> str | None:
         """Random points: first with all but the suspects at 0, which makes for a short message."""
-        generator, wires = random.Random(0), self._gadget.wires
+        generator, wires = random.Random(0), self.netlist.wires
         sources = [position for position, wire in enumerate(wires) if wire.operation is None]
         for varied in [suspects] * _SAMPLES + [sources] * _SAMPLES:
             if reason := self.mismatch(
@@ -104,9 +108,12 @@ class _Comparison:
     def mismatch(self, point: dict[int, int]) -> str | None:
         """A sentence on the first wrong output at this point, if there is one."""
         values = wiring.evaluate(self.netlist, point, range(len(self.netlist.wires)))
+        given = [f"{self.netlist.wires[w].name} = {x:#x}" for w, x in sorted(point.items()) if x]
+        where = f"{', '.join(given)} and all else 0{self._rest}" if given else "all inputs and randoms 0"
         for name, actual, wanted in self._results:
             if values[actual] != values[wanted]:
-                given = [f"{self._gadget.wires[w].name} = {x:#x}" for w, x in sorted(point.items()) if x]
-                where = f"{', '.join(given)} and all else 0" if given else "all inputs and randoms 0"
                 return f"With {where}, {name} decodes to {values[actual]:#x}, not {values[wanted]:#x}."
+        for syndrome, name in self._syndromes.items():
+            if values[syndrome]:
+                return f"With {where}, {name} is not a codeword."
         return None

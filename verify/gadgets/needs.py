@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from maskc.compiler.algebra.scalars import GF2, Field
 from maskc.compiler.netlist import Netlist, Role
 from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.bits import BitModel
@@ -29,10 +30,12 @@ class Bounds(NamedTuple):
 
 
 class Needs:
-    def __init__(self, netlist: Netlist, deadline: Deadline) -> None:
+    def __init__(self, netlist: Netlist, field: Field, deadline: Deadline) -> None:
+        """Whole values are polynomials with coefficients in `field`."""
         self.netlist = netlist
-        self.words = WordModel(netlist, deadline)
-        self.table = Table(self.words.symbols, self.words.polynomials, deadline)
+        self.field = field
+        self.words = WordModel(netlist, field, deadline)
+        self.table = Table(self.words.symbols, self.words.polynomials, field, deadline)
         self._deadline = deadline
         self._randoms = [i for i, wire in enumerate(netlist.wires) if wire.role is Role.RANDOM]
 
@@ -57,7 +60,7 @@ class Needs:
         """
         shares = self._left_by(1 << random, wires)
         if shares is None and (smaller := resample(self.netlist, wires, [self.words.origins[random]])):
-            needs = Needs(smaller.netlist, self._deadline)
+            needs = Needs(smaller.netlist, self.field, self._deadline)
             usable = union(union(needs.words.polynomials[wire]) for wire in smaller.usable)
             return needs._left_by(usable, smaller.observed)
         return shares
@@ -69,14 +72,16 @@ class Needs:
 
     def _resampled(self, wires: Sequence[int]) -> tuple["Needs", list[int]] | None:
         smaller = resample(self.netlist, wires, self._randoms)
-        return smaller and (Needs(smaller.netlist, self._deadline), smaller.observed)
+        return smaller and (Needs(smaller.netlist, self.field, self._deadline), smaller.observed)
 
     def on_bits(self, wires: Sequence[int]) -> Bounds:
         """The exact answer for the netlist's own types, or bounds if that is out of reach."""
         enough = self.on_words(wires)
+        if (shown := self.table.surely_needed(self.rows(wires))) == enough:
+            return Bounds(enough, enough)
         if smaller := self._resampled(wires):
             bounds = smaller[0].on_bits(smaller[1])
-            return Bounds(bounds.surely, bounds.at_most & enough)
+            return Bounds(bounds.surely | shown, bounds.at_most & enough)
         polynomials: list[Polynomial] = []
         left_out, room = [], _MOST_TERMS
         for wire in wires:
@@ -86,13 +91,13 @@ class Needs:
             else:
                 polynomials += bits
                 room -= size
-        table = Table(self._bits.symbols, polynomials, self._deadline)
+        table = Table(self._bits.symbols, [dict.fromkeys(bit, 1) for bit in polynomials], GF2, self._deadline)
         parts = [
             dependence(table.symbols, part, self._deadline)
             for part in _independent_parts(table, table.simplify(table.rows))
         ]
         surely = union(part[0] for part in parts) | union(self._sample(wire) for wire in left_out)
-        return Bounds(surely, enough if left_out else enough & union(part[1] for part in parts))
+        return Bounds(surely | shown, enough if left_out else enough & union(part[1] for part in parts))
 
     def _sample(self, wire: int) -> int:
         """Shares seen to change the value of a wire that no random reaches."""

@@ -2,12 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
 from enum import Enum, auto
 from typing import ClassVar
 
-from maskc.compiler.netlist import Netlist, Role
-from maskc.verify.gadgets import probes, wiring
+from maskc.compiler.algebra.scalars import GF2
+from maskc.verify.gadgets import encodings, probes, wiring
 from maskc.verify.gadgets.bitsets import members, union
 from maskc.verify.gadgets.deadline import Deadline
 from maskc.verify.gadgets.needs import Bounds, Needs
@@ -30,6 +29,7 @@ class Notion(ABC):
 
     def __init__(self, needs: Needs, views: Sequence[frozenset[int]], deadline: Deadline) -> None:
         self.needs = needs
+        self.table = needs.table  # that the rows of its sites belong to
         self.views = views
         self.deadline = deadline
         self.inputs = wiring.shared(needs.netlist.inputs)
@@ -52,16 +52,26 @@ class Notion(ABC):
         return probes.undominated(self.output_sites() + inner, self.deadline)
 
     def links(self, site: Site) -> Links:
-        touched, keys = self.needs.table.variables(site.rows) & self.needs.table.symbols.randoms, 0
+        touched, keys = self.table.variables(site.rows) & self.table.symbols.randoms, 0
         for random in members(touched):
             shares = self.needs.hidden_by(random, site.seen)
             if shares is not None and self.is_harmless(shares, site):
                 keys |= 1 << random
         return Links(touched, keys)
 
+    def masks(self, sites: Sequence[Site]) -> list[int] | None:
+        """What `dependent_sets` needs, if that is the search to use: the one combination of randoms that
+        is added to what each probe sees.
+        """
+        table = self.table
+        if not self.is_additive or table.vectors.field == GF2:
+            return None
+        masks = [mask for site in sites for row in site.rows if (mask := row & table.random_terms)]
+        return masks if len(masks) == len(sites) and not union(masks) & ~table.bare_randoms else None
+
     def combines(self, site: Site) -> bool:
         """Whether the probe can be part of a smallest failing set of two or more."""
-        return not self.is_additive or bool(union(site.rows) & self.needs.table.random_terms)
+        return not self.is_additive or bool(union(site.rows) & self.table.random_terms)
 
     def is_harmless(self, shares: int, site: Site) -> bool:
         """Whether a probe that adds just these shares to what is needed cannot make a passing set fail."""
@@ -74,7 +84,7 @@ class Notion(ABC):
         return ruling(self.exceeds(bounds.surely, chosen), self.exceeds(bounds.at_most, chosen))
 
     def passes_on_words(self, chosen: Sequence[Site]) -> bool:
-        table = self.needs.table
+        table = self.table
         rows = table.drop_masked([row for site in chosen for row in site.rows])
         if not self.exceeds(table.shares(rows), chosen):
             return True
@@ -159,7 +169,7 @@ class ProbeIsolation(Notion):
 
 
 class Probing(Notion):
-    """A set can only fail if it needs every share of some input. It is then judged on a second netlist,
+    """A set can only fail if it needs shares that tell a secret. It is then judged on a second netlist,
     which draws the sharings itself and whose inputs are the secrets.
     """
 
@@ -167,11 +177,13 @@ class Probing(Notion):
 
     def __init__(self, needs: Needs, views: Sequence[frozenset[int]], deadline: Deadline) -> None:
         super().__init__(needs, views, deadline)
-        netlist, self._places = _with_encoders(needs.netlist)
-        self._secrets = Needs(netlist, deadline)
+        netlist, self._places = encodings.behind_encoders(needs.netlist)
+        self._secrets = Needs(netlist, needs.field, deadline)
+        self._owners = [port.name for port in netlist.inputs for _ in port.wires]
 
     def exceeds(self, shares: int, chosen: Sequence[Site]) -> bool:
-        return any(shares & mask == mask for mask in self.input_masks)
+        ports = zip(self.inputs, self.input_masks, strict=True)
+        return any(encodings.reveals(port, _indices(shares, mask)) for port, mask in ports)
 
     def is_harmless(self, shares: int, site: Site) -> bool:
         return not shares
@@ -186,25 +198,11 @@ class Probing(Notion):
 
     def explain(self, chosen: Sequence[Site]) -> str:
         secrets = self._secrets.on_bits(self._encoded(chosen)).surely
-        names = " and ".join(self.inputs[secret].name for secret in members(secrets))
+        names = " and ".join(dict.fromkeys(self._owners[secret] for secret in members(secrets)))
         return f"The distribution of {counted(len(chosen), 'probed value')} depends on the secret {names}"
 
     def _encoded(self, chosen: Sequence[Site]) -> list[int]:
         return [self._places[wire] for wire in seen_by(chosen)]
-
-
-def _with_encoders(netlist: Netlist) -> tuple[Netlist, list[int]]:
-    """The netlist behind a uniform XOR sharing of each input, and where its wires went."""
-    draft, secrets = wiring.Draft(), []
-    replaced: dict[int, int] = {}
-    for port in wiring.shared(netlist.inputs):
-        first, *others = port.wires
-        secret = draft.add(netlist.wires[first])
-        secrets.append(replace(port, wires=(secret,)))
-        masks = {wire: draft.add(replace(netlist.wires[wire], role=Role.RANDOM)) for wire in others}
-        replaced |= masks | {first: draft.total(secret, *masks.values())}
-    places = draft.include(netlist, replaced)
-    return Netlist(netlist.name, tuple(draft.wires), tuple(secrets), ()), places
 
 
 def ruling(surely_fails: bool, may_fail: bool) -> Ruling:

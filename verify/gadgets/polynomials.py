@@ -1,6 +1,6 @@
-"""Polynomials with coefficients in GF(2), and the symbols that they are written in.
+"""Polynomials, and the symbols that they are written in.
 
-A monomial is a bit set of symbols and a polynomial is a set of monomials, so addition is `^`.
+A monomial is a bit set of symbols. Over GF(2) a polynomial is a set of monomials, so addition is `^`.
 """
 
 from collections.abc import Iterable
@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from maskc.verify.gadgets.bitsets import members, union
 
 Polynomial = frozenset[int]
+Terms = dict[int, int]  # a polynomial over any field: the coefficient of each monomial that occurs
 
 ZERO: Polynomial = frozenset()
 ONE: Polynomial = frozenset({0})
@@ -34,13 +35,14 @@ class Symbols:
     variables: int = 0
     randoms: int = 0
     uniform: int = 0  # symbols that depend on one random alone and take every value equally often
-    units: int = 0  # constants that can be divided by
+    independent: int = 0  # symbols in which unequal polynomials are unequal functions
 
     def add_variable(self, *, random: bool, share: int) -> int:
         """A new variable, as a monomial. With `share` 0, it is public unless it is random."""
         symbol = len(self.supports)
         monomial = self.add_function(1 << symbol, uniform=random)
         self.variables |= monomial
+        self.independent |= monomial
         if random:
             self.randoms |= monomial
         if share:
@@ -59,8 +61,7 @@ class Symbols:
         return monomial & self.variables | union(self.supports[symbol] for symbol in members(functions))
 
     def is_uniform(self, monomial: int) -> bool:
-        varying = monomial & ~self.units
-        return varying.bit_count() == 1 and bool(varying & self.uniform)
+        return monomial.bit_count() == 1 and bool(monomial & self.uniform)
 
     def shares_of(self, variables: int) -> int:
         return union(self.shares.get(variable, 0) for variable in members(variables))

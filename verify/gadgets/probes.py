@@ -17,7 +17,7 @@ class Site:
 
     wires: tuple[int, ...]  # the probed wire; for PINI, one share index of every output
     seen: tuple[int, ...]  # wires that determine all that is observed, and are themselves observed
-    rows: tuple[int, ...]  # the same, in the table of whole values
+    rows: tuple[int, ...]  # the same, in the table of whole values, each up to a factor
     output_index: int | None = None  # set if the probe counts as one on an output
 
 
@@ -43,7 +43,8 @@ def site(
     needs: Needs, seen: Sequence[frozenset[int]], wires: Sequence[int], index: int | None = None
 ) -> Site:
     observed = tuple(sorted(frozenset().union(*(seen[wire] for wire in wires))))
-    return Site(tuple(wires), observed, tuple(sorted(set(needs.rows(observed)) - {0})), index)
+    rows = set(map(needs.table.vectors.normalised, needs.rows(observed))) - {0}
+    return Site(tuple(wires), observed, tuple(sorted(rows)), index)
 
 
 def output_shares(netlist: Netlist) -> dict[int, list[int]]:

@@ -13,7 +13,7 @@ from maskc.compiler.algebra.operations import Kind
 from maskc.compiler.netlist import Netlist, Role, Wire
 from maskc.verify.gadgets import wiring
 
-_PERMUTING = (Kind.XOR, Kind.ADD, Kind.SUB, Kind.NOT, Kind.ROTL, Kind.BITREV)  # in each operand
+_PERMUTING = (Kind.XOR, Kind.ADD, Kind.SUB, Kind.NOT)  # in each operand
 
 
 class Resampled(NamedTuple):
@@ -58,6 +58,8 @@ def resample(netlist: Netlist, observed: Sequence[int], usable: Collection[int])
 
 
 def _permutes(netlist: Netlist, wire: Wire) -> bool:
-    return wire.operation is not None and (
-        wire.operation.kind in _PERMUTING or wiring.is_alias(netlist, wire)
-    )
+    if wire.operation is None:
+        return False
+    if wiring.is_unary_linear(wire.operation):
+        return wiring.is_onto(wiring.columns(wire.operation, netlist.wires[wire.operands[0]].type), wire.type)
+    return wire.operation.kind in _PERMUTING

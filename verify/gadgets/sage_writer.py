@@ -51,6 +51,10 @@ def _require_expressible(netlist: Netlist) -> None:
         raise refusal("other than one or two inputs and one or two outputs")
     if any(port.public for port in ports):
         raise refusal("a public port")
+    if any(port.encoding for port in ports):
+        raise refusal("an encoding other than shares that add up to the secret")
+    if len({port.bundle for port in ports}) > 1:
+        raise refusal("several bundles")
     if len({len(port.wires) for port in ports}) > 1:
         raise refusal("ports with different numbers of shares")
     if len(ports[0].wires) > _MOST_SHARES:

@@ -12,6 +12,7 @@ from ctypes import c_bool
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from maskc.verify.gadgets.dependent_sets import DependentSets
 from maskc.verify.gadgets.notions import NonInterference, Notion, Ruling
 from maskc.verify.gadgets.probes import Site
 from maskc.verify.gadgets.search import Search
@@ -77,8 +78,10 @@ class _Tasks:
         self.combining = [site for site in self.sites if notion.combines(site)]
 
     @cached_property
-    def _plan(self) -> tuple[list[Site], Search]:
+    def _plan(self) -> tuple[list[Site], Search | DependentSets]:
         notion = self.notion
+        if masks := notion.masks(self.combining):
+            return self.combining, DependentSets(masks, notion.table.vectors, notion.deadline)
         # Probes with many randoms go first: they branch little, and all later tasks are rid of them.
         pairs = [(site, notion.links(site)) for site in self.combining]
         pairs.sort(key=lambda pair: -pair[1].touched.bit_count())

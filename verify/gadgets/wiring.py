@@ -1,10 +1,12 @@
 """Small facts about a netlist that several parts of the checker use."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from maskc.compiler.algebra.operations import Kind, Operation
 from maskc.compiler.algebra.scalars import Field, Scalar
 from maskc.compiler.netlist import Netlist, Port, Role, Wire
+from maskc.verify.gadgets.bitsets import echelon
 
 
 def shared(ports: Iterable[Port]) -> list[Port]:
@@ -43,9 +45,15 @@ def is_unary_linear(operation: Operation) -> bool:
     return operation.kind in (Kind.SHL, Kind.SHR, Kind.ROTL, Kind.BITREV, Kind.CONVERT, Kind.LINEAR)
 
 
-def columns(operation: Operation, operand: Scalar) -> list[int]:
+@lru_cache(1 << 12)
+def columns(operation: Operation, operand: Scalar) -> tuple[int, ...]:
     """The matrix of a linear operation: the image of each bit."""
-    return [operation.evaluate(1 << bit) for bit in range(operand.bits)]
+    return tuple(operation.evaluate(1 << bit) for bit in range(operand.bits))
+
+
+def is_onto(images: Sequence[int], target: Scalar) -> bool:
+    """Whether the linear map with these columns takes a uniform value to a uniform one."""
+    return len(echelon(images)[0]) == target.bits
 
 
 def cone(netlist: Netlist, wires: Iterable[int], stop: Container[int] = ()) -> list[int]:

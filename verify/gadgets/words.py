@@ -1,40 +1,51 @@
-"""Every wire as a polynomial in whole values, by identities that hold in any ring of characteristic 2.
+"""Every wire as a polynomial in whole values.
 
-XOR is addition, and AND or MUL is multiplication. x * x is never shortened to x. A linear map is
-applied term by term, each image being a new symbol. Any other operation, and a product too large to
-expand, is one opaque symbol. So equal polynomials are equal values, but unequal ones may be equal too.
+With coefficients in GF(2), only identities that hold in any ring of characteristic 2 are used. XOR is
+addition, AND or MUL is multiplication, and x * x is never shortened to x.
+
+With coefficients in a larger field, every value of that field's width is read as an element of it. A
+constant is then a coefficient, a linear map is a sum of multiples of x, x^2, x^4, ..., and x^(2^k) is x.
+
+A linear or bilinear operation that has no such form is applied term by term, each image being a new symbol.
+Any other, and a product too large to expand, is one opaque symbol. So equal polynomials are equal values.
+Unequal ones may be equal too, unless all their symbols are `independent`.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
-from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.algebra.scalars import Field, Scalar
+from maskc.compiler.algebra.operations import Kind, Operation, apply_linear
+from maskc.compiler.algebra.scalars import GF2, Field, Scalar
 from maskc.compiler.netlist import Netlist, Role, Wire
 from maskc.verify.gadgets import wiring
-from maskc.verify.gadgets.bitsets import echelon, members, union
+from maskc.verify.gadgets.bitsets import members, union
+from maskc.verify.gadgets.coefficients import linearised
 from maskc.verify.gadgets.deadline import Deadline
-from maskc.verify.gadgets.polynomials import ONE, ZERO, Polynomial, Symbols, sum_of
+from maskc.verify.gadgets.polynomials import Symbols, Terms
+from maskc.verify.gadgets.vectors import vectors_over
 
 _LARGEST_PRODUCT = 1 << 12  # terms
 _MOST_TERMS = 1 << 19  # in all wires together; later wires are opaque
 
 
 class WordModel:
-    def __init__(self, netlist: Netlist, deadline: Deadline) -> None:
+    def __init__(self, netlist: Netlist, field: Field, deadline: Deadline) -> None:
         self.symbols = Symbols()
-        self.polynomials: list[Polynomial] = []
+        self.polynomials: list[Terms] = []
         self.origins: dict[int, int] = {}  # by variable, its wire
-        self.is_generic = True  # no constant or operation belongs to one width or field
+        self.is_generic = field == GF2  # no constant or operation belongs to one width or field
         self._netlist = netlist
+        self._field = field
+        self._times = vectors_over(field).multiply
         self._functions: dict[Hashable, int] = {}
         self._constants: dict[int, int] = {}
+        self._powers: dict[int, tuple[int, int]] = {}  # by symbol in the field: x and j, if it is x^(2^j)
         shares, room = wiring.share_bits(netlist), _MOST_TERMS
         for position, wire in enumerate(netlist.wires):
             deadline.check()
             if wire.operation is None:
                 random, share = wire.role is Role.RANDOM, shares.get(position, 0)
                 self.origins[len(self.symbols.supports)] = position
-                value = frozenset({self.symbols.add_variable(random=random, share=share)})
+                value = {self._placed(self.symbols.add_variable(random=random, share=share), wire.type): 1}
             elif all(operand in self._constants for operand in wire.operands):
                 constant = wire.operation.evaluate(*(self._constants[operand] for operand in wire.operands))
                 self._constants[position] = constant
@@ -43,62 +54,108 @@ class WordModel:
             else:
                 value = self._compute(wire, wire.operation)
                 if len(value) > max(room, 1):
-                    value = self._opaque(("wire", position), value)
+                    value = self._opaque(("wire", position), wire.type, value)
             room -= len(value)
             self.polynomials.append(value)
 
-    def _compute(self, wire: Wire, operation: Operation) -> Polynomial:
-        operands = [self.polynomials[operand] for operand in wire.operands]
-        a, b = operands[0], operands[-1]
+    def _is_element(self, scalar: Scalar) -> bool:
+        return scalar.bits == self._field.bits > 1
+
+    def _compute(self, wire: Wire, operation: Operation) -> Terms:
+        a, b = self.polynomials[wire.operands[0]], self.polynomials[wire.operands[-1]]
+        source, target = self._netlist.wires[wire.operands[0]].type, wire.type
+        # Whether the product of this type is the one that monomials stand for.
+        has_product = target == self._field or not self._is_element(target)
         if wiring.is_alias(self._netlist, wire):
             return a
         if operation.kind is Kind.XOR:
-            return a ^ b
+            return _sum(b.items(), a)
         if operation.kind is Kind.NOT:
-            return a ^ self._constant(wire.type, wire.type.mask)
-        if wiring.is_product(operation):
-            return self._multiply(a, b)
-        if operation.kind is Kind.OR and wiring.identity(wire.type) == wire.type.mask:
-            return a ^ b ^ self._multiply(a, b)
-        if operation.kind is Kind.POW:
-            return self._power(a, operation.amount)
+            return _sum(self._constant(target, target.mask).items(), a)
+        if operation.kind is Kind.POW and has_product:
+            return self._power(a, operation.amount, target)
+        if operation.kind in (Kind.AND, Kind.OR, Kind.MUL):
+            product = Operation(Kind.AND, target) if operation.kind is Kind.OR else operation
+            if has_product and wiring.is_product(product):
+                value = self._multiply(a, b, target)
+            else:
+                value = self._bilinear(product, *wire.operands)
+            return _sum([*a.items(), *b.items()], value) if operation.kind is Kind.OR else value
         self.is_generic = False
         if wiring.is_unary_linear(operation):
-            return self._map(operation, self._netlist.wires[wire.operands[0]].type, a)
-        return self._opaque((operation, self._netlist.wires[wire.operands[0]].type, a, b), a | b)
+            return self._map(wiring.columns(operation, source), source, target, a)
+        return self._opaque((operation, source, frozenset(a.items()), frozenset(b.items())), target, a | b)
 
-    def _function(self, key: Hashable, support: int, *, uniform: bool = False) -> int:
+    def _placed(self, symbol: int, scalar: Scalar) -> int:
+        if self._is_element(scalar):
+            self._powers[symbol] = symbol, 0
+        return symbol
+
+    def _function(self, key: Hashable, scalar: Scalar, support: int, *, uniform: bool = False) -> int:
         if key not in self._functions:
-            self._functions[key] = self.symbols.add_function(support, uniform=uniform)
+            self._functions[key] = self._placed(self.symbols.add_function(support, uniform=uniform), scalar)
         return self._functions[key]
 
-    def _opaque(self, key: Hashable, arguments: Polynomial) -> Polynomial:
-        return frozenset({self._function(key, self.symbols.support(union(arguments)))})
+    def _opaque(self, key: Hashable, scalar: Scalar, arguments: Terms) -> Terms:
+        return {self._function(key, scalar, self.symbols.support(union(arguments))): 1}
 
-    def _constant(self, scalar: Scalar, value: int) -> Polynomial:
-        if value in (0, wiring.identity(scalar)):
-            return ONE if value else ZERO
+    def _constant(self, scalar: Scalar, value: int) -> Terms:
+        if not value:
+            return {}
+        if self._is_element(scalar):
+            return {0: value}
+        if value == wiring.identity(scalar):
+            return {0: 1}
         self.is_generic = False
-        symbol = self._function((scalar, value), 0)
-        if isinstance(scalar, Field):
-            self.symbols.units |= symbol
-        return frozenset({symbol})
+        return {self._function((scalar, value), scalar, 0): 1}
 
-    def _map(self, operation: Operation, source: Scalar, operand: Polynomial) -> Polynomial:
-        onto = len(echelon(wiring.columns(operation, source))[0]) == operation.type.bits
-        return frozenset(
+    def _map(self, columns: tuple[int, ...], source: Scalar, target: Scalar, operand: Terms) -> Terms:
+        stays_in_field = self._is_element(source) and self._is_element(target)
+        if stays_in_field and (factors := linearised(self._field, columns)):
+            terms = []
+            for doublings, factor in enumerate(factors):
+                operand = self._squared(operand) if doublings else operand
+                terms += [(term, self._times(factor, value)) for term, value in operand.items()]
+            return _sum(terms, {})
+        onto = wiring.is_onto(columns, target)
+        one = 1 if self._is_element(source) else wiring.identity(source)
+        images = (
             self._function(
-                (operation, source, term),
+                (columns, source, target, term, value),
+                target,
                 self.symbols.support(term),
                 uniform=onto and self.symbols.is_uniform(term),
             )
-            for term in operand
+            for term, value in operand.items()
+            if term
         )
+        constant = self._constant(target, apply_linear(columns, one * operand.get(0, 0)))
+        return _sum(((image, 1) for image in images), constant)
 
-    def _multiply(self, a: Polynomial, b: Polynomial) -> Polynomial:
+    def _bilinear(self, operation: Operation, first: int, second: int) -> Terms:
+        """A product that monomials do not stand for, such as AND on field elements."""
+        self.is_generic = False
+        scalar = operation.type
+        for fixed, other in (first, second), (second, first):
+            if fixed in self._constants:
+                value = self._constants[fixed]
+                columns = tuple(operation.evaluate(1 << bit, value) for bit in range(scalar.bits))
+                return self._map(columns, scalar, scalar, self.polynomials[other])
+        a, b = self.polynomials[first], self.polynomials[second]
         if len(a) * len(b) > _LARGEST_PRODUCT:
-            return self._opaque(frozenset({a, b}), a | b)
-        return sum_of(self._multiply_monomials(x, y) for x in a for y in b)
+            return self._opaque((operation, first, second), scalar, a | b)
+        products = (
+            self._function((operation, frozenset({x, y})), scalar, self.symbols.support(x[0] | y[0]))
+            for x in a.items()
+            for y in b.items()
+        )
+        return _sum(((product, 1) for product in products), {})
+
+    def _multiply(self, a: Terms, b: Terms, scalar: Scalar) -> Terms:
+        if len(a) * len(b) > _LARGEST_PRODUCT:
+            return self._opaque(frozenset({frozenset(a.items()), frozenset(b.items())}), scalar, a | b)
+        monomial, times = self._multiply_monomials, self._times
+        return _sum(((monomial(x, y), times(c, d)) for x, c in a.items() for y, d in b.items()), {})
 
     def _multiply_monomials(self, a: int, b: int) -> int:
         """A symbol met twice gives way to the symbol of its square, like a carry in binary addition."""
@@ -107,14 +164,36 @@ class WordModel:
         return a | b
 
     def _square(self, symbol: int) -> int:
-        return self._function(symbol, self.symbols.support(symbol), uniform=self.symbols.is_uniform(symbol))
+        if symbol not in self._functions:
+            root, doublings = self._powers.get(symbol, (0, 0))
+            if root and doublings + 1 == self._field.bits:
+                return root
+            symbols = self.symbols
+            square = symbols.add_function(symbols.support(symbol), uniform=symbols.is_uniform(symbol))
+            self._functions[symbol] = square
+            if root:
+                self._powers[square] = root, doublings + 1
+            if root & symbols.variables:
+                symbols.independent |= square
+        return self._functions[symbol]
 
-    def _power(self, base: Polynomial, exponent: int) -> Polynomial:
-        result = ONE
+    def _squared(self, a: Terms) -> Terms:
+        return {self._multiply_monomials(term, term): self._times(c, c) for term, c in a.items()}
+
+    def _power(self, base: Terms, exponent: int, scalar: Scalar) -> Terms:
+        result = {0: 1}
         while exponent:
             if exponent & 1:
-                result = self._multiply(result, base)
+                result = self._multiply(result, base, scalar)
             exponent >>= 1
             if exponent:
-                base = frozenset(self._multiply_monomials(term, term) for term in base)
+                base = self._squared(base)
         return result
+
+
+def _sum(terms: Iterable[tuple[int, int]], start: Terms) -> Terms:
+    total = dict(start)
+    for monomial, coefficient in terms:
+        if coefficient := coefficient ^ total.pop(monomial, 0):
+            total[monomial] = coefficient
+    return total

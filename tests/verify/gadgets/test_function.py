@@ -68,21 +68,6 @@ def test_an_error_at_one_input_in_four_billion_is_found():
     assert outcome.reason == "With w3 = 0xffffffff and all else 0, c decodes to 0xffffffff, not 0x0."
 
 
-def test_a_given_decoding():
-    weights = [1, 27, 196]
-    decode = [[GF256.multiply(weight, 1 << bit) for bit in range(8)] for weight in weights]
-
-    def square(g, a):
-        return [g.mul(g.mul(x, x), g.constant(weight)) for x, weight in zip(a, weights, strict=True)]
-
-    gadget = zoo.build(square, 3, GF256)
-    spec = zoo.build(lambda g, a: [g.mul(a[0], a[0])], 1, GF256)
-    assert check_function(gadget, spec, decode).verdict is Verdict.SECURE
-    assert check_function(gadget, spec).verdict is Verdict.INSECURE
-    with pytest.raises(MaskcError, match="for each share"):
-        check_function(gadget, spec, decode[:2])
-
-
 def test_outputs_too_large_to_expand_are_unproven():
     def sum_of(g, a, b):
         return [g.op(Kind.ADD, a[0], b[0])]

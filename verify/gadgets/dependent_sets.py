@@ -1,0 +1,110 @@
+"""The probe sets worth judging where each probe is masked by one linear combination of the randoms.
+
+Constants of a field spread each random over many probes, so the keys of `search` rule out little. But a set
+shows only those combinations of its probes in which the masks cancel. If it falls into parts that no such
+combination has to join, it needs the union of what they need. So only the sets are visited that do not: the
+connected sets of the matroid of the masks.
+
+Masks that are multiples of one another are one *point*. All points of a set but the last two are chosen in
+turn and eliminated from the others. The last two must then be equal, and a dictionary finds such pairs.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
+
+from maskc.verify.gadgets.bitsets import union
+from maskc.verify.gadgets.deadline import Deadline
+from maskc.verify.gadgets.vectors import Vectors
+
+Points = tuple[int, ...]
+
+
+class DependentSets:
+    def __init__(self, masks: Sequence[int], vectors: Vectors, deadline: Deadline) -> None:
+        """`masks` are non-zero vectors, one for each probe."""
+        self._vectors = vectors
+        self._deadline = deadline
+        places = {place: new for new, (place, _) in enumerate(vectors.entries(union(masks)))}
+        probes = defaultdict(list)
+        for probe, mask in enumerate(masks):
+            deadline.check()
+            packed = sum(value << places[place] * vectors.width for place, value in vectors.entries(mask))
+            probes[vectors.normalised(packed)].append(probe)
+        self.points = list(probes)
+        self._probes = list(probes.values())
+        self._starts = {probes[0]: point for point, probes in enumerate(self._probes)}
+
+    def run(self, first: int, size: int, visit: Callable[[tuple[int, ...]], bool]) -> None:
+        """Visit the sets of this size, until a visit returns True. Each has one `first` that brings it up."""
+        if first not in self._starts:
+            return
+        for count in range(1, size + 1):
+            for points in self._connected(self._starts[first], count):
+                for probes in self._spread(points, size):
+                    self._deadline.check()
+                    if visit(probes):
+                        return
+
+    def _spread(self, points: Points, size: int) -> Iterator[tuple[int, ...]]:
+        """The sets of `size` probes that lie on all these points."""
+        here, others = self._probes[points[0]], points[1:]
+        if not others:
+            yield from combinations(here, size)
+            return
+        for count in range(1, min(len(here), size - len(others)) + 1):
+            for rest in self._spread(others, size - count):
+                yield from (chosen + rest for chosen in combinations(here, count))
+
+    def _connected(self, first: int, count: int) -> Iterator[Points]:
+        if count < 3:  # two points that differ are independent
+            yield from [(first,)] if count == 1 else []
+            return
+        # Below each mask is a slot for each chosen point: the multiple of it that has been taken off.
+        tags = count * self._vectors.width
+        rows = [(point, self.points[point] << tags) for point in range(first, len(self.points))]
+        yield from self._grow((), (), rows, 0, count)
+
+    def _grow(
+        self, chosen: Points, circuits: tuple[int, ...], rows: list[tuple[int, int]], taken: int, count: int
+    ) -> Iterator[Points]:
+        """Adds the point of `rows[taken]`. A circuit is a bit set of positions in the set."""
+        self._deadline.check()
+        vectors, position = self._vectors, len(chosen)
+        width, full, tags = vectors.width, vectors.full, count * vectors.width
+        (point, pivot), rows = rows[taken], rows[taken + 1 :]
+        chosen = (*chosen, point)
+        if pivot >> tags:
+            start, pivot = pivot.bit_length() - 1, pivot | 1 << position * width
+            scaled, normalised = vectors.scaled, vectors.normalised
+            rows = [
+                (other, normalised(row ^ scaled(pivot, value)) if (value := row >> start & full) else row)
+                for other, row in rows
+            ]
+        else:
+            circuits = (*circuits, vectors.places(pivot) | 1 << position)
+        left = count - len(chosen)
+        if left > 2:
+            for taken in range(len(rows) - left + 1):
+                yield from self._grow(chosen, circuits, rows, taken, count)
+            return
+        equal = defaultdict(list)
+        for entry in rows:
+            equal[entry[1] >> tags].append(entry)
+        one, two = 1 << count - 2, 1 << count - 1
+        for mask, group in equal.items():
+            for (a, row_a), (b, row_b) in combinations(group, 2):
+                if mask:
+                    closed = [vectors.places(row_a ^ row_b) | one | two]
+                else:
+                    closed = [vectors.places(row_a) | one, vectors.places(row_b) | two]
+                if _joined([*circuits, *closed]).bit_count() == count:
+                    yield (*chosen, a, b)
+
+
+def _joined(circuits: list[int]) -> int:
+    """All that a chain of overlapping circuits joins to the last one."""
+    reached = circuits.pop()
+    for _ in circuits:
+        reached |= union(circuit for circuit in circuits if circuit & reached)
+    return reached
