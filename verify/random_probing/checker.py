@@ -84,7 +84,10 @@ def count_failures(
 
     def up_to(size: int) -> Failures:
         upper = walk(size, surely=False)
-        lower = walk(size, surely=True) if counter.has_doubts else upper
+        if any_ring:  # its rules show no failure, only the lack of one
+            lower = [(part, [Tally(frozenset({0}), (0,) * (size + 1), ())]) for part, _ in upper]
+        else:
+            lower = walk(size, surely=True) if counter.has_doubts else upper
         parts = dict.fromkeys(part for part, _ in upper if part != _EACH_OUTPUT)
         # Two wires that fail both inputs are as bad as one that fails one.
         failing = [

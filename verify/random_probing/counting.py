@@ -36,7 +36,7 @@ class Counter:
     def __init__(
         self, judge: Judge, wires: Mapping[int, int], limits: Sequence[Limit], deadline: Deadline
     ) -> None:
-        self.has_doubts = False  # whether a set has been left between failing and not
+        self.has_doubts = False  # whether a set has been left with bounds on what it needs
         self._judge, self._limits, self._deadline = judge, limits, deadline
         self._known: dict[bool, dict[bytes, int]] = {False: {}, True: {}}
         self._lay_out_columns()
@@ -76,8 +76,7 @@ class Counter:
             step = 8 * self._width
             numbers = (int.from_bytes(rows[at : at + step], "little") for at in range(0, len(rows), step))
             left = [frozenset(self._monomials[column] for column in members(row)) for row in numbers]
-            bounds = self._judge.needs(left, [*cases[case], *(self._positions[i] for i in chosen)])
-            least, most = self._flags(bounds.surely), self._flags(bounds.at_most)
+            least, most = self._judge.needs(left, [*cases[case], *(self._positions[i] for i in chosen)])
             self.has_doubts |= least != most
             self._known[not surely][rows] = most if surely else least
             return least if surely else most
@@ -90,6 +89,7 @@ class Counter:
             self._pack(self._rows),
             self._pack(self._row(wire) for case in cases for wire in case),
             _words(self._column_shares),
+            _words(self._column_randoms),
             self._pack(row for rows in self._inner for row in rows),
             _words(comb(weight, i) if i else 0 for weight in self._weights for i in range(size + 1)),
             _words(comb(wires, i) for wires in reversed(later) for i in range(size + 1)),
@@ -124,6 +124,12 @@ class Counter:
         self._check_room(len(self._judge.polynomials) + 2 * mixed.bit_count())
         self._columns = {term: column for column, term in enumerate(self._monomials) if term}
         self._column_shares = [symbols.shares_of(supports[term]) if term else 0 for term in self._monomials]
+        # Past 64 randoms, some share a bit. That only joins parts that could have been judged apart.
+        bits = {random: 1 << index % 64 for index, random in enumerate(members(mixed))}
+        self._column_randoms = [
+            union(bits[random] for random in members(supports.get(term, 0) & mixed))
+            for term in self._monomials
+        ]
         terms_with: dict[int, int] = defaultdict(int)
         for term in others:
             self._deadline.check()
@@ -146,9 +152,6 @@ class Counter:
 
     def _pack(self, rows: Iterable[int]) -> bytes:
         return b"".join(row.to_bytes(8 * self._width, "little") for row in rows)
-
-    def _flags(self, shares: int) -> int:
-        return union(each.flag for each in self._limits if (shares & each.shares).bit_count() > each.allowed)
 
     def _sets_before(self, chosen: Sequence[int], size: int) -> int:
         """The place of a set in the walk."""

@@ -35,15 +35,16 @@ typedef struct {
 typedef struct {
     int width, added_width; /* words in a row, and those of them that hold added randoms */
     int variables, most, cases, seen, input_count, inner_count, is_canonical;
-    const Word *column_shares, *inner; /* for each other random: its bare column, then all its columns, as rows */
-    const Word *hits, *tails;          /* by variable: ways to take some of its wires, or any of the later ones */
+    const Word *column_shares, *column_randoms;
+    const Word *inner;        /* for each other random: its bare column, then all its columns, as rows */
+    const Word *hits, *tails; /* by variable: ways to take some of its wires, or any of the later ones */
     const Input *inputs;
     PyObject *judge, *known, *tick;
 
     unsigned all_flags;
     long steps;
     State *states;
-    Word *stacks, *scratch, *ways, *counts;
+    Word *stacks, *scratch, *part, *row_randoms, *ways, *counts;
     int *chosen, *smallest, smallest_size[CLASSES];
 } Walk;
 
@@ -71,21 +72,25 @@ static inline void add(Word *row, const Word *other, int width)
         row[i] ^= other[i];
 }
 
-static inline Word shares_of(const Walk *w, const Word *row)
+/* The union of what a table holds for the columns of a kernel row. */
+static inline Word gather(const Walk *w, const Word *by_column, const Word *row)
 {
-    Word shares = 0;
+    Word all = 0;
     for (int i = w->added_width; i < w->width; i++)
         for (Word rest = row[i]; rest; rest &= rest - 1)
-            shares |= w->column_shares[64 * i + __builtin_ctzll(rest)];
-    return shares;
+            all |= by_column[64 * i + __builtin_ctzll(rest)];
+    return all;
 }
 
 static inline unsigned flags_of(const Walk *w, Word shares)
 {
     unsigned flags = 0;
-    for (const Input *input = w->inputs; input < w->inputs + w->input_count; input++)
-        if ((Word)__builtin_popcountll(shares & input->shares) > input->allowed)
-            flags |= (unsigned)input->flag;
+    for (const Input *input = w->inputs; input < w->inputs + w->input_count; input++) {
+        Word excess = shares & input->shares;
+        for (Word i = 0; i < input->allowed; i++)
+            excess &= excess - 1;
+        flags |= excess ? (unsigned)input->flag : 0;
+    }
     return flags;
 }
 
@@ -144,26 +149,57 @@ static int find_mask(const Walk *w, const Word *present, bool *is_random)
     return -1;
 }
 
-/* The judge's flags for these rows, asked once for each space that they span; -1 on an exception. */
-static int ask(Walk *w, Word *rows, int count, const Word *present, int which, int size)
+/* Adds the shares that the judge finds for some rows, asking it once for any rows. False on an exception. */
+static bool ask(Walk *w, const Word *rows, int count, int which, int size, Word *shares)
 {
-    int rank = 0;
-    for (int i = w->added_width; i < w->width; i++)
-        for (Word rest = present[i]; rest && rank < count; rest &= rest - 1)
-            rank += isolate(rows, count, w->width, 64 * i + __builtin_ctzll(rest), rank);
-    PyObject *key = PyBytes_FromStringAndSize((char *)rows, (Py_ssize_t)(sizeof(Word) * times(rank, w->width)));
+    PyObject *key = PyBytes_FromStringAndSize((const char *)rows, (Py_ssize_t)(sizeof(Word) * times(count, w->width)));
     if (!key)
-        return -1;
+        return false;
     PyObject *answer = Py_XNewRef(PyDict_GetItem(w->known, key));
     if (!answer) {
         answer = PyObject_CallFunction(w->judge, "OiN", key, which, as_tuple(w->chosen, size));
         if (answer && PyDict_SetItem(w->known, key, answer))
             Py_CLEAR(answer);
     }
-    int flags = answer ? (int)PyLong_AsLong(answer) : -1;
-    Py_XDECREF(answer);
     Py_DECREF(key);
-    return flags;
+    if (!answer)
+        return false;
+    *shares |= PyLong_AsUnsignedLongLongMask(answer);
+    Py_DECREF(answer);
+    return true;
+}
+
+/* The shares that these rows need. Parts that have no random in common are independent, and are judged apart. */
+static bool judge_parts(Walk *w, Word *rows, int count, const Word *present, int which, int size, Word *shares)
+{
+    int rank = 0; /* the reduced echelon form names a space, whichever rows span it */
+    for (int i = w->added_width; i < w->width; i++)
+        for (Word rest = present[i]; rest && rank < count; rest &= rest - 1)
+            rank += isolate(rows, count, w->width, 64 * i + __builtin_ctzll(rest), rank);
+    if (!w->is_canonical)
+        return ask(w, rows, rank, which, size, shares);
+
+    Word *randoms = w->row_randoms;
+    for (int i = 0; i < rank; i++)
+        if (!(randoms[i] = gather(w, w->column_randoms, rows + times(i, w->width))))
+            *shares |= gather(w, w->column_shares, rows + times(i, w->width));
+    for (int first = 0; first < rank; first++) {
+        Word joined = randoms[first];
+        for (Word before = 0; joined != before;) {
+            before = joined;
+            for (int i = first; i < rank; i++)
+                joined |= randoms[i] & joined ? randoms[i] : 0;
+        }
+        int taken = 0;
+        for (int i = first; i < rank; i++)
+            if (randoms[i] & joined) {
+                memcpy(w->part + times(taken++, w->width), rows + times(i, w->width), sizeof(Word) * (size_t)w->width);
+                randoms[i] = 0;
+            }
+        if (taken && !ask(w, w->part, taken, which, size, shares))
+            return false;
+    }
+    return true;
 }
 
 static inline Word *stack_of(const Walk *w, int which)
@@ -185,11 +221,14 @@ static bool settle(Walk *w, State *state, int which, int size)
         rows += w->width;
         count--;
     }
-    int flags = (int)flags_of(w, shares_of(w, present));
-    if (((unsigned)flags & ~state->flags) && (is_random || !w->is_canonical))
-        flags = ask(w, rows, count, present, which, size);
-    state->flags |= (unsigned)flags;
-    return flags >= 0;
+    Word shares = gather(w, w->column_shares, present);
+    if ((flags_of(w, shares) & ~state->flags) && (is_random || !w->is_canonical)) {
+        shares = 0;
+        if (!judge_parts(w, rows, count, present, which, size, &shares))
+            return false;
+    }
+    state->flags |= flags_of(w, shares);
+    return true;
 }
 
 /* Adds row `index` to what a case sees. Rows up to `end` are kept reduced. True if the kernel has grown. */
@@ -200,7 +239,7 @@ static inline bool observe(const Walk *w, State *state, int which, int index, in
     int pivot = lowest(row, w->added_width);
     if (pivot < 0) {
         memcpy(stack_of(w, which) + times(state->rank++, width), row, sizeof(Word) * (size_t)width);
-        state->shares |= shares_of(w, row);
+        state->shares |= gather(w, w->column_shares, row);
         return true;
     }
     for (int later = index + 1; later < end; later++) {
@@ -316,10 +355,11 @@ static PyObject *count(PyObject *module, PyObject *arguments)
     Walk w = {0};
     const Word *rows, *given;
     Py_ssize_t length;
-    if (!PyArg_ParseTuple(arguments, "(iiiiiiiip)(y#y#y#y#y#y#y#)OO!O", &w.width, &w.added_width, &w.variables,
+    if (!PyArg_ParseTuple(arguments, "(iiiiiiiip)(y#y#y#y#y#y#y#y#)OO!O", &w.width, &w.added_width, &w.variables,
                           &w.most, &w.cases, &w.seen, &w.input_count, &w.inner_count, &w.is_canonical, &rows,
-                          &length, &given, &length, &w.column_shares, &length, &w.inner, &length, &w.hits, &length,
-                          &w.tails, &length, &w.inputs, &length, &w.judge, &PyDict_Type, &w.known, &w.tick))
+                          &length, &given, &length, &w.column_shares, &length, &w.column_randoms, &length,
+                          &w.inner, &length, &w.hits, &length, &w.tails, &length, &w.inputs, &length,
+                          &w.judge, &PyDict_Type, &w.known, &w.tick))
         return NULL;
 
     const int terms = w.most + 1, deepest = w.seen + w.most;
@@ -328,11 +368,14 @@ static PyObject *count(PyObject *module, PyObject *arguments)
     w.states = PyMem_Calloc(times(terms, w.cases), sizeof(State));
     w.stacks = PyMem_Calloc(times(w.cases, deepest), row_bytes);
     w.scratch = PyMem_Calloc((size_t)deepest + 1, row_bytes);
+    w.part = PyMem_Calloc((size_t)deepest, row_bytes);
+    w.row_randoms = PyMem_Calloc((size_t)deepest, sizeof(Word));
     w.ways = PyMem_Calloc(times(terms, terms), sizeof(Word));
     w.counts = PyMem_Calloc(times(CLASSES, terms), sizeof(Word));
     w.chosen = PyMem_Calloc((size_t)terms, sizeof(int));
     w.smallest = PyMem_Calloc(times(CLASSES, terms), sizeof(int));
-    void *blocks[] = {room, w.states, w.stacks, w.scratch, w.ways, w.counts, w.chosen, w.smallest};
+    void *blocks[] = {room, w.states, w.stacks, w.scratch, w.part, w.row_randoms,
+                      w.ways, w.counts, w.chosen, w.smallest};
     const size_t block_count = sizeof blocks / sizeof *blocks;
     bool has_room = true;
     for (size_t i = 0; i < block_count; i++)

@@ -29,7 +29,9 @@ class Judge(ABC):
 
     @abstractmethod
     def needs(self, left: Sequence[Polynomial], wires: Sequence[int]) -> Bounds:
-        """What the wires need. `left` is what remains of them once the masked ones are dropped."""
+        """What `left` needs. It is what remains of the wires once the masked ones are dropped or, if the judge
+        is canonical, one independent part of that.
+        """
 
 
 class OnBits(Judge):

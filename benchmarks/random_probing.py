@@ -1,0 +1,38 @@
+"""CPU time of the random-probing checker on one core, beside IronMask's time for the same count.
+
+Run it as `python -m benchmarks.random_probing`. The exit status is 1 if a count is not exact, or if RPE takes
+more than 4 seconds, which is a quarter of IronMask's time.
+"""
+
+import math
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.gadget_checker import isw_multiplication
+from maskc.verify.gadgets import read_sage
+from maskc.verify.random_probing import Notion, count_failures
+
+# The notion, its order, the largest sets, IronMask's seconds on one core, and the seconds allowed here.
+COUNTS = [(Notion.RP, None, 5, 0.05, math.inf), (Notion.RPE, 2, 4, 17.0, 4)]
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "gadget.sage"
+        path.write_text(str(isw_multiplication(5)))
+        netlist = read_sage(path)
+    all_met = True
+    print(f"ISW multiplication, 5 shares\n{'property':10}{'size':>5}{'maskc':>9}{'IronMask':>10}")
+    for notion, order, size, peer, allowed in COUNTS:
+        started = time.process_time()
+        failures = count_failures(netlist, notion, order, size)
+        seconds = time.process_time() - started
+        all_met &= failures.is_exact and seconds <= allowed
+        print(f"{notion.name:10}{size:5}{seconds:8.2f}s{peer:9.2f}s", flush=True)
+    return 0 if all_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
