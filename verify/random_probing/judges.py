@@ -6,6 +6,7 @@ The enumerator asks a judge only about what its own elimination leaves open.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+from maskc.compiler.algebra.scalars import GF2
 from maskc.compiler.netlist import Netlist
 from maskc.verify.gadgets.bits import BitModel, distinct_lanes
 from maskc.verify.gadgets.bitsets import union
@@ -41,7 +42,7 @@ class OnBits(Judge):
         self, netlist: Netlist, symbols: Symbols, polynomials: Sequence[Polynomial], deadline: Deadline
     ) -> None:
         self.symbols, self.polynomials = symbols, polynomials
-        self.scope = scope(netlist, WordModel(netlist, deadline), on_bits=True)
+        self.scope = scope(netlist, WordModel(netlist, GF2, deadline), on_bits=True)
         self._deadline = deadline
         self._known: dict[Polynomial, tuple[int, int]] = {}
 
@@ -69,8 +70,8 @@ class OnOwnTypes(Judge):
     is_canonical = False
 
     def __init__(self, netlist: Netlist, deadline: Deadline) -> None:
-        self._needs = Needs(netlist, deadline)
-        self.symbols, self.polynomials = self._needs.words.symbols, self._needs.words.polynomials
+        self._needs = Needs(netlist, GF2, deadline)
+        self.symbols, self.polynomials = self._needs.words.symbols, _monomials(self._needs.words)
         self.scope = scope(netlist, self._needs.words, on_bits=True)
 
     def needs(self, left: Sequence[Polynomial], wires: Sequence[int]) -> Bounds:
@@ -81,14 +82,18 @@ class OnAnyRing(Judge):
     """Shares that are enough by identities on whole values. Fewer may do, so failures are over-counted."""
 
     def __init__(self, netlist: Netlist, deadline: Deadline) -> None:
-        words = WordModel(netlist, deadline)
-        self.symbols, self.polynomials = words.symbols, words.polynomials
+        words = WordModel(netlist, GF2, deadline)
+        self.symbols, self.polynomials = words.symbols, _monomials(words)
         self.scope = scope(netlist, words, on_bits=False)
         self._deadline = deadline
 
     def needs(self, left: Sequence[Polynomial], wires: Sequence[int]) -> Bounds:
-        table = Table(self.symbols, left, self._deadline)
+        table = Table(self.symbols, [dict.fromkeys(each, 1) for each in left], GF2, self._deadline)
         return Bounds(0, table.shares(table.simplify(table.rows)))
+
+
+def _monomials(words: WordModel) -> list[Polynomial]:
+    return [frozenset(terms) for terms in words.polynomials]
 
 
 def exact_judge(netlist: Netlist, deadline: Deadline) -> Judge:
