@@ -4,13 +4,14 @@ import re
 from dataclasses import dataclass
 from enum import Enum
 
+from maskc.compiler.algebra.encoding import Encoding
 from maskc.compiler.errors import MaskcError
 
 LARGEST_BUFFER = 1 << 20  # bytes, of all shares together
 
 
 class Kind(Enum):
-    SECRET = "secret"  # a uniform Boolean sharing, one whole share after another; it may be written to
+    SECRET = "secret"  # a uniform sharing, one whole share after another; it may be written to
     PUBLIC = "public"
     RANDOM = "random"  # uniform bytes
     NONZERO = "nonzero"  # each byte uniform from 1 to 255
@@ -25,6 +26,10 @@ class Argument:
     size: int = 0  # bytes, of one share
     shares: int = 1
     word_bits: int = 32  # of a secret: each word of each share is zero above so many bits
+    encoding: Encoding | None = (
+        None  # of a secret: word n of all shares is a codeword. None if they XOR to it
+    )
+    spare_lanes: int = 0  # of the last codeword; they hold zero
 
     def __post_init__(self) -> None:
         if self.kind is not Kind.RNG and not (self.shares > 0 and 0 < self.total_size <= LARGEST_BUFFER):
@@ -33,6 +38,12 @@ class Argument:
             raise MaskcError(f"`{self}`: only a secret has shares or narrow words")
         if not 1 <= self.word_bits <= 32:
             raise MaskcError(f"`{self}`: a word has from 1 to 32 bits")
+        code = self.encoding
+        layout = self.kind, self.shares, self.word_bits, self.size % 4
+        if code and layout != (Kind.SECRET, code.length, code.field.bits, 0):
+            raise MaskcError(f"`{self}`: each element of a codeword is a share, alone in its word")
+        if not 0 <= self.spare_lanes < (code.lanes if code else 1):
+            raise MaskcError(f"`{self}`: a codeword cannot have {self.spare_lanes} spare lanes")
 
     def __str__(self) -> str:
         if self.kind is Kind.RNG:

@@ -1,7 +1,8 @@
 """Puts the partial products of a gadget back together: x0 y0 ^ x0 y1 ^ x1 y0 ^ x1 y1 is (x0 ^ x1)(y0 ^ y1).
 
 Every step is an identity. Repeated down the graph, it shows that the XOR of all shares of a value is a
-function of the inputs alone, however many gadgets lie below it.
+function of the inputs alone, however many gadgets lie below it. ANDs are merged here; field products,
+which come with constant factors, in `radical`.
 """
 
 from collections import defaultdict
@@ -11,9 +12,7 @@ from maskc.verify.binary.forms import (
     Form,
     Forms,
     Operand,
-    Operation,
     add,
-    commutes,
     constant,
     constant_part,
     mapped,
@@ -21,11 +20,13 @@ from maskc.verify.binary.forms import (
     whole,
 )
 from maskc.verify.binary.matrices import Matrix, inputs, reading
+from maskc.verify.binary.products import Product
+from maskc.verify.binary.radical import reduce_rank
+from maskc.verify.binary.terms import Op
 from maskc.verify.gadgets.deadline import Deadline
 
 _DEEPEST = 150  # layers of gadgets that `settle` goes down, within Python's limit on recursion
-
-_Vertex = tuple[int, Operand]  # its side is always 0 where operands commute
+_MOST_ROUNDS = 6  # one merge may bring out the next, as when each row of a product has its own refresh
 
 
 class Factoring:
@@ -37,26 +38,28 @@ class Factoring:
 
     def _factor(self, form: Form) -> Form:
         """An equal form with fewer products, or the same object."""
-        products = {atom: matrix for atom, matrix in form.items() if atom.masks and atom.is_product}
+        by_tables = {a: m for a, m in form.items() if a.masks and isinstance(a.operation, Product)}
+        products = {atom: matrix for atom, matrix in form.items() if atom.masks and atom.operation is Op.AND}
         maps = sorted(dict.fromkeys(products.values()), key=lambda matrix: -inputs(matrix).bit_count())
-        products = {atom: matrix for atom, matrix in form.items() if atom.masks and atom.is_product}
-        maps = sorted(dict.fromkeys(products.values()), key=lambda matrix: -inputs(matrix).bit_count())
-        groups: defaultdict[tuple[Operation, Matrix], list[Atom]] = defaultdict(list)
+        groups: defaultdict[Matrix, list[Atom]] = defaultdict(list)
         for atom, matrix in products.items():
             # A product with bits that are always zero has lost those columns of its gadget's map.
             if inputs(maps[0]) & ~atom.ones:
                 matrix = next(wider for wider in maps if reading(wider, atom.ones) == matrix)
-            groups[atom.operation, matrix].append(atom)
-        changes = []
-        for (operation, matrix), atoms in groups.items():
-            if len(atoms) > 1 and (change := self._merge_twins(operation, atoms)):
+            groups[matrix].append(atom)
+        changes = [change] if (change := reduce_rank(self._forms, by_tables)) else []
+        for matrix, atoms in groups.items():
+            if len(atoms) > 1 and (change := self._merge_twins(atoms)):
                 changes.append(mapped(matrix, change))
         return total([form, *changes]) if changes else form
 
     def settle(self, form: Form, depth: int = 0) -> Form:
         """An equal form, factored all the way down wherever the masks of an operand may yet cancel."""
         self._deadline.check()
-        form = self._factor(self._factor(form))  # the first merge may bring out more twins
+        for _ in range(_MOST_ROUNDS):
+            form, before = self._factor(form), form
+            if form is before:
+                break
         if depth == _DEEPEST:
             return form
         changes = []
@@ -84,25 +87,25 @@ class Factoring:
             self._sums[operands] = self._forms.operand(total(operand.form for operand in in_order))
         return self._sums[operands]
 
-    def _merge_twins(self, operation: Operation, atoms: list[Atom]) -> Form:
-        """A form that is always zero, and that replaces products of twins when it is added to their sum.
+    def _merge_twins(self, atoms: list[Atom]) -> Form:
+        """A form that is always zero, and that replaces ANDs of twins when it is added to their sum.
 
         Take the operands as vertices and the products as edges. Twins are vertices with the same neighbours.
         """
-        forms, sides = self._forms, (0, 0) if commutes(operation) else (0, 1)
+        forms = self._forms
         # Operands that differ by a constant are one vertex: the first one met stands for all.
-        standing_for: dict[_Vertex, Operand] = {}
-        neighbours: defaultdict[_Vertex, set[_Vertex]] = defaultdict(set)
+        standing_for: dict[Operand, Operand] = {}
+        neighbours: defaultdict[Operand, set[Operand]] = defaultdict(set)
         edges = []
         for atom in atoms:
-            x, y = ((side, forms.core(operand)) for side, operand in zip(sides, atom.operands, strict=True))
+            x, y = map(forms.core, atom.operands)
             if x != y:
                 standing_for.setdefault(x, atom.operands[0])
                 standing_for.setdefault(y, atom.operands[1])
                 neighbours[x] ^= {y}
                 neighbours[y] ^= {x}
                 edges.append((atom, standing_for[x], standing_for[y]))
-        twins: defaultdict[frozenset[_Vertex], list[_Vertex]] = defaultdict(list)
+        twins: defaultdict[frozenset[Operand], list[Operand]] = defaultdict(list)
         for vertex, others in neighbours.items():
             twins[frozenset(others)].append(vertex)
         if len(twins) == len(neighbours) and frozenset() not in twins:
@@ -117,15 +120,13 @@ class Factoring:
                 for a, b in zip(atom.operands, (left, right), strict=True)
             )
             if c:
-                parts.append(forms.product(operation, forms.operand(constant(c)), atom.operands[1]))
+                parts.append(forms.product(Op.AND, forms.operand(constant(c)), atom.operands[1]))
             if d:
-                parts.append(forms.product(operation, left, forms.operand(constant(d))))
-        classes = sorted(
-            (members for others, members in twins.items() if others), key=lambda members: members[0][0]
-        )
+                parts.append(forms.product(Op.AND, left, forms.operand(constant(d))))
+        classes = [members for others, members in twins.items() if others]
         sums = [self._sum(frozenset(standing_for[vertex] for vertex in members)) for members in classes]
         position = {members[0]: n for n, members in enumerate(classes)}
         for n, members in enumerate(classes):
             later = sorted(position[v] for v in neighbours[members[0]] if position.get(v, -1) > n)
-            parts += [forms.product(operation, sums[n], sums[m]) for m in later]
+            parts += [forms.product(Op.AND, sums[n], sums[m]) for m in later]
         return total(parts)

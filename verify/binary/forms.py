@@ -3,11 +3,10 @@
 An atom is an input or a non-linear operation on forms. XOR, NOT, shifts, rotations, constant masks and affine
 tables all vanish into the maps, so a form says exactly, bit by bit, where a random enters linearly.
 
-The last share of a secret is written as the secret XOR all other shares, which then are plain randoms.
+The shares of an input are no atoms: `sharings` writes them in terms of secrets and plain uniform masks.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from enum import Enum, auto
 from functools import lru_cache, reduce
 from itertools import count
@@ -21,6 +20,7 @@ from maskc.verify.binary.arguments import Argument, Kind
 from maskc.verify.binary.evaluation import Values
 from maskc.verify.binary.matrices import Matrix, compose, masking
 from maskc.verify.binary.products import Product, Products
+from maskc.verify.binary.sharings import is_share, parts_of
 from maskc.verify.binary.terms import FORMULAS, Op, Table, Term, Variable, cone
 from maskc.verify.machine.instruction import WORD
 
@@ -234,7 +234,7 @@ class Forms:
     def product(self, operation: Operation, x: Operand, y: Operand) -> Form:
         """An AND, or a product by tables."""
         for side, (fixed, other) in enumerate(((x, y), (y, x))):
-            if _is_constant(fixed.form):
+            if is_constant(fixed.form):
                 c = constant_part(fixed.form)
                 matrix = operation.with_constant(c, side) if isinstance(operation, Product) else masking(c)
                 return mapped(matrix, other.form)
@@ -282,7 +282,7 @@ class Forms:
             return self._add(a, b)
         if op is Op.ADD and a is b:
             return mapped(_shift(Op.LSL, 1), a)
-        if (op in _SHIFTS or op is Op.AND) and _is_constant(b):
+        if (op in _SHIFTS or op is Op.AND) and is_constant(b):
             return mapped(_shift(op, constant_part(b)), a)
         if op is Op.AND:
             return self.product(op, *map(self._operand_of, term.operands))
@@ -290,7 +290,7 @@ class Forms:
             x, y = (self.operand(add(form, constant(WORD))) for form in forms)
             return mapped(masking(term.ones), add(self.product(Op.AND, x, y), constant(WORD)))
         operation = term.detail if op is Op.LOOKUP else op
-        if len(forms) == 1 or _is_constant(b):
+        if len(forms) == 1 or is_constant(b):
             varying = ones({atom: matrix for atom, matrix in a.items() if atom is not ONE})
             fixed = (constant_part(a) & ~varying, *map(constant_part, forms[1:]))
             if varying.bit_count() <= 8 and (affine := _as_affine(operation, varying, *fixed)):
@@ -300,25 +300,16 @@ class Forms:
         return whole(self.atom(operation, tuple(map(self._operand_of, term.operands)), term.ones))
 
     def _input(self, variable: Variable) -> Form:
-        if variable.kind is not Kind.SECRET or variable.argument is None:
-            roles = {Kind.PUBLIC: Role.PUBLIC, Kind.NONZERO: Role.NONZERO}
-            return whole(self._leaf(roles.get(variable.kind, Role.UNIFORM), variable))
-        last = self._arguments[variable.argument].shares - 1
-        if variable.share < last:
-            return whole(self._leaf(Role.UNIFORM, sibling(variable, variable.share)))
-        others = [self._leaf(Role.UNIFORM, sibling(variable, share)) for share in range(last)]
-        return total(map(whole, [*others, self._leaf(Role.SECRET, sibling(variable, None))]))
+        if is_share(variable):
+            parts = parts_of(variable, self._arguments)
+            return total(mapped(matrix, self._input(part)) for part, matrix in parts)
+        roles = {Kind.PUBLIC: Role.PUBLIC, Kind.NONZERO: Role.NONZERO, Kind.SECRET: Role.SECRET}
+        return whole(self._leaf(roles.get(variable.kind, Role.UNIFORM), variable))
 
     def _leaf(self, role: Role, variable: Variable) -> Atom:
         if variable not in self._atoms:
             self._atoms[variable] = Atom(role, (1 << variable.bits) - 1, variable)
         return self._atoms[variable]
-
-
-def sibling(variable: Variable, share: int | None) -> Variable:
-    """Another share of the same word or, for None, the secret word itself."""
-    name = variable.name.partition(".")[0] + ("" if share is None else f".share{share}")
-    return replace(variable, name=f"{name}[{variable.index}]", share=-1 if share is None else share)
 
 
 def commutes(operation: Operation) -> bool:
@@ -327,7 +318,7 @@ def commutes(operation: Operation) -> bool:
     return operation in (Op.AND, Op.ADD, Op.MUL, Op.MUL_HIGH)
 
 
-def _is_constant(form: Form) -> bool:
+def is_constant(form: Form) -> bool:
     return len(form) == (ONE in form)
 
 

@@ -75,6 +75,10 @@ def compose(outer: Matrix, inner: Matrix) -> Matrix:
     return result
 
 
+def image(matrix: Matrix, word: int) -> int:
+    return outputs(compose(matrix, column(word))) if word else 0
+
+
 @_cached
 def pseudo_inverse(matrix: Matrix) -> Matrix:
     """A map P with M P M = M. It reads rank(M) outputs of M, and sets as many of its inputs."""

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from maskc.verify.binary import matrices
 from maskc.verify.binary.arguments import Argument, Kind
 from maskc.verify.binary.evaluation import Values, evaluate
-from maskc.verify.binary.forms import Atom, Form, atoms_below, operate, sibling, value_of
+from maskc.verify.binary.forms import Atom, Form, atoms_below, operate, value_of
+from maskc.verify.binary.sharings import is_secret, is_share, parts_of
 from maskc.verify.binary.terms import Term, Variable
 
 
@@ -25,16 +27,16 @@ class Samples:
         self.given = given
 
     def input(self, variable: Variable) -> Values:
-        """Also of the secret word that `sibling` names."""
+        """Also of the secrets and the masks that shares are made of."""
         if variable in self.given:
             return self.given[variable]
-        if variable.kind is Kind.PUBLIC or variable.share < 0:
+        if variable.kind is Kind.PUBLIC or is_secret(variable):
             return np.broadcast_to(uniform(variable, 1), self.count)
-        if variable.kind is Kind.SECRET and variable.argument is not None:
-            last = self._arguments[variable.argument].shares - 1
-            if variable.share == last:
-                parts = [self.input(sibling(variable, share)) for share in (None, *range(last))]
-                return np.asarray(np.bitwise_xor.reduce(parts))
+        if is_share(variable):
+            share = np.zeros(self.count, dtype=np.int64)
+            for part, matrix in parts_of(variable, self._arguments):
+                share ^= matrices.apply(matrix, self.input(part))
+            return share
         return uniform(variable, self.count)
 
     def of_terms(self, terms: Sequence[Term]) -> Values:

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from maskc.compiler.interface import Buffer, Direction, Kernel
 from maskc.compiler.leakage_model import LeakageModel
-from maskc.compiler.schemes.scheme import Job, Rule
+from maskc.compiler.schemes.isw import Isw
+from maskc.compiler.schemes.scheme import Job, Rule, Scheme
 from maskc.verify.binary.arguments import Argument, Kind
 from maskc.verify.binary.checker import Progress, finding_of
 from maskc.verify.binary.execution import Event, Execution
@@ -32,6 +33,11 @@ _BY_ARGUMENT = (
     "by the argument for gadgets in cell form (docs/higher-orders.md): "
     f"sets of probes are enumerated up to {_MOST_ENUMERATED_SHARES} shares only"
 )
+
+
+def covers(scheme: Scheme) -> bool:
+    """The argument is about Boolean sharings of single values under three rules. A subclass may have others."""
+    return type(scheme) is Isw
 
 
 def arguments_of(kernel: Kernel) -> list[Argument]:
@@ -61,7 +67,9 @@ def check_gadgetwise(
 
     Of `kernel` only the symbol and the buffers are read. A wrong `hint` can cost the proof, and no more.
     """
-    if not 1 <= order < hint.scheme.shares or hint.scheme.rule is Rule.UNMASKED:
+    if not covers(hint.scheme):
+        return Outcome(Verdict.UNPROVEN, f"the proof gadget by gadget is for `isw`, not for `{hint.scheme}`")
+    if not 1 <= order < hint.scheme.shares:
         return Outcome(Verdict.UNPROVEN, f"`{hint.scheme}` has too few shares for order {order}")
     deadline = Deadline(timeout)
     try:

@@ -218,6 +218,8 @@ class Wiring:
         is_decoding = job is Job.DECODE
         if (
             [port.public for port in netlist.outputs] != [is_decoding]
+            or any(port.encoding for port in (*netlist.inputs, *netlist.outputs))
+            or job not in (Job.AFFINE, *_OPERANDS)
             or any(len(p.wires) != (1 if p.public else shares) for p in (*netlist.inputs, *netlist.outputs))
             or (job is not Job.AFFINE and publics != _OPERANDS.get(job))
         ):

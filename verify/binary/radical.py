@@ -1,0 +1,134 @@
+"""Shortens a sum of field products whose terms have constant factors, by linear algebra over GF(2).
+
+Take the bits of all operands as independent unknowns. The sum is then a quadratic form Q with polar form
+B(z, w) = Q(z ^ w) ^ Q(z) ^ Q(w), and along the radical of B, where B is zero, Q is linear. So an operand whose
+rows of B are sums of earlier rows can be added into those earlier operands, and leaves only a linear term:
+
+    x0 y0 ^ c x0 y1 ^ c x1 y0 ^ c c x1 y1  =  (x0 ^ c x1)(y0 ^ c y1)
+
+For a gadget over any linear code, the operands that stay are combinations of the decoded secrets.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from maskc.verify.binary import matrices
+from maskc.verify.binary.forms import Atom, Form, Forms, Operand, mapped, total
+from maskc.verify.binary.matrices import Matrix
+from maskc.verify.binary.products import Product
+
+_BITS = 8  # that a product reads of each operand
+
+
+class _Edge(NamedTuple):
+    """`matrix` of the product of two operands, which are known by their positions."""
+
+    left: int
+    right: int
+    product: Product
+    matrix: Matrix
+
+
+class _Merge(NamedTuple):
+    """What becomes of an operand that is dropped."""
+
+    into: Mapping[int, Matrix]  # its image that is added to each operand that stays
+    linear: Matrix
+
+
+def reduce_rank(forms: Forms, products: Form) -> Form:
+    """A form that is always zero, and that leaves fewer operands when it is added to these products."""
+    parts = []
+    for atoms in _components(products):
+        operands = sorted({o for atom in atoms for o in atom.operands}, key=lambda operand: operand.number)
+        position = {operand: n for n, operand in enumerate(operands)}
+        edges = []
+        for atom in atoms:
+            assert isinstance(atom.operation, Product)
+            left, right = (position[operand] for operand in atom.operands)
+            edges.append(_Edge(left, right, atom.operation, products[atom]))
+        merges = _merges(tuple(edges))
+        if not merges:
+            continue
+        sums = {n: [operand.form] for n, operand in enumerate(operands) if n not in merges}
+        for n, merge in merges.items():
+            parts.append(mapped(merge.linear, operands[n].form))
+            for target, matrix in merge.into.items():
+                sums[target].append(mapped(matrix, operands[n].form))
+        kept = {n: forms.operand(total(terms)) for n, terms in sums.items()}
+        parts.append({atom: products[atom] for atom in atoms})
+        for left, right, product, matrix in edges:
+            if left in kept and right in kept:
+                parts.append(mapped(matrix, forms.product(product, kept[left], kept[right])))
+    return total(parts)
+
+
+def _components(products: Form) -> Iterator[list[Atom]]:
+    """The groups of two products or more that operands join. A square is in none."""
+    touching: defaultdict[Operand, list[Atom]] = defaultdict(list)
+    for atom in products:
+        if atom.operands[0] is not atom.operands[1]:
+            for operand in atom.operands:
+                touching[operand].append(atom)
+    while touching:
+        pending, found = touching.popitem()[1], set[Atom]()
+        while pending:
+            found.add(atom := pending.pop())
+            for operand in atom.operands:
+                pending += touching.pop(operand, [])
+        if len(found) > 1:
+            yield sorted(found, key=lambda atom: atom.number)
+
+
+@lru_cache(maxsize=1 << 12)
+def _merges(edges: tuple[_Edge, ...]) -> dict[int, _Merge]:
+    """A vector has `_BITS` bits for each operand. A row has a word for each bit of a vector."""
+    rows: defaultdict[int, list[int]] = defaultdict(lambda: [0] * _BITS)
+    for left, right, product, matrix in edges:
+        for side, (own, other) in enumerate(((left, right), (right, left))):
+            for bit, block in enumerate(_blocks(product, matrix, side)):
+                rows[own][bit] ^= block << 32 * _BITS * other
+
+    basis: dict[int, tuple[int, int]] = {}  # by leading bit: a row, and the vector that gives it
+    merges = {}
+    for operand in sorted(rows):
+        rank, radical = len(basis), []
+        for bit, row in enumerate(rows[operand]):
+            vector = 1 << _BITS * operand + bit
+            while known := basis.get(row.bit_length()):
+                row, vector = row ^ known[0], vector ^ known[1]
+            if row:
+                basis[row.bit_length()] = row, vector
+            radical.append(vector)
+        if len(basis) == rank:
+            into = {n: _map([_byte(v, n) for v in radical]) for n in range(operand) if n not in merges}
+            linear = _map([_value(edges, vector) for vector in radical])
+            merges[operand] = _Merge({n: matrix for n, matrix in into.items() if matrix}, linear)
+    return merges
+
+
+@lru_cache(maxsize=1 << 12)
+def _blocks(product: Product, matrix: Matrix, side: int) -> list[int]:
+    """For each bit of the operand on this side, its products with the bits of the other, a word each."""
+    table = product.table.T if side else product.table
+    return [
+        sum(matrices.image(matrix, int(table[1 << own, 1 << other])) << 32 * other for other in range(_BITS))
+        for own in range(_BITS)
+    ]
+
+
+def _value(edges: tuple[_Edge, ...], vector: int) -> int:
+    value = 0
+    for left, right, product, matrix in edges:
+        value ^= matrices.image(matrix, int(product.table[_byte(vector, left), _byte(vector, right)]))
+    return value
+
+
+def _byte(vector: int, operand: int) -> int:
+    return vector >> _BITS * operand & (1 << _BITS) - 1
+
+
+def _map(images: list[int]) -> Matrix:
+    return sum(matrices.column(image) << bit for bit, image in enumerate(images))
