@@ -9,8 +9,8 @@ from maskc.compiler.interface import Kernel
 from maskc.compiler.leakage_model import load_model
 from maskc.pipeline import Translation
 from maskc.toolchain import scratch_folder
-from maskc.verify.binary import Outcome, check_binary
-from maskc.verify.binary.gadgetwise import arguments_of, check_gadgetwise
+from maskc.verify.binary import Outcome, arguments_of, check_binary
+from maskc.verify.binary.gadgetwise import check_gadgetwise, covers
 from maskc.verify.effort import Effort
 from maskc.verify.machine import Image
 from maskc.verify.verdict import Verdict
@@ -47,9 +47,10 @@ def _check_kernel(image: Image, translation: Translation, kernel: Kernel, effort
     options = translation.options
     order, model = max(options.order, 1), load_model(options.model)  # `none` takes order 0 too
     clean, progress = options.target == "armv7m", effort.step(f"machine code of {kernel.name}")
+    graph = translation.masked[kernel.symbol].graph
 
     def by_events() -> Outcome:
-        arguments, left = arguments_of(kernel), effort.remaining
+        arguments, left = arguments_of(kernel, graph.scheme), effort.remaining
         return check_binary(
             image,
             kernel.symbol,
@@ -62,11 +63,13 @@ def _check_kernel(image: Image, translation: Translation, kernel: Kernel, effort
         )
 
     def by_gadgets() -> Outcome:
-        graph, left = translation.masked[kernel.symbol].graph, effort.remaining
+        left = effort.remaining
         return check_gadgetwise(
             image, kernel, graph, order, model, require_clean=clean, timeout=left, progress=progress
         )
 
+    if not covers(graph.scheme):
+        return by_events()
     first, second = (by_events, by_gadgets) if order == 1 else (by_gadgets, by_events)
     outcome = first()
     if outcome.verdict is Verdict.UNPROVEN and (other := second()).verdict is not Verdict.UNPROVEN:

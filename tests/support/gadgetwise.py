@@ -1,8 +1,8 @@
 """Compiles a small export, and checks its machine code gadget by gadget, with or without an edit."""
 
 from maskc.compiler.leakage_model import load_model
-from maskc.verify.binary import check_binary
-from maskc.verify.binary.gadgetwise import arguments_of, check_gadgetwise
+from maskc.verify.binary import arguments_of, check_binary
+from maskc.verify.binary.gadgetwise import check_gadgetwise
 from maskc.verify.machine import Image
 from support.compiling import translate
 from support.thumb import link
@@ -36,5 +36,5 @@ class Compiled:
 
     def enumerate(self, edits=None):
         """The verdict of the checker that tries every set of probes, and knows no graph."""
-        arguments = arguments_of(self.kernel)
+        arguments = arguments_of(self.kernel, self.graph.scheme)
         return check_binary(self.image(edits), self.kernel.symbol, arguments, *self._settings)

@@ -1,12 +1,13 @@
 """Proves linked Cortex-M4 code secure in a leakage model, from the ELF and a description of its arguments.
 
 The symbolic run
-    arguments   what each pointer points to
+    arguments   what each pointer points to;  buffers  those of a compiled kernel
     terms       symbolic words;  evaluation  their values in many runs at once
     symbolic    `run`, on `memory`;  execution  what it records
 The algebra
     forms       words as sums of `matrices` applied to atoms;  products  finds field products in look-ups
-    elimination, factoring    exact rewriting of forms
+    sharings    the shares of an input, in terms of secrets and masks
+    elimination, factoring, radical    exact rewriting of forms
 The decisions
     rules       proofs;  local  a small exact equivalent of a set of probes
     witness     two secrets that it tells apart, out of `samples`
@@ -15,6 +16,7 @@ The decisions
 """
 
 from maskc.verify.binary.arguments import Argument, Kind, parse_argument
+from maskc.verify.binary.buffers import arguments_of
 from maskc.verify.binary.checker import check_binary
 from maskc.verify.binary.execution import Event, Execution
 from maskc.verify.binary.outcome import Finding, Outcome
@@ -27,6 +29,7 @@ __all__ = [
     "Finding",
     "Kind",
     "Outcome",
+    "arguments_of",
     "check_binary",
     "parse_argument",
     "run",

@@ -25,7 +25,7 @@ class Argument:
     kind: Kind
     size: int = 0  # bytes, of one share
     shares: int = 1
-    word_bits: int = 32  # of a secret: each word of each share is zero above so many bits
+    element_bits: int = 32  # of a secret: each element fills whole words, and is zero above so many bits
     encoding: Encoding | None = (
         None  # of a secret: word n of all shares is a codeword. None if they XOR to it
     )
@@ -34,13 +34,13 @@ class Argument:
     def __post_init__(self) -> None:
         if self.kind is not Kind.RNG and not (self.shares > 0 and 0 < self.total_size <= LARGEST_BUFFER):
             raise MaskcError(f"`{self}`: a buffer holds from 1 to {LARGEST_BUFFER:,} bytes")
-        if self.kind is not Kind.SECRET and (self.shares, self.word_bits) != (1, 32):
+        if self.kind is not Kind.SECRET and (self.shares, self.element_bits) != (1, 32):
             raise MaskcError(f"`{self}`: only a secret has shares or narrow words")
-        if not 1 <= self.word_bits <= 32:
-            raise MaskcError(f"`{self}`: a word has from 1 to 32 bits")
+        if self.element_bits < 1:
+            raise MaskcError(f"`{self}`: an element has at least one bit")
         code = self.encoding
-        layout = self.kind, self.shares, self.word_bits, self.size % 4
-        if code and layout != (Kind.SECRET, code.length, code.field.bits, 0):
+        layout = self.kind, self.shares, self.element_bits, self.size % 4
+        if code and (layout != (Kind.SECRET, code.length, code.field.bits, 0) or code.field.bits > 32):
             raise MaskcError(f"`{self}`: each element of a codeword is a share, alone in its word")
         if not 0 <= self.spare_lanes < (code.lanes if code else 1):
             raise MaskcError(f"`{self}`: a codeword cannot have {self.spare_lanes} spare lanes")
@@ -49,6 +49,11 @@ class Argument:
         if self.kind is Kind.RNG:
             return "rng"
         return f"{self.kind.value}:{self.size}" + (f"x{self.shares}" if self.kind is Kind.SECRET else "")
+
+    def bits_of(self, word: int) -> int:
+        """How many of its low bits this word of a share can set."""
+        below = 32 * (word % -(-self.element_bits // 32))
+        return min(32, self.element_bits - below, 8 * (self.size - 4 * word))
 
     @property
     def total_size(self) -> int:

@@ -205,7 +205,7 @@ class Memory:
         share, offset = divmod(offset, argument.size)
         kind = argument.kind if argument.kind in (Kind.SECRET, Kind.RANDOM) else Kind.PUBLIC
         name += f".share{share}" if kind is Kind.SECRET else f".{kind.value}"
-        bits = min(argument.word_bits, 8 * (argument.size - (offset & ~3)))
+        bits = argument.bits_of(offset // 4)
         variable = Variable(kind, f"{name}[{offset // 4}]", position, offset // 4, share, bits)
         return self._terms.variable(variable), offset & 3
 

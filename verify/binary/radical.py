@@ -1,7 +1,7 @@
 """Shortens a sum of field products whose terms have constant factors, by linear algebra over GF(2).
 
 Take the bits of all operands as independent unknowns. The sum is then a quadratic form Q with polar form
-B(z, w) = Q(z ^ w) ^ Q(z) ^ Q(w), and along the radical of B, where B is zero, Q is linear. So an operand whose
+B(z, w) = Q(z ^ w) ^ Q(z) ^ Q(w). Along the radical of B, where B is zero, Q is linear. So an operand whose
 rows of B are sums of earlier rows can be added into those earlier operands, and leaves only a linear term:
 
     x0 y0 ^ c x0 y1 ^ c x1 y0 ^ c c x1 y1  =  (x0 ^ c x1)(y0 ^ c y1)

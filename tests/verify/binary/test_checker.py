@@ -207,7 +207,7 @@ def test_a_result_that_is_a_share_for_one_public_input(check, rarely):
 
 def test_a_result_of_few_bits_is_inverted_by_enumeration(check):
     body = f"{SHARES}; eor r2, r3; ldr r3, =sbox; ldrb r2, [r3, r2]; str r2, [r1]"
-    arguments = [Argument(Kind.SECRET, 4, 2, word_bits=8), parse_argument("public-out:4")]
+    arguments = [Argument(Kind.SECRET, 4, 2, element_bits=8), parse_argument("public-out:4")]
     assert check(body, arguments, "value", data=SBOX).verdict is Verdict.SECURE
     assert check(body, arguments, "value", data=SBOX.replace(" 0, 2,", " 2, 2,")).verdict is Verdict.INSECURE
 

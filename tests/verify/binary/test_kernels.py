@@ -5,9 +5,9 @@ import re
 import pytest
 
 from maskc import pipeline
-from maskc.compiler.interface import Direction, Purpose
+from maskc.compiler.interface import Purpose
 from maskc.compiler.leakage_model import load_model
-from maskc.verify.binary import Argument, Kind, check_binary
+from maskc.verify.binary import arguments_of, check_binary
 from maskc.verify.machine import Image
 from maskc.verify.verdict import Verdict
 from support.compiling import effort_for, function, translate
@@ -26,20 +26,12 @@ LEVELS = ["-O1", "-O2", "-O3", "-Os"]
 AES = [("aes_bitsliced", "encrypt2"), ("aes_bitsliced", "aes128"), ("aes", "aes128")]
 
 
-def described(buffer):
-    if buffer.direction is Direction.OUT:
-        return Argument(Kind.OUT if buffer.shares else Kind.PUBLIC_OUT, buffer.size)
-    if buffer.shares:
-        return Argument(Kind.SECRET, buffer.size // buffer.shares, buffer.shares, buffer.shape.limb.bits)
-    return Argument(Kind.PUBLIC, buffer.size)
-
-
 def check(folder, translation, model, *flags, code=None, purpose=Purpose.EXPORT):
     source = folder / f"kernels{translation.suffix}"
     source.write_text(code or translation.code)
     image = Image.load(link(source, folder / "kernels.elf", "-g", *flags))
     kernel = next(kernel for kernel in translation.kernels if kernel.purpose is purpose)
-    arguments = [*map(described, kernel.buffers), Argument(Kind.RNG)]
+    arguments = arguments_of(kernel, translation.masked[kernel.symbol].graph.scheme)
     is_assembly = translation.suffix == ".S"
     return check_binary(image, kernel.symbol, arguments, 1, load_model(model), require_clean=is_assembly)
 

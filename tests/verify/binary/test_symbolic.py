@@ -58,7 +58,7 @@ def test_arguments_past_the_fourth_come_by_the_stack(execute):
 
 def test_narrow_words(tmp_path):
     image = assemble(tmp_path, {"f": "ldr r0, [r0, #4]; bx lr"})
-    assert run(image, "f", [Argument(Kind.SECRET, 4, 2, word_bits=5)], VALUE).returned.ones == 31
+    assert run(image, "f", [Argument(Kind.SECRET, 4, 2, element_bits=5)], VALUE).returned.ones == 31
 
 
 def test_a_byte_counter_in_an_unknown_word_stays_a_constant(execute):

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from maskc.compiler.interface import Buffer, Direction, Kernel
+from maskc.compiler.interface import Kernel
 from maskc.compiler.leakage_model import LeakageModel
 from maskc.compiler.schemes.isw import Isw
 from maskc.compiler.schemes.scheme import Job, Rule, Scheme
-from maskc.verify.binary.arguments import Argument, Kind
+from maskc.verify.binary.buffers import arguments_of
 from maskc.verify.binary.checker import Progress, finding_of
 from maskc.verify.binary.execution import Event, Execution
 from maskc.verify.binary.gadgetwise.attack import find_attack
@@ -36,20 +36,8 @@ _BY_ARGUMENT = (
 
 
 def covers(scheme: Scheme) -> bool:
-    """The argument is about Boolean sharings of single values under three rules. A subclass may have others."""
+    """The argument is about Boolean sharings of single values, which even a subclass may not keep to."""
     return type(scheme) is Isw
-
-
-def arguments_of(kernel: Kernel) -> list[Argument]:
-    return [*map(_argument, kernel.buffers), Argument(Kind.RNG)]
-
-
-def _argument(buffer: Buffer) -> Argument:
-    if buffer.direction is Direction.OUT:
-        return Argument(Kind.OUT if buffer.shares else Kind.PUBLIC_OUT, buffer.size)
-    if not buffer.shares:
-        return Argument(Kind.PUBLIC, buffer.size)
-    return Argument(Kind.SECRET, buffer.size // buffer.shares, buffer.shares, buffer.shape.limb.bits)
 
 
 def check_gadgetwise(
@@ -69,11 +57,13 @@ def check_gadgetwise(
     """
     if not covers(hint.scheme):
         return Outcome(Verdict.UNPROVEN, f"the proof gadget by gadget is for `isw`, not for `{hint.scheme}`")
+    if any(buffer.lanes != 1 or buffer.shape.limb.bits > 32 for buffer in kernel.buffers):
+        return Outcome(Verdict.UNPROVEN, "the proof gadget by gadget takes one value a word")
     if not 1 <= order < hint.scheme.shares:
         return Outcome(Verdict.UNPROVEN, f"`{hint.scheme}` has too few shares for order {order}")
     deadline = Deadline(timeout)
     try:
-        execution = run(image, kernel.symbol, arguments_of(kernel), model, deadline=deadline)
+        execution = run(image, kernel.symbol, arguments_of(kernel, hint.scheme), model, deadline=deadline)
         proof = _Proof(execution, replace(hint), order, deadline)  # a copy has nothing cached
         try:
             proof.tie_to_graph(image, kernel, progress or (lambda done, total: None))

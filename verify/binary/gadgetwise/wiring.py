@@ -214,6 +214,8 @@ class Wiring:
 
     def _check(self, gadget: Gadget) -> LinearGadget | None:
         netlist, job, shares = gadget.netlist, gadget.task.job, self._graph.scheme.shares
+        if any(wire.type.bits > 32 for wire in netlist.wires):
+            raise Doubt(f"`{gadget.name}` has values wider than a word")
         publics = [port.public for port in netlist.inputs]
         is_decoding = job is Job.DECODE
         if (
