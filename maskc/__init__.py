@@ -10,7 +10,18 @@ from typing import TYPE_CHECKING
 from maskc.compiler.errors import MaskcError, SourceError
 
 if TYPE_CHECKING:
-    from maskc.api import Options, bench, build, compile, emit, run, run_vectors, verify_program
+    from maskc.api import (
+        Mode,
+        Options,
+        bench,
+        bench_mode,
+        build,
+        compile,
+        emit,
+        run,
+        run_vectors,
+        verify_program,
+    )
 else:
 
     def __getattr__(name):
@@ -21,9 +32,11 @@ else:
 
 __all__ = [
     "MaskcError",
+    "Mode",
     "Options",
     "SourceError",
     "bench",
+    "bench_mode",
     "build",
     "compile",
     "emit",

@@ -13,6 +13,9 @@ from maskc.c_api import Api
 from maskc.c_names import output_name
 from maskc.compiler.errors import MaskcError, SourceError
 from maskc.known_answers import Suite, VectorResults
+from maskc.modes import vectors as mode_vectors
+from maskc.modes.library import Code, Plan
+from maskc.modes.registry import Mode as Mode
 from maskc.output import Library, write_files, write_library
 from maskc.pipeline import Options as Options
 from maskc.pipeline import Program, Signature
@@ -22,6 +25,7 @@ from maskc.verify.report.model import Report
 
 if TYPE_CHECKING:
     from maskc.cost import Cost
+    from maskc.modes.cost import MessageCost
 
 _DEFAULTS = Options()
 _UNSEEN_NAME = "masked"  # for code that is run and thrown away, whatever its file is called
@@ -40,9 +44,11 @@ def compile(
     function: str | None = None,
     options: Options = _DEFAULTS,
     name: str | None = None,
+    mode: Mode | str | None = None,
 ) -> list[Path]:
-    """Writes the C API of one export, or of all, to `folder`. Returns the files written."""
-    return write_library(Path(folder), make_library(pipeline.load(source), function, options, name))
+    """Writes the C API of one export, of all or of a mode to `folder`. Returns the files written."""
+    program = pipeline.load(source, needs_export=mode is None)
+    return write_library(Path(folder), make_library(program, function, options, name, mode))
 
 
 def emit(source: str | Path, stage: str, *, function: str | None = None, options: Options = _DEFAULTS) -> str:
@@ -91,10 +97,18 @@ def run(
 
 
 def run_vectors(
-    source: str | Path, *vectors: str | Path, function: str | None = None, options: Options = _DEFAULTS
+    source: str | Path,
+    *vectors: str | Path,
+    function: str | None = None,
+    options: Options = _DEFAULTS,
+    mode: Mode | str | None = None,
 ) -> VectorResults:
     """Runs the masked code on the known answers in NIST response files."""
-    program = pipeline.load(source)
+    program = pipeline.load(source, needs_export=mode is None)
+    if mode is not None:
+        return mode_vectors.run_vectors(
+            _plan(program, function, options, mode), map(Path, vectors), _UNSEEN_NAME
+        )
     suite = Suite(program.exports, select_one(program, function).name, map(Path, vectors))
     return suite.judge(_run_calls(program, options, suite.calls))
 
@@ -114,6 +128,20 @@ def bench(
     return measure(api, api.exports[export], profile)
 
 
+def bench_mode(
+    source: str | Path, mode: Mode | str, *, message_bytes: int = 1024, options: Options = _DEFAULTS
+) -> "MessageCost":
+    """What it costs to encrypt one message on the Cortex-M4 model, by default with the shortest key."""
+    from maskc.modes.cost import LONGEST_MESSAGE, measure
+
+    if not 1 <= message_bytes <= LONGEST_MESSAGE:
+        raise MaskcError(f"--message-bytes is from 1 to {LONGEST_MESSAGE}, not {message_bytes}")
+    plan = _plan(pipeline.load(source, needs_export=False), None, options, mode)
+    plan.restrict(plan.key_sizes[:1])
+    ARM_CC.find()
+    return measure(Code(plan, _UNSEEN_NAME), message_bytes)
+
+
 def verify_program(
     source: str | Path,
     *,
@@ -124,25 +152,33 @@ def verify_program(
     timeout: float | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
+    mode: Mode | str | None = None,
 ) -> Report:
-    """Proves one export secure, or all. (The name `maskc.verify` is that of the checkers' package.)"""
+    """Proves one export secure, or all, or a mode's kernels. (`maskc.verify` is the checkers' package.)"""
     effort = Effort(timeout, jobs, progress)
-    program = pipeline.load(source)
-    functions = select_all(program, function)
+    program = pipeline.load(source, needs_export=mode is None)
+    plan = None if mode is None else _plan(program, function, options, mode)
+    functions, options = (plan.kernels, plan.options) if plan else (select_all(program, function), options)
     page = None if html is None else Path(html).resolve()
     if page in [Path(path).resolve() for path in program.sources]:
         raise MaskcError(f"the report would overwrite its source, {html}")
     if binary:
         ARM_CC.find()
+    api = code = None
     try:
-        name = output_name(program.path, None) if binary or page else None
-        api = Api(pipeline.translate(program, functions, options, name)) if name else None
+        if plan and (binary or page):
+            code = Code(plan, plan.name(None))
+            api = code.core
+        elif binary or page:
+            api = Api(pipeline.translate(program, functions, options, output_name(program.path, None)))
     except SourceError:  # no code is made of a program that its rule rejects, but a report is
         report = verification.verify(program, functions, options, effort)
         if not report.findings:
             raise
     else:
         report = verification.verify(program, functions, options, effort, api=api, binary=binary)
+    if plan:
+        report = (code or plan).complete(report)
     if page:
         write_files(page.parent, {page.name: report.to_html().encode()})
     return report
@@ -161,9 +197,16 @@ def select_all(program: Program, function: str | None) -> list[str]:
     return list(program.exports) if function is None else [program.signature(function).name]
 
 
-def make_library(program: Program, function: str | None, options: Options, name: str | None) -> Library:
+def make_library(
+    program: Program, function: str | None, options: Options, name: str | None, mode: Mode | str | None = None
+) -> Library:
+    if mode is not None:
+        plan = _plan(program, function, options, mode)
+        return Code(plan, plan.name(name)).library()
     api = translate(program, select_all(program, function), options, output_name(program.path, name))
-    return Library(api.name, c_sources.library(api) | verification.report_files(api))
+    return Library(
+        api.name, c_sources.library(api) | verification.report_files(api.name, verification.report_of(api))
+    )
 
 
 def translate(program: Program, functions: Sequence[str], options: Options, name: str) -> Api:
@@ -171,6 +214,12 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
     for warning in translation.warnings:
         logging.getLogger("maskc").warning("warning: %s", warning)
     return Api(translation)
+
+
+def _plan(program: Program, function: str | None, options: Options, mode: Mode | str) -> Plan:
+    if function is not None:
+        raise MaskcError("--fn does not go with --mode, which picks its own kernels")
+    return Plan(program, Mode(mode) if isinstance(mode, str) else mode, options)
 
 
 def _run_calls(program: Program, options: Options, calls: Sequence[tuple[str, bytes]]) -> list[bytes]:

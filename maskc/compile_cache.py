@@ -27,12 +27,20 @@ _PACKAGES = ("maskc", "maskc.backends", "maskc.compiler", "maskc.dsl", "maskc.ru
 _LOG = logging.getLogger("maskc")
 
 
-def cached_library(source: str, function: str | None, flags: Mapping[str, Any], name: str | None) -> Library:
-    """`flags` are the keywords of `Options`. Only a compile that accepted them leaves an entry."""
+def cached_library(
+    source: str,
+    function: str | None,
+    flags: Mapping[str, Any],
+    name: str | None,
+    mode: Mapping[str, Any] | None = None,
+) -> Library:
+    """`flags` and `mode` are the keywords of `Options` and `Mode`. Only what was accepted leaves an entry."""
 
     def current_key() -> str:
         files = [_sighting(path) for path in (source, flags.get("model", ""))]
-        return json.dumps(["compile", _code_digest(), source, function, name, flags, files], sort_keys=True)
+        return json.dumps(
+            ["compile", _code_digest(), source, function, name, flags, mode, files], sort_keys=True
+        )
 
     key = current_key()
     entry = cache.load(key)
@@ -44,11 +52,11 @@ def cached_library(source: str, function: str | None, flags: Mapping[str, Any], 
     from maskc import api, pipeline
 
     options = pipeline.Options(**flags)
-    program = pipeline.load(source)
+    program = pipeline.load(source, needs_export=mode is None)
     seen = {path: _sighting(path) for path in _searched(program.sources, pipeline.LIBRARY)}
     seen |= {path: _sighting_of(path, text) for path, text in program.sources.items()}
     with _recorded_warnings() as warnings:
-        library = api.make_library(program, function, options, name)
+        library = api.make_library(program, function, options, name, api.Mode(**mode) if mode else None)
     if key == current_key() and _is_unchanged(seen):  # nothing was edited in the meantime
         cache.store(key, {"seen": seen, "warnings": warnings, "library": library})
     return library

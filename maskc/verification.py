@@ -71,13 +71,17 @@ def verify(
     return run.report(binary)
 
 
-def report_files(api: Api) -> dict[str, str]:
+def report_of(api: Api) -> Report:
     """What `compile` writes beside the code. The search for attacks is left out: it depends on the clock."""
     program, options = api.translation.program, api.translation.options
     report = verify(program, list(api.exports), options, Effort(), api=api, find_attacks=False)
     if report.verdict is Verdict.UNPROVEN and all(function.accepted for function in report.functions):
         logging.getLogger("maskc").warning("warning: not proved secure: %s", report.reason)
-    return {f"{api.name}_report.html": report.to_html(), f"{api.name}_report.json": report.to_json()}
+    return report
+
+
+def report_files(name: str, report: Report) -> dict[str, str]:
+    return {f"{name}_report.html": report.to_html(), f"{name}_report.json": report.to_json()}
 
 
 class _Verification:
@@ -129,20 +133,23 @@ class _Verification:
                 self._witness.append(WitnessProbe(name, "value", read[0].name, _line(at)))
 
     def prove_gadgets(self) -> None:
-        first: dict[Task, tuple[Gadget, Location | None]] = {}
-        uses: Counter[Task] = Counter()
+        # By scheme too: a mode may use two, whose gadgets for one task differ.
+        first: dict[tuple[str, Task], tuple[Gadget, Location | None]] = {}
+        uses: Counter[tuple[str, Task]] = Counter()
         for weight, units in ((1, self._exports.values()), (0, self._helpers)):
-            for use in (use for unit in units for use in unit.graph.uses):
-                if use.gadget:
-                    first.setdefault(use.gadget.task, (use.gadget, use.at))
-                    uses[use.gadget.task] += weight
-        for done, (task, (gadget, at)) in enumerate(first.items()):
+            for unit in units:
+                scheme = str(unit.graph.scheme)
+                for use in unit.graph.uses:
+                    if use.gadget:
+                        first.setdefault((scheme, use.gadget.task), (use.gadget, use.at))
+                        uses[scheme, use.gadget.task] += weight
+        for done, ((scheme, task), (gadget, at)) in enumerate(first.items()):
             self._effort.step("proving the gadgets")(done, len(first))
             proofs = prove_gadget(gadget, self._effort)
             summary = GadgetSummary(
                 gadget.name, str(task.operation.type), 0, gadget.netlist.random_count, proofs
             )
-            self._gadgets[summary] += uses[task]
+            self._gadgets[summary] += uses[scheme, task]
             for proof in proofs:
                 if proof.basis is Basis.NONE:
                     message = (
@@ -250,8 +257,8 @@ class _Verification:
             ),
             rewrites=tuple(self._rewrites),
             binary=tuple(self._binary),
-            sources=_digests(sources),
-            outputs=_digests(c_sources.library(self._api) if self._api else {}),
+            sources=digests(sources),
+            outputs=digests(c_sources.library(self._api) if self._api else {}),
             paths={name: path for path, name in names.items()},
         )
 
@@ -267,5 +274,5 @@ def _reason(finding: Remark) -> str:
     return f"{finding.at}: {finding.message}" if finding.at else finding.message
 
 
-def _digests(files: Mapping[str, str]) -> dict[str, str]:
+def digests(files: Mapping[str, str]) -> dict[str, str]:
     return {name: hashlib.sha256(text.encode()).hexdigest() for name, text in files.items()}

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import maskc
-from maskc.commands.common import Function, Json, Source, show, takes_options
+from maskc.commands.common import (
+    Function,
+    HashScheme,
+    Json,
+    KeyBits,
+    ModeName,
+    Source,
+    chosen_mode,
+    show,
+    takes_options,
+)
 
 if TYPE_CHECKING:
     from maskc.profile import Profile
@@ -23,6 +33,14 @@ _ROWS = {
     "refresh_cycles": "more cycles to refresh the secret inputs",
     "refresh_random_bytes": "more bytes of randomness for that",
 }
+_MESSAGE_ROWS = {
+    "cycles": "cycles, with the refresh of the key but without making the randomness",
+    "cycles_per_byte": "cycles a byte",
+    **{key: _ROWS[key] for key in ("cycles_pessimistic", "random_bytes", "code_bytes")},
+    "ram_bytes": "bytes of stack and context",
+    "setup_cycles": "more cycles to set up a key",
+    "setup_random_bytes": "more bytes of randomness for that",
+}
 
 
 @takes_options
@@ -33,9 +51,22 @@ def command(
     profile: Annotated[
         bool, typer.Option("--profile", help="Also show the cycles by kind and by source line.")
     ] = False,
+    mode_name: ModeName = None,
+    hash_scheme: HashScheme = None,
+    key_bits: KeyBits = None,
+    message_bytes: Annotated[
+        int | None, typer.Option(metavar="N", help="For --mode: the message's size. By default 1024.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Price one call on the Cortex-M4 model."""
+    """Price one call, or one message of a mode, on the Cortex-M4 model."""
+    if mode := chosen_mode(mode_name, hash_scheme, key_bits):
+        if function is not None or profile:
+            raise maskc.MaskcError(f"--{'profile' if profile else 'fn'} does not go with --mode")
+        _bench_mode(source, mode, message_bytes, options, as_json)
+        return
+    if message_bytes is not None:
+        raise maskc.MaskcError("--message-bytes needs --mode")
     priced = maskc.bench(source, function=function, options=options, profile=profile)
     cost = {key: value for key, value in asdict(priced).items() if value is not None}
     heading = (
@@ -44,6 +75,19 @@ def command(
     rows = [f"{cost[key]:>12,}  {meaning}" for key, meaning in _ROWS.items()]
     if priced.profile:
         rows += _profile_rows(priced.profile, priced.cycles)
+    show(as_json, cost, "\n".join([heading, *rows]))
+
+
+def _bench_mode(
+    source: str, mode: "maskc.Mode", message_bytes: int | None, options: "maskc.Options", as_json: bool
+) -> None:
+    size = {} if message_bytes is None else {"message_bytes": message_bytes}
+    cost = asdict(maskc.bench_mode(source, mode, options=options, **size))
+    heading = (
+        "One {mode} message of {message_bytes:,} bytes with a {key_bits}-bit key, "
+        "{scheme} at order {order}, on a {model}:"
+    ).format(order=options.order, **cost)
+    rows = [f"{cost[key]:>12,}  {meaning}" for key, meaning in _MESSAGE_ROWS.items()]
     show(as_json, cost, "\n".join([heading, *rows]))
 
 

@@ -31,6 +31,18 @@ Name = Annotated[
     typer.Option("--name", metavar="NAME", help="The prefix of C symbols. By default, the file's name."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else, on stdout.")]
+ModeName = Annotated[
+    str | None, typer.Option("--mode", metavar="gcm|ctr", help="Work on a mode of operation of the cipher.")
+]
+HashScheme = Annotated[
+    str | None,
+    typer.Option(
+        "--hash-scheme", metavar="SCHEME", help="For --mode gcm: GHASH's scheme. By default --scheme."
+    ),
+]
+KeyBits = Annotated[
+    int | None, typer.Option("--key-bits", metavar="N", help="For --mode: only keys of this size.")
+]
 
 # One flag for each field of `maskc.Options`, which holds the defaults and checks the values.
 _OPTION_FLAGS = {
@@ -76,6 +88,20 @@ def takes_options(command: Callable[..., None]) -> Callable[..., None]:
     with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
     return with_flags
+
+
+def mode_flags(name: str | None, hash_scheme: str | None, key_bits: int | None) -> dict[str, Any] | None:
+    """The keywords of `maskc.Mode`, if there is a mode."""
+    if name is not None:
+        return {"name": name, "hash_scheme": hash_scheme, "key_bits": key_bits}
+    if hash_scheme is not None or key_bits is not None:
+        raise maskc.MaskcError(f"--{'key-bits' if hash_scheme is None else 'hash-scheme'} needs --mode")
+    return None
+
+
+def chosen_mode(name: str | None, hash_scheme: str | None, key_bits: int | None) -> "maskc.Mode | None":
+    flags = mode_flags(name, hash_scheme, key_bits)
+    return maskc.Mode(**flags) if flags else None
 
 
 def show(as_json: bool, facts: Mapping[str, object], text: str) -> None:

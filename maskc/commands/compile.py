@@ -6,7 +6,18 @@ from typing import Annotated, Any
 import typer
 
 import maskc
-from maskc.commands.common import Function, Json, Name, Source, show, takes_options
+from maskc.commands.common import (
+    Function,
+    HashScheme,
+    Json,
+    KeyBits,
+    ModeName,
+    Name,
+    Source,
+    mode_flags,
+    show,
+    takes_options,
+)
 from maskc.compile_cache import cached_library
 from maskc.output import write_library
 
@@ -24,14 +35,20 @@ def command(
     ] = None,
     function: Function = None,
     name: Name = None,
+    mode_name: ModeName = None,
+    hash_scheme: HashScheme = None,
+    key_bits: KeyBits = None,
     as_json: Json = False,
 ) -> None:
-    """Write the header and the masked code of all exports, or of one."""
+    """Write the header and the masked code of all exports, of one, or of a mode."""
+    mode = mode_flags(mode_name, hash_scheme, key_bits)
+    if stage is not None and mode:
+        raise maskc.MaskcError("--emit does not go with --mode")
     if stage is not None:
         ir = maskc.emit(source, stage, function=function, options=maskc.Options(**flags))
         show(as_json, {"stage": stage, "ir": ir}, ir.rstrip("\n"))
     elif folder is not None:
-        paths = write_library(folder, cached_library(source, function, flags, name))
+        paths = write_library(folder, cached_library(source, function, flags, name, mode))
         files = [str(path) for path in paths]
         show(as_json, {"files": files}, "\n".join(files))
     else:

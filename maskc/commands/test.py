@@ -7,7 +7,19 @@ from typing import Annotated
 import typer
 
 import maskc
-from maskc.commands.common import Function, Json, Source, Status, note, show, takes_options
+from maskc.commands.common import (
+    Function,
+    HashScheme,
+    Json,
+    KeyBits,
+    ModeName,
+    Source,
+    Status,
+    chosen_mode,
+    note,
+    show,
+    takes_options,
+)
 
 _MOST_FAILURES_SHOWN = 10
 
@@ -20,10 +32,14 @@ def command(
         list[Path], typer.Option(metavar="V.rsp", help="A NIST response file. May be repeated.")
     ],
     function: Function = None,
+    mode_name: ModeName = None,
+    hash_scheme: HashScheme = None,
+    key_bits: KeyBits = None,
     as_json: Json = False,
 ) -> None:
     """Check the masked code against known answers."""
-    results = maskc.run_vectors(source, *vectors, function=function, options=options)
+    mode = chosen_mode(mode_name, hash_scheme, key_bits)
+    results = maskc.run_vectors(source, *vectors, function=function, options=options, mode=mode)
     failures = [
         asdict(each) | {"expected": each.expected.hex(), "actual": each.actual.hex()}
         for each in results.failures

@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import maskc
-from maskc.commands.common import Json, Status, note, show, takes_options
+from maskc.commands.common import (
+    HashScheme,
+    Json,
+    KeyBits,
+    ModeName,
+    Status,
+    chosen_mode,
+    note,
+    show,
+    takes_options,
+)
 from maskc.compiler.errors import MaskcError
 from maskc.verify.verdict import Verdict
 
@@ -19,7 +29,14 @@ if TYPE_CHECKING:
 _STATUSES = {Verdict.SECURE: Status.DONE, Verdict.INSECURE: Status.FINDING, Verdict.UNPROVEN: Status.UNPROVEN}
 _PROGRAM, _GADGET, _ELF = "a .mask program", "a .sage gadget", "an ELF file"
 _FLAGS = {
-    _PROGRAM: {"fn", "binary", "html"},  # and every field of `maskc.Options`
+    _PROGRAM: {
+        "fn",
+        "binary",
+        "html",
+        "mode",
+        "hash-scheme",
+        "key-bits",
+    },  # and every field of `maskc.Options`
     _GADGET: {"property", "order", "glitch", "field", "max-size"},
     _ELF: {"fn", "arg", "order", "model"},
 }
@@ -63,6 +80,9 @@ def command(
     ] = None,
     timeout: Annotated[float | None, typer.Option(metavar="S", help="Seconds until `unproven`.")] = None,
     jobs: Annotated[int | None, typer.Option(metavar="N", help="Processes. By default, one a core.")] = None,
+    mode_name: ModeName = None,
+    hash_scheme: HashScheme = None,
+    key_bits: KeyBits = None,
     as_json: Json = False,
 ) -> None:
     """Prove a program, a gadget or a Cortex-M4 function secure."""
@@ -71,6 +91,7 @@ def command(
     kind = _kind_of(source, property, arguments)
     own: dict[str, object] = {"fn": function, "html": page, "property": property, "field": field}
     own |= {"arg": arguments, "binary": binary or None, "glitch": glitch or None, "max-size": max_size}
+    own |= {"mode": mode_name, "hash-scheme": hash_scheme, "key-bits": key_bits}
     given = [flag for flag, value in own.items() if value is not None]
     for flag in given if kind == _PROGRAM else [*flags, *given]:
         if flag not in _FLAGS[kind]:  # ignoring it would answer another question than the one asked
@@ -85,7 +106,8 @@ def command(
     if max_size is not None:
         raise MaskcError(f"--max-size needs --property {'|'.join(_RANDOM_PROBING)}")
     if kind == _PROGRAM:
-        verdict = _verify_program(source, function, flags, binary, page, timeout, jobs, as_json)
+        mode = chosen_mode(mode_name, hash_scheme, key_bits)
+        verdict = _verify_program(source, function, mode, flags, binary, page, timeout, jobs, as_json)
     elif kind == _GADGET:
         effort = Effort(timeout, jobs, _ProgressNotes())
         verdict = _verify_gadget(Path(source), property, flags.get("order"), glitch, field, effort, as_json)
@@ -116,6 +138,7 @@ class _ProgressNotes:
 def _verify_program(
     source: str,
     function: str | None,
+    mode: "maskc.Mode | None",
     flags: dict[str, Any],
     binary: bool,
     page: Path | None,
@@ -130,6 +153,7 @@ def _verify_program(
         source,
         function=function,
         options=options,
+        mode=mode,
         binary=binary,
         html=page,
         timeout=timeout,

@@ -1,0 +1,89 @@
+"""What the modes that encrypt counters ask of a 128-bit block cipher, and the part that they have in common.
+
+The cipher's file declares, for each key size N that it offers:
+
+    const MODE_BLOCKS = ...
+    fn mode_expand_keyN(key: K) -> R
+    fn mode_encryptN(round_keys: R, blocks: u32[MODE_BLOCKS][4]) -> u32[MODE_BLOCKS][4]
+"""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from maskc import pipeline
+from maskc.c_api import Api, Function
+from maskc.compiler.algebra.scalars import U32
+from maskc.compiler.errors import MaskcError, SourceError
+from maskc.compiler.interface import Shape
+from maskc.modes.definition import Definition
+from maskc.pipeline import Program, Signature
+
+BLOCK = 16
+_KEY_SIZES = (128, 192, 256)
+_BATCHES = range(1, 33)
+
+
+class CounterBased(Definition):
+    sources: ClassVar[Sequence[str]]  # its own kernels, in dsl/modes/
+
+    def key_sizes(self, program: Program) -> list[int]:
+        sizes = [bits for bits in _KEY_SIZES if any(map(program.declared_at, _functions(bits)))]
+        for name in ["MODE_BLOCKS", *(name for bits in sizes or [128] for name in _functions(bits))]:
+            if not program.declared_at(name):
+                raise MaskcError(
+                    f"{program.path.name} does not declare `{name}`: --mode {self.name} needs a block cipher "
+                    "with MODE_BLOCKS, and with mode_expand_keyN and mode_encryptN for N = 128, 192 or 256"
+                )
+        return sizes
+
+    def add_kernels(self, program: Program, key_sizes: Sequence[int]) -> list[str]:
+        batch = program.integer("MODE_BLOCKS")
+        if batch not in _BATCHES:
+            at = program.declared_at("MODE_BLOCKS")
+            assert at
+            raise SourceError(at, f"MODE_BLOCKS is from 1 to {_BATCHES[-1]}, not {batch}")
+        names: list[str] = []
+        for bits in key_sizes:
+            expand, encrypt = map(program.export_in_secret, _functions(bits))
+            _check_signatures(bits, expand, encrypt, Shape(U32, (batch, BLOCK // 4)))
+            names += _functions(bits)
+        for source in self.sources:
+            names += program.add_exports(pipeline.LIBRARY / "modes" / source)
+        return names
+
+    def key_kernel(self, core: Api, bits: int) -> Function:
+        return core.exports[_functions(bits)[0]]
+
+
+def encrypt_blocks(program: Program, key: bytes, blocks: bytes) -> bytes:
+    """Any number of whole blocks, through the interpreter."""
+    expand, encrypt = (program.exports[name] for name in _functions(8 * len(key)))
+    round_keys = pipeline.interpret(program, expand.name, {expand.parameters[0].name: key})
+    size, names = encrypt.result.shape.size, [parameter.name for parameter in encrypt.parameters]
+    batches = (blocks[at : at + size].ljust(size, b"\0") for at in range(0, len(blocks), size))
+    arguments = (dict(zip(names, (round_keys, batch), strict=True)) for batch in batches)
+    return b"".join(pipeline.interpret(program, encrypt.name, each) for each in arguments)[: len(blocks)]
+
+
+def apply_counters(program: Program, key: bytes, first: bytes, text: bytes) -> bytes:
+    """`text` plus the key stream from the counter block `first`, which must not wrap."""
+    start = int.from_bytes(first, "big")
+    counters = b"".join((start + step).to_bytes(BLOCK, "big") for step in range(-(-len(text) // BLOCK)))
+    return bytes(a ^ b for a, b in zip(text, encrypt_blocks(program, key, counters), strict=False))
+
+
+def _functions(bits: int) -> tuple[str, str]:
+    return f"mode_expand_key{bits}", f"mode_encrypt{bits}"
+
+
+def _check_signatures(bits: int, expand: Signature, encrypt: Signature, blocks: Shape) -> None:
+    keys = [parameter.shape for parameter in expand.parameters]
+    if [(key.size, key.count * key.scalar.bits) for key in keys] != [(bits // 8, bits)]:
+        raise SourceError(expand.at, f"`{expand.name}` must take one key, in {bits // 8} whole bytes")
+    round_keys = expand.result.shape
+    if [each.shape for each in (*encrypt.parameters, encrypt.result)] != [round_keys, blocks, blocks]:
+        raise SourceError(
+            encrypt.at,
+            f"`{encrypt.name}` must take the {round_keys} that `{expand.name}` returns and a {blocks}, "
+            f"and return a {blocks}",
+        )

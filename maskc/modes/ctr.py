@@ -1,0 +1,32 @@
+"""Counter mode (SP 800-38A)."""
+
+from maskc.compiler.errors import SourceError
+from maskc.known_answers import Skip
+from maskc.modes.block_cipher import BLOCK, CounterBased, apply_counters
+from maskc.modes.definition import Case, Message
+from maskc.pipeline import Program
+from maskc.response_file import Record
+
+_FIELDS = ("KEY", "IV", "PLAINTEXT", "CIPHERTEXT")
+
+
+class Ctr(CounterBased):
+    name = "ctr"
+    iv_size = BLOCK
+    tag_size = 0
+    sources = ("ctr.mask",)
+
+    def case(self, record: Record) -> Case:
+        for name in record.entries:
+            if name not in ("COUNT", *_FIELDS):
+                raise Skip(f"the field {name} does not belong to CTR")
+        key, iv, plaintext, ciphertext = (record[name].to_bytes() for name in _FIELDS)
+        if len(iv) != BLOCK:
+            raise SourceError(
+                record["IV"].location, f"IV is a whole counter block: {BLOCK} bytes, not {len(iv)}"
+            )
+        message = Message(key, iv, b"", plaintext, ciphertext, b"")
+        return Case(message, record["CIPHERTEXT"].location, record["PLAINTEXT"].location)
+
+    def reference(self, program: Program, key: bytes, iv: bytes, plaintext: bytes) -> bytes:
+        return apply_counters(program, key, iv, plaintext)

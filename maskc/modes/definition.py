@@ -1,0 +1,61 @@
+"""What a mode of operation is to maskc. To add one, subclass `Definition` and list it in registry.py."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from maskc.c_api import Api, Function
+from maskc.compiler.errors import Location
+from maskc.pipeline import Program
+from maskc.response_file import Record
+
+
+@dataclass(frozen=True)
+class Message:
+    """In a mode that does not authenticate, `aad` and `tag` are empty."""
+
+    key: bytes
+    iv: bytes
+    aad: bytes
+    plaintext: bytes | None  # None for a forgery, which decryption must reject
+    ciphertext: bytes
+    tag: bytes
+
+
+@dataclass(frozen=True)
+class Case:
+    """A known answer, and where its file gives the result of each direction."""
+
+    message: Message
+    ciphertext_at: Location
+    plaintext_at: Location
+
+
+class Definition(ABC):
+    """Its C is runtime/modes/NAME.h.j2 and NAME.c.j2, which call the kernels that `add_kernels` exports."""
+
+    name: ClassVar[str]
+    iv_size: ClassVar[int]  # the usual one, in bytes
+    tag_size: ClassVar[int]  # the longest; 0 if it does not authenticate
+    hash_kernels: ClassVar[frozenset[str]] = frozenset()  # those that --hash-scheme applies to
+
+    @abstractmethod
+    def key_sizes(self, program: Program) -> list[int]:
+        """In bits, rising: those that the cipher offers. Raises MaskcError if there is none."""
+
+    @abstractmethod
+    def add_kernels(self, program: Program, key_sizes: Sequence[int]) -> list[str]:
+        """Adds to the program's exports all that the mode calls, and returns their names."""
+
+    @abstractmethod
+    def key_kernel(self, core: Api, bits: int) -> Function:
+        """The kernel whose first parameter is a key of that size."""
+
+    @abstractmethod
+    def case(self, record: Record) -> Case:
+        """Raises `known_answers.Skip` for a record that is not for this mode."""
+
+    @abstractmethod
+    def reference(self, program: Program, key: bytes, iv: bytes, plaintext: bytes) -> bytes:
+        """The ciphertext and the tag, unmasked, for an IV of the usual size and no associated data."""

@@ -1,0 +1,61 @@
+"""Galois/Counter Mode (SP 800-38D)."""
+
+from maskc.compiler.algebra.scalars import Field
+from maskc.compiler.errors import SourceError
+from maskc.known_answers import Skip
+from maskc.modes.block_cipher import BLOCK, CounterBased, apply_counters, encrypt_blocks
+from maskc.modes.definition import Case, Message
+from maskc.pipeline import Program
+from maskc.response_file import Record
+
+_SETTINGS = {"KEY": "KEYLEN", "IV": "IVLEN", "AAD": "AADLEN", "PT": "PTLEN", "CT": "PTLEN", "TAG": "TAGLEN"}
+_TAG_SIZES = (4, 8, 12, 13, 14, 15, 16)
+_FIELD = Field(128, 1 << 128 | 0x87)
+
+
+class Gcm(CounterBased):
+    name = "gcm"
+    iv_size = 12
+    tag_size = BLOCK
+    hash_kernels = frozenset({"gcm_powers", "gcm_hash1", "gcm_hash4"})
+    sources = ("ctr.mask", "gcm.mask")
+
+    def case(self, record: Record) -> Case:
+        for name in record.entries:
+            if name not in ("COUNT", "FAIL", *_SETTINGS):
+                raise Skip(f"the field {name} does not belong to GCM")
+        is_forged = "FAIL" in record.entries
+        if is_forged and "PT" in record.entries:
+            raise SourceError(record["FAIL"].location, "this case has both PT and FAIL")
+        key, iv, aad, ciphertext, tag = (_value(record, name) for name in ("KEY", "IV", "AAD", "CT", "TAG"))
+        plaintext = None if is_forged else _value(record, "PT")
+        if not iv:
+            raise Skip("GCM allows no empty IV")
+        if len(tag) not in _TAG_SIZES:
+            raise Skip(f"GCM allows no tag of {len(tag)} bytes")
+        message = Message(key, iv, aad, plaintext, ciphertext, tag)
+        return Case(message, record["CT"].location, record["FAIL" if is_forged else "PT"].location)
+
+    def reference(self, program: Program, key: bytes, iv: bytes, plaintext: bytes) -> bytes:
+        ciphertext = apply_counters(program, key, iv + (2).to_bytes(4, "big"), plaintext)
+        hashed = ciphertext + bytes(-len(ciphertext) % BLOCK) + (8 * len(ciphertext)).to_bytes(BLOCK, "big")
+        h, state = _reflected(int.from_bytes(encrypt_blocks(program, key, bytes(BLOCK)), "big")), 0
+        for at in range(0, len(hashed), BLOCK):
+            state = _FIELD.multiply(state ^ _reflected(int.from_bytes(hashed[at : at + BLOCK], "big")), h)
+        digest = _reflected(state).to_bytes(BLOCK, "big")
+        return ciphertext + apply_counters(program, key, iv + (1).to_bytes(4, "big"), digest)
+
+
+def _value(record: Record, name: str) -> bytes:
+    """Held to its section's length, or else a file that is cut short could pass with a shorter tag."""
+    entry, setting = record[name], _SETTINGS[name]
+    value, stated = entry.to_bytes(), record.settings.get(setting)
+    if stated is not None and (stated.lstrip("0") or "0") != str(8 * len(value)):
+        raise SourceError(
+            entry.location, f"{name} has {8 * len(value)} bits, but its section's {setting} differs"
+        )
+    return value
+
+
+def _reflected(number: int) -> int:
+    return int(f"{number:0128b}"[::-1], 2)

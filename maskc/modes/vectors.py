@@ -1,0 +1,88 @@
+"""Runs a mode on known answers. Each goes both ways, unless it is a forgery, which is only decrypted."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from maskc import runners
+from maskc.compiler.errors import Location, SourceError
+from maskc.known_answers import Failure, Skip, VectorResults, read_cases
+from maskc.modes.definition import Case, Message
+from maskc.modes.library import Code, Plan
+from maskc.response_file import Record
+
+LONGEST_CASE = 1 << 20  # in bytes; the harness holds a case twice, in the board's 4 MiB
+_OK, _ERROR_TAG = 0, 4
+_BYTES_A_CALL = 16  # no kernel is called more often than this, which sets the time-out
+
+
+@dataclass(frozen=True)
+class _Run:
+    """One line for runtime/modes/harness.c.j2, and what should come of it."""
+
+    direction: str
+    fields: tuple[bytes, ...]
+    status: int
+    output: bytes  # what the answer begins with
+    at: Location
+
+    @property
+    def line(self) -> str:
+        return self.direction + "".join(f"{field.hex()}," for field in self.fields)
+
+    def failure(self, answer: bytes) -> Failure | None:
+        status, output = answer[0], answer[1 : 1 + len(self.output)]
+        if status == self.status:
+            if output == self.output:
+                return None
+            reason = "wrong answer" if status == _OK else "rejected, but the output is not all zero"
+        else:
+            reasons = {_OK: "a forgery is accepted", _ERROR_TAG: "an authentic message is rejected"}
+            reason = reasons.get(status, f"error status {status}")
+        return Failure(self.at.file, self.at.line, self.output, output, reason)
+
+
+def run_vectors(plan: Plan, paths: Iterable[Path], name: str) -> VectorResults:
+    runners.require_tools(plan.options.target)
+    cases, skips = read_cases(paths, f"--mode {plan.definition.name}", partial(_case, plan))
+    plan.restrict({8 * len(case.message.key) for case in cases})
+    code = Code(plan, name)
+    runs = [list(_runs(case)) for case in cases]
+    lines = [run.line for group in runs for run in group]
+    sizes = [_size(case.message) for case in cases]
+    calls = 2 * sum(sizes) // _BYTES_A_CALL
+    answers = iter(runners.run_harness(code.core, code.harness(max(sizes)), lines, calls))
+    failures = [failure for group in runs if (failure := _first([r.failure(next(answers)) for r in group]))]
+    return VectorResults(len(cases) - len(failures), tuple(failures), skips)
+
+
+def _case(plan: Plan, record: Record) -> Case:
+    case = plan.definition.case(record)
+    message = case.message
+    if message.plaintext is not None and len(message.plaintext) != len(message.ciphertext):
+        sizes = f"{len(message.ciphertext)} bytes, the plaintext {len(message.plaintext)}"
+        raise SourceError(case.ciphertext_at, f"the ciphertext has {sizes}")
+    if _size(message) > LONGEST_CASE:
+        raise SourceError(record.location, f"this case is past the limit of {LONGEST_CASE:,} bytes")
+    if 8 * len(message.key) not in plan.key_sizes:
+        raise Skip(f"KEY has {8 * len(message.key)} bits, not {' or '.join(map(str, plan.key_sizes))}")
+    return case
+
+
+def _size(message: Message) -> int:
+    return sum(map(len, (message.key, message.iv, message.aad, message.ciphertext, message.tag)))
+
+
+def _runs(case: Case) -> Iterator[_Run]:
+    message = case.message
+    given, ciphertext, tag = (message.key, message.iv, message.aad), message.ciphertext, message.tag
+    if message.plaintext is None:
+        yield _Run("d", (*given, ciphertext, tag), _ERROR_TAG, bytes(len(ciphertext)), case.plaintext_at)
+    else:
+        yield _Run("e", (*given, message.plaintext, tag), _OK, ciphertext + tag, case.ciphertext_at)
+        yield _Run("d", (*given, ciphertext, tag), _OK, message.plaintext, case.plaintext_at)
+
+
+def _first(failures: Sequence[Failure | None]) -> Failure | None:
+    return next(filter(None, failures), None)
