@@ -26,17 +26,21 @@ from maskc.compiler.frontend.program import Program as Program
 from maskc.compiler.frontend.program import Signature as Signature
 from maskc.compiler.interface import Kernel, Purpose
 from maskc.compiler.leakage_model import VALUE, LeakageModel, load_model
+from maskc.compiler.netlist import Netlist
 from maskc.compiler.passes.bind import BindGadgets, PlaceRefreshes
 from maskc.compiler.passes.draws import PlaceDraws
 from maskc.compiler.passes.expand import ExpandGadgets
 from maskc.compiler.passes.inline import InlineCalls
 from maskc.compiler.passes.lower import LowerToGadgets
+from maskc.compiler.passes.pack_words import PackWords, has_narrow_products, is_better
 from maskc.compiler.passes.powers import ExpandPowers
 from maskc.compiler.passes.simplify import Simplify
 from maskc.compiler.rewrites import RewriteLog
+from maskc.compiler.schemes.isw import Isw
 from maskc.compiler.schemes.refusals import find_refusal
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.compiler.schemes.scheme import Job, Scheme
+from maskc.compiler.schemes.unmasked import Unmasked
 from maskc.compiler.share_kernels import share_kernel
 from maskc.verify.composition import GadgetGraph, Judgement, build_graph, judge, plan_refreshes
 
@@ -173,12 +177,32 @@ def bind(module: ModuleOp, scheme: Scheme, refresh: str = "auto") -> Masked:
 
 def mask(program: Program, function: str, options: Options) -> Masked:
     log: RewriteLog = {}
-    module = _apply(_circuit(program, function, log), LowerToGadgets(log))
+    circuit = _circuit(program, function, log)
     scheme = make_scheme(options.scheme_of(function), options.order)
+    packed = _packed(circuit, scheme) if options.refresh == "auto" else None  # packing may need refreshes
+    module = _apply(circuit, LowerToGadgets(log))
     if refusal := find_refusal(module, scheme):
         raise SourceError(program.quote(refusal.at or program.exports[function].at), refusal.message)
     masked = bind(module, scheme, options.refresh)
+    if packed and is_better(_netlists(packed), _netlists(masked)):
+        masked = packed
     return replace(masked, rewrites=log | masked.rewrites)
+
+
+def _packed(circuit: ModuleOp, scheme: Scheme) -> Masked | None:
+    """With narrow values several to a word, if any can be. The pass has prices for these two schemes only."""
+    if type(scheme) not in (Isw, Unmasked) or not has_narrow_products(circuit):
+        return None
+    log: RewriteLog = {}
+    module = _apply(circuit.clone(), PackWords(scheme.shares, log))
+    if not log:
+        return None
+    masked = bind(_apply(module, LowerToGadgets(log)), scheme)
+    return None if masked.judgement.findings else replace(masked, rewrites=log | masked.rewrites)
+
+
+def _netlists(masked: Masked) -> list[Netlist]:
+    return [use.gadget.netlist for use in masked.graph.uses if use.gadget]
 
 
 def share_kernels(exports: Iterable[Masked], scheme: Scheme) -> list[Masked]:
