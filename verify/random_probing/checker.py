@@ -14,7 +14,7 @@ from maskc.verify.gadgets.deadline import Deadline, OutOfTime
 from maskc.verify.gadgets.wiring import shared
 from maskc.verify.random_probing.counting import Counter, Limit, Tally
 from maskc.verify.random_probing.failures import Coefficients, Failures, Notion, largest
-from maskc.verify.random_probing.judges import OnAnyRing, exact_judge
+from maskc.verify.random_probing.judges import choose_judge
 from maskc.verify.random_probing.wires import wire_counts
 
 Progress = Callable[[int, int], None]
@@ -61,7 +61,7 @@ def count_failures(
     if size is not None and (size < 1 or min(size, total) > most):
         raise _error(netlist, f"with {total:,} wires, --max-size is from 1 to {most}, not {size}")
     scenarios = _scenarios(netlist, notion, order)
-    judge = OnAnyRing(netlist, deadline) if any_ring else exact_judge(netlist, deadline)
+    judge = choose_judge(netlist, deadline, any_ring=any_ring)
     counter = Counter(judge, wires, _limits(netlist, notion, order), deadline)
     cases = sum(len(scenario.cases) for scenario in scenarios)
     if size is None:

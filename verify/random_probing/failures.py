@@ -16,8 +16,9 @@ Logs = NDArray[np.float64]
 # inputs also has `f1`, `f2` and, for both at once, `f12`.
 Coefficients = Mapping[str, Sequence[int]]
 
-_TAIL_TERMS = 200  # sizes above the enumerated ones that are summed one by one
-_RATES = np.arange(-140, 0, 1 / 32)  # where a tolerated rate is looked for, before a finer search
+_TAIL_TERMS = 64  # sizes above the enumerated ones that are summed one by one
+_STEP = 20  # hundredths of a bit between the rates that are tried first
+_RATES = np.arange(-25_000, 0, _STEP) / 100
 
 
 class Notion(Enum):
@@ -57,7 +58,9 @@ class Failures:
     def tolerated_rate(self) -> tuple[float, float]:
         """A lower and an upper bound on the rate below which a failure is rarer than a leak."""
         least, most = self.amplification_order
-        return _crossing(self.at_most) if least > 1 else 0, _crossing(self._least_failure) if most > 1 else 0
+        surely = last_rate(lambda rates: self.at_most(rates) < rates) if least > 1 else -math.inf
+        perhaps = last_rate(lambda rates: self._least_failure(rates) < rates) if most > 1 else -math.inf
+        return 2**surely, 2 ** round(perhaps + 0.01, 2)
 
     def at_most(self, rates: Logs) -> Logs:
         """A bound on the failure probability. Every set above the enumerated size counts as failing."""
@@ -129,12 +132,14 @@ def _tail(wires: int, size: int, rates: Logs) -> Logs:
     return np.logaddexp2(_sum(each, size + 1, wires, rates), rest + end * rates)
 
 
-def _crossing(failure: Callable[[Logs], Logs]) -> float:
-    """The least rate that the failure probability reaches."""
-    reached = np.flatnonzero(failure(_RATES) >= _RATES)
-    if not reached.size:
-        return 1
-    if not reached[0]:
-        return 0
-    finer = np.linspace(_RATES[reached[0] - 1], _RATES[reached[0]], 4096)
-    return float(2 ** finer[max(0, int(np.argmax(failure(finer) >= finer)) - 1)])
+def last_rate(holds: Callable[[Logs], NDArray[np.bool_]]) -> float:
+    """The logarithm, to two places, of the rate up to which something holds. At most -0.01."""
+
+    def last(rates: Logs) -> float:
+        failed = np.flatnonzero(~holds(rates))
+        return float(np.append(-math.inf, rates)[failed[0] if failed.size else -1])
+
+    roughly = last(_RATES)
+    if roughly == -math.inf:
+        return roughly
+    return round(last(roughly + np.arange(_STEP) / 100), 2)

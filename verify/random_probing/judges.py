@@ -19,6 +19,7 @@ from maskc.verify.gadgets.scope import scope
 from maskc.verify.gadgets.words import WordModel
 from maskc.verify.random_probing.bias import influences
 
+MOST_ENUMERATED_BITS = 3  # in a wider field, few sets have few enough bits to count their distribution
 _MOST_SUMMED = 12  # polynomials whose sums are all tried
 
 
@@ -81,8 +82,7 @@ class OnOwnTypes(Judge):
 class OnAnyRing(Judge):
     """Shares that are enough by identities on whole values. Fewer may do, so failures are over-counted."""
 
-    def __init__(self, netlist: Netlist, deadline: Deadline) -> None:
-        words = WordModel(netlist, GF2, deadline)
+    def __init__(self, netlist: Netlist, words: WordModel, deadline: Deadline) -> None:
         self.symbols, self.polynomials = words.symbols, _monomials(words)
         self.scope = scope(netlist, words, on_bits=False)
         self._deadline = deadline
@@ -92,14 +92,42 @@ class OnAnyRing(Judge):
         return Bounds(0, table.shares(table.simplify(table.rows)))
 
 
+class OnWideField(OnAnyRing):
+    """For polynomials without squares that are affine in the randoms. Exact wherever its two bounds meet.
+
+    With each input 0 or 1, the values are uniform on a coset that is defined over GF(2). So a share that is
+    needed over GF(2) is needed in every larger field.
+    """
+
+    def __init__(self, netlist: Netlist, words: WordModel, deadline: Deadline) -> None:
+        super().__init__(netlist, words, deadline)
+        self._on_bits = OnBits(netlist, self.symbols, self.polynomials, deadline)
+
+    @staticmethod
+    def applies(words: WordModel) -> bool:
+        others, randoms = ~words.symbols.variables, words.symbols.randoms
+        terms = (term for polynomial in words.polynomials for term in polynomial)
+        return words.is_generic and not any(
+            term & others or (term & randoms).bit_count() > 1 for term in terms
+        )
+
+    def needs(self, left: Sequence[Polynomial], wires: Sequence[int]) -> Bounds:
+        return Bounds(self._on_bits.needs(left, wires).surely, super().needs(left, wires).at_most)
+
+
 def _monomials(words: WordModel) -> list[Polynomial]:
     return [frozenset(terms) for terms in words.polynomials]
 
 
-def exact_judge(netlist: Netlist, deadline: Deadline) -> Judge:
+def choose_judge(netlist: Netlist, deadline: Deadline, *, any_ring: bool) -> Judge:
+    words = WordModel(netlist, GF2, deadline)
+    if any_ring:
+        return OnAnyRing(netlist, words, deadline)
     if len(distinct_lanes(netlist) or ()) == 1:
         model = BitModel(netlist, deadline)
         polynomials = [bits[0] for wire in range(len(netlist.wires)) if (bits := model.expand(wire))]
         if len(polynomials) == len(netlist.wires):
             return OnBits(netlist, model.symbols, polynomials, deadline)
+    if netlist.wires[0].type.bits > MOST_ENUMERATED_BITS and OnWideField.applies(words):
+        return OnWideField(netlist, words, deadline)
     return OnOwnTypes(netlist, deadline)

@@ -9,7 +9,7 @@ import pytest
 from maskc.compiler.algebra.scalars import GF2, Word
 from maskc.compiler.netlist import Port
 from maskc.verify.gadgets.polynomials import sum_of
-from maskc.verify.random_probing import Notion, count_failures
+from maskc.verify.random_probing import Notion, count_failures, judges
 from maskc.verify.random_probing.bias import influences
 from support import gadget_zoo as zoo
 from support.leaky_wires import LeakyWires
@@ -51,6 +51,19 @@ def test_random_gadgets_on_bits(seed):
 @pytest.mark.parametrize("seed", sweep(3, 25))
 def test_random_gadgets_on_wider_types(scalar, seed):
     compare(zoo.random_gadget(random.Random(seed), scalar, most_bits=10), 3)
+
+
+@pytest.mark.parametrize("seed", sweep(4, 30))
+def test_the_bounds_for_wide_fields_hold_in_gf4(seed, monkeypatch):
+    monkeypatch.setattr(judges, "MOST_ENUMERATED_BITS", 1)
+    sound = zoo.build(
+        lambda g, a, b: [g.mul(x, y) for x, y in zip(a, zoo.refresh(g, b), strict=True)], 2, zoo.GF4
+    )
+    netlist = zoo.mutant(sound, random.Random(seed)) if seed else sound
+    failures = count_failures(netlist, Notion.RPC, 1, 3)
+    lists = failures.at_least["f"], LeakyWires(netlist).rpc(1, 3), failures.coefficients["f"]
+    assert all(least <= true <= most for least, true, most in zip(*lists, strict=True))
+    assert seed or (failures.is_exact and "every field" in failures.scope)
 
 
 def both_refreshed(g, a, b):
