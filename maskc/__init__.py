@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from maskc.api import (
         Mode,
         Options,
+        analyze_code,
         bench,
         bench_mode,
         build,
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
         emit,
         run,
         run_vectors,
+        simulate_faults,
         verify_program,
     )
 else:
@@ -35,6 +37,7 @@ __all__ = [
     "Mode",
     "Options",
     "SourceError",
+    "analyze_code",
     "bench",
     "bench_mode",
     "build",
@@ -42,5 +45,6 @@ __all__ = [
     "emit",
     "run",
     "run_vectors",
+    "simulate_faults",
     "verify_program",
 ]

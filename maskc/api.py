@@ -11,7 +11,9 @@ from maskc.arguments import pack
 from maskc.boards import find_board
 from maskc.c_api import Api
 from maskc.c_names import output_name
+from maskc.code_analysis import analyze_code as analyze_code
 from maskc.compiler.errors import MaskcError, SourceError
+from maskc.fault_campaign import FaultResults, run_campaign
 from maskc.known_answers import Suite, VectorResults
 from maskc.modes import vectors as mode_vectors
 from maskc.modes.library import Code, Plan
@@ -182,6 +184,19 @@ def verify_program(
     if page:
         write_files(page.parent, {page.name: report.to_html().encode()})
     return report
+
+
+def simulate_faults(
+    source: str | Path,
+    *,
+    function: str | None = None,
+    options: Options = _DEFAULTS,
+    faults: int = 10_000,
+    seed: int = 0,
+) -> FaultResults:
+    """Runs one export `faults` times with a corrupted share, and as often with a fault inside a gadget."""
+    program = pipeline.load(source)
+    return run_campaign(program, select_one(program, function).name, options, faults, seed)
 
 
 def select_one(program: Program, function: str | None) -> Signature:

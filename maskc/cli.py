@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from maskc.commands import bench, build, compile, gadget, run, test, verify
+from maskc.commands import bench, build, codes, compile, faults, gadget, run, test, verify
 from maskc.commands.common import Status, note
 from maskc.compiler.errors import MaskcError, SourceError
 
@@ -24,6 +24,8 @@ app.command("test")(test.command)
 app.command("bench")(bench.command)
 app.command("verify")(verify.command)
 app.command("gadget")(gadget.command)
+app.command("codes")(codes.command)
+app.command("faults")(faults.command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -28,6 +28,7 @@ from maskc.verify.composition import Use
 from maskc.verify.effort import Effort
 from maskc.verify.gadgets.deadline import OutOfTime
 from maskc.verify.report import wording
+from maskc.verify.report.encodings import summarize_encodings
 from maskc.verify.report.model import (
     Basis,
     BinarySummary,
@@ -223,6 +224,9 @@ class _Verification:
         sources = {names[path]: text for path, text in self._program.sources.items()}
         if (model := Path(options.model)).suffix == ".toml":
             sources[printable(model.name)] = read_text(model, limits.SOURCE_BYTES)
+        units = (*self._exports.values(), *self._helpers)
+        encodings = summarize_encodings(use.gadget for unit in units for use in unit.graph.uses if use.gadget)
+        warnings = self._warnings + [Remark(wording.BIT_PROBING)] * bool(encodings)
         return Report(
             verdict=verdict,
             reason=_reason(findings[0])
@@ -239,7 +243,7 @@ class _Verification:
             assumptions=wording.ASSUMPTIONS,
             findings=findings,
             witness=tuple(self._witness),
-            warnings=tuple(dict.fromkeys(self._warnings)),
+            warnings=tuple(dict.fromkeys(warnings)),
             functions=tuple(
                 summarize(
                     name,
@@ -255,6 +259,7 @@ class _Verification:
                 replace(gadget, uses=self._gadgets[gadget])
                 for gadget in sorted(self._gadgets, key=lambda gadget: (-gadget.randoms, gadget.name))
             ),
+            encodings=encodings,
             rewrites=tuple(self._rewrites),
             binary=tuple(self._binary),
             sources=digests(sources),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from enum import Enum
 from typing import Any
 
+from maskc.compiler.algebra.matrices import Matrix
 from maskc.compiler.errors import Location
 from maskc.verify.report.drawing import Drawing
 from maskc.verify.verdict import Verdict
@@ -43,6 +44,17 @@ class GadgetSummary:
     uses: int
     randoms: int
     proofs: tuple[Proof, ...]
+
+
+@dataclass(frozen=True)
+class EncodingSummary:
+    """A stored codeword is x G + r H, for secrets x and masks r."""
+
+    field: str
+    G: Matrix
+    H: Matrix
+    bit_probing_order: int
+    exact: bool  # if not, the order is past the limit of the computation, and at least this
 
 
 @dataclass(frozen=True)
@@ -133,6 +145,7 @@ class Report:
     warnings: tuple[Remark, ...]
     functions: tuple[FunctionSummary, ...]
     gadgets: tuple[GadgetSummary, ...]
+    encodings: tuple[EncodingSummary, ...]
     rewrites: tuple[RewriteSummary, ...]
     binary: tuple[BinarySummary, ...]
     sources: Mapping[str, str]  # SHA-256 by name, as are the outputs

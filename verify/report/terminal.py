@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from maskc.verify.report.model import Basis, Remark, Report
-from maskc.verify.report.wording import counted
+from maskc.verify.report.wording import bit_probing_order, counted, spelt
 from maskc.verify.verdict import Verdict
 
 _STYLES = {Verdict.SECURE: "bold green", Verdict.INSECURE: "bold red", Verdict.UNPROVEN: "bold yellow"}
@@ -46,6 +46,7 @@ def print_report(report: Report) -> None:
     proved = sum(rewrite.basis is not Basis.NONE for rewrite in report.rewrites)
     notes = [
         f"Properties of {counted(len(report.gadgets), 'gadget')}: {bases or 'none'}.",
+        *(f"Encoding over {e.field}: H = [{spelt(e.H)}], {bit_probing_order(e)}." for e in report.encodings),
         *[f"Rewrites proved: {proved} of {len(report.rewrites)}."] * bool(report.rewrites),
         *(
             f"Machine code of {b.function}: {b.verdict.value}, {counted(b.events, 'event')}."

@@ -1,9 +1,15 @@
 """What a report says of its model, its assumptions and the composition rules."""
 
+from maskc.compiler.algebra.matrices import Matrix
 from maskc.compiler.leakage_model import VALUE, LeakageModel, load_model
 from maskc.compiler.schemes.scheme import Rule
+from maskc.verify.report.model import EncodingSummary
 
 NOT_MODELLED = "Nothing is said of glitches, coupling, faults, interrupts or any piece of silicon."
+
+BIT_PROBING = (
+    "the bit-probing order is that of the stored encoding only: the gadgets' inner values do not keep it"
+)
 
 ASSUMPTIONS = (
     "Each secret input is a uniform sharing, independent of the others. The generated share and refresh "
@@ -66,6 +72,14 @@ def omissions(model: LeakageModel) -> list[str]:
     if model is VALUE or not rows:
         return []
     return [f"This model drops or changes rows of the default one: {', '.join(rows)}."]
+
+
+def bit_probing_order(encoding: EncodingSummary) -> str:
+    return f"bit-probing order {'' if encoding.exact else 'at least '}{encoding.bit_probing_order}"
+
+
+def spelt(matrix: Matrix) -> str:
+    return "; ".join(" ".join(map(str, row)) for row in matrix)
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
