@@ -38,7 +38,8 @@ def find_domains(netlist: Netlist) -> Domains:
             shares[position] |= shares[operand]
             randoms[position] |= randoms[operand]
     opened = {port.wires[0] for port in netlist.outputs if port.public}
-    if opened and not netlist.random_count:  # the shares are laid open, so their sums are public
+    # Boolean shares are laid open, so their sums are public. The terms of a codeword are wiped like shares.
+    if opened and not netlist.random_count and not any(port.encoding for port in netlist.inputs):
         return Domains(tuple(shares[p] if w.role is Role.INPUT else None for p, w in enumerate(wires)), ())
 
     secret = [bool(shares[p] or randoms[p]) and p not in opened for p in range(len(wires))]
