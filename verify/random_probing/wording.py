@@ -4,15 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from maskc.compiler.leak_rate import power
 from maskc.compiler.netlist import Netlist
 from maskc.verify.random_probing.failures import Coefficients, Failures, Notion
 from maskc.verify.random_probing.wires import output_shares, reread_outputs
 from maskc.verify.verdict import Verdict
-
-
-def power(probability: float) -> str:
-    """Such as 2^-8.24."""
-    return f"2^{round(math.log2(probability), 2):g}" if 0 < probability < 1 else f"{probability:g}"
 
 
 def judge(failures: Failures) -> tuple[Verdict, str]:
