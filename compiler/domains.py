@@ -25,7 +25,8 @@ class Domains:
     )  # the two outputs that a random goes into, if just two
 
 
-def find_domains(netlist: Netlist) -> Domains:
+def find_domains(netlist: Netlist, by_index: bool = True) -> Domains:
+    """Without `by_index` no value is in a domain, and only groups are left."""
     wires = netlist.wires
     shares = [0] * len(wires)  # the share indices and the randoms under each wire, as bit sets
     randoms = [0] * len(wires)
@@ -40,7 +41,8 @@ def find_domains(netlist: Netlist) -> Domains:
     opened = {port.wires[0] for port in netlist.outputs if port.public}
     # Boolean shares are laid open, so their sums are public. The terms of a codeword are wiped like shares.
     if opened and not netlist.random_count and not any(port.encoding for port in netlist.inputs):
-        return Domains(tuple(shares[p] if w.role is Role.INPUT else None for p, w in enumerate(wires)), ())
+        inputs = (shares[p] * by_index if wire.role is Role.INPUT else None for p, wire in enumerate(wires))
+        return Domains(tuple(inputs), ())
 
     secret = [bool(shares[p] or randoms[p]) and p not in opened for p in range(len(wires))]
     indices = [s if s.bit_count() == 1 and not r else 0 for s, r in zip(shares, randoms, strict=True)]
@@ -49,6 +51,8 @@ def find_domains(netlist: Netlist) -> Domains:
             for member in _running_sum(netlist, position, 1 << index, shares, randoms):
                 indices[member] |= 1 << index
                 secret[member] = True
+    if not by_index:
+        indices = [0] * len(wires)
 
     cones: list[frozenset[int]] = []
     for position, wire in enumerate(wires):
@@ -75,7 +79,7 @@ def find_domains(netlist: Netlist) -> Domains:
     return Domains(
         tuple(i if s else None for i, s in zip(indices, secret, strict=True)),
         tuple(groups),
-        {position: cell for position, cell in reach.items() if cell.bit_count() == 2},
+        {position: cell for position, cell in reach.items() if by_index and cell.bit_count() == 2},
     )
 
 

@@ -34,6 +34,11 @@ class Property(Enum):
     ICSNI = "icsni"
     OCNI = "ocni"
     OCSNI = "ocsni"
+    # Of one lane of a bundle: t probes and the outputs at the indices I need at most t shares, or fewer than
+    # t outside I. Lanes with it are CNI together, even if one probe sees an output index in all of them.
+    LANE_NI = "lane-ni"
+    # SNI in which t internal probes need at most t share indices over all inputs together.
+    JOINT_SNI = "joint-sni"
 
 
 class Role(Enum):

@@ -42,7 +42,7 @@ from maskc.compiler.schemes.registry import make_scheme
 from maskc.compiler.schemes.scheme import Job, Scheme
 from maskc.compiler.schemes.unmasked import Unmasked
 from maskc.compiler.share_kernels import share_kernel
-from maskc.verify.composition import GadgetGraph, Judgement, build_graph, judge, plan_refreshes
+from maskc.verify.composition import GadgetGraph, Judgement, build_graph, judge, plan_mending, plan_refreshes
 
 STAGES = ("circuit", "gadget", "scheme", "share")
 LIBRARY = Path(dsl.__file__).parent
@@ -166,6 +166,9 @@ def bind(module: ModuleOp, scheme: Scheme, refresh: str = "auto") -> Masked:
         _apply(module, ExpandPowers(log))
     graph = build_graph(_apply(module, *scheme.grouping_passes()), scheme)
     judgement = judge(graph)
+    while refresh == "auto" and (mending := plan_mending(judgement.findings)):
+        graph = build_graph(_apply(module, *mending), scheme)
+        judgement = judge(graph)
     changes = list(scheme.finishing_passes())
     if judgement.findings and refresh == "auto":
         changes.insert(0, PlaceRefreshes(plan_refreshes(graph, judgement.findings)))

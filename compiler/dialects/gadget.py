@@ -13,7 +13,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, IntAttr, IntegerType, LocationAttr, StringAttr
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DenseArrayBase,
+    IntAttr,
+    IntegerType,
+    LocationAttr,
+    StringAttr,
+    UnitAttr,
+)
 from xdsl.ir import Attribute, Dialect, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
@@ -107,6 +115,11 @@ class MulOp(GadgetOp):
     """The AND of two shared words, or the product of two shared field elements."""
 
     name = "gadget.mul"
+    related = opt_attr_def(UnitAttr)
+
+    @property
+    def task(self) -> Task:
+        return replace(super().task, related=True) if "related" in self.attributes else super().task
 
     @property
     def kind(self) -> Kind:
@@ -126,6 +139,20 @@ class RefreshOp(GadgetOp):
 
     name = "gadget.refresh"
     reason = attr_def(StringAttr)
+
+
+@irdl_op_definition
+class PackOp(GadgetOp):
+    """One codeword of the secrets of several sharings."""
+
+    name = "gadget.pack"
+
+
+@irdl_op_definition
+class SeparateOp(GadgetOp):
+    """Gives a sharing masks of its own, where it had them in common with others. Weaker than a refresh."""
+
+    name = "gadget.separate"
 
 
 @irdl_op_definition
@@ -196,5 +223,7 @@ def unmask(value: SSAValue, at: LocationAttr | None) -> tuple[RefreshOp, DecodeO
 
 
 GADGET = Dialect(
-    "gadget", [AffineOp, MixOp, MulOp, PowOp, RefreshOp, EncodeOp, DecodeOp, CheckOp, GuardOp], [SharedType]
+    "gadget",
+    [AffineOp, MixOp, MulOp, PowOp, RefreshOp, PackOp, SeparateOp, EncodeOp, DecodeOp, CheckOp, GuardOp],
+    [SharedType],
 )

@@ -20,9 +20,20 @@ def lane_wise_kind(op: Op) -> Hashable | None:
     if op.job is not Job.AFFINE:
         return op.job, op.operation
     is_product = op.kind in (Kind.AND, Kind.OR, Kind.MUL) and any(map(is_secret, op.operands))
-    if is_product and all(constant_of(operand) is None for operand in op.operands):
+    if is_product and all(is_secret(operand) or constant_of(operand) is None for operand in op.operands):
         return op.job, op.operation
     return None
+
+
+def product_kind(op: Op) -> Hashable | None:
+    """The same, where only the multiplications and powers of secrets are batched."""
+    return lane_wise_kind(op) if isinstance(op, GadgetOp) and op.job in (Job.MUL, Job.POW) else None
+
+
+def reorder(block: Block, batches: list[list[Op]]) -> None:
+    ops = [block.detach_op(op) for batch in batches for op in batch]
+    assert block.last_op is not None
+    block.insert_ops_before(ops, block.last_op)
 
 
 def in_batches(block: Block, kind_of: Callable[[Op], Hashable | None]) -> list[list[Op]]:

@@ -37,7 +37,7 @@ class ExpandGadgets(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         uses = Counter(inner.task for inner in op.walk() if isinstance(inner, GadgetOp))
         called = {
-            task for task, count in uses.items() if self._is_called(self.scheme.gadget(task).netlist, count)
+            task for task, count in uses.items() if self._is_called(self.scheme.gadget(task).emitted, count)
         }
         _Expansion(self.scheme, kernel_of(op).symbol, called).run(op)
         kernel = kernel_of(op)
@@ -62,15 +62,18 @@ class _Expansion(Conversion):
         if not isinstance(type, SharedType):
             return [type]
         scalar = scalar_of(type)
-        return [share_type(scalar, 1 << i) for i in range(self._scheme.length(scalar, type.lanes.data))]
+        return [
+            share_type(scalar, self._scheme.has_domains << i)
+            for i in range(self._scheme.length(scalar, type.lanes.data))
+        ]
 
     def convert(self, op: Op, block: Block) -> Sequence[SSAValue]:
         if not isinstance(op, GadgetOp):
             return self.copy(op, block)
         task, operands = op.task, self.flat(op.operands)
-        netlist = self._scheme.gadget(task).netlist
+        netlist = self._scheme.gadget(task).emitted
         if task not in self._domains:
-            domains = find_domains(netlist)
+            domains = find_domains(netlist, self._scheme.has_domains)
             # The output of a refresh may be laid open, and its randoms with it: they veil nothing.
             self._domains[task] = domains if task.job is Job.MUL else replace(domains, cells={})
             if task in self._called:

@@ -173,7 +173,7 @@ class _Body:
                 self._forms[v] if is_secret(v) else self._form_of_public(self._public[v]) for v in op.operands
             )
             return a ^ b
-        constants = [constant for value in op.operands if (constant := constant_of(value)) is not None]
+        constants = [constant_of(value) or 0 for value in op.operands if not is_secret(value)]
 
         def function(x: int) -> int:
             return operation.evaluate(x, *constants)

@@ -17,7 +17,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, WithBody, functions_of, uses_within
 from maskc.compiler.dialects.leaves import is_secret
-from maskc.compiler.passes.batches import in_batches, lane_wise_kind
+from maskc.compiler.passes.batches import in_batches, lane_wise_kind, product_kind, reorder
 from maskc.compiler.passes.conversion import Conversion
 
 
@@ -25,9 +25,10 @@ from maskc.compiler.passes.conversion import Conversion
 class WidenToLanes(ModulePass):
     name = "widen-to-lanes"
     lanes: int
+    products_only: bool = False  # other secrets stay in sharings of their own
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        widener = _Widener(op, self.lanes)
+        widener = _Widener(op, self.lanes, self.products_only)
         for function in functions_of(op).values():
             widener.widen_within(function)
         called = {next(reversed(functions_of(op)))}
@@ -58,8 +59,8 @@ class _Copies(Conversion):
 
 
 class _Widener:
-    def __init__(self, module: ModuleOp, lanes: int) -> None:
-        self._lanes, self._functions = lanes, functions_of(module)
+    def __init__(self, module: ModuleOp, lanes: int, products_only: bool) -> None:
+        self._lanes, self._products_only, self._functions = lanes, products_only, functions_of(module)
         self._is_full: dict[str, bool] = {}
 
     def widen_within(self, owner: WithBody) -> None:
@@ -69,8 +70,7 @@ class _Widener:
                 self._widen_loop(loop)
         batches = in_batches(owner.body, self._kind)
         if any(len(batch) > 1 and isinstance(batch[0], CallOp) for batch in batches):
-            ops = [owner.body.detach_op(op) for batch in batches for op in batch]
-            owner.body.insert_ops_before(ops, owner.terminator)
+            reorder(owner.body, batches)
             for batch in batches:
                 calls = [op for op in batch if isinstance(op, CallOp)]
                 for start in range(0, len(calls) - 1, self._lanes):
@@ -81,11 +81,14 @@ class _Widener:
             if op.symbol not in self._is_full:
                 self._is_full[op.symbol] = self._fills_lanes(self._functions[op.symbol])
             return None if self._is_full[op.symbol] else op.symbol
-        return op if isinstance(op, LoopOp) and not self._fills_lanes(op) else lane_wise_kind(op)
+        if isinstance(op, LoopOp):
+            return None if self._fills_lanes(op) else op
+        return product_kind(op) if self._products_only else lane_wise_kind(op)
 
     def _fills_lanes(self, owner: WithBody) -> bool:
         """Whether the secrets that it gives, and each batch of its work, make whole codewords."""
-        results = Counter(value.type for value in owner.terminator.operands if is_secret(value))
+        given = () if self._products_only else owner.terminator.operands
+        results = Counter(value.type for value in given if is_secret(value))
         kinds: dict[Op, Hashable | None] = {op: self._kind(op) for op in owner.body.ops}
         batches = [batch for batch in in_batches(owner.body, kinds.get) if kinds[batch[0]] is not None]
         return not any(count % self._lanes for count in (*results.values(), *map(len, batches)))

@@ -29,7 +29,7 @@ from maskc.compiler.schemes.linear import LinearScheme, as_shares, linear_images
 from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Shares, Task, numbers_in
 
 _MOST_SECRETS, _MOST_REDUNDANCY = 16, 8
-_PAPER = 'Wu et al., "On Efficient and Secure Code-based Masking"'
+_PAPER = 'Wu et al., "On Efficient and Secure Code-based Masking"; docs/schemes.md has the argument'
 _OPENED = "it is a share-wise map, then a free-SNI refresh of Boolean shares (docs/schemes.md)"
 
 

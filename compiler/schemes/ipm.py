@@ -26,7 +26,7 @@ class InnerProduct(LinearScheme):
     name = "ipm"
     orders = range(1, 9)
     numeric_keys = ("L",)
-    choices = {"mul": ("independent", "dependent")}  # noqa: RUF012
+    choices = {"mul": ("refresh", "dependent")}  # noqa: RUF012
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -49,6 +49,10 @@ class InnerProduct(LinearScheme):
     def shares(self) -> int:
         return self.order + 1
 
+    @property
+    def multiplies_related(self) -> bool:
+        return self.options["mul"] == "dependent"
+
     def code(self, field: Field) -> Encoding:
         column = tuple((entry,) for entry in self.elements("L", field)[1:])
         return systematic(field, 1, column or default_masks(field, 1, self.order, self.shares))
@@ -59,10 +63,9 @@ class InnerProduct(LinearScheme):
             return self.trace(name, task, partial(self._affine, task), self.share_wise_claim())
         if task.job is not Job.MUL:
             return super().define(task)
-        if self.options["mul"] == "dependent":
-            return self.trace(
-                "mul_dependent", task, self.multiply_dependent, Claim(Property.SNI, self.order, "")
-            )
+        if task.related:  # the repair has no general proof
+            claims = [Claim(property, self.order, "") for property in (Property.SNI, Property.JOINT_SNI)]
+            return self.trace("mul_dependent", task, self.multiply_dependent, *claims)
         return self.trace("mul", task, self.multiply, Claim(Property.SNI, self.order, _PAPER))
 
     def _factors(self, type: Scalar) -> tuple[Field, tuple[int, ...], list[int]]:

@@ -4,6 +4,7 @@ from maskc.compiler.errors import MaskcError
 from maskc.compiler.schemes.code import CodeBased
 from maskc.compiler.schemes.ipm import InnerProduct
 from maskc.compiler.schemes.isw import Isw
+from maskc.compiler.schemes.packed import Packed
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.compiler.schemes.unmasked import Unmasked
 
@@ -11,6 +12,7 @@ SCHEMES: dict[str, type[Scheme]] = {
     "isw": Isw,
     "ipm": InnerProduct,
     "code": CodeBased,
+    "packed": Packed,
     "none": Unmasked,
 }
 

@@ -40,6 +40,11 @@ class Gadget:
     task: Task
     netlist: Netlist
     claims: tuple[Claim, ...]
+    layout: Netlist | None = None  # the same wires, several to a word
+
+    @property
+    def emitted(self) -> Netlist:
+        return self.layout or self.netlist
 
     def has(self, property: Property, order: int) -> bool:
         return any(claim.property is property and claim.order >= order for claim in self.claims)
@@ -52,6 +57,8 @@ class Rule(Enum):
     PROPAGATION = "propagation"  # NI and SNI gadgets, over any encoding
     TIGHT = "tight"  # free-SNI gadgets and share-wise linear maps, over Boolean shares
     PINI = "pini"
+    CHUNKS = "chunks"  # propagation through packings and their products
+    EXPANSION = "expansion"  # nested SNI gadgets, with no sharing read twice
 
 
 def numbers_in(key: str, text: str) -> tuple[int, ...]:
@@ -123,6 +130,26 @@ class Scheme(ABC):
     @property
     @abstractmethod
     def rule(self) -> Rule: ...
+
+    @property
+    def multiplies_related(self) -> bool:
+        """Whether it has a gadget for a `related` product, which then claims JOINT_SNI."""
+        return False
+
+    @property
+    def has_domains(self) -> bool:
+        """Whether all shares of one index together count as one probe, so that they may meet in a latch."""
+        return True
+
+    @property
+    def caveat(self) -> str:
+        """A weaker model than the usual one, for the top of the report."""
+        return ""
+
+    @property
+    def assumptions(self) -> Sequence[str]:
+        """What a caller must do beyond the usual."""
+        return ()
 
     def encoding(self, type: Scalar, lanes: int) -> Encoding | None:
         """None if the shares add up to one secret."""

@@ -20,6 +20,8 @@ class Job(Enum):
     ENCODE = "encode"
     DECODE = "decode"
     CHECK = "check"
+    PACK = "pack"
+    SEPARATE = "separate"
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Task:
     lanes: int  # of each result
     results: int = 1
     terms: tuple[Term, ...] = ()
+    related: bool = False  # the operands of a product may be share-wise maps of one sharing
 
     def specification(self) -> Netlist:
         """The task unmasked, with a port for each lane."""

@@ -8,15 +8,16 @@ import numpy as np
 from maskc.compiler.builder import Builder, outputs_of, replay
 from maskc.compiler.netlist import Role
 from maskc.verify.composition import Use
+from maskc.verify.composition.graph import Part
 from support.compiling import function
 
 
 def flatten(*graphs):
     """Each kernel after the first takes the results of the one before it as its arguments."""
     builder = Builder()
-    shares = graphs[0].scheme.shares
+    scheme = graphs[0].scheme
     passed = [
-        builder.input(value.type, shares)
+        builder.input(value.type, scheme.shares, encoding=scheme.encoding(value.type, 1))
         if isinstance(value, Use)
         else builder.input(value.type, public=True)
         for value in graphs[0].arguments
@@ -39,7 +40,9 @@ def _spell_out(builder, graph, arguments):
         return builder.apply(wire.operation, *operands) if wire.operation else builder.random(wire.type)
 
     for use in graph.uses:
-        if use.gadget:
+        if isinstance(use, Part):
+            wires[use] = wires[use.operands[0]][use.port * graph.scheme.shares :][: graph.scheme.shares]
+        elif use.gadget:
             inputs = [wire for operand in use.operands for wire in read(operand)]
             wires[use] = outputs_of(use.gadget.netlist, replay(use.gadget.netlist, inputs, make))
     return [read(result) for result in graph.results]

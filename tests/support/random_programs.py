@@ -22,10 +22,13 @@ class RandomProgram(NamedTuple):
     cases: list[Case]
 
 
-def random_program(seed, size=None, cases=4):
-    """`size` is roughly the number of statements run; by default the seed picks it, from 4 to 250."""
+def random_program(seed, size=None, cases=4, types=None):
+    """`size` is roughly the number of statements run; by default the seed picks it, from 4 to 250.
+
+    With `types`, the program uses some of those alone.
+    """
     rng = random.Random(seed)
-    return _Generator(rng).program(size or rng.choice([4, 12, 40, 40, 100, 100, 250]), cases)
+    return _Generator(rng, types).program(size or rng.choice([4, 12, 40, 40, 100, 100, 250]), cases)
 
 
 class Type(NamedTuple):
@@ -161,11 +164,13 @@ def _listed(value):
 
 
 class _Generator:
-    def __init__(self, rng):
+    def __init__(self, rng, types):
         self.rng = rng
         self.types = rng.sample(WORDS + FIELDS, rng.choice([1, 1, 2, 3])) + [WORDS[2]] * rng.randrange(3)
         if rng.random() < 0.4:
             self.types = rng.sample(WORDS, rng.choice([1, 2]))
+        if types:
+            self.types = rng.sample(types, min(len(types), rng.choice([1, 1, 2, 3])))
         self.declarations = [
             f"field {type.name} = GF(2^{type.bits}, {type.polynomial:#x})"
             for type in self.types
@@ -319,7 +324,8 @@ class _Generator:
             entries += [entry ^ step if is_affine else self.number(type) for entry in entries]
         index = operand(source) if is_affine else operand(source, public=True)
         if bits < source.bits:
-            index = _apply(f"u16({{}}) & {(1 << bits) - 1}", lambda x: x % (1 << bits), index)
+            word = "u8" if source.polynomial and source.bits <= 8 else "u16"
+            index = _apply(f"{word}({{}}) & {(1 << bits) - 1}", lambda x: x % (1 << bits), index)
         return self.table(type, entries)(index)
 
     def elements(self, scope, like):

@@ -1,6 +1,7 @@
 """Whether a program's gadgets compose, and where refreshes make them. docs/security.md gives the argument."""
 
 from maskc.verify.composition.graph import Finding, GadgetGraph, Use, build_graph, failing_paths
+from maskc.verify.composition.mending import plan_mending
 from maskc.verify.composition.placement import plan_refreshes
 from maskc.verify.composition.rules import Judgement, judge
 
@@ -12,5 +13,6 @@ __all__ = [
     "build_graph",
     "failing_paths",
     "judge",
+    "plan_mending",
     "plan_refreshes",
 ]

@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 import networkx as nx
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation as Op
+from xdsl.ir import SSAValue
 
 from maskc.compiler.algebra.operations import Operation
 from maskc.compiler.algebra.scalars import Scalar
@@ -68,6 +70,9 @@ class GadgetGraph:
     uses: list[Use]  # the inputs first, then in the order they run, which is that of their randoms
     results: list[Use | Public]
     result_sites: list[Site]
+    buffers: dict[str, dict[SSAValue, Use | Public]] = field(
+        default_factory=dict
+    )  # the arguments again, by name
 
     @cached_property
     def digraph(self) -> nx.MultiDiGraph[Use]:
@@ -100,10 +105,10 @@ def stale_result(index: int, result: Use) -> Finding:
 
 def build_graph(module: ModuleOp, scheme: Scheme) -> GadgetGraph:
     kernel = kernel_of(module)
+    inputs = [buffer for buffer in kernel.buffers if buffer.direction is not Direction.OUT]
     names = [
         f"{buffer.name}[{index}]" if buffer.values > 1 else buffer.name
-        for buffer in kernel.buffers
-        if buffer.direction is not Direction.OUT
+        for buffer in inputs
         for index in range(buffer.values)
     ]
     arguments = [
@@ -138,7 +143,11 @@ def build_graph(module: ModuleOp, scheme: Scheme) -> GadgetGraph:
         return parts
 
     results = run_kernel(module, arguments, step)
-    return GadgetGraph(scheme, arguments, uses, results, result_sites(kernel))
+    given = zip(kernel.body.args, arguments, strict=True)
+    buffers: dict[str, dict[SSAValue, Use | Public]] = {
+        buffer.name: dict(islice(given, buffer.values)) for buffer in inputs
+    }
+    return GadgetGraph(scheme, arguments, uses, results, result_sites(kernel), buffers)
 
 
 def is_share_wise(gadget: Gadget) -> bool:

@@ -115,7 +115,10 @@ def _refreshed(graph: GadgetGraph, placements: Sequence[Placement]) -> GadgetGra
         copies[use] = replace(use, operands=tuple(read(use, index) for index in range(len(use.operands))))
         uses.append(copies[use])
     arguments, results = ([copies.get(v, v) for v in values] for values in (graph.arguments, graph.results))
-    return GadgetGraph(graph.scheme, arguments, uses, results, graph.result_sites)
+    buffers = {
+        name: {k: copies.get(v, v) for k, v in values.items()} for name, values in graph.buffers.items()
+    }
+    return GadgetGraph(graph.scheme, arguments, uses, results, graph.result_sites, buffers)
 
 
 def _optimizer() -> z3.Optimize:

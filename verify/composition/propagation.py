@@ -12,6 +12,7 @@ import networkx as nx
 from maskc.compiler.netlist import Property
 from maskc.compiler.schemes.scheme import Job
 from maskc.verify.composition.graph import Finding, GadgetGraph, Part, Use, stale_result
+from maskc.verify.composition.mending import Mendable
 
 
 def propagation_findings(graph: GadgetGraph, share_wise: set[Use]) -> list[Finding]:
@@ -35,6 +36,9 @@ def _meetings(graph: GadgetGraph, share_wise: set[Use]) -> Iterator[Finding]:
         merged: dict[Use, Use | None] = {}
         owners: dict[Use, int] = {}
         clashes: dict[tuple[int, ...], Use] = {}
+        asks_one_index = use in share_wise or bool(
+            use.gadget and use.gadget.has(Property.JOINT_SNI, graph.scheme.order)
+        )
         for index, operand in operands:
             unread[operand] -= 1
             sources = reach[operand] if unread[operand] else reach.pop(operand)
@@ -42,13 +46,15 @@ def _meetings(graph: GadgetGraph, share_wise: set[Use]) -> Iterator[Finding]:
                 merged = dict(sources) if unread[operand] else sources
                 continue
             for source, route in sources.items():
-                if source in merged and (use not in share_wise or merged[source] is not route):
+                if source in merged and (not asks_one_index or merged[source] is not route):
                     clashes.setdefault(tuple(sorted((owners.get(source, operands[0][0]), index))), source)
                 merged[source], owners[source] = route, index
         for indices, source in clashes.items():
             origin = f"line {source.at.line}" if source.gadget and source.at else f"`{source.name}`"
             message = f"two operands here depend on the sharing from {origin} with no SNI gadget between"
-            yield Finding(message, use.at, tuple((use, index) for index in indices))
+            may_relate = use.job is Job.MUL and graph.scheme.multiplies_related and not asks_one_index
+            places = tuple((use, index) for index in indices)
+            yield Mendable(message, use.at, places, related=use.op if may_relate else None)
         if use in share_wise:
             reach[use] = merged
         else:

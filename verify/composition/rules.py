@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from maskc.compiler.netlist import Property
 from maskc.compiler.schemes.scheme import Gadget, Job, Rule
+from maskc.verify.composition.chunks import chunk_findings, fits_chunks
 from maskc.verify.composition.graph import Finding, GadgetGraph, Use, is_share_wise
 from maskc.verify.composition.propagation import propagation_findings
 from maskc.verify.composition.subspaces import TooLarge
@@ -38,6 +39,8 @@ def judge(graph: GadgetGraph, extra_pairs: Sequence[Pair] = ()) -> Judgement:
         except TooLarge:
             rule = Rule.PROPAGATION
     findings = propagation_findings(graph, share_wise) if rule is Rule.PROPAGATION else []
+    if rule is Rule.CHUNKS:
+        findings = chunk_findings(graph, share_wise)
     findings += [Finding("one probe joins two sharings here", pair.left.at) for pair in extra_pairs]
     return Judgement(rule, findings)
 
@@ -86,6 +89,8 @@ def _may_be_opened(graph: GadgetGraph, source: Use) -> bool:
 
 
 def _fits(gadget: Gadget, rule: Rule, order: int) -> bool:
+    if rule is Rule.CHUNKS:
+        return fits_chunks(gadget, order)
     if not gadget.task.lanes or (rule is not Rule.PROPAGATION and not _is_boolean(gadget)):
         return False
     if rule is Rule.PINI:

@@ -37,6 +37,11 @@ RULES = {
         'PINI gadgets compose in any arrangement: Cassiers and Standaert ("Trivially and Efficiently '
         'Composing Masked Gadgets with Probe Isolating Non-Interference").'
     ),
+    Rule.CHUNKS.value: (
+        'Probe propagation through the chunk notions of Wang, Guo, Standaert, Yu and Cassiers ("Packed '
+        "Multiplication\"), by maskc's own rule: no probe asks more than one chunk of a bundle, "
+        "or more than one element of a packing."
+    ),
     Rule.UNMASKED.value: "Nothing is masked, so there is nothing to compose.",
 }
 

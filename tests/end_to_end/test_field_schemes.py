@@ -1,0 +1,90 @@
+"""The schemes for field programs, on seeded random programs and on AES."""
+
+import pytest
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+import maskc
+from support import SHARED, needs_shared
+from support.compiling import needs_arm, run, translate
+from support.random_programs import FIELDS, random_program
+
+# With the narrowest field that each takes. The length is prime, so that seeds meet every target and size.
+SCHEMES = [
+    ("ipm", 1, 1),
+    ("code:k=2", 1, 1),
+    ("packed", 1, 1),
+    ("code:k=4,check=1", 1, 2),
+    ("packed:probe=element", 2, 1),
+    ("ipm:mul=dependent", 2, 1),
+    ("code:k=3,n=6", 2, 3),
+    ("packed:width=3", 3, 3),
+    ("code:n=4,check=1", 1, 1),
+    ("ipm", 4, 1),
+    ("packed:probe=element", 5, 1),
+]
+
+
+def sweep(quick, full):
+    return [*range(quick), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(quick, full))]
+
+
+def check(folder, seed, target):
+    scheme, order, narrowest = SCHEMES[seed % len(SCHEMES)]
+    fields = [field for field in FIELDS if narrowest <= field.bits <= 8]
+    source, cases = random_program(seed, [12, 30, 60][seed % 3] // order, types=fields)
+    translation = translate(folder, source, scheme=scheme, order=order, target=target, effort=0)
+    results = run(folder, translation, [case.arguments for case in cases], ("cc", "-O0"))
+    assert results == [case.expected for case in cases]
+
+
+@pytest.mark.parametrize("seed", sweep(5, 55))
+def test_random_programs_as_c(tmp_path, seed):
+    check(tmp_path, seed, "c")
+
+
+@needs_arm
+@pytest.mark.parametrize("seed", sweep(5, 33))
+def test_random_programs_on_qemu(tmp_path, seed):
+    check(tmp_path, 1001 + seed, "armv7m")
+
+
+@needs_arm
+@pytest.mark.parametrize(
+    ("example", "scheme"), [("aes", "ipm"), ("aes", "code:k=2,check=1"), ("aes_tower", "packed")]
+)
+def test_aes_against_a_library(example, scheme):
+    key, block = bytes(range(3, 243, 15)), bytes(range(250, 10, -15))
+    expected = Cipher(algorithms.AES(key), modes.ECB()).encryptor().update(block)
+    options = maskc.Options(scheme=scheme, effort=0)
+    assert maskc.run(example, {"key": key, "block": block}, function="aes128", options=options) == expected
+
+
+CONFIGURATIONS = [
+    *(("aes", "ipm", order) for order in (1, 2, 3)),
+    *(("aes", f"code:k={k}", order) for k in (1, 2, 4) for order in (1, 2)),
+    ("aes", "code:n=3,check=1", 1),
+    ("aes_tower", "isw", 2),
+    *(("aes_tower", "packed", order) for order in (1, 2, 4, 8)),
+    ("aes_tower", "packed:probe=element", 4),
+]
+
+
+@pytest.mark.full
+@needs_shared
+@pytest.mark.parametrize("target", [pytest.param("armv7m", marks=needs_arm), "c"])
+@pytest.mark.parametrize(("example", "scheme", "order"), CONFIGURATIONS)
+def test_aes_vectors(example, scheme, order, target):
+    files = sorted((SHARED / "vectors/aes").glob("*128.rsp"))
+    options = maskc.Options(scheme=scheme, order=order, target=target, effort=0)
+    results = maskc.run_vectors(example, *files, function="aes128", options=options)
+    assert results.failed == 0
+    assert results.passed >= 294
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("example", "scheme", "order"), [c for c in CONFIGURATIONS if c[2] <= 4])
+def test_aes_is_proved(example, scheme, order):
+    report = maskc.verify_program(
+        example, function="aes128", options=maskc.Options(scheme=scheme, order=order)
+    )
+    assert report.verdict.value == "secure", report.reason

@@ -1,0 +1,176 @@
+"""The rule for packed multiplication: probe propagation in which several sharings may count as one bundle.
+
+The outputs of one packed product are a bundle, and so is an input that is an array of field elements. The
+probes of one gadget may ask a chunk of a bundle, and that is passed on to the two packings behind it. The
+graph is secure if they never ask more than that: docs/packed.md gives the argument.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from xdsl.ir import SSAValue
+
+from maskc.compiler.algebra.scalars import Field
+from maskc.compiler.dialects.gadget import SeparateOp
+from maskc.compiler.netlist import Property
+from maskc.compiler.passes.results import Site
+from maskc.compiler.schemes.scheme import Gadget, Job
+from maskc.verify.composition.graph import Finding, GadgetGraph, Part, Use, stale_result
+from maskc.verify.composition.mending import Mendable
+
+
+@dataclass(eq=False)
+class _Bundle:
+    name: str
+    values: Sequence[SSAValue]
+    is_input: bool
+    is_separated: bool  # Gadget 3 stands on all its lanes, so one probe may ask an index of them all
+
+
+# What a probe on a sharing asks, and how: a lane of a bundle; a packing, through an operand of a product;
+# or any other sharing, in which case the way does not matter.
+_Reach = dict[Use | _Bundle, Use | tuple[Use, int] | None]
+
+
+def fits_chunks(gadget: Gadget, order: int) -> bool:
+    task, job = gadget.task, gadget.task.job
+    lanes = {operand.lanes for operand in task.operands}
+    if job is Job.MUL and task.results > 1:
+        return (lanes, task.lanes) == ({task.results}, 1) and gadget.has(Property.OCNI, order)
+    if lanes != {1} or task.results != 1:
+        return False
+    if job is Job.PACK:
+        return gadget.has(Property.ICSNI, order)
+    return task.lanes == 1 and gadget.has(Property.LANE_NI if job is Job.SEPARATE else Property.SNI, order)
+
+
+def chunk_findings(graph: GadgetGraph, share_wise: set[Use]) -> list[Finding]:
+    return list(_Propagation(graph, share_wise).findings())
+
+
+def _is_array_of_elements(values: Sequence[object]) -> bool:
+    return len(values) > 1 and all(isinstance(v, Use) and isinstance(v.type, Field) for v in values)
+
+
+class _Propagation:
+    def __init__(self, graph: GadgetGraph, share_wise: set[Use]) -> None:
+        self._graph, self._share_wise = graph, share_wise
+        self._reach: dict[Use, _Reach] = {}
+        self._bundles: dict[Use, _Bundle] = {}  # by lane
+        for name, inputs in graph.buffers.items():
+            if _is_array_of_elements(lanes := list(inputs.values())):
+                self._add_bundle(f"`{name}`", list(inputs), [v for v in lanes if isinstance(v, Use)], True)
+        for use in graph.uses:
+            if use.op and use.gadget and use.gadget.task.results > 1:
+                name = f"the products of line {use.at.line}" if use.at else "a packed product"
+                self._add_bundle(name, use.op.results, list(graph.digraph.successors(use)), False)
+
+    def _add_bundle(self, name: str, values: Sequence[SSAValue], lanes: list[Use], is_input: bool) -> None:
+        graph = self._graph
+        is_separated = all(
+            [reader.job for reader in graph.digraph.successors(lane)] == [Job.SEPARATE]
+            and graph.readers[lane] == 1
+            for lane in lanes
+            if graph.readers[lane]
+        )
+        self._bundles.update(dict.fromkeys(lanes, _Bundle(name, values, is_input, is_separated)))
+
+    def findings(self) -> Iterator[Finding]:
+        graph, reach = self._graph, self._reach
+        unread = graph.readers.copy()
+        for use in graph.uses:
+            operands = {
+                i: reach[operand] for i, operand in enumerate(use.operands) if isinstance(operand, Use)
+            }
+            if use in self._bundles:
+                bundle = self._bundles[use]
+                behind = operands[0] if isinstance(use, Part) else {}
+                reach[use] = {**behind, bundle: None if bundle.is_separated else use}
+            elif use.job is Job.SEPARATE:
+                reach[use] = operands[0]
+                if (
+                    bundle_read := self._bundles.get(use.shared_operands[0])
+                ) is None or not bundle_read.is_separated:
+                    yield Finding(
+                        "lanes must be separated all together, and straight from their bundle", use.at
+                    )
+            elif use.gadget and use.gadget.task.results > 1:
+                yield from self._product(use)
+            else:
+                merged, clashes = self._merge(operands, use in self._share_wise, use.job is Job.PACK)
+                yield from (
+                    replace(f, at=use.at, operands=tuple((use, i) for i in pair)) for f, pair in clashes
+                )
+                reach[use] = merged if use in self._share_wise else {use: None}
+            unread.subtract(use.operands)
+            for operand in use.shared_operands:
+                if not unread[operand]:
+                    reach.pop(operand, None)
+        yield from self._results()
+
+    def _product(self, use: Use) -> Iterator[Finding]:
+        a, b = use.shared_operands
+        self._reach[use] = {a: (use, 0), b: (use, 1)}
+        if a is b or a.job is not Job.PACK or b.job is not Job.PACK:
+            repack = Site(use.op, 1) if use.op and a is b and a.job is Job.PACK else None
+            yield Mendable(
+                "each operand of a packed product must be a packing of its own", use.at, repack=repack
+            )
+
+    def _merge(
+        self, reaches: dict[int, _Reach], is_share_wise: bool, is_chunk: bool
+    ) -> tuple[_Reach, list[tuple[Finding, tuple[int, int]]]]:
+        """One probe asks the same index of each of `reaches`, or a chunk of them, or any share of each."""
+        merged: _Reach = {}
+        owners: dict[Use | _Bundle, int] = {}
+        clashes = []
+        for index, reach in reaches.items():
+            for source, way in reach.items():
+                if source in merged:
+                    is_one_demand = merged[source] == way or (is_chunk and isinstance(source, _Bundle))
+                    if not (is_one_demand and (is_share_wise or is_chunk)):
+                        finding = self._clash(source, merged[source], way, is_share_wise)
+                        clashes.append((finding, (owners[source], index)))
+                else:
+                    merged[source], owners[source] = way, index
+        return merged, clashes
+
+    def _clash(self, source: Use | _Bundle, first: object, second: object, is_share_wise: bool) -> Finding:
+        if isinstance(source, _Bundle):
+            message = f"one probe here asks too much of the lanes of {source.name}, which share their masks"
+            readers = (use.operation for value in source.values for use in value.uses)
+            if not is_share_wise or any(isinstance(reader, SeparateOp) for reader in readers):
+                return Finding(message, None)
+            return Mendable(
+                message, None, separate=tuple(value for value in source.values if value.first_use)
+            )
+        origin = f"line {source.at.line}" if source.gadget and source.at else f"`{source.name}`"
+        if not (isinstance(first, tuple) and isinstance(second, tuple)):
+            return Finding(
+                f"two operands here depend on the sharing from {origin} with no SNI gadget between", None
+            )
+        one, other = (Site(product.op, index) for product, index in (first, second))
+        repack = other if one != other else None
+        return Mendable(
+            f"one probe here asks for two elements of the packing from {origin}", None, repack=repack
+        )
+
+    def _results(self) -> Iterator[Finding]:
+        """An array of field elements may be CSNI. Any other result must be a fresh sharing."""
+        graph = self._graph
+        results = {index: result for index, result in enumerate(graph.results) if isinstance(result, Use)}
+        if not _is_array_of_elements(graph.results):
+            for index, result in results.items():
+                if result.job not in (Job.MUL, Job.REFRESH, Job.ENCODE) or graph.readers[result] > 1:
+                    yield stale_result(index, result)
+            return
+        reaches = {index: self._reach[result] for index, result in results.items()}
+        for index, reach in list(reaches.items()):
+            if not reach or any(s.is_input if isinstance(s, _Bundle) else not s.gadget for s in reach):
+                del reaches[index]
+                yield stale_result(index, results[index])
+        for finding, (_, index) in self._merge(reaches, False, True)[1]:
+            stale = stale_result(index, results[index])
+            yield replace(finding, message=stale.message, at=stale.at, result=index)
