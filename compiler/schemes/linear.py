@@ -150,7 +150,7 @@ def terms_of(task: Task) -> tuple[Term, ...] | None:
     operation, bits = task.operation, [operand.type.bits for operand in task.operands]
     if operation.kind is Kind.XOR:
         return tuple(Term(0, index, 0, identity_map(width)) for index, width in enumerate(bits))
-    if len(bits) == 2:
+    if len(bits) > 1:
         return None
     return tuple(Term(0, 0, 0, linear_part(operation.evaluate, width)) for width in bits)
 
