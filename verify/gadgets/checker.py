@@ -6,7 +6,7 @@ from contextlib import closing
 
 from maskc.compiler.errors import MaskcError
 from maskc.compiler.netlist import Netlist, Property
-from maskc.verify.gadgets import encodings, free_sni, notions, probes, wiring
+from maskc.verify.gadgets import chunks, encodings, free_sni, lanes, notions, probes, wiring
 from maskc.verify.gadgets.coefficients import coefficient_field
 from maskc.verify.gadgets.deadline import Deadline, OutOfTime
 from maskc.verify.gadgets.needs import Needs
@@ -27,6 +27,8 @@ _NOTIONS: dict[Property, type[Notion]] = {
     Property.PINI: notions.ProbeIsolation,
     Property.FREE_SNI: free_sni.FreeStrongNonInterference,
     Property.NIO: PublicOutput,
+    **dict.fromkeys((Property.CNI, Property.ICNI, Property.OCNI), chunks.ChunkNonInterference),
+    **dict.fromkeys((Property.CSNI, Property.ICSNI, Property.OCSNI), chunks.StrongChunkNonInterference),
 }
 
 
@@ -52,6 +54,8 @@ def check(
     if workers is not None and workers < 1:
         raise MaskcError(f"the number of workers must be at least 1, not {workers}")
     encodings.require_fitting(netlist)
+    if property in chunks.PACKED_SIDES:
+        chunks.require_fitting(netlist, property)
     inputs = wiring.shared(netlist.inputs)
     for port in inputs:
         if order > (masks := encodings.masks(port)) and property is not Property.PROBING:
@@ -62,9 +66,17 @@ def check(
             )
     deadline = Deadline(timeout)
     run = _Run(netlist, order, workers or os.cpu_count() or 1, progress)
+
+    def observed(part: Netlist) -> tuple[Needs, list[frozenset[int]], Deadline]:
+        views = probes.views(part, glitch=glitch, expose_products=expose_products, deadline=deadline)
+        return Needs(part, coefficient_field(part), deadline), views, deadline
+
     try:
-        needs = Needs(netlist, coefficient_field(netlist), deadline)
-        views = probes.views(netlist, glitch=glitch, expose_products=expose_products, deadline=deadline)
+        needs, views, _ = observed(netlist)
+        if property is Property.CNI and not glitch and (parts := lanes.separate_lanes(netlist)):
+            findings = [run.search(lanes.LaneCondition(*observed(part))) for part in parts]
+            if not any(found.failing or found.undecided is not None for found in findings):
+                return run.secure(needs, on_bits=any(found.used_bits for found in findings))
         if property is Property.NI:
             return run.non_interference(notions.NonInterference(needs, views, deadline))
         if property is Property.FREE_SNI and (obstacle := free_sni.obstacle(needs)):
@@ -90,7 +102,8 @@ class _Run:
         self._workers = workers
         self._progress = progress
 
-    def first_failure(self, notion: Notion) -> Outcome:
+    def search(self, notion: Notion) -> Findings:
+        """Up to the first set that fails."""
         sweep, found = Sweep(notion, self._order, self._workers, self._progress), Findings()
         found.note((), notion.judge(()))
         self.size = 0
@@ -101,10 +114,19 @@ class _Run:
                     found.absorb(result)
                     if found.failing:
                         break
+            for chosen in notion.further_sets(self.size):
+                if found.failing:
+                    break
+                notion.deadline.check()
+                found.note(chosen, notion.judge(chosen))
+        return found
+
+    def first_failure(self, notion: Notion) -> Outcome:
+        found = self.search(notion)
         if not found.failing:
             return self._without_witness(notion, found)
         witness = found.failing[0]
-        is_smallest = found.undecided is None or len(found.undecided) >= len(witness)
+        is_smallest = found.undecided is None or sum(site.cost for site in found.undecided) >= self.size
         return self._insecure(notion, witness, notion.explain(witness), is_smallest)
 
     def non_interference(self, notion: notions.NonInterference) -> Outcome:
@@ -130,10 +152,13 @@ class _Run:
         is_smallest = len(cover.best) == 1 or (in_time and cover.is_exact and found.undecided is None)
         return self._insecure(notion, cover.best, reason, is_smallest)
 
+    def secure(self, needs: Needs, *, on_bits: bool) -> Outcome:
+        covered = scope(self._netlist, needs.words, on_bits=on_bits)
+        return Outcome(Verdict.SECURE, scope=f"The proof holds {covered}.")
+
     def _without_witness(self, notion: Notion, found: Findings) -> Outcome:
         if found.undecided is None:
-            covered = scope(self._netlist, notion.needs.words, on_bits=found.used_bits)
-            return Outcome(Verdict.SECURE, scope=f"The proof holds {covered}.")
+            return self.secure(notion.needs, on_bits=found.used_bits)
         names = ", ".join(probe.name for probe in self._probes(found.undecided))
         return Outcome(
             Verdict.UNPROVEN,

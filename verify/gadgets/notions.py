@@ -1,7 +1,7 @@
 """What each property allows a probe set to need, and the judgement of one set."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from typing import ClassVar
 
@@ -50,6 +50,10 @@ class Notion(ABC):
     def sites(self) -> list[Site]:
         inner = [probes.site(self.needs, self.views, [wire]) for wire in range(len(self.views))]
         return probes.undominated(self.output_sites() + inner, self.deadline)
+
+    def further_sets(self, size: int) -> Iterable[tuple[Site, ...]]:
+        """Sets of this cost that the search over `sites` does not cover."""
+        return ()
 
     def links(self, site: Site) -> Links:
         touched, keys = self.table.variables(site.rows) & self.table.symbols.randoms, 0
@@ -101,9 +105,9 @@ class Notion(ABC):
     def fullest_input(self, shares: int) -> str:
         """Such as `3 shares of a (0, 1, 3)`."""
         mask = max(self.input_masks, key=lambda mask: (shares & mask).bit_count())
-        indices = _indices(shares, mask)
+        indices = indices_of(shares, mask)
         name = self.inputs[self.input_masks.index(mask)].name
-        return f"{counted(indices.bit_count(), 'share')} of {name} ({_listed(indices)})"
+        return f"{counted(indices.bit_count(), 'share')} of {name} ({listed(indices)})"
 
 
 class NonInterference(Notion):
@@ -123,17 +127,13 @@ class NonInterference(Notion):
 
 class StrongNonInterference(Notion):
     def output_sites(self) -> list[Site]:
-        return [
-            probes.site(self.needs, self.views, [wire], index)
-            for index, wires in probes.output_shares(self.needs.netlist).items()
-            for wire in wires
-        ]
+        return probes.on_each_output_share(self.needs, self.views)
 
     def exceeds(self, shares: int, chosen: Sequence[Site]) -> bool:
-        return self.any_input_above(shares, _inner_count(chosen))
+        return self.any_input_above(shares, inner_count(chosen))
 
     def explain(self, chosen: Sequence[Site]) -> str:
-        inner = _inner_count(chosen)
+        inner = inner_count(chosen)
         outer = len(chosen) - inner
         return (
             f"Simulating {counted(inner, 'internal probe')} and {counted(outer, 'output share')}"
@@ -147,13 +147,13 @@ class ProbeIsolation(Notion):
         return [probes.site(self.needs, self.views, wires, index) for index, wires in shares.items()]
 
     def exceeds(self, shares: int, chosen: Sequence[Site]) -> bool:
-        return self._foreign(shares, chosen).bit_count() > _inner_count(chosen)
+        return self._foreign(shares, chosen).bit_count() > inner_count(chosen)
 
     def explain(self, chosen: Sequence[Site]) -> str:
-        foreign, inner = self._foreign(self.bounds(chosen).surely, chosen), _inner_count(chosen)
+        foreign, inner = self._foreign(self.bounds(chosen).surely, chosen), inner_count(chosen)
         beyond = " besides those of the probed outputs" if inner < len(chosen) else ""
         return (
-            f"The simulation takes the input shares of index {_listed(foreign)}{beyond}, but with"
+            f"The simulation takes the input shares of index {listed(foreign)}{beyond}, but with"
             f" {counted(inner, 'internal probe')} PINI allows {counted(inner, 'such index', 'such indices')}"
         )
 
@@ -161,7 +161,7 @@ class ProbeIsolation(Notion):
         """The share indices that are needed and are not those of probed outputs."""
         indices = 0
         for mask in self.input_masks:
-            indices |= _indices(shares, mask)
+            indices |= indices_of(shares, mask)
         for site in chosen:
             if site.output_index is not None:
                 indices &= ~(1 << site.output_index)
@@ -183,7 +183,7 @@ class Probing(Notion):
 
     def exceeds(self, shares: int, chosen: Sequence[Site]) -> bool:
         ports = zip(self.inputs, self.input_masks, strict=True)
-        return any(encodings.reveals(port, _indices(shares, mask)) for port, mask in ports)
+        return any(encodings.reveals(port, indices_of(shares, mask)) for port, mask in ports)
 
     def is_harmless(self, shares: int, site: Site) -> bool:
         return not shares
@@ -217,14 +217,14 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count} {noun if count == 1 else plural or noun + 's'}"
 
 
-def _inner_count(chosen: Sequence[Site]) -> int:
+def inner_count(chosen: Sequence[Site]) -> int:
     return [site.output_index for site in chosen].count(None)
 
 
-def _indices(shares: int, input_mask: int) -> int:
+def indices_of(shares: int, input_mask: int) -> int:
     """The shares of one input, as a set of share indices."""
     return (shares & input_mask) // (input_mask & -input_mask)
 
 
-def _listed(indices: int) -> str:
+def listed(indices: int) -> str:
     return ", ".join(map(str, members(indices)))

@@ -15,10 +15,11 @@ from maskc.verify.gadgets.needs import Needs
 class Site:
     """One probe's worth of observation."""
 
-    wires: tuple[int, ...]  # the probed wire; for PINI, one share index of every output
+    wires: tuple[int, ...]  # the probed wire; or a rectangle, or for PINI one index of every output
     seen: tuple[int, ...]  # wires that determine all that is observed, and are themselves observed
     rows: tuple[int, ...]  # the same, in the table of whole values, each up to a factor
     output_index: int | None = None  # set if the probe counts as one on an output
+    cost: int = 1  # the probes that it counts as: more for a rectangle of a chunk
 
 
 def views(
@@ -40,11 +41,20 @@ def views(
 
 
 def site(
-    needs: Needs, seen: Sequence[frozenset[int]], wires: Sequence[int], index: int | None = None
+    needs: Needs,
+    seen: Sequence[frozenset[int]],
+    wires: Sequence[int],
+    index: int | None = None,
+    cost: int = 1,
 ) -> Site:
     observed = tuple(sorted(frozenset().union(*(seen[wire] for wire in wires))))
     rows = set(map(needs.table.vectors.normalised, needs.rows(observed))) - {0}
-    return Site(tuple(wires), observed, tuple(sorted(rows)), index)
+    return Site(tuple(wires), observed, tuple(sorted(rows)), index, cost)
+
+
+def on_each_output_share(needs: Needs, seen: Sequence[frozenset[int]]) -> list[Site]:
+    shares = output_shares(needs.netlist)
+    return [site(needs, seen, [wire], index) for index, wires in shares.items() for wire in wires]
 
 
 def output_shares(netlist: Netlist) -> dict[int, list[int]]:
