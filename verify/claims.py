@@ -4,12 +4,10 @@ from maskc.compiler.netlist import Property
 from maskc.compiler.schemes.scheme import Claim, Gadget
 from maskc.verify.composition.graph import is_share_wise
 from maskc.verify.effort import Effort
-from maskc.verify.gadgets import Outcome, check_cached, check_function
+from maskc.verify.gadgets import Outcome, check_cached, check_function, is_enumerable
 from maskc.verify.report.model import Basis, Proof
 from maskc.verify.verdict import Verdict
 
-# Fixed, so that a report depends on neither the clock nor the cache.
-MOST_ENUMERATED_SHARES = 5
 
 
 def prove_gadget(gadget: Gadget, effort: Effort) -> tuple[Proof, ...]:
@@ -24,9 +22,10 @@ def _prove_claim(gadget: Gadget, claim: Claim, effort: Effort) -> Proof:
     name = claim.property.value
     if claim.property in (Property.NI, Property.PINI) and is_share_wise(gadget):
         return Proof(name, claim.order, Basis.SHARE_WISE, "Each wire depends on one share index only.")
-    shares = max(len(port.wires) for port in gadget.netlist.inputs + gadget.netlist.outputs)
+    # Where nothing else would prove the claim, a longer search is worth its time.
+    is_small = is_enumerable(gadget.netlist, claim.property, claim.order, patient=not claim.theorem)
     # A theorem is about the gadget in its paper. Trying each single probe catches a slip in ours.
-    order = claim.order if shares <= MOST_ENUMERATED_SHARES else min(claim.order, 1)
+    order = claim.order if is_small else 1
     outcome = check_cached(
         gadget.netlist,
         claim.property,

@@ -1,8 +1,9 @@
 """The security definitions, read off literally: every probe set, every input and every random.
 
-It shares nothing with the real checker but the netlist and `Operation.evaluate`.
+It shares nothing with the real checker but the netlist, `Operation.evaluate` and `Encoding`.
 """
 
+from functools import cache, cached_property
 from itertools import combinations, product
 
 import numpy as np
@@ -13,6 +14,29 @@ from maskc.compiler.netlist import Property, Role
 
 def subsets(items, most):
     return [chosen for size in range(most + 1) for chosen in combinations(items, size)]
+
+
+CHUNK_NOTIONS = [Property[side + name] for side in ("", "I", "O") for name in ("CNI", "CSNI")]
+
+
+@cache
+def chunk_size(cells):
+    """Of a frozen set of (lane, index), by trying every rectangle."""
+    lanes, indices = {lane for lane, _ in cells}, {index for _, index in cells}
+    return min(
+        len(rows) + len(columns) + len(cells - set(product(rows, columns)))
+        for rows in subsets(lanes, len(lanes))
+        for columns in subsets(indices, len(indices))
+    )
+
+
+def measures(ports, indices):
+    """For these shares of each port: the elements of each packed sharing, and the chunk of each bundle."""
+    sizes = [len(held) for port, held in zip(ports, indices, strict=True) if port.encoding]
+    for bundle in {port.bundle for port in ports if not port.encoding}:
+        lanes = [lane for lane, port in enumerate(ports) if port.bundle == bundle and not port.encoding]
+        sizes.append(chunk_size(frozenset((lane, index) for lane in lanes for index in indices[lane])))
+    return sizes
 
 
 class BruteForce:
@@ -64,13 +88,63 @@ class BruteForce:
 
         return [{i for i, share in enumerate(port.wires) if matters(share)} for port in self.secrets]
 
+    def decoded(self, port):
+        """The port's secrets as one number; -1 where its shares are no codeword."""
+        if not (code := port.encoding):
+            return np.bitwise_xor.reduce([self.values[wire] for wire in port.wires])
+        elements = range(code.field.mask + 1)
+        table = np.full([len(elements)] * code.length, -1)
+        for number, secrets in enumerate(product(elements, repeat=code.lanes)):
+            for masks in product(elements, repeat=code.masks):
+                table[tuple(code.encode(secrets, masks))] = number
+        return table[tuple(self.values[wire] for wire in port.wires)]
+
+    @cached_property
+    def plain(self):
+        return [self.decoded(port) for port in self.netlist.inputs]
+
+    @cached_property
+    def is_valid(self):
+        return np.min(self.plain, axis=0) >= 0
+
     def reveals_secret(self, wires):
-        code = self.joint(wires).ravel()
-        plain = [np.bitwise_xor.reduce([self.values[w] for w in port.wires]) for port in self.netlist.inputs]
-        case = np.ravel_multi_index(plain, [values.max() + 1 for values in plain]).ravel()
+        code, plain = self.joint(wires)[self.is_valid], [values[self.is_valid] for values in self.plain]
+        case = np.ravel_multi_index(plain, [values.max() + 1 for values in plain])
         by_case = code[np.lexsort((code, case))].reshape(*(values.max() + 1 for values in plain), -1)
         secret_axes = [axis for axis, port in enumerate(self.netlist.inputs) if not port.public]
         return any((by_case != by_case.take([0], axis=axis)).any() for axis in secret_axes)
+
+    @cached_property
+    def by_input_and_results(self):
+        """The valid points, a row for each input and decoded results; and those results, by row.
+
+        The rows are equally long only in a linear gadget. Outputs need not be codewords.
+        """
+        results = np.zeros_like(self.values[self.inputs[0]])
+        for port in self.netlist.outputs:
+            code, bits = port.encoding, self.netlist.wires[port.wires[0]].type.bits
+            for row in code.decoder if code else [[1] * len(port.wires)]:
+                results = results << bits
+                for factor, wire in zip(row, port.wires, strict=True):
+                    times = [code.field.multiply(factor, x) if code else x for x in range(1 << bits)]
+                    results = results ^ np.array(times)[self.values[wire]]
+        points = np.flatnonzero(self.is_valid)
+        case = (results * (self.joint(self.inputs).max() + 1) + self.joint(self.inputs)).ravel()[points]
+        rows = points[np.argsort(case)].reshape(len(np.unique(case)), -1)
+        return rows, results.ravel()[rows[:, 0]]
+
+    def is_simulated_with_results(self, wires, limit):
+        """Whether some `limit` shares of each input and the results fix the distribution, with the outputs."""
+        rows, results = self.by_input_and_results
+        outputs = [wire for port in self.netlist.outputs for wire in port.wires]
+        distributions = np.sort(self.joint([*wires, *outputs]).ravel()[rows])
+        public = [port.wires[0] for port in self.netlist.inputs if port.public]
+        for choice in product(*(combinations(port.wires, limit) for port in self.secrets)):
+            given = self.joint([*public, *sum(choice, ())]).ravel()[rows[:, 0]] * (results.max() + 1) + results
+            _, first, kind = np.unique(given, return_index=True, return_inverse=True)
+            if np.array_equal(distributions, distributions[first[kind]]):
+                return True
+        return False
 
     def is_uniform_given(self, wires, given):
         """For every input, adding any value to one of `wires` leaves the joint distribution alone."""
@@ -94,7 +168,7 @@ class BruteForce:
     def output_probes(self, notion):
         """The probes that count as being on outputs, each as a share index and its wires."""
         ports = self.netlist.outputs
-        if notion is Property.SNI:
+        if notion in (Property.SNI, Property.LANE_NI, *CHUNK_NOTIONS):
             return [(i, [wire]) for port in ports for i, wire in enumerate(port.wires)]
         if notion is Property.PINI:
             return [(i, [port.wires[i] for port in ports]) for i in range(len(ports[0].wires))]
@@ -106,6 +180,15 @@ class BruteForce:
             return self.reveals_secret(seen)
         if notion is Property.FREE_SNI:
             return not self.is_free(inner)
+        if notion is Property.NIO:
+            return not self.is_simulated_with_results(seen, len(inner))
+        if notion is Property.LANE_NI:
+            (needed,) = self.needed(seen)
+            return not (len(needed) <= len(inner) or len(needed - {i for i, _ in outer}) <= len(inner) - 1)
+        if notion in CHUNK_NOTIONS:
+            assert order <= 4, "from 5 on, a chunk of outputs may hold more shares than it costs"
+            limit = len(inner) + (0 if notion.name.endswith("SNI") else len(outer))
+            return max(measures(self.secrets, self.needed(seen))) > limit
         if notion is Property.PINI:
             return len(set().union(*self.needed(seen)) - {index for index, _ in outer}) > len(inner)
         return max(map(len, self.needed(seen))) > (order if notion is Property.NI else len(inner))

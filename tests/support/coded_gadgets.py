@@ -3,6 +3,7 @@
 Each builder returns the netlist and the plain function that it should compute.
 """
 
+from dataclasses import replace
 from itertools import combinations, combinations_with_replacement
 
 from maskc.compiler.algebra.encoding import Encoding
@@ -223,6 +224,64 @@ def mixing(field, lanes, shares, body, masking="randoms first"):
                 rows.append([*r, g.add(last, *map(g.add, x, r))])
     columns = [body(g, list(column)) for column in zip(*rows, strict=True)]
     return g.done(list(zip(*columns, strict=True))), plain(field, lanes, body)
+
+
+def random_code(rng, field, most_length):
+    """Any code at all: it may be redundant, or weaker than its number of masks."""
+    length = rng.randint(2, most_length)
+    masks = rng.randint(max(1, length - 3), length - 1)
+    entries = [0, *list(range(1, field.mask + 1)) * 3]
+    parity = [[rng.choice(entries) for _ in range(length - masks)] for _ in range(masks)]
+    return linear_code(field, parity, rng.randint(1, length - masks))
+
+
+def random_coded(rng, field, inputs, outputs, room, linear=False):
+    """Sums of multiples, and now and then a product or a square. Each port is an Encoding, or the number
+    of shares and the bundle of a sharing. Inputs and randoms take at most `room` values.
+    """
+    g = Coded(field)
+    shares = [
+        x for p in inputs for x in (g.codeword(p) if isinstance(p, Encoding) else g.port(p[0], bundle=p[1]))
+    ]
+    if room - len(shares) > 1 and rng.random() < 0.15:
+        shares += g.input(1, public=True)
+    randoms = [g.random() for _ in range(room - len(shares))]
+    masks, masked = list(randoms), []
+
+    def scaled(pool):
+        return g.scale(rng.choice(pool), rng.randint(1, field.mask) if rng.random() < 0.6 else 1)
+
+    for _ in range(rng.randint(0, 2)):
+        masks.append(g.add(scaled(masks), scaled(randoms)))
+    for _ in range(rng.randint(2, 5)):
+        value, chance = rng.choice(shares), rng.random()
+        if chance < 0.1:
+            value = g.op(Kind.POW, rng.choice([value, *masked]), amount=2)
+        elif chance < 0.3 and not linear:
+            value = g.mul(value, rng.choice(shares + masked))
+        masked.append(g.add(value, scaled(masks + masked)))
+    ports = []
+    for index, port in enumerate(outputs):
+        length, code, bundle = (port.length, port, 0) if isinstance(port, Encoding) else (port[0], None, port[1])
+        wires = tuple(rng.choice(masked + masks) for _ in range(length))
+        ports.append(Port(f"z{index}", wires, False, code, bundle))
+    return Netlist("gadget", tuple(g.wires), tuple(g.inputs), tuple(ports))
+
+
+def slip(netlist, rng):
+    """The gadget with one operand rewired to a wire nearby, or one constant changed."""
+    wires = list(netlist.wires)
+    position = rng.choice([i for i, wire in enumerate(wires) if wire.operands])
+    wire = wires[position]
+    if wire.operation.kind is Kind.LINEAR and rng.random() < 0.5:
+        table = wire.type.scaling(rng.getrandbits(wire.type.bits))
+        wires[position] = replace(wire, operation=replace(wire.operation, table=table))
+    else:
+        operands = list(wire.operands)
+        side = rng.randrange(len(operands))
+        operands[side] = min(position - 1, abs(operands[side] + rng.choice([-4, -3, -2, -1, 1, 2, 3])))
+        wires[position] = replace(wire, operands=tuple(operands))
+    return replace(netlist, wires=tuple(wires))
 
 
 def sum_of_lanes(g, x):

@@ -1,8 +1,9 @@
 """Proofs about one gadget: its security against probes, and the function that it computes.
 
-docs/gadgets.md gives the definitions and the argument. From the top down, `checker` runs a `search`
-over the `probes`, and `notions` (or `free_sni`) judges each set from the input shares that it `needs`.
-Those come from `elimination` and `resampling` on whole `words`, then on `bits`, then from a `distribution`.
+docs/gadgets.md gives the definitions and the argument. From the top down, `checker` runs a `search` (or,
+where masks are scaled by constants, `dependent_sets`) over the `probes`. A notion, from `notions`, `chunks`,
+`lanes`, `free_sni` or `public_output`, judges each set from the input shares that it `needs`. Those come
+from `elimination` and `resampling` on whole `words`, then on `bits`, then from a `distribution`.
 """
 
 from maskc.verify.gadgets.cached import check_cached
@@ -11,5 +12,6 @@ from maskc.verify.gadgets.function import check_function
 from maskc.verify.gadgets.outcome import Outcome, Probe
 from maskc.verify.gadgets.sage_reader import read_sage
 from maskc.verify.gadgets.sage_writer import write_sage
+from maskc.verify.gadgets.search_size import is_enumerable
 
-__all__ = ["Outcome", "Probe", "check", "check_cached", "check_function", "read_sage", "write_sage"]
+__all__ = ["Outcome", "Probe", "check", "check_cached", "check_function", "is_enumerable", "read_sage", "write_sage"]

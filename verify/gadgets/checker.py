@@ -23,10 +23,12 @@ MOST_ORDER = 256
 
 _NOTIONS: dict[Property, type[Notion]] = {
     Property.PROBING: notions.Probing,
+    Property.NI: notions.NonInterference,
     Property.SNI: notions.StrongNonInterference,
     Property.PINI: notions.ProbeIsolation,
     Property.FREE_SNI: free_sni.FreeStrongNonInterference,
     Property.NIO: PublicOutput,
+    Property.LANE_NI: lanes.LaneNonInterference,
     **dict.fromkeys((Property.CNI, Property.ICNI, Property.OCNI), chunks.ChunkNonInterference),
     **dict.fromkeys((Property.CSNI, Property.ICSNI, Property.OCSNI), chunks.StrongChunkNonInterference),
 }
@@ -49,14 +51,46 @@ def check(
     `expose_products`, a probe on a MUL sees its operands. `timeout` is in seconds, `workers` defaults to
     one for each core, and `progress(done, total)` is called now and then.
     """
-    if not 0 <= order <= MOST_ORDER:
-        raise MaskcError(f"the order must be from 0 to {MOST_ORDER}, not {order}")
+    require_meaningful(netlist, property, order)
     if workers is not None and workers < 1:
         raise MaskcError(f"the number of workers must be at least 1, not {workers}")
+    deadline = Deadline(timeout)
+    run = _Run(netlist, order, workers or os.cpu_count() or 1, progress)
+    model = glitch, expose_products, deadline
+    try:
+        notion = notion_of(netlist, property, *model)
+        if isinstance(notion, notions.NonInterference):
+            return run.non_interference(notion)
+        if property is Property.FREE_SNI and (obstacle := free_sni.obstacle(notion.needs)):
+            return Outcome(Verdict.UNPROVEN, reason=obstacle)
+        if property is Property.CNI and not glitch and (parts := lanes.separate_lanes(netlist)):
+            findings = [run.search(notion_of(part, Property.LANE_NI, *model)) for part in parts]
+            if not any(found.failing or found.undecided is not None for found in findings):
+                return run.secure(notion.needs, on_bits=any(found.used_bits for found in findings))
+        if property is Property.PROBING and all(
+            encodings.withstands(port, order, deadline) for port in notion.inputs
+        ):
+            # NI then implies probing security, and takes a far smaller search.
+            shortcut = run.first_failure(notions.NonInterference(notion.needs, notion.views, deadline))
+            if shortcut.verdict is Verdict.SECURE:
+                return shortcut
+        return run.first_failure(notion)
+    except NotLinear:
+        return Outcome(Verdict.UNPROVEN, reason="NIO is checked only of gadgets that are linear over GF(2).")
+    except OutOfTime:
+        stage = f" among the sets of {counted(run.size, 'probe')}" if run.size else ""
+        return Outcome(Verdict.UNPROVEN, reason=f"The time limit of {timeout:g} s ran out{stage}.")
+
+
+def require_meaningful(netlist: Netlist, property: Property, order: int) -> None:
+    if not 0 <= order <= MOST_ORDER:
+        raise MaskcError(f"the order must be from 0 to {MOST_ORDER}, not {order}")
     encodings.require_fitting(netlist)
     if property in chunks.PACKED_SIDES:
         chunks.require_fitting(netlist, property)
-    inputs = wiring.shared(netlist.inputs)
+    inputs, outputs = wiring.shared(netlist.inputs), wiring.shared(netlist.outputs)
+    if property is Property.LANE_NI and (len(inputs), len(outputs)) != (1, 1):
+        raise MaskcError(f"{property.value} is for gadgets with one input and one output")
     for port in inputs:
         if order > (masks := encodings.masks(port)) and property is not Property.PROBING:
             size = counted(masks, "mask") if port.encoding else counted(len(port.wires), "share")
@@ -64,34 +98,14 @@ def check(
                 f"{port.name} has {size}, so {property.value} has a meaning"
                 f" only up to order {masks}, not {order}"
             )
-    deadline = Deadline(timeout)
-    run = _Run(netlist, order, workers or os.cpu_count() or 1, progress)
 
-    def observed(part: Netlist) -> tuple[Needs, list[frozenset[int]], Deadline]:
-        views = probes.views(part, glitch=glitch, expose_products=expose_products, deadline=deadline)
-        return Needs(part, coefficient_field(part), deadline), views, deadline
 
-    try:
-        needs, views, _ = observed(netlist)
-        if property is Property.CNI and not glitch and (parts := lanes.separate_lanes(netlist)):
-            findings = [run.search(lanes.LaneCondition(*observed(part))) for part in parts]
-            if not any(found.failing or found.undecided is not None for found in findings):
-                return run.secure(needs, on_bits=any(found.used_bits for found in findings))
-        if property is Property.NI:
-            return run.non_interference(notions.NonInterference(needs, views, deadline))
-        if property is Property.FREE_SNI and (obstacle := free_sni.obstacle(needs)):
-            return Outcome(Verdict.UNPROVEN, reason=obstacle)
-        if property is Property.PROBING and all(encodings.withstands(p, order, deadline) for p in inputs):
-            # NI then implies probing security, and takes a far smaller search.
-            shortcut = run.first_failure(notions.NonInterference(needs, views, deadline))
-            if shortcut.verdict is Verdict.SECURE:
-                return shortcut
-        return run.first_failure(_NOTIONS[property](needs, views, deadline))
-    except NotLinear:
-        return Outcome(Verdict.UNPROVEN, reason="NIO is checked only of gadgets that are linear over GF(2).")
-    except OutOfTime:
-        stage = f" among the sets of {counted(run.size, 'probe')}" if run.size else ""
-        return Outcome(Verdict.UNPROVEN, reason=f"The time limit of {timeout:g} s ran out{stage}.")
+def notion_of(
+    netlist: Netlist, property: Property, glitch: bool, expose_products: bool, deadline: Deadline
+) -> Notion:
+    needs = Needs(netlist, coefficient_field(netlist), deadline)
+    views = probes.views(netlist, glitch=glitch, expose_products=expose_products, deadline=deadline)
+    return _NOTIONS[property](needs, views, deadline)
 
 
 class _Run:

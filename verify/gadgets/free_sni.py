@@ -39,7 +39,7 @@ class FreeStrongNonInterference(Notion):
 
     def __init__(self, needs: Needs, views: Sequence[frozenset[int]], deadline: Deadline) -> None:
         super().__init__(needs, views, deadline)
-        self._outputs = wiring.shared(needs.netlist.outputs)[0].wires
+        self._outputs = [wire for port in wiring.shared(needs.netlist.outputs) for wire in port.wires]
         self._output_rows = needs.rows(self._outputs)
         self._randoms = needs.table.random_terms
         self._output_span = echelon(row & self._randoms for row in self._output_rows)[0]

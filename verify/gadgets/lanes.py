@@ -6,7 +6,7 @@ the probed columns. A rectangle of outputs costs more than its columns do, so it
 
 The lanes are now independent. Suppose that p probes in a lane, with its entries in I, need either at most p
 shares, or fewer than p outside I. The lanes of the second kind and I make one rectangle, the rest are single
-shares, and that chunk is no larger than the number of probes. It is this condition that is searched.
+shares, and that chunk is no larger than the number of probes. That condition on a lane is LANE_NI.
 """
 
 from collections.abc import Sequence
@@ -15,27 +15,31 @@ from dataclasses import replace
 from maskc.compiler.netlist import Netlist, Port, Role
 from maskc.verify.gadgets import probes, wiring
 from maskc.verify.gadgets.bitsets import union
-from maskc.verify.gadgets.notions import Notion, inner_count
+from maskc.verify.gadgets.notions import Notion, counted, inner_count, listed
 from maskc.verify.gadgets.probes import Site
 
 
-class LaneCondition(Notion):
-    """On a netlist from `separate_lanes`, whose output is the entries."""
-
+class LaneNonInterference(Notion):
     def output_sites(self) -> list[Site]:
         return probes.on_each_output_share(self.needs, self.views)
 
     def exceeds(self, shares: int, chosen: Sequence[Site]) -> bool:
         inner = inner_count(chosen)
-        columns = union(1 << site.output_index for site in chosen if site.output_index is not None)
-        return shares.bit_count() > inner and (shares & ~columns).bit_count() >= inner
+        return shares.bit_count() > inner and (shares & ~_columns(chosen)).bit_count() >= inner
 
     def explain(self, chosen: Sequence[Site]) -> str:
-        return "A lane needs too many shares outside the probed columns"
+        inner, needed = inner_count(chosen), self.fullest_input(self.bounds(chosen).surely)
+        outputs = f" and the outputs of index {listed(_columns(chosen))}" if inner < len(chosen) else ""
+        others = f", or any number with at most {inner - 1} at other indices" if inner and outputs else ""
+        return f"Simulating {counted(inner, 'probe')}{outputs} takes {needed}, but the limit is {inner}{others}"
+
+
+def _columns(chosen: Sequence[Site]) -> int:
+    return union(1 << site.output_index for site in chosen if site.output_index is not None)
 
 
 def separate_lanes(netlist: Netlist) -> list[Netlist] | None:
-    """Each kind of lane as a netlist of its own. None if the gadget does not have this form."""
+    """Each kind of lane as a netlist whose output is the entries. None if the gadget does not have this form."""
     ports = wiring.shared(netlist.inputs)
     cells = {wire: (lane, index) for lane, port in enumerate(ports) for index, wire in enumerate(port.wires)}
     entries: dict[tuple[int, int], int] = {}

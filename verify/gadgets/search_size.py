@@ -1,0 +1,36 @@
+"""Whether a check will be quick, told beforehand from the gadget alone and never from a clock."""
+
+from math import comb
+
+from maskc.compiler.algebra.scalars import GF2
+from maskc.compiler.netlist import Netlist, Property
+from maskc.verify.gadgets import lanes
+from maskc.verify.gadgets.checker import notion_of, require_meaningful
+from maskc.verify.gadgets.coefficients import coefficient_field
+from maskc.verify.gadgets.deadline import Deadline
+from maskc.verify.gadgets.dependent_sets import DependentSets
+from maskc.verify.gadgets.public_output import NotLinear
+
+# For each of the two searches: a limit of well under a second, and a patient one of about ten.
+_MOST_SETS_OF_RANDOMS = 1000, 2_000_000
+_MOST_SETS_OF_POINTS = 200_000, 5_000_000
+_WIDE_FIELD_COST = 8
+
+
+def is_enumerable(netlist: Netlist, property: Property, order: int, *, patient: bool) -> bool:
+    """Of a check that exposes products and has no glitches."""
+    require_meaningful(netlist, property, order)
+    if order <= 2:
+        return True
+    if property is Property.CNI and (parts := lanes.separate_lanes(netlist)):
+        return all(is_enumerable(part, Property.LANE_NI, order, patient=patient) for part in parts)
+    if (field := coefficient_field(netlist)) != GF2:
+        try:
+            notion = notion_of(netlist, property, False, True, Deadline())
+        except NotLinear:
+            return True  # it is given up at once
+        if masks := notion.masks([site for site in notion.sites() if notion.combines(site)]):
+            points = len(DependentSets(masks, notion.table.vectors, notion.deadline).points)
+            cost = _WIDE_FIELD_COST if field.bits > 8 else 1
+            return comb(points, order - 1) * cost <= _MOST_SETS_OF_POINTS[patient]
+    return comb(netlist.random_count, order) <= _MOST_SETS_OF_RANDOMS[patient]
