@@ -21,6 +21,7 @@ def command(
     """Export one of a scheme's gadgets in IronMask's .sage format."""
     from maskc.compiler.algebra.operations import Kind, Operation
     from maskc.compiler.algebra.scalars import GF2
+    from maskc.compiler.schemes.boolean import BooleanScheme
     from maskc.compiler.schemes.registry import make_scheme
     from maskc.compiler.schemes.scheme import Job, Operand, Task
     from maskc.output import write_files
@@ -34,7 +35,13 @@ def command(
     if name not in tasks:
         raise MaskcError(f"there is no gadget `{name}` to export; choose from {', '.join(tasks)}")
     job, kind, arity = tasks[name]
-    gadget = make_scheme(scheme, order).gadget(Task(job, Operation(kind, GF2), (Operand(GF2, 1),) * arity, 1))
+    masking = make_scheme(scheme, order)
+    if not isinstance(masking, BooleanScheme):
+        raise MaskcError(
+            f"the gadgets of `{masking.name}` cannot be written as .sage files: "
+            "the format has only shares that add up to the secret, and no constants"
+        )
+    gadget = masking.gadget(Task(job, Operation(kind, GF2), (Operand(GF2, 1),) * arity, 1))
     text = write_sage(gadget.netlist)
     if file is not None:
         destination = file.resolve()

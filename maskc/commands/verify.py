@@ -41,7 +41,7 @@ _FLAGS = {
     _ELF: {"fn", "arg", "order", "model"},
 }
 _RANDOM_PROBING = ("rp", "rpc", "rpe")
-_PROPERTIES = "|".join(["probing|ni|sni|pini|free-sni", *_RANDOM_PROBING])
+_PROPERTIES = "|".join(["probing|ni|sni|pini|free-sni|nio|cni|csni", *_RANDOM_PROBING])
 _SECONDS_BETWEEN_NOTES = 2
 
 

@@ -10,7 +10,6 @@ import maskc
 from maskc import pipeline
 from maskc.compiler.passes import simplify
 from maskc.compiler.schemes import isw
-from maskc.verify.claims import MOST_ENUMERATED_SHARES
 from support import toy
 from support.small_programs import CUBE, PRODUCT, ROTATED, write
 
@@ -66,7 +65,7 @@ def test_every_kind_of_gadget_and_rewrite_is_proved(verify, scheme, order, rule)
 
 
 def test_the_report_says_what_a_claim_rests_on(verify):
-    low, high = (verify(ROTATED, order=MOST_ENUMERATED_SHARES - step) for step in (1, 0))
+    low, high = (verify(ROTATED, order=order) for order in (4, 5))
     assert bases(low, "isw.mul") == {"function": "algebra", "sni": "enumeration", "free-sni": "enumeration"}
     assert bases(high, "isw.mul") == {"function": "algebra", "sni": "theorem", "free-sni": "theorem"}
     assert bases(high, "isw.rotl") == {"function": "algebra", "ni": "share-wise", "pini": "share-wise"}

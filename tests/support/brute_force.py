@@ -168,7 +168,7 @@ class BruteForce:
     def output_probes(self, notion):
         """The probes that count as being on outputs, each as a share index and its wires."""
         ports = self.netlist.outputs
-        if notion in (Property.SNI, Property.LANE_NI, *CHUNK_NOTIONS):
+        if notion in (Property.SNI, Property.JOINT_SNI, Property.LANE_NI, *CHUNK_NOTIONS):
             return [(i, [wire]) for port in ports for i, wire in enumerate(port.wires)]
         if notion is Property.PINI:
             return [(i, [port.wires[i] for port in ports]) for i in range(len(ports[0].wires))]
@@ -180,6 +180,8 @@ class BruteForce:
             return self.reveals_secret(seen)
         if notion is Property.FREE_SNI:
             return not self.is_free(inner)
+        if notion is Property.JOINT_SNI:
+            return len(set().union(*self.needed(seen))) > len(inner)
         if notion is Property.NIO:
             return not self.is_simulated_with_results(seen, len(inner))
         if notion is Property.LANE_NI:

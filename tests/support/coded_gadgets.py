@@ -74,12 +74,12 @@ def inner_product(field, *weights):
     return linear_code(field, [(weight,) for weight in weights], 1)
 
 
-def ip_multiplication(code, dependent=None):
-    """IPMult(1); or IPMult(2) of a and its square, `dependent` being "printed" or "repaired"."""
+def ip_multiplication(code, dependent=None, square=True):
+    """IPMult(1); or IPMult(2), "printed" or "repaired", whose second operand may be the first's `square`."""
     field, weights, shares = code.field, code.decoder[0], range(code.length)
     g = Coded(field)
     a = g.codeword(code)
-    if dependent:
+    if dependent and square:
         b = [g.scale(g.op(Kind.POW, x, amount=2), weight) for x, weight in zip(a, weights, strict=True)]
     else:
         b = g.codeword(code)
@@ -99,7 +99,7 @@ def ip_multiplication(code, dependent=None):
 
     cube = plain(field, 1, lambda g, x: [g.op(Kind.POW, x[0], amount=3)])
     netlist = g.done([[g.add(*(term(i, j) for j in shares)) for i in shares]], code)
-    return netlist, cube if dependent else products(field, 1)
+    return netlist, cube if dependent and square else products(field, 1)
 
 
 def _refreshed(g, code, word, rounds):

@@ -25,6 +25,7 @@ _NOTIONS: dict[Property, type[Notion]] = {
     Property.PROBING: notions.Probing,
     Property.NI: notions.NonInterference,
     Property.SNI: notions.StrongNonInterference,
+    Property.JOINT_SNI: notions.JointStrongNonInterference,
     Property.PINI: notions.ProbeIsolation,
     Property.FREE_SNI: free_sni.FreeStrongNonInterference,
     Property.NIO: PublicOutput,

@@ -102,6 +102,10 @@ class Notion(ABC):
             (shares & mask).bit_count() > limit for mask in self.input_masks
         )
 
+    def all_indices(self, shares: int) -> int:
+        """The share indices, over all inputs together."""
+        return union(indices_of(shares, mask) for mask in self.input_masks)
+
     def fullest_input(self, shares: int) -> str:
         """Such as `3 shares of a (0, 1, 3)`."""
         mask = max(self.input_masks, key=lambda mask: (shares & mask).bit_count())
@@ -141,6 +145,21 @@ class StrongNonInterference(Notion):
         )
 
 
+class JointStrongNonInterference(StrongNonInterference):
+    """SNI with one set of indices for all inputs, which may then be share-wise maps of one sharing."""
+
+    def exceeds(self, shares: int, chosen: Sequence[Site]) -> bool:
+        return self.all_indices(shares).bit_count() > inner_count(chosen)
+
+    def explain(self, chosen: Sequence[Site]) -> str:
+        inner, indices = inner_count(chosen), self.all_indices(self.bounds(chosen).surely)
+        return (
+            f"Simulating {counted(inner, 'internal probe')} and {counted(len(chosen) - inner, 'output share')}"
+            f" takes the input shares of index {listed(indices)},"
+            f" but joint SNI allows {counted(inner, 'index', 'indices')}"
+        )
+
+
 class ProbeIsolation(Notion):
     def output_sites(self) -> list[Site]:
         shares = probes.output_shares(self.needs.netlist)
@@ -159,9 +178,7 @@ class ProbeIsolation(Notion):
 
     def _foreign(self, shares: int, chosen: Sequence[Site]) -> int:
         """The share indices that are needed and are not those of probed outputs."""
-        indices = 0
-        for mask in self.input_masks:
-            indices |= indices_of(shares, mask)
+        indices = self.all_indices(shares)
         for site in chosen:
             if site.output_index is not None:
                 indices &= ~(1 << site.output_index)

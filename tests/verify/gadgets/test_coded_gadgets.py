@@ -57,6 +57,12 @@ def test_the_printed_dependent_multiplication_fails_at_three_shares():
     assert mask == other_mask and share != other_share
 
 
+def test_only_the_repaired_multiplication_is_jointly_sni():
+    assert_proved(coded.ip_multiplication(inner_product(3), "repaired", square=False), 3, Property.JOINT_SNI)
+    assert len(witness(coded.ip_multiplication(inner_product(2), "printed", square=False), Property.JOINT_SNI, 2)) == 2
+    assert len(witness(coded.ip_multiplication(inner_product(2)), Property.JOINT_SNI, 2)) == 1
+
+
 def test_with_equal_weights_it_gives_the_secret_away():
     assert len(witness(coded.ip_multiplication(coded.inner_product(GF4, 1, 1), "printed"), Property.PROBING, 2)) == 2
 

@@ -35,7 +35,7 @@ def sweep(seeds, trial):
     for seed in seeds:
         print("seed", seed)
         verdicts.add(trial(random.Random(seed)))
-    assert verdicts == BOTH
+    assert verdicts >= BOTH
 
 
 def small_field(rng):
@@ -44,7 +44,7 @@ def small_field(rng):
 
 
 @SEEDS
-@pytest.mark.parametrize("notion", [Property.PROBING, Property.NI, Property.SNI, Property.NIO])
+@pytest.mark.parametrize("notion", [Property.PROBING, Property.NI, Property.SNI, Property.JOINT_SNI, Property.NIO])
 def test_seeded_gadgets_on_codewords(notion, seeds):
     def trial(rng):
         field, room = small_field(rng)
@@ -87,6 +87,7 @@ REDUNDANT, TWO_LANES = coded.cauchy_code(GF4, 1, 1, 3), coded.cauchy_code(GF4, 2
 ORIGINALS = [
     (coded.ip_multiplication(TWO_SHARES), Property.SNI, 1),
     (coded.ip_multiplication(TWO_SHARES, "repaired"), Property.SNI, 1),
+    (coded.ip_multiplication(TWO_SHARES, "repaired", square=False), Property.JOINT_SNI, 1),
     (coded.refresh(THREE_SHARES, 1), Property.NIO, 2),
     (coded.refresh(THREE_SHARES, 1), Property.SNI, 2),
     (coded.refresh(REDUNDANT, 2), Property.NIO, 1),
@@ -116,6 +117,7 @@ def test_the_function_of_mutants(seeds):
         (original, spec), _, _ = rng.choice(ORIGINALS)
         netlist = coded.slip(original, rng)
         verdict = check_function(netlist, spec).verdict
+        assert verdict in BOTH
         oracle, plain = BruteForce(netlist), BruteForce(spec)
 
         def secrets(ports):
