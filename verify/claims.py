@@ -9,7 +9,6 @@ from maskc.verify.report.model import Basis, Proof
 from maskc.verify.verdict import Verdict
 
 
-
 def prove_gadget(gadget: Gadget, effort: Effort) -> tuple[Proof, ...]:
     """A proof of its function, then one for each claim. Raises `OutOfTime`."""
     effort.check()

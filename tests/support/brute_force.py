@@ -134,13 +134,15 @@ class BruteForce:
         return rows, results.ravel()[rows[:, 0]]
 
     def is_simulated_with_results(self, wires, limit):
-        """Whether some `limit` shares of each input and the results fix the distribution, with the outputs."""
+        """Whether `limit` shares of each input and the results fix the distribution, outputs included."""
         rows, results = self.by_input_and_results
         outputs = [wire for port in self.netlist.outputs for wire in port.wires]
         distributions = np.sort(self.joint([*wires, *outputs]).ravel()[rows])
         public = [port.wires[0] for port in self.netlist.inputs if port.public]
         for choice in product(*(combinations(port.wires, limit) for port in self.secrets)):
-            given = self.joint([*public, *sum(choice, ())]).ravel()[rows[:, 0]] * (results.max() + 1) + results
+            given = (
+                self.joint([*public, *sum(choice, ())]).ravel()[rows[:, 0]] * (results.max() + 1) + results
+            )
             _, first, kind = np.unique(given, return_index=True, return_inverse=True)
             if np.array_equal(distributions, distributions[first[kind]]):
                 return True

@@ -262,7 +262,9 @@ def random_coded(rng, field, inputs, outputs, room, linear=False):
         masked.append(g.add(value, scaled(masks + masked)))
     ports = []
     for index, port in enumerate(outputs):
-        length, code, bundle = (port.length, port, 0) if isinstance(port, Encoding) else (port[0], None, port[1])
+        length, code, bundle = (
+            (port.length, port, 0) if isinstance(port, Encoding) else (port[0], None, port[1])
+        )
         wires = tuple(rng.choice(masked + masks) for _ in range(length))
         ports.append(Port(f"z{index}", wires, False, code, bundle))
     return Netlist("gadget", tuple(g.wires), tuple(g.inputs), tuple(ports))

@@ -14,4 +14,13 @@ from maskc.verify.gadgets.sage_reader import read_sage
 from maskc.verify.gadgets.sage_writer import write_sage
 from maskc.verify.gadgets.search_size import is_enumerable
 
-__all__ = ["Outcome", "Probe", "check", "check_cached", "check_function", "is_enumerable", "read_sage", "write_sage"]
+__all__ = [
+    "Outcome",
+    "Probe",
+    "check",
+    "check_cached",
+    "check_function",
+    "is_enumerable",
+    "read_sage",
+    "write_sage",
+]

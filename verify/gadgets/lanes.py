@@ -31,7 +31,9 @@ class LaneNonInterference(Notion):
         inner, needed = inner_count(chosen), self.fullest_input(self.bounds(chosen).surely)
         outputs = f" and the outputs of index {listed(_columns(chosen))}" if inner < len(chosen) else ""
         others = f", or any number with at most {inner - 1} at other indices" if inner and outputs else ""
-        return f"Simulating {counted(inner, 'probe')}{outputs} takes {needed}, but the limit is {inner}{others}"
+        return (
+            f"Simulating {counted(inner, 'probe')}{outputs} takes {needed}, but the limit is {inner}{others}"
+        )
 
 
 def _columns(chosen: Sequence[Site]) -> int:

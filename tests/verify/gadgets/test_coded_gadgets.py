@@ -50,7 +50,9 @@ def test_the_printed_dependent_multiplication_fails_at_three_shares():
     assert_proved(coded.ip_multiplication(inner_product(1), "printed"), 1, Property.SNI)
     gadget = coded.ip_multiplication(inner_product(2), "printed")
     wires = gadget[0].wires
-    first, second = sorted((wires[p.wire] for p in witness(gadget, Property.NI, 2)), key=lambda w: w.operation.kind.value)
+    first, second = sorted(
+        (wires[p.wire] for p in witness(gadget, Property.NI, 2)), key=lambda w: w.operation.kind.value
+    )
     # (A[k] + u) * G[j], and A[i] + u with the same u.
     assert (first.operation.kind, second.operation.kind) == (Kind.MUL, Kind.XOR)
     (share, mask), (other_share, other_mask) = wires[first.operands[0]].operands, second.operands
@@ -59,12 +61,20 @@ def test_the_printed_dependent_multiplication_fails_at_three_shares():
 
 def test_only_the_repaired_multiplication_is_jointly_sni():
     assert_proved(coded.ip_multiplication(inner_product(3), "repaired", square=False), 3, Property.JOINT_SNI)
-    assert len(witness(coded.ip_multiplication(inner_product(2), "printed", square=False), Property.JOINT_SNI, 2)) == 2
+    assert (
+        len(
+            witness(coded.ip_multiplication(inner_product(2), "printed", square=False), Property.JOINT_SNI, 2)
+        )
+        == 2
+    )
     assert len(witness(coded.ip_multiplication(inner_product(2)), Property.JOINT_SNI, 2)) == 1
 
 
 def test_with_equal_weights_it_gives_the_secret_away():
-    assert len(witness(coded.ip_multiplication(coded.inner_product(GF4, 1, 1), "printed"), Property.PROBING, 2)) == 2
+    assert (
+        len(witness(coded.ip_multiplication(coded.inner_product(GF4, 1, 1), "printed"), Property.PROBING, 2))
+        == 2
+    )
 
 
 def test_one_round_of_refreshing_is_not_enough_at_four_shares():
@@ -75,7 +85,8 @@ def test_one_round_of_refreshing_is_not_enough_at_four_shares():
 
 
 @pytest.mark.parametrize(
-    ("lanes", "masks", "length", "order"), [(1, 1, 2, 1), (2, 2, 4, 2), (4, 2, 7, 2), (4, 3, 7, 3), (4, 4, 9, 1)]
+    ("lanes", "masks", "length", "order"),
+    [(1, 1, 2, 1), (2, 2, 4, 2), (4, 2, 7, 2), (4, 3, 7, 3), (4, 4, 9, 1)],
 )
 def test_code_based_gadgets(lanes, masks, length, order):
     code = cauchy_code(GF256, lanes, masks, length)

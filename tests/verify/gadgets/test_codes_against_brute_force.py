@@ -11,7 +11,6 @@ from maskc.compiler.netlist import Property
 from maskc.verify.gadgets import check, check_function, chunks, lanes, notions
 from maskc.verify.verdict import Verdict
 from support import coded_gadgets as coded
-from support import gadget_zoo as zoo
 from support.brute_force import CHUNK_NOTIONS, BruteForce, chunk_size
 from support.coded_gadgets import GF8, GF16
 from support.gadget_zoo import GF4
@@ -44,7 +43,9 @@ def small_field(rng):
 
 
 @SEEDS
-@pytest.mark.parametrize("notion", [Property.PROBING, Property.NI, Property.SNI, Property.JOINT_SNI, Property.NIO])
+@pytest.mark.parametrize(
+    "notion", [Property.PROBING, Property.NI, Property.SNI, Property.JOINT_SNI, Property.NIO]
+)
 def test_seeded_gadgets_on_codewords(notion, seeds):
     def trial(rng):
         field, room = small_field(rng)
@@ -68,7 +69,9 @@ def test_seeded_gadgets_on_bundles(notion, seeds):
         code = coded.linear_code(field, [[1, field.mask], [field.mask, 1]], 2)
         bundle = [(shares, 0), (shares, int(rng.random() < 0.3))]
         inputs, outputs = ([code] if is_packed else bundle for is_packed in chunks.PACKED_SIDES[notion])
-        return compare(coded.random_coded(rng, field, inputs, outputs, room), notion, rng.randint(1, shares - 1))
+        return compare(
+            coded.random_coded(rng, field, inputs, outputs, room), notion, rng.randint(1, shares - 1)
+        )
 
     sweep(seeds, trial)
 
@@ -123,7 +126,10 @@ def test_the_function_of_mutants(seeds):
         def secrets(ports):
             """By lane; -1 for no codeword."""
             for port in ports:
-                number, count = oracle.decoded(port)[oracle.is_valid], port.encoding.lanes if port.encoding else 1
+                number, count = (
+                    oracle.decoded(port)[oracle.is_valid],
+                    port.encoding.lanes if port.encoding else 1,
+                )
                 scalar = netlist.wires[port.wires[0]].type
                 for lane in reversed(range(count)):
                     yield np.where(number < 0, -1, number >> lane * scalar.bits & scalar.mask)
@@ -184,4 +190,6 @@ def test_rectangles_of_outputs(seed):
     shapes = [product(combinations(range(3), k), combinations(range(6), 5 - k)) for k in (2, 3)]
     images = [frozenset(source[cell] for cell in product(*sides)) for shape in shapes for sides in shape]
     assert max(map(chunk_size, images)) == 5 + seed % 2
-    assert (outcome.verdict, len(outcome.witness)) == ((Verdict.INSECURE, 6) if seed % 2 else (Verdict.SECURE, 0))
+    assert (outcome.verdict, len(outcome.witness)) == (
+        (Verdict.INSECURE, 6) if seed % 2 else (Verdict.SECURE, 0)
+    )
