@@ -8,6 +8,7 @@ from maskc.compiler.algebra.scalars import U32, U64, Scalar
 
 SHARE_FORMAT = 1  # the version of the layout described on `Buffer`; users store keys in it
 FAULT = 3  # MASKC_ERROR_FAULT
+CONTEXT = ".context"  # the buffer that joins two phases; no parameter can have this name
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,8 @@ class Buffer:
 
 
 class Purpose(Enum):
-    EXPORT = "export"  # buffers: the result, then the parameters
+    EXPORT = "export"  # buffers: the result, the context if it is precomputed, then the other parameters
+    PRECOMPUTE = "precompute"  # the context OUT, then the parameters that it takes and refreshes, INOUT
     SHARE = "share"  # shared OUT, plain IN
     RECOMBINE = "recombine"  # plain OUT, shared IN
     REFRESH = "refresh"  # shared INOUT

@@ -156,6 +156,24 @@ class SeparateOp(GadgetOp):
 
 
 @irdl_op_definition
+class CopyOp(GadgetOp):
+    """Two sharings of the same secret, for a scheme that reads none twice."""
+
+    name = "gadget.copy"
+
+    def verify_(self) -> None:
+        if list(self.result_types) != list(self.operand_types) * 2 or len(self.operands) != 1:
+            raise VerifyException("gadget.copy takes one sharing and gives two of its type")
+
+
+@irdl_op_definition
+class AdmitOp(GadgetOp):
+    """The same secret, from a sharing that arrives online to one that was precomputed."""
+
+    name = "gadget.admit"
+
+
+@irdl_op_definition
 class EncodeOp(GadgetOp):
     """A uniform sharing of a plain value."""
 
@@ -211,6 +229,14 @@ def refresh(value: SSAValue, reason: str, at: LocationAttr | None) -> RefreshOp:
     return RefreshOp.create(operands=[value], result_types=[value.type], attributes=attributes, location=at)
 
 
+def copy(value: SSAValue, at: LocationAttr | None) -> CopyOp:
+    return CopyOp.create(operands=[value], result_types=[value.type] * 2, location=at)
+
+
+def admit(value: SSAValue, at: LocationAttr | None) -> AdmitOp:
+    return AdmitOp.create(operands=[value], result_types=[value.type], location=at)
+
+
 def encode(value: SSAValue, at: LocationAttr | None) -> EncodeOp:
     assert not is_secret(value)
     return EncodeOp.create(operands=[value], result_types=[shared_type(scalar_of(value.type))], location=at)
@@ -224,6 +250,20 @@ def unmask(value: SSAValue, at: LocationAttr | None) -> tuple[RefreshOp, DecodeO
 
 GADGET = Dialect(
     "gadget",
-    [AffineOp, MixOp, MulOp, PowOp, RefreshOp, PackOp, SeparateOp, EncodeOp, DecodeOp, CheckOp, GuardOp],
+    [
+        AffineOp,
+        MixOp,
+        MulOp,
+        PowOp,
+        RefreshOp,
+        PackOp,
+        SeparateOp,
+        CopyOp,
+        AdmitOp,
+        EncodeOp,
+        DecodeOp,
+        CheckOp,
+        GuardOp,
+    ],
     [SharedType],
 )

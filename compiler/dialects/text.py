@@ -7,6 +7,7 @@ from xdsl.dialects.builtin import Builtin, ModuleOp
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
+from maskc.compiler.dialects.bundle import BUNDLE
 from maskc.compiler.dialects.circuit import CIRCUIT
 from maskc.compiler.dialects.gadget import GADGET
 from maskc.compiler.dialects.share import SHARE
@@ -14,7 +15,7 @@ from maskc.compiler.dialects.share import SHARE
 
 def make_context() -> Context:
     context = Context()
-    for dialect in (Builtin, CIRCUIT, GADGET, SHARE):
+    for dialect in (Builtin, CIRCUIT, GADGET, SHARE, BUNDLE):
         context.load_dialect(dialect)
     return context
 

@@ -78,11 +78,11 @@ class _Expansion(Conversion):
             self._domains[task] = domains if task.job is Job.MUL else replace(domains, cells={})
             if task in self._called:
                 body = Block(arg_types=[operand.type for operand in operands])
-                end_with(body, _spell_out(netlist, self._domains[task], body.args, body, op.location))
+                end_with(body, spell_out(netlist, self._domains[task], body.args, body, op.location))
                 name = f"{self._kernel}.{netlist.name}.{len(self._callees) + 1}"
                 self._callees[task] = self.functions[name] = FuncOp.of(name, body, op.location)
         if task not in self._callees:
-            return _spell_out(netlist, self._domains[task], operands, block, op.location)
+            return spell_out(netlist, self._domains[task], operands, block, op.location)
         block.add_op(call := CallOp.of(self._callees[task], operands, op.location))
         return call.results
 
@@ -92,7 +92,7 @@ def _size(netlist: Netlist) -> int:
     return netlist.random_count + len(kinds) + (_FIELD_PRODUCT - 1) * kinds.count(Kind.MUL)
 
 
-def _spell_out(
+def spell_out(
     netlist: Netlist, domains: Domains, inputs: Sequence[SSAValue], block: Block, at: LocationAttr
 ) -> list[SSAValue]:
     def make(position: int, wire: Wire, operands: list[SSAValue]) -> SSAValue:

@@ -112,9 +112,15 @@ _BODIES: dict[Base, Callable[..., Shares]] = {
 }
 
 
-@cache
-def _ahead(gate: Gate) -> Netlist:
+@dataclass(frozen=True, kw_only=True)
+class _Ahead(Netlist):
     """All of a base gadget that runs in the precomputation."""
+
+    gate: Gate
+
+
+@cache
+def _ahead(gate: Gate) -> _Ahead:
     builder = Builder()
     operands = [builder.input(gate.type, BASE) for _ in range(1 + (gate.base in (Base.ADD, Base.MUL)))]
     if gate.map:
@@ -122,7 +128,8 @@ def _ahead(gate: Gate) -> Netlist:
         outputs = lin(builder, gate.map, operands[0], *public)
     else:
         outputs = _BODIES[gate.base](builder, *operands)
-    return builder.finish(f"rpc.{gate.name}", outputs, ports=len(outputs) // BASE)
+    netlist = builder.finish(f"rpc.{gate.name}", outputs, ports=len(outputs) // BASE)
+    return _Ahead(netlist.name, netlist.wires, netlist.inputs, netlist.outputs, gate=gate)
 
 
 @cache
@@ -183,6 +190,14 @@ def expanded(gate: Gate, level: int) -> Part:
     if gate.base in (Base.ADD_FO, Base.LIN_FO):  # the online gates become gadgets too
         outputs = [[nest.use(expanded(gate, level - 1), third)[0] for third in outputs[0]]]
     return nest.finish(f"{base.name}_{BASE * width}", [nest.join(thirds) for thirds in outputs])
+
+
+def gates_in(part: Part) -> list[Gate]:
+    """A gate for each use of a base gadget. A nest that is used many times is looked into once."""
+    if isinstance(part, Netlist):
+        return [part.gate] if isinstance(part, _Ahead) else []
+    uses = {step.part if isinstance(step.part, Nest) else n: step.part for n, step in enumerate(part.steps)}
+    return [gate for inner in uses.values() if inner for gate in gates_in(inner)]
 
 
 def _gate_for(operation: Operation, operands: Sequence[Bundle]) -> Gate:
@@ -249,29 +264,47 @@ def product(type: Scalar, level: int) -> Nest:
     return nest.finish("rpc.mul_p", [c, c_online])
 
 
-@cache
-def admission(type: Scalar, level: int) -> Nest:
-    """For a sharing that arrives online: the online share becomes the secret under a precomputed mask."""
-    builder, nest, width = Builder(), NestBuilder(), BASE**level
-    arriving, (online,), stored = (builder.input(type, count, count == 1) for count in (width, 1, width))
+def _admit(nest: NestBuilder, level: int, x: Bundle, x_online: Bundle) -> list[Bundle]:
+    """A sharing of a fresh mask; the online share of the secret under that mask; its terms."""
+    builder, type = Builder(), x.type
+    arriving, (online,), stored = (builder.input(type, count, count == 1) for count in (x.width, 1, x.width))
     opened = add_fo_online(stored, arriving)
     tail = _opening(builder, "rpc.admit_online", reduce(xor, opened, online), opened)
-
-    x, x_online = nest.input(type, width), nest.input(type)
-    for_online, mask = nest.use(expanded(Gate(Base.COPY, type), level), *nest.use(randoms(type, width)))
+    for_online, mask = nest.use(expanded(Gate(Base.COPY, type), level), *nest.use(randoms(type, x.width)))
     (ahead,) = nest.use(expanded(Gate(Base.ADD_FO, type), level), for_online)
-    return nest.finish("rpc.admit", [mask, nest.use(tail, x, x_online, ahead)[0]])
+    return [mask, *nest.use(tail, x, x_online, ahead)]
+
+
+@cache
+def admission(type: Scalar, level: int) -> Nest:
+    """For a sharing that arrives online. It is not in the paper: it is half of `_submult`, with no factor."""
+    nest = NestBuilder()
+    return nest.finish("rpc.admit", _admit(nest, level, nest.input(type, BASE**level), nest.input(type))[:2])
+
+
+# ---- The same on three shares, as netlists for the checkers, with each masked term as a public port.
 
 
 def submult(type: Scalar) -> Netlist:
-    """The part of the product that spans the phases, on three shares: from a, b, a* and b* to the sharing
-    of the mask, and then f[1], h[1], f[2] and so on as public ports."""
-    nest, builder = NestBuilder(), Builder()
+    """From a, b, a* and b* to the sharing of the mask, and then f[1], h[1], f[2] and so on."""
+    nest = NestBuilder()
     a, b, a_online, b_online = (nest.input(type, width) for width in (BASE, BASE, 0, 0))
     mask, _, *opened = _submult(nest, 1, a, a_online, b, b_online)
-    part = nest.finish("rpc.submult", [mask, *opened])
-    inputs = [wire for x in part.inputs for wire in builder.input(type, x.width or 1, not x.width)]
+    return _with_terms(nest.finish("rpc.submult", [mask, *opened]), "fh")
+
+
+def admit(type: Scalar) -> Netlist:
+    """From x and x* to the sharing of the mask, and then each f[j]."""
+    nest = NestBuilder()
+    mask, _, *opened = _admit(nest, 1, nest.input(type, BASE), nest.input(type))
+    return _with_terms(nest.finish("rpc.admit", [mask, *opened]), "f")
+
+
+def _with_terms(part: Nest, letters: str) -> Netlist:
+    builder = Builder()
+    inputs = [wire for x in part.inputs for wire in builder.input(x.type, x.width or 1, not x.width)]
     outputs = flatten(part, builder, inputs)
     whole = builder.finish(part.name, outputs[:BASE])
-    terms = (Port(f"{'fh'[n % 2]}{n // 2}_", (v.position,), True) for n, v in enumerate(outputs[BASE:]))
+    names = [f"{letter}{index}_" for index in range(BASE) for letter in letters]
+    terms = (Port(name, (term.position,), True) for name, term in zip(names, outputs[BASE:], strict=True))
     return replace(whole, outputs=(*whole.outputs, *terms))

@@ -22,6 +22,8 @@ class Job(Enum):
     CHECK = "check"
     PACK = "pack"
     SEPARATE = "separate"
+    COPY = "copy"
+    ADMIT = "admit"
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class Task:
             outputs = [self._sum_of_terms(builder, operands, target) for target in range(width)]
         else:
             inputs = [lane for operand in operands for lane in operand]
+            inputs *= self.results if self.job is Job.COPY else 1
             outputs = [builder.apply(self.operation, *inputs[lane::width]) for lane in range(width)]
         return builder.finish(self.job.value, outputs, public=not self.lanes, ports=width)
 

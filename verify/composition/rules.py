@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from maskc.compiler.netlist import Property
 from maskc.compiler.schemes.scheme import Gadget, Job, Rule
 from maskc.verify.composition.chunks import chunk_findings, fits_chunks
+from maskc.verify.composition.expansion import expansion_findings
 from maskc.verify.composition.graph import Finding, GadgetGraph, Use, is_share_wise
 from maskc.verify.composition.propagation import propagation_findings
 from maskc.verify.composition.subspaces import TooLarge
@@ -28,6 +29,8 @@ def judge(graph: GadgetGraph, extra_pairs: Sequence[Pair] = ()) -> Judgement:
     rule = graph.scheme.rule
     if rule is Rule.UNMASKED:
         return Judgement(rule, [])
+    if rule is Rule.EXPANSION:
+        return Judgement(rule, list(expansion_findings(graph)))
     gadgets = {id(use.gadget): use.gadget for use in graph.uses if use.gadget}
     simple = {key for key, gadget in gadgets.items() if _is_simple(gadget, rule)}
     share_wise = {use for use in graph.uses if id(use.gadget) in simple}

@@ -42,6 +42,11 @@ RULES = {
         "Multiplication\"), by maskc's own rule: no probe asks more than one chunk of a bundle, "
         "or more than one element of a packing."
     ),
+    Rule.EXPANSION.value: (
+        'The expansion of Wang, Ji, Sun and Wang ("Random Probing Security with Precomputation"), by '
+        "maskc's own rule for one probe: every sharing has one reader, so a probe asks one share of each "
+        "operand of one base gadget, and no more. The online shares count as known to the attacker."
+    ),
     Rule.UNMASKED.value: "Nothing is masked, so there is nothing to compose.",
 }
 

@@ -1,0 +1,36 @@
+"""What a scheme adds to the interface if its gadgets are nested and its calls have two phases.
+
+In a kernel of such a scheme a secret is a precomputed sharing plus one public share, which may depend on
+what arrives online. In a caller's buffer it is the sharing alone.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+from maskc.compiler.nesting import Nest
+from maskc.compiler.schemes.scheme import Gadget, Scheme, Task
+
+
+@dataclass(frozen=True)
+class NestedGadget(Gadget):
+    """The code comes from `nest`. `netlist` is the same gadget at its smallest size, with the public share
+    last in each port, and `parts` are the gadgets that no size of it divides further."""
+
+    nest: Nest
+    parts: tuple[Gadget, ...]
+    is_expanded: bool  # whether `nest` is larger than `netlist`
+
+
+class PrecomputingScheme(Scheme):
+    @property
+    @abstractmethod
+    def online_secrets(self) -> frozenset[str]:
+        """The names of the secret parameters that arrive online. Public parameters always do."""
+
+    @abstractmethod
+    def define(self, task: Task) -> NestedGadget: ...
+
+    def nest(self, task: Task) -> Nest:
+        gadget = self.gadget(task)
+        assert isinstance(gadget, NestedGadget)
+        return gadget.nest
