@@ -11,7 +11,7 @@ from maskc.compiler.nesting import Nest
 from maskc.compiler.schemes.scheme import Gadget, Scheme, Task
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class NestedGadget(Gadget):
     """The code comes from `nest`. `netlist` is the same gadget at its smallest size, with the public share
     last in each port, and `parts` are the gadgets that no size of it divides further."""

@@ -83,7 +83,7 @@ class Rpc(PrecomputingScheme):
         outputs = flatten(smallest, builder, [wire for port in ports for wire in port])
         netlist = builder.finish(nest.name, outputs, not task.lanes, task.results)
         parts = tuple(map(_with_claims, dict.fromkeys([*gates_in(smallest), *gates_in(nest)])))
-        return NestedGadget(nest.name, task, netlist, (), nest, parts, self.level > 1)
+        return NestedGadget(nest.name, task, netlist, (), nest=nest, parts=parts, is_expanded=self.level > 1)
 
 
 @cache
