@@ -31,7 +31,9 @@ def multiply(builder: WordBuilder, a: Polynomial, b: Polynomial) -> Polynomial:
     """Of two polynomials with equally many words."""
     if len(a) == 1:
         return _multiply_words(builder, a[0], b[0])
-    if len(a) % 2:
+    if len(a) == 2:
+        return _multiply_two_words(builder, a, b)
+    if len(a) == 3:
         return _multiply_by_pairs(builder, a, b)
     # With X the upper half's place: (1 + X)(low + X high) + X middle, which takes fewer sums.
     half = len(a) // 2
@@ -39,6 +41,15 @@ def multiply(builder: WordBuilder, a: Polynomial, b: Polynomial) -> Polynomial:
     outer = add(builder, low, multiply(builder, a[half:], b[half:]), half)
     middle = multiply(builder, add(builder, a[:half], a[half:]), add(builder, b[:half], b[half:]))
     return add(builder, outer, add(builder, middle, outer), half)
+
+
+def _multiply_two_words(builder: WordBuilder, a: Polynomial, b: Polynomial) -> Polynomial:
+    """The same formula, ordered so that few words wait while a product takes twelve registers."""
+    first, carried = _multiply_words(builder, a[0], b[0])
+    sums = builder.total(a), builder.total(b)
+    second, last = _multiply_words(builder, a[1], b[1], (carried, ZERO))
+    addend = builder.xor(first, second), builder.xor(second, last)
+    return [first, *_multiply_words(builder, *sums, addend), last]
 
 
 def _multiply_by_pairs(builder: WordBuilder, a: Polynomial, b: Polynomial) -> Polynomial:
@@ -51,14 +62,14 @@ def _multiply_by_pairs(builder: WordBuilder, a: Polynomial, b: Polynomial) -> Po
     return result
 
 
-def _multiply_words(builder: WordBuilder, a: Bits, b: Bits) -> Polynomial:
+def _multiply_words(builder: WordBuilder, a: Bits, b: Bits, addend: Sequence[Bits] = (ZERO, ZERO)) -> Polynomial:
     xs, ys = (
         [builder.settled(builder.masked(word, _EVERY_FOURTH << i)) for i in range(_SPACING)]
         for word in (a, b)
     )
-    result = [ZERO, ZERO]
-    # The place that is summed in two runs goes first, while its second pair of registers is still free.
-    for place in (1, 0, 2, 3):
+    result = list(addend)
+    # The place that is summed in two runs goes last, when the parts give up their registers.
+    for place in (0, 2, 3, 1):
         factors = [(x, y) for i, x in enumerate(xs) if (y := ys[(place - i) % _SPACING]).ones and x.ones]
         terms = tuple(_terms(x.ones, y.ones, place) for x, y in factors)
         total, mask = [ZERO, ZERO], _EVERY_FOURTH << place
