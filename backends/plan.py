@@ -8,6 +8,7 @@ shares of one index, or is blanked between uses, so overwriting it never brings 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from maskc.backends.exposure import Exposure
@@ -108,6 +109,7 @@ class Routine:
     randoms: Pointer | None  # where its caller has drawn its randoms
     steps: list[Step] = field(default_factory=list)
     leaf: WordProgram | None = None  # in place of steps; it works in the plan's `workspace`
+    at: Location | None = None  # of a leaf's first call
 
 
 Step = Straight | Repeat | Draw | Guard | Routine
@@ -134,6 +136,16 @@ class Plan:
             offsets[area] = start
             start += 4 * area.words
         return offsets
+
+    def call_sites(self) -> Counter[Routine]:
+        def calls(steps: list[Step]) -> Iterator[Routine]:
+            for step in steps:
+                if isinstance(step, Routine):
+                    yield step
+                elif isinstance(step, Repeat):
+                    yield from calls(step.body)
+
+        return Counter(calls([*self.steps, *(step for routine in self.routines for step in routine.steps)]))
 
     def run_counts(self) -> Counter[Straight | Repeat | Routine]:
         """How often one call of the kernel runs each step."""

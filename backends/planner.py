@@ -122,7 +122,9 @@ class _Frame:
             words = [Place(self.workspace, 4 * word) for word in range(RESULT_WORDS + len(op.operands))]
             self.workspace.words = max(self.workspace.words, len(words))
             parameters, results = words[RESULT_WORDS:], words[: len(op.results)]
-            self.routines[leaf] = Routine(f"wide.{leaf.name}", parameters, results, None, leaf=leaf.program)
+            self.routines[leaf] = Routine(
+                f"wide.{leaf.name}", parameters, results, None, leaf=leaf.program, at=location_of(op)
+            )
         return self.routines[leaf]
 
     def draws(self, op: Op) -> bool:
@@ -306,6 +308,8 @@ class _Body:
     def _call(self, op: CallOp | LeafCallOp, time: int) -> None:
         routine = self._frame.callee(op)
         self._write(routine.parameters, op.operands)
+        for node in map(self._node, op.operands if routine.leaf else ()):
+            node.at = node.at or location_of(op)
         if routine.randoms:
             self._straight.pointers[routine.randoms] = self._take_randoms(self._frame.counts.of(op))
         self._cut(time, self._frame.overwritten_by(op))

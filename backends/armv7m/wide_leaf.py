@@ -8,7 +8,7 @@ latch, or a word of the workspace.
 from collections import defaultdict, deque
 from dataclasses import dataclass
 from functools import cache
-from itertools import count, pairwise
+from itertools import chain, count, pairwise
 
 from maskc.backends.armv7m.allocation import REGISTERS, spell_clear
 from maskc.backends.armv7m.clearing import Clear
@@ -51,12 +51,14 @@ def leaf_code(program: WordProgram, hardened: bool) -> LeafCode:
     code = [(instruction.text, instruction.word) for instruction in instructions]
     operands = range(RESULT_WORDS, RESULT_WORDS + program.inputs)
     words = sorted({*operands, *(word for _, word in code if word is not None)})
-    if hardened:  # the stack pointer serves as a public word; the return, a load, clears what is left
+    if hardened:  # the stack pointer serves as a public word
         written = {resource for instruction in instructions for resource in instruction.writes}
+        first, *others = (register for register in REGISTERS if register in written)
         code = [
             *(("str sp", word) for word in words if word < RESULT_WORDS),
             *code,
-            *((spell_clear(Clear.ALU, register), None) for register in REGISTERS if register in written),
+            *((spell_clear(Clear.ALU, register), None) for register in others),
+            (spell_clear(Clear.LOAD, first), None),
             *(("str sp", word) for word in words if word >= RESULT_WORDS),
         ]
     return LeafCode(tuple(code), words[-1] + 1)
@@ -71,6 +73,7 @@ class _Allocator:
         self._registers: dict[int, str] = {}
         self._free = deque(REGISTERS)  # the longest free first, which lets loads move up
         self._homes = {value: RESULT_WORDS + value for value in range(program.inputs)}
+        self._vacant = list(range(len(program.outputs)))  # words of the result, free for spills until then
         self._constants: dict[int, int] = {}
         self._uses: dict[int, deque[int]] = defaultdict(deque)
         for time, step in enumerate(program.steps):
@@ -90,7 +93,12 @@ class _Allocator:
     def _deliver(self, values: tuple[int, ...]) -> None:
         for word, value in enumerate(self._program.outputs):
             if value in values:
-                self._store(self._fetch(value, ()), word)
+                self._vacant.remove(word)
+                register = self._fetch(value, values)
+                for lodger in [other for other, home in self._homes.items() if home == word]:
+                    self._fetch(lodger, values)
+                    del self._homes[lodger]
+                self._store(register, word)
                 self._homes.setdefault(value, word)
         self._release(values)
 
@@ -135,7 +143,7 @@ class _Allocator:
         register = self._registers.pop(victim)
         if victim not in self._homes and victim not in self._constants:
             taken = set(self._homes.values())
-            self._homes[victim] = next(word for word in count(RESULT_WORDS) if word not in taken)
+            self._homes[victim] = next(w for w in chain(self._vacant, count(RESULT_WORDS)) if w not in taken)
             self._store(register, self._homes[victim])
         return register
 

@@ -97,7 +97,9 @@ class _Kernel:
         self._frame = Frame(symbol, plan, max((leaf.words for leaf in self._leaves.values()), default=0))
         self._target = Target(self._frame, tables, model)
         self._code, self._spill_slots = compile_straights(plan, self._target, effort)
-        self._names = {r: routine_symbol(symbol, number, r.name) for number, r in enumerate(plan.routines)}
+        sites = plan.call_sites()
+        called = [routine for routine in plan.routines if not routine.leaf or sites[routine] > 1]
+        self._names = {r: routine_symbol(symbol, number, r.name) for number, r in enumerate(called)}
         self._labels = 0
 
     @property
@@ -112,11 +114,10 @@ class _Kernel:
         symbol = self._symbol
         body = self._steps(self._plan.steps)
         routines = []
-        for routine in self._plan.routines:
-            leaf = self._leaves.get(routine)
-            steps = _plain(*leaf.lines(self._frame.bias)) if leaf else self._steps(routine.steps)
+        for routine, name in self._names.items():
+            steps = self._leaf(routine) if routine.leaf else self._steps(routine.steps)
             code = [*self._access("str", "lr", routine), *steps, *self._access("ldr", "pc", routine)]
-            routines += _function(self._names[routine], code)
+            routines += _function(name, code)
         head = _plain(
             "",
             f'.section .text.{symbol}, "ax"',
@@ -183,9 +184,14 @@ class _Kernel:
                     lines += self._draw(words, is_first=not lines and steps is self._plan.steps)
                 case Guard(place):
                     lines += self._guard(place)
-                case Routine():
+                case Routine() if step in self._names:
                     lines.append(Line(f"bl {self._names[step]}"))
+                case Routine():  # a leaf with this one call
+                    lines += self._leaf(step)
         return lines
+
+    def _leaf(self, routine: Routine) -> list[Line]:
+        return [Line(text, routine.at) for text in self._leaves[routine].lines(self._frame.bias)]
 
     def _loop(self, loop: Repeat) -> list[Line]:
         top, body = self._label(), self._steps(loop.body)

@@ -62,7 +62,9 @@ def _multiply_by_pairs(builder: WordBuilder, a: Polynomial, b: Polynomial) -> Po
     return result
 
 
-def _multiply_words(builder: WordBuilder, a: Bits, b: Bits, addend: Sequence[Bits] = (ZERO, ZERO)) -> Polynomial:
+def _multiply_words(
+    builder: WordBuilder, a: Bits, b: Bits, addend: Sequence[Bits] = (ZERO, ZERO)
+) -> Polynomial:
     xs, ys = (
         [builder.settled(builder.masked(word, _EVERY_FOURTH << i)) for i in range(_SPACING)]
         for word in (a, b)
