@@ -128,5 +128,4 @@ def _cheapest_runs(terms: tuple[Counts, ...], place: int) -> Sequence[Run]:
                 yield from ways(left - {number}, terms[number], (*runs, ((number, ()),)), spare - cost)
 
     everything = frozenset(range(len(terms)))
-    found = (list(ways(everything, (), (), spare)) for spare in range(2 * _SPACING))
-    return min(next(filter(None, found)), key=len)
+    return next(way for spare in range(2 * _SPACING) for way in ways(everything, (), (), spare))

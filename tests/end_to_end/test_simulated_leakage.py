@@ -24,6 +24,10 @@ WORDS = function(
     "[x, y]",
 )
 FIELD = function("(x: secret F, y: secret F) -> secret F[2]", "[x ** 7 * y + 3 * x, y ** 2 + x]")
+WIDE = (
+    function("(x: secret W[2], p: public W) -> secret W", "x[0] * x[1] + p * x[1] ** 2")
+    + "field W = GF(2^40, 0x10000000039)"
+)
 
 
 def leaking_rows(folder, translation, traces):
@@ -48,7 +52,9 @@ def rows(leaks):
     return {row for row, _ in leaks}
 
 
-@pytest.mark.parametrize("source", [WORDS, FIELD], ids=["words", "field"])
+@pytest.mark.parametrize(
+    "source", [WORDS, FIELD, pytest.param(WIDE, marks=pytest.mark.full)], ids=["words", "field", "wide"]
+)
 @pytest.mark.parametrize("scheme", ["isw", pytest.param("isw:mul=pini", marks=pytest.mark.full)])
 def test_hardening_removes_the_leaks(tmp_path, source, scheme):
     assert not leaking_rows(tmp_path, translate(tmp_path, source, scheme=scheme), 200)

@@ -1,13 +1,29 @@
 """Programs over fields of 9 to 128 bits agree with `galois` and the interpreter, as C and on QEMU."""
 
 import random
+import struct
 
 import pytest
 
+import maskc
 from maskc import pipeline
+from maskc.compiler.dialects.leaves import Leaf
+from maskc.compiler.dialects.text import parse_module
+from maskc.verify.machine import Machine
 from support.compiling import function, needs_arm, run, translate
+from support.kernels import link_kernels
 from support.language import load
-from support.wide_fields import as_bytes, declared, field_of, raised, random_arguments, random_program, times
+from support.small_programs import write
+from support.wide_fields import (
+    GCM,
+    as_bytes,
+    declared,
+    field_of,
+    raised,
+    random_arguments,
+    random_program,
+    times,
+)
 
 TARGETS = ["c", pytest.param("armv7m", marks=needs_arm)]
 # The lengths share no factor, so that a sweep of seeds meets many combinations.
@@ -54,3 +70,53 @@ def test_a_quotient(tmp_path, bits, dense, scheme, target):
     cases = [{"a": as_bytes(field, a), "b": as_bytes(field, b)} for a, b in pairs]
     results = run(tmp_path, translate(tmp_path, source, target=target, scheme=scheme, effort=0), cases)
     assert results == [as_bytes(field, times(field, a, raised(field, b, field.mask - 1))) for a, b in pairs]
+
+
+def test_a_product_with_a_public_value_takes_no_randomness(tmp_path):
+    def random_words(operand):
+        body = f"(x * {operand} + y ** 4 + 0x1234567 * x) * z"
+        source = function("(x: secret W, y: secret W, z: secret W, p: public W) -> secret W", body)
+        return translate(tmp_path, source + declared(GCM), target="c", order=2).kernels[0].random_words
+
+    assert (random_words("p"), random_words("y")) == (4 * 3, 2 * 4 * 3)
+
+
+@pytest.mark.parametrize("stage", pipeline.STAGES)
+def test_wide_constants_and_tables_parse_back(tmp_path, stage):
+    constants = [GCM.mask, 1 << 127]
+    source = function("(x: secret W, i: public u8) -> secret W", f"x * T[i & 1] + {GCM.mask - 5}")
+    program = load(tmp_path, f"{source}{declared(GCM)}const T: W[2] = {constants}")
+    module = parse_module(pipeline.emit(program, ["f"], pipeline.Options(), stage))
+    operations = [op.operation for op in module.walk() if isinstance(op, Leaf)]
+    assert GCM.mask - 5 in [operation.amount for operation in operations]
+    assert tuple(constants) in [operation.table for operation in operations]
+
+
+@needs_arm
+def test_the_layout_of_shares(tmp_path):
+    """Each element has its own words, the low one first. Bits above it are ignored, and written as 0."""
+    field = field_of(52, dense=False)
+    source = function("(x: secret W[2]) -> public W[2]", "x") + declared(field)
+    translation = translate(tmp_path, source, effort=0)
+    machine = Machine(link_kernels(tmp_path, translation))
+
+    def fill(machine, context, words, count, unused):
+        machine.write(words, b"\xff" * 4 * count)
+        return 0
+
+    rng = machine.allocate(machine.host_function(fill).to_bytes(8, "little"))
+    symbols = {kernel.purpose.value: kernel.symbol for kernel in translation.kernels}
+    elements = [0x123456789ABCD, 0xFEDCBA9876543]
+    shared, plain = machine.allocate(bytes(32)), machine.allocate(as_bytes(field, *elements))
+    machine.call(symbols["share"], shared, plain, rng)
+    shares = [*(x ^ field.mask for x in elements), field.mask, field.mask]
+    assert machine.read(shared, 32) == struct.pack("<4Q", *shares)
+    machine.write(shared, struct.pack("<4Q", *(x | 1 << 52 + i for i, x in enumerate(shares))))
+    machine.call(symbols["recombine"], result := machine.allocate(bytes(15)), shared, rng)
+    assert machine.read(result, 15) == as_bytes(field, *elements) + b"\0"
+
+
+@needs_arm
+def test_a_whole_call_of_a_product_takes_at_most_700_cycles(tmp_path):
+    path = write(tmp_path, function("(a: secret W, b: secret W) -> secret W", "a * b") + declared(GCM))
+    assert maskc.bench(path, options=pipeline.Options(scheme="none")).cycles <= 700

@@ -20,4 +20,6 @@ def laid_out(rng, buffer, limbs):
     masks = [any_value(rng, buffer) for _ in range(buffer.shares - 1)]
     for mask in masks:
         limbs = [limb ^ part for limb, part in zip(limbs, mask, strict=True)]
-    return b"".join(word.to_bytes(4, "little") for share in (limbs, *masks) for word in share)
+    return b"".join(
+        x.to_bytes(4 * buffer.shape.limb.words, "little") for share in (limbs, *masks) for x in share
+    )

@@ -108,3 +108,13 @@ def test_a_hard_rewrite_ends_unproven():
         netlist([field] * 3, lambda a, b, c: a * (b * c)),
     )
     assert check_rewrite(Rewrite(left, right), timeout=0.05).verdict is Verdict.UNPROVEN
+
+
+@pytest.mark.parametrize(
+    ("exponent", "verdict"), [(5, Verdict.SECURE), (4 + (1 << 64), Verdict.SECURE), (6, Verdict.INSECURE)]
+)
+def test_powers_in_a_wide_field_are_compared_by_exponent(exponent, verdict):
+    field = Field(64, 1 << 64 | 0x1B)
+    chain = netlist([field], lambda x: x.apply(Kind.POW, amount=4) * x)
+    outcome = check_rewrite(Rewrite(single(Operation(Kind.POW, field, exponent), field), chain))
+    assert (outcome.verdict, outcome.scope) == (verdict, "algebra")

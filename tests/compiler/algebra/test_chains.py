@@ -1,5 +1,7 @@
 """Power chains compute their power, with as few products as a breadth-first search needs."""
 
+import random
+
 import pytest
 
 from maskc.compiler.algebra.chains import Product, shortest_chain
@@ -36,3 +38,20 @@ def test_every_chain_is_right_and_shortest(polynomial):
             )
         assert (list(made.values())[-1] - exponent) % field.mask == 0
         assert sum(isinstance(step, Product) for step in chain) == fewest
+
+
+def test_chains_in_a_wide_field_are_right_and_short():
+    field, rng = Field(128, 1 << 128 | 0x87), random.Random(0)
+    products = {}
+    for exponent in (*range(2, 600), field.mask - 1, field.mask, *(rng.getrandbits(128) for _ in range(50))):
+        chain, made = shortest_chain(field, exponent), {1: 1}
+        for step in chain:
+            is_product = isinstance(step, Product)
+            assert is_product or step.power.bit_count() == 1
+            made[step.exponent] = (
+                made[step.left] + made[step.right] if is_product else made[step.base] * step.power
+            )
+        assert made[chain[-1].exponent] == exponent
+        products[exponent] = sum(isinstance(step, Product) for step in chain)
+        assert products[exponent] < min(exponent.bit_count(), 40)
+    assert products[field.mask - 1] == 12  # for 127 ones: six doublings, and six single ones
