@@ -5,9 +5,9 @@ each group of four bits, the number of terms at that place, whose lowest bit is 
 are summed as integers for as long as no count can pass 15. Words are joined by Karatsuba's method.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from functools import cache
-from itertools import combinations, zip_longest
+from itertools import accumulate, combinations, count, zip_longest
 
 from maskc.backends.wide.words import FULL, ZERO, Bits, WordBuilder
 
@@ -17,6 +17,8 @@ _SPACING = 4
 _MOST = (1 << _SPACING) - 1
 _EVERY_FOURTH = 0x11111111
 _HALVES = ((), (0,), (1,), (0, 1))
+_OPERATION, _FURTHER_RUN = 2, 5  # what each is taken to cost
+_LARGEST_KEPT = [list(accumulate((n & kept for n in range(_MOST + 1)), max)) for kept in range(_MOST + 1)]
 
 Counts = tuple[int, ...]  # a bound on each group of four bits
 # Integer products summed in one pair of words: which, and the halves to cut down to coefficients before it.
@@ -98,7 +100,7 @@ def _sum(a: Counts, b: Counts) -> Counts:
 
 
 def _ones(counts: Counts, place: int) -> int:
-    groups = (((1 << count.bit_length()) - 1) << place + _SPACING * i for i, count in enumerate(counts))
+    groups = (((1 << most.bit_length()) - 1) << place + _SPACING * i for i, most in enumerate(counts))
     return sum(groups) & (FULL << 32 | FULL)
 
 
@@ -106,26 +108,24 @@ def _ones(counts: Counts, place: int) -> int:
 def _cut(counts: Counts, halves: tuple[int, ...], place: int) -> Counts:
     """After those halves have lost all but their coefficients. One group may lie across both."""
     kept = ~sum((FULL ^ _EVERY_FOURTH << place) << 32 * half for half in halves) >> place
-    return tuple(max(v & kept >> _SPACING * i for v in range(count + 1)) for i, count in enumerate(counts))
+    return tuple(_LARGEST_KEPT[kept >> _SPACING * i & _MOST][most] for i, most in enumerate(counts))
 
 
 @cache
 def _cheapest_runs(terms: tuple[Counts, ...], place: int) -> Sequence[Run]:
-    """A cut of one half takes one operation, and a further run takes two, to add it in."""
+    """A cut of one half takes one operation. A further run takes two, to add it in, and two registers."""
 
-    def ways(
-        left: frozenset[int], counts: Counts, runs: tuple[Run, ...], spare: int
-    ) -> Iterator[Sequence[Run]]:
+    def ways(left: Set[int], counts: Counts, runs: tuple[Run, ...], spare: int) -> Iterator[Sequence[Run]]:
         if not left:
             yield runs
         for number in sorted(left):
             for halves in _HALVES if runs else ():
-                more = _sum(_cut(counts, halves, place), terms[number])
-                if len(halves) <= spare and max(more) <= _MOST:
+                cost = _OPERATION * len(halves)
+                if cost <= spare and max(more := _sum(_cut(counts, halves, place), terms[number])) <= _MOST:
                     longer = (*runs[:-1], (*runs[-1], (number, halves)))
-                    yield from ways(left - {number}, more, longer, spare - len(halves))
-            if (cost := 2 * bool(runs)) <= spare:
+                    yield from ways(left - {number}, more, longer, spare - cost)
+            if (cost := _FURTHER_RUN * bool(runs)) <= spare:
                 yield from ways(left - {number}, terms[number], (*runs, ((number, ()),)), spare - cost)
 
-    everything = frozenset(range(len(terms)))
-    return next(way for spare in range(2 * _SPACING) for way in ways(everything, (), (), spare))
+    everything = set(range(len(terms)))
+    return next(way for spare in count() for way in ways(everything, (), (), spare))
