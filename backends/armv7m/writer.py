@@ -104,7 +104,7 @@ class _Kernel:
 
     @property
     def _frame_bytes(self) -> int:
-        return -(-self._frame.size(self._spill_slots) // _WIPE_BYTES) * _WIPE_BYTES
+        return -(-self._frame.size(self._spill_slots) // 8) * 8
 
     @property
     def stack_bytes(self) -> int:
@@ -150,7 +150,7 @@ class _Kernel:
 
     def _exit(self) -> list[Line]:
         """Wipes the frame and the scratch registers. r8 carries the status past that."""
-        stores = self._frame_bytes // _WIPE_BYTES
+        stores, rest = divmod(self._frame_bytes, _WIPE_BYTES)
         wipe = ["stmia r12!, {r0-r7}"] * stores
         if stores > _LONGEST_UNROLLED_WIPE:
             again = self._label()
@@ -164,6 +164,7 @@ class _Kernel:
             "mov lr, #0",
             "mov r12, sp",
             *wipe,
+            *([f"stmia r12!, {{r0-r{rest // 4 - 1}}}"] if rest else []),
             "mov r0, r8",
             "mov sp, r12",
             f"pop {{{_SAVED}, pc}}",
