@@ -3,6 +3,7 @@
 import json
 from functools import cache
 from importlib import resources
+from textwrap import wrap
 
 import jinja2
 
@@ -37,9 +38,12 @@ def library(api: Api) -> dict[str, str]:
 def banner(api: Api) -> str:
     options = api.translation.options
     schemes = " and ".join(dict.fromkeys(_quote(options.scheme_of(export)) for export in api.exports))
+    used = [unit.graph.scheme for unit in api.translation.masked.values()]
+    notes = dict.fromkeys(note for scheme in used for note in (scheme.caveat, *scheme.assumptions))
+    lines = "".join(f"\n * {line}" for note in notes for line in wrap(note, 105))
     return (
         f"{BANNER} from {_quote(api.translation.program.path.name)}. Do not edit.\n"
-        f" * Scheme {schemes}, order {options.order}, target {options.target}. */\n\n"
+        f" * Scheme {schemes}, order {options.order}, target {options.target}.{lines} */\n\n"
     )
 
 

@@ -227,8 +227,10 @@ class _Verification:
         units = (*self._exports.values(), *self._helpers)
         encodings = summarize_encodings(use.gadget for unit in units for use in unit.graph.uses if use.gadget)
         warnings = self._warnings + [Remark(wording.BIT_PROBING)] * bool(encodings)
+        schemes = [self._scheme, *(unit.graph.scheme for unit in units)]
         return Report(
             verdict=verdict,
+            caveat=" ".join(dict.fromkeys(scheme.caveat for scheme in schemes if scheme.caveat)),
             reason=_reason(findings[0])
             if findings
             else wording.claim_of(options.order, Basis.THEOREM in bases),
@@ -240,7 +242,7 @@ class _Verification:
             refresh=options.refresh,
             model=printable(checked.name) if checked else "value",
             coverage=wording.coverage(options.target, checked),
-            assumptions=wording.ASSUMPTIONS,
+            assumptions=(*wording.ASSUMPTIONS, *dict.fromkeys(a for s in schemes for a in s.assumptions)),
             findings=findings,
             witness=tuple(self._witness),
             warnings=tuple(dict.fromkeys(warnings)),

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from maskc.compiler.algebra.operations import Kind, Operation
 from maskc.compiler.netlist import Netlist, Port, Property, Role, Wire
-from maskc.verify.composition import Finding, GadgetGraph, Use
+from maskc.compiler.schemes.scheme import Scheme
+from maskc.verify.composition import Finding, GadgetGraph, Part, Use
 from maskc.verify.effort import Effort
 from maskc.verify.gadgets import check
 from maskc.verify.gadgets.wiring import Draft
@@ -31,7 +32,9 @@ def find_attack(graph: GadgetGraph, finding: Finding, effort: Effort) -> Attack 
         return None
     if not (cone := _small_cone(finding)):
         return None
-    netlist, owners = _flatten([use for use in graph.uses if use in cone], graph.scheme.shares)
+    netlist, owners = _flatten([use for use in graph.uses if use in cone], graph.scheme)
+    if any(port.encoding and port.encoding.lanes > 1 for port in netlist.inputs):
+        return None  # what leaks might be a spare lane, which is no secret
     seconds = _MOST_SECONDS if effort.remaining is None else min(_MOST_SECONDS, effort.remaining)
     outcome = check(
         netlist,
@@ -62,7 +65,7 @@ def _small_cone(finding: Finding) -> set[Use]:
     return cone
 
 
-def _flatten(uses: list[Use], shares: int) -> tuple[Netlist, list[Use]]:
+def _flatten(uses: list[Use], scheme: Scheme) -> tuple[Netlist, list[Use]]:
     """The netlist, and for each of its wires the use that it comes from."""
     draft, inputs = Draft(), []
     owners: list[Use] = []
@@ -77,14 +80,20 @@ def _flatten(uses: list[Use], shares: int) -> tuple[Netlist, list[Use]]:
                 yield draft.compute(Operation(Kind.CONSTANT, operand.type, operand.constant))
 
     for use in uses:
-        if use.gadget is None:
-            outputs[use] = [draft.add(Wire(Role.INPUT, use.type, f"{use.name}.{i}")) for i in range(shares)]
-            inputs.append(Port(use.name, tuple(outputs[use])))
+        if isinstance(use, Part):
+            (whole,) = use.shared_operands
+            assert whole.gadget is not None
+            length = len(whole.gadget.netlist.outputs[0].wires)
+            outputs[use] = outputs[whole][use.port * length :][:length]
+        elif use.gadget is None:
+            names = (f"{use.name}.{index}" for index in range(scheme.shares))
+            outputs[use] = [draft.add(Wire(Role.INPUT, use.type, name)) for name in names]
+            inputs.append(Port(use.name, tuple(outputs[use]), encoding=scheme.encoding(use.type, 1)))
         else:
             netlist = use.gadget.netlist
             own = [wire for port in netlist.inputs for wire in port.wires]
             places = draft.include(netlist, dict(zip(own, operand_wires(use), strict=True)))
-            outputs[use] = [places[wire] for wire in netlist.outputs[0].wires]
+            outputs[use] = [places[wire] for port in netlist.outputs for wire in port.wires]
         owners += [use] * (len(draft.wires) - len(owners))
     return Netlist("kernel", tuple(draft.wires), tuple(inputs), ()), owners
 

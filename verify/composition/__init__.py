@@ -1,6 +1,6 @@
 """Whether a program's gadgets compose, and where refreshes make them. docs/security.md gives the argument."""
 
-from maskc.verify.composition.graph import Finding, GadgetGraph, Use, build_graph, failing_paths
+from maskc.verify.composition.graph import Finding, GadgetGraph, Part, Use, build_graph, failing_paths
 from maskc.verify.composition.mending import plan_mending
 from maskc.verify.composition.placement import plan_refreshes
 from maskc.verify.composition.rules import Judgement, judge
@@ -9,6 +9,7 @@ __all__ = [
     "Finding",
     "GadgetGraph",
     "Judgement",
+    "Part",
     "Use",
     "build_graph",
     "failing_paths",

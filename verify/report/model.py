@@ -130,6 +130,7 @@ class WitnessProbe:
 class Report:
     format: int = field(default=FORMAT, init=False)
     verdict: Verdict
+    caveat: str  # what the scheme assumes that is weaker than the usual model; mostly empty
     reason: str
     source: str
     scheme: str

@@ -32,7 +32,7 @@ def print_verdict(verdict: Verdict, subject: str, lines: Iterable[str]) -> None:
 
 def print_report(report: Report) -> None:
     subject = f"{report.source}, {report.scheme} at order {report.order}, in the {report.model} model"
-    lines = [] if report.findings else [report.reason]
+    lines = [report.caveat, "" if report.findings else report.reason]
     lines += _remarks(report, report.findings, "")
     lines += [f"  probe: {probe}" for probe in report.witness]
     lines += _remarks(report, report.warnings, "warning: ")
