@@ -1,5 +1,6 @@
 """Checks the machine code of an export: links it as `maskc build` does, and hands the ELF to the checkers."""
 
+import math
 from dataclasses import replace
 
 from maskc import c_sources
@@ -10,6 +11,7 @@ from maskc.compiler.leakage_model import load_model
 from maskc.pipeline import Translation
 from maskc.toolchain import scratch_folder
 from maskc.verify.binary import Outcome, arguments_of, check_binary
+from maskc.verify.binary.checker import MOST_SETS
 from maskc.verify.binary.gadgetwise import check_gadgetwise, covers
 from maskc.verify.effort import Effort
 from maskc.verify.machine import Image
@@ -69,6 +71,13 @@ def _check_kernel(image: Image, translation: Translation, kernel: Kernel, effort
         )
 
     if not covers(graph.scheme):
+        wires = sum(len(use.gadget.netlist.wires) for use in graph.uses if use.gadget)
+        if order > 1 and math.comb(wires, order) > MOST_SETS:
+            reason = (
+                f"above order 1, code under `{graph.scheme.name}` is proved by trying every set of probes, "
+                f"and its {wires:,} wires make too many"
+            )
+            return Outcome(Verdict.UNPROVEN, reason)
         return by_events()
     first, second = (by_events, by_gadgets) if order == 1 else (by_gadgets, by_events)
     outcome = first()

@@ -145,10 +145,11 @@ class _Check:
         done: set[tuple[Term, ...]] = set()
         for number, event in enumerate(events):
             if number % 1024 == 0:
+                self._deadline.check()
                 progress(number, len(events))
             if event.terms not in done:
                 done.update((event.terms, event.terms[::-1]))
-                ruling = judge.decide([judge.probe(event.terms)])
+                ruling = judge.decide_event(event.terms)
                 if ruling.verdict is not Verdict.SECURE:
                     self._note(ruling, finding_of(event))
         progress(len(events), len(events))

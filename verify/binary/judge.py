@@ -9,8 +9,9 @@ from maskc.verify.binary.execution import Execution
 from maskc.verify.binary.factoring import Factoring
 from maskc.verify.binary.forms import Form, Forms, add, has_mask
 from maskc.verify.binary.local import localise
+from maskc.verify.binary.regions import Region
 from maskc.verify.binary.rules import Rules
-from maskc.verify.binary.terms import Term
+from maskc.verify.binary.terms import Op, Term
 from maskc.verify.gadgets.deadline import Deadline
 from maskc.verify.verdict import Verdict
 
@@ -36,6 +37,7 @@ class Judge:
             self._forms.of(event.terms[-1])
         self._results = Span(map(self._forms.of, execution.results))
         self._rules = Rules(self._forms, self._results)
+        self._region = Region(self._forms, self._rules)
 
     def results_vary(self) -> bool:
         """Whether the public results are seen to change with the masks."""
@@ -53,6 +55,16 @@ class Judge:
             if not (self._results and form in self._results):
                 seen = add(seen, form) if seen else form
         return seen
+
+    def decide_event(self, terms: Sequence[Term]) -> Ruling:
+        """As `decide` for one probe, and faster if the events come in the order of the run."""
+        terms = _cancelled(terms)
+        if self._region.covers(terms):
+            return _SECURE
+        probe = self.probe(terms)
+        if self._rules.prove_quickly(probe) or self._region.extend(terms):
+            return _SECURE
+        return self.decide([probe])
 
     def decide(self, probes: Sequence[Form]) -> Ruling:
         """Whether the probes together can be simulated from the public inputs and results."""
@@ -76,3 +88,11 @@ class Judge:
         if witness.varies(self._execution, self._forms, [term]):
             return Ruling(Verdict.INSECURE, "it changes with the shares or the randoms")
         return _UNPROVEN if has_mask(form := self._factoring.settle(form)) else self.decide([form])
+
+
+def _cancelled(terms: Sequence[Term]) -> Sequence[Term]:
+    """Where x ^ y replaces x, the probe sees y."""
+    for old, new in (terms[:2], terms[::-1]) if len(terms) == 2 else ():
+        if new.op is Op.XOR and old in new.operands:
+            return [new.operands[new.operands[0] is old]]
+    return terms

@@ -14,6 +14,8 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
 from maskc.verify.binary import matrices
 from maskc.verify.binary.forms import Atom, Form, Forms, Operand, mapped, total
 from maskc.verify.binary.matrices import Matrix
@@ -57,12 +59,35 @@ def reduce_rank(forms: Forms, products: Form) -> Form:
             parts.append(mapped(merge.linear, operands[n].form))
             for target, matrix in merge.into.items():
                 sums[target].append(mapped(matrix, operands[n].form))
-        kept = {n: forms.operand(total(terms)) for n, terms in sums.items()}
+        kept = {n: total(terms) for n, terms in sums.items()}
         parts.append({atom: products[atom] for atom in atoms})
         for left, right, product, matrix in edges:
             if left in kept and right in kept:
-                parts.append(mapped(matrix, forms.product(product, kept[left], kept[right])))
+                parts.append(mapped(matrix, _product(forms, product, kept[left], kept[right])))
     return total(parts)
+
+
+def _product(forms: Forms, product: Product, *factors: Form) -> Form:
+    """Constant factors move out of the operands, so that x and c x are one operand to the next round."""
+    outer, operands = matrices.masking(product.ones), []
+    for side, factor in enumerate(factors):
+        if factor:
+            matrix = factor[max(factor, key=lambda atom: atom.number)]
+            bits = matrices.inputs(matrix)
+            if scaling := _scaling(product, side, matrices.image(matrix, bits & -bits)):
+                outer, factor = matrices.compose(outer, scaling[0]), mapped(scaling[1], factor)
+        operands.append(forms.operand(factor))
+    return mapped(outer, forms.product(product, *operands))
+
+
+@lru_cache(maxsize=1 << 12)
+def _scaling(product: Product, side: int, element: int) -> tuple[Matrix, Matrix] | None:
+    """Maps C and D such that x y is C((D x) y). In a field they multiply and divide by the element."""
+    times = product.with_constant(element, 1 - side)
+    over = matrices.pseudo_inverse(times)
+    table = product.table.T if side else product.table
+    moved = matrices.apply(times, table[matrices.apply(over, np.arange(1 << _BITS)) % (1 << _BITS)])
+    return (times, over) if (moved == table).all() else None
 
 
 def _components(products: Form) -> Iterator[list[Atom]]:

@@ -7,6 +7,7 @@ public values and independent uniform bits. Two rules keep that so:
 The proof is done when no secret is left but in the span of the public results.
 """
 
+import math
 from collections.abc import Sequence
 
 from maskc.verify.binary import matrices
@@ -15,6 +16,7 @@ from maskc.verify.binary.forms import Atom, Form, Forms, Operand, has_secret, ma
 
 _MOST_ROUNDS = 200
 _MOST_FORMS = 256
+_FEW_OPENED = 12
 
 
 def latest_operations(state: Sequence[Form]) -> dict[Atom, int]:
@@ -34,6 +36,9 @@ class Rules:
     def __init__(self, forms: Forms, results: Span) -> None:
         self._forms = forms
         self._results = results
+
+    def prove_quickly(self, probe: Form) -> bool:
+        return self._prove([probe], _FEW_OPENED)
 
     def prove(self, probes: Sequence[Form]) -> bool:
         if self._prove(list(probes)):
@@ -56,14 +61,14 @@ class Rules:
                 seen.update(atom.operands)
         return not pending
 
-    def _prove(self, state: list[Form]) -> bool:
+    def _prove(self, state: list[Form], most_opened: float = math.inf) -> bool:
         shown: dict[Operand, int] = {}  # which bits of each have joined the forms
         for _ in range(_MOST_ROUNDS):
             state = [form for form in eliminate(self._forms, state) if form]
             if all(not has_secret(form) or (self._results and form in self._results) for form in state):
                 return True
             opened = latest_operations(state)
-            if not opened or len(state) > _MOST_FORMS:
+            if not opened or len(state) > _MOST_FORMS or len(shown) + len(opened) > most_opened:
                 break
             state = [{atom: matrix for atom, matrix in form.items() if atom not in opened} for form in state]
             for atom, bits in opened.items():

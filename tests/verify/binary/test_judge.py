@@ -9,6 +9,7 @@ import pytest
 from maskc.verify.binary import Argument, Execution, Kind
 from maskc.verify.binary.evaluation import evaluate
 from maskc.verify.binary.judge import Judge
+from maskc.verify.binary.rules import Rules
 from maskc.verify.binary.terms import Table, Terms, Variable
 from maskc.verify.gadgets.deadline import Deadline
 from maskc.verify.verdict import Verdict
@@ -52,7 +53,7 @@ def random_terms(rng, terms):
     return made, result
 
 
-def rulings(seed):
+def rulings(seed, as_events=False):
     rng, terms = random.Random(seed), Terms()
     made, result = random_terms(rng, terms)
     *values, results = evaluate([*made, result], lambda term: INPUTS[term.detail] + 0 * ROWS * COLUMNS)
@@ -62,6 +63,7 @@ def rulings(seed):
     judge = Judge(execution, Deadline())
     for _ in range(20):
         probes = [rng.sample(range(len(made)), rng.randint(1, 2)) for _ in range(rng.randint(1, 3))]
+        probes = probes[:1] if as_events else probes
         seen = 0 * ROWS * COLUMNS
         for probe in probes:
             seen = seen << 4
@@ -69,7 +71,10 @@ def rulings(seed):
                 seen = seen ^ values[n]
         seen = np.sort(seen.astype(np.int16), axis=1)
         wrong = Verdict.INSECURE if (seen == seen[alike]).all() else Verdict.SECURE
-        verdict = judge.decide([judge.probe([made[n] for n in probe]) for probe in probes]).verdict
+        if as_events:
+            verdict = judge.decide_event([made[n] for n in probes[0]]).verdict
+        else:
+            verdict = judge.decide([judge.probe([made[n] for n in probe]) for probe in probes]).verdict
         assert verdict is not wrong, (seed, [[made[n] for n in probe] for probe in probes])
         yield verdict
 
@@ -79,3 +84,11 @@ def test_random_sets_of_probes(seeds):
     found = Counter(verdict for seed in seeds for verdict in rulings(seed))
     assert found[Verdict.UNPROVEN] <= found.total() // 100, found
     assert min(found[Verdict.SECURE], found[Verdict.INSECURE]) >= found.total() // 5, found
+
+
+@pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 200), marks=pytest.mark.full)])
+def test_regions(monkeypatch, seeds):
+    """Every event is offered to the region first, and not only those deep in a long computation."""
+    monkeypatch.setattr(Rules, "prove_quickly", lambda self, probe: False)
+    found = Counter(verdict for seed in seeds for verdict in rulings(seed, as_events=True))
+    assert min(found[Verdict.SECURE], found[Verdict.INSECURE]) >= found.total() // 10, found

@@ -22,8 +22,17 @@ WORDS = function(
     "c ^ k",
 )
 BYTES = function("(x: secret F, y: secret F, k: secret F) -> public F", "(x ** 7 + y) ** 5 * y + k")
+LANES = function(
+    "(x: secret F[3], k: secret F, p: public F) -> public F[3]",
+    "let y = [x[0] ** 3 + p, x[1] ** 3, x[2] * p]",
+    "[y[0] * y[1] + k, y[1] * y[2] + 7 * y[0], y[2] ** 2 + x[0]]",
+)
 LEVELS = ["-O1", "-O2", "-O3", "-Os"]
 AES = [("aes_bitsliced", "encrypt2"), ("aes_bitsliced", "aes128"), ("aes", "aes128")]
+
+
+def full(*values):
+    return [pytest.param(value, marks=pytest.mark.full) for value in values]
 
 
 def check(folder, translation, model, *flags, code=None, purpose=Purpose.EXPORT):
@@ -86,6 +95,52 @@ def test_deleting_a_clearing_instruction(tmp_path, source):
     assert any("the exact distribution" in outcome.reason for outcome in outcomes)
 
 
+@pytest.mark.parametrize(
+    "scheme", ["ipm:mul=dependent", "code:k=2,check=1", *full("ipm", "code", "code:k=4", "code:n=3")]
+)
+def test_codewords(tmp_path, scheme):
+    translation = translate(tmp_path, LANES, scheme=scheme)
+    for purpose in (Purpose.EXPORT, Purpose.SHARE, Purpose.REFRESH, Purpose.RECOMBINE):
+        assert_proved(check(tmp_path, translation, "transition", purpose=purpose))
+
+
+@pytest.mark.parametrize("scheme", ["ipm", "code:k=2"])
+def test_codewords_unhardened(tmp_path, scheme):
+    assert_unhardened(tmp_path, translate(tmp_path, LANES, scheme=scheme, harden="none"))
+
+
+@pytest.mark.parametrize("scheme", ["ipm", *full("code")])
+def test_a_product_of_dependent_codewords_without_its_refresh(tmp_path, scheme):
+    source = function("(x: secret F, y: secret F) -> secret F", "let z = x * y", "z * (z + 1)")
+    assert_proved(check(tmp_path, translate(tmp_path, source, scheme=scheme), "value"))
+    outcome = check(tmp_path, translate(tmp_path, source, scheme=scheme, refresh="none"), "value")
+    assert outcome.verdict is Verdict.INSECURE
+
+
+@pytest.mark.parametrize("scheme", ["ipm", *full("code:k=2", "code:check=1")])
+def test_a_sum_of_codewords_that_loses_an_operand(tmp_path, scheme):
+    """A mask then stays in the result or in a syndrome, or is missing where it should hide."""
+    translation = translate(tmp_path, LANES, scheme=scheme)
+    text = translation.code
+    start = text.index(f"\n{translation.kernels[0].symbol}:")
+    sums = list(
+        re.compile(r"eor\S*\s+(\w+), (\w+), \w+\s*$", re.M).finditer(text, start, text.index(".size", start))
+    )
+    for found in sums[:: len(sums) // 4]:
+        code = f"{text[: found.start()]}mov {found[1]}, {found[2]}{text[found.end() :]}"
+        assert check(tmp_path, translation, "transition", code=code).verdict is not Verdict.SECURE, found
+
+
+def test_wide_products(tmp_path):
+    assert_proved(check(tmp_path, aes("ghash", "ghash4", effort=0), "transition"))
+
+
+@pytest.mark.full
+def test_wide_products_without_their_refresh(tmp_path):
+    outcome = check(tmp_path, aes("ghash", "ghash4", effort=0, refresh="none"), "value")
+    assert outcome.verdict is not Verdict.SECURE
+
+
 @both_programs
 def test_two_sums_swapped_in_the_last_product(tmp_path, source):
     """In the C text, (r ^ p) ^ q becomes r ^ (p ^ q)."""
@@ -117,6 +172,12 @@ def aes(example, export, **options):
 def test_aes(tmp_path, example, export):
     assert_proved(check(tmp_path, aes(example, export), "transition"))
     assert_unhardened(tmp_path, aes(example, export, harden="none"))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("scheme", ["ipm", "code:k=4", "code:check=1"])
+def test_aes_on_codewords(tmp_path, scheme):
+    assert_proved(check(tmp_path, aes("aes", "encrypt", scheme=scheme, effort=0), "transition"))
 
 
 @pytest.mark.full

@@ -178,3 +178,10 @@ def test_random_programs_are_secure(tmp_path, seed):
 def test_aes(example, export, options, verdict):
     translation = pipeline.translate(pipeline.load(example), [export], pipeline.Options(**options), "aes")
     assert check_export(Api(translation), export, Effort()).verdict is verdict
+
+
+@pytest.mark.parametrize("scheme", ["ipm:L=1/1/1", "code", "code:k=2"])
+def test_other_schemes_are_refused_even_where_their_shares_are_boolean(tmp_path, scheme):
+    source = function("(a: secret F, b: secret F) -> secret F", "a * b")
+    outcome = Compiled(tmp_path, source, scheme=scheme).check()
+    assert (outcome.verdict, "is for `isw`" in outcome.reason) == (UNPROVEN, True)
