@@ -58,6 +58,8 @@ def is_clearing(i: Instruction) -> bool:
     """Whether a kernel's instruction has one of the forms that the back end keeps for clearing."""
     if i.name == "add":
         return i.sources == (SP,) and i.operand == Operand()
+    if i.name == "umull":
+        return len(set(i.sources)) == 1
     return (i.name == "ldr" and i.memory == Address(SP)) or (i.name == "str" and i.sources == (SP,))
 
 

@@ -3,9 +3,11 @@
 Code finds public values in all registers, and if it is hardened leaves them so.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from maskc.backends.armv7m.clearing import Clear, with_clears
+from maskc.backends.armv7m.double_clears import Wait, group_waits
 from maskc.backends.armv7m.frame import SINK, Frame
 from maskc.backends.armv7m.instructions import (
     SIZE_SUFFIX,
@@ -55,13 +57,30 @@ def allocate(moves: list[Move], target: Target, registers: int) -> list[Line]:
         else:
             allocator.clear(item, allocator.register_of(predecessor))
     allocator.finish()
-    return allocator.lines
+    return _with_double_clears(allocator.lines, allocator.waits)
+
+
+def _with_double_clears(lines: list[Line], waits: list[Wait]) -> list[Line]:
+    kinds = [line.text[:3] for line in lines]
+    # Nothing comes between a load and an access that overlaps with it.
+    may_insert = [a != "ldr" or b not in ("ldr", "str") for a, b in zip(["", *kinds], kinds, strict=False)]
+    groups = group_waits(waits, may_insert)
+    replaced = {wait.due for group in groups.values() for wait in group}
+    result: list[Line] = []
+    for number, line in enumerate(lines):
+        if number in groups:
+            result += (Line(text, line.at) for text in spell_clears([w.register for w in groups[number]]))
+        if number not in replaced:
+            result.append(line)
+    return result
 
 
 class _Allocator:
     def __init__(self, target: Target, registers: int) -> None:
         self.lines: list[Line] = []
+        self.waits: list[Wait] = []  # the clears that are there for a register alone
         self._target = target
+        self._idle_since: dict[str, int] = {}
         self._contents: dict[str, Value | None] = dict.fromkeys(REGISTERS[:registers])  # None if public
         self._free = set(self._contents)
         self._registers: dict[Stay, str] = {}
@@ -93,11 +112,12 @@ class _Allocator:
             old = self._contents[target]
             if self._target.model.register_overwrite and old and not old.may_meet(value):
                 assert target not in dying
-                self.clear(Clear.like(instruction), target)
+                self._clear_register(Clear.like(instruction), target)
             self._registers[move.result] = target
             self._contents[target] = None if value.exposure.is_public else value
         self._free = (self._free | dying) - {target}
         self._write(*self._spell(instruction, target, names, address))
+        self._idle_since.update(dict.fromkeys(filter(None, (*names.values(), target)), len(self.lines)))
 
     def clear(self, clear: Clear, register: str | None) -> None:
         if register and clear is not Clear.STORE:
@@ -107,7 +127,11 @@ class _Allocator:
     def finish(self) -> None:
         for register, value in self._contents.items():
             if value and self._target.model.has_transitions:
-                self.clear(Clear.ALU, register)
+                self._clear_register(Clear.ALU, register)
+
+    def _clear_register(self, clear: Clear, register: str) -> None:
+        self.waits.append(Wait(register, self._idle_since[register], len(self.lines)))
+        self.clear(clear, register)
 
     def _write(self, *texts: str) -> None:
         self.lines += (Line(text, self._at) for text in texts)
@@ -164,6 +188,13 @@ def spell_clear(clear: Clear, register: str | None = None) -> str:
         return f"ldr {register}, {SINK}  @ clear"
     # With no register free it writes sp. A comparison would not do: a chip might not latch its result.
     return f"add {register or 'sp'}, sp, #0  @ clear"
+
+
+def spell_clears(registers: Sequence[str]) -> list[str]:
+    """Clears an odd number of registers. UMULL may not read sp, so the first gives it a public operand."""
+    first, *rest = registers
+    pairs = zip(rest[::2], rest[1::2], strict=True)
+    return [spell_clear(Clear.ALU, first), *(f"umull {a}, {b}, {first}, {first}  @ clear" for a, b in pairs)]
 
 
 def frame_address(target: str, page: int, rest: str) -> list[str]:

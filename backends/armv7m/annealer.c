@@ -11,17 +11,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "residue.h"
 #include "timeline.h"
 
 enum { LARGEST_GROUP = 12, MOST_ERASED = 128, STAGES = 64, ONE = 1 << 10 };
 
 typedef struct {
-    int32_t registers, steps, rough, hot, cold, first_penalty, last_penalty, tap_latches[TAPS];
+    int32_t registers, steps, hardened, overwrites, rough, hot, cold, first_penalty, last_penalty, tap_latches[TAPS];
     int32_t value_count, op_count, pair_count;
 } Header;
 
 typedef struct {
     Timeline timeline;
+    Tracker tracker;
+    int32_t hardened;
     uint64_t random;
     int32_t spacing, trial, *marks, erased_count, erased[MOST_ERASED];
 } Search;
@@ -237,7 +240,7 @@ static void propose(Search *s)
         drop(s, item);
     } else if (choice < 2 && has_event(x, slot) && distance(s, x->event_prev[slot] >> 2, item) > 3) {
         add_reload(s, 4 * item + slot);
-    } else if (choice == 3 && x->op.commutes && x->feeds) {
+    } else if (choice == 3 && x->op.commutes && s->hardened) {
         insert(t, item, x->op, x->id, !x->swapped, 0);
         drop(s, item);
     } else {
@@ -255,7 +258,9 @@ static void anneal(Search *s, int32_t steps, int64_t temperature, int64_t penalt
         s->erased_count = 0;
         s->trial++;
         propose(s);
-        if (t->failed || !settle(s) || t->cycles * (int64_t)ONE + t->excess * penalty > allowed) {
+        int is_sound = !t->failed && settle(s);
+        int32_t spare = (int32_t)((allowed - t->excess * penalty + ONE) / ONE) - 1 - t->cycles;
+        if (!is_sound || !(s->hardened ? recount(&s->tracker, t, spare) : spare >= 0)) {
             undo(t);
             continue;
         }
@@ -270,12 +275,9 @@ static void start(Search *s, const Header *header, const Op *ops)
     Timeline *t = &s->timeline;
     t->rough = header->rough;
     t->registers = header->registers;
-    memcpy(t->tap_latches, header->tap_latches, sizeof t->tap_latches);
+    s->hardened = header->hardened;
     t->items[HEAD].next = TAIL;
-    t->items[HEAD].feeds = (1 << LATCHES) - 1;
     t->items[TAIL].key = INT32_MAX;
-    for (int latch = 0; latch < LATCHES; latch++)
-        t->items[HEAD].latch_next[latch] = TAIL;
     for (int32_t item = t->capacity - 1; item > TAIL; item--)
         release(t, item);
     s->spacing = INT32_MAX / (t->capacity + 1);
@@ -284,6 +286,8 @@ static void start(Search *s, const Header *header, const Op *ops)
         place = insert(t, place, ops[i], is_optional ? -1 : i, 0, (i + 1) * s->spacing);
         commit(t);
     }
+    if (s->hardened)
+        count_all(&s->tracker, t, header->tap_latches, header->overwrites);
 }
 
 /* Writes (id, form, value, swapped) for each instruction, and gives their number; 0 if they do not fit. */
@@ -319,28 +323,29 @@ static PyObject *search(PyObject *module, PyObject *problem)
 
     Search *s = calloc(1, sizeof *s);
     Item *items = calloc(capacity, sizeof *items);
-    uint8_t *grouped = calloc(count * count / 8 + 1, 1);
+    uint8_t *meets = calloc(count, count / 8 + 1);
+    Residue *residues = calloc(capacity, sizeof *residues);
+    Recount *recounts = calloc(capacity, sizeof *recounts);
     int32_t *numbers = calloc(5 * count + 5 * capacity, sizeof *numbers);
     PyObject *answer = NULL;
-    if (s && items && grouped && numbers) {
+    if (s && items && meets && residues && recounts && numbers) {
         Timeline *t = &s->timeline;
-        for (int32_t i = 0; i < header->pair_count; i++) {
-            size_t bit = (size_t)pairs[2 * i] * count + (size_t)pairs[2 * i + 1];
-            grouped[bit >> 3] |= (uint8_t)(1 << (bit & 7));
-        }
-        t->values = values, t->value_count = header->value_count, t->grouped = grouped;
+        s->tracker = (Tracker){.meets = meets, .row = count / 8 + 1, .after = residues, .recounts = recounts};
+        t->values = values;
         t->items = items, t->capacity = (int32_t)capacity;
         t->first_event = numbers, t->near_event = numbers + count, t->spill = numbers + 2 * count;
         s->marks = numbers + 3 * count, t->item_of = numbers + 5 * count;
         int32_t *out = t->item_of + capacity, length;
         Py_BEGIN_ALLOW_THREADS
+        if (header->hardened)
+            find_meetings(&s->tracker, values, header->value_count, pairs, header->pair_count);
         length = run(s, header, ops, out);
         Py_END_ALLOW_THREADS
         answer = PyBytes_FromStringAndSize((const char *)out, 4 * length * (Py_ssize_t)sizeof *out);
     } else {
         PyErr_NoMemory();
     }
-    free(s), free(items), free(grouped), free(numbers);
+    free(s), free(items), free(meets), free(residues), free(recounts), free(numbers);
     return answer;
 }
 

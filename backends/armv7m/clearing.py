@@ -34,17 +34,26 @@ class Clear(Enum):
 def with_clears(moves: list[Move], model: LeakageModel) -> list[Move | Clear]:
     latches = _Latches(model)
     code: list[Move | Clear] = []
-    for move in moves:
-        instruction = move.instruction
+    gap = 0  # the last place between a load and the ALU, where a store takes no time
+    for before, move in zip([None, *moves], moves, strict=False):
+        instruction, clear = move.instruction, Clear.like(move.instruction)
+        if before and clear is Clear.ALU and Clear.like(before.instruction) is Clear.LOAD:
+            gap = len(code)
+            latches.mark_gap()
         if move.needs_blank_slot:
             latches.clear(Clear.STORE)
-        if latches.clash(instruction):
-            swapped = replace(instruction, a=instruction.b, b=instruction.a)
-            if instruction.commutes and not latches.clash(swapped):
-                move.instruction = swapped
-            else:
-                code.append(clear := Clear.like(instruction))
-                latches.clear(clear)
+        choices = [instruction]
+        if instruction.commutes:
+            choices.append(replace(instruction, a=instruction.b, b=instruction.a))
+        # As in residue.h: the first that a store in the gap would let pass.
+        if fitting := next((i for i in choices if latches.clashes(i) <= latches.curable), None):
+            move.instruction = fitting
+            if latches.clashes(fitting):
+                code.insert(gap, Clear.STORE)
+                latches.cure()
+        else:
+            code.append(clear)
+            latches.clear(clear)
         latches.take(_feed(move.instruction))
         code.append(move)
     return [*code, *latches.last_clears()]
@@ -68,18 +77,27 @@ class _Latches:
     def __init__(self, model: LeakageModel) -> None:
         self._contents = [_PUBLIC] * len(model.latches)
         self._fed_by = {tap: [i for i, latch in enumerate(model.latches) if tap in latch.taps] for tap in Tap}
+        self.curable: set[int] = set()  # a store in the last gap would have left these public
+
+    def mark_gap(self) -> None:
+        self.curable = {latch for tap in Clear.STORE.value for latch in self._fed_by[tap]}
+
+    def cure(self) -> None:
+        while self.curable:
+            self._contents[self.curable.pop()] = _PUBLIC
 
     def take(self, feed: Feed) -> None:
         for tap, value in feed:
             for latch in self._fed_by[tap]:
                 self._contents[latch] = value
+                self.curable.discard(latch)
 
     def clear(self, clear: Clear) -> None:
         self.take(tuple((tap, _PUBLIC) for tap in clear.value))
 
-    def clash(self, instruction: Instruction) -> bool:
-        feed = _feed(instruction)
-        return not all(self._contents[i].may_meet(value) for tap, value in feed for i in self._fed_by[tap])
+    def clashes(self, instruction: Instruction) -> set[int]:
+        fed = ((latch, value) for tap, value in _feed(instruction) for latch in self._fed_by[tap])
+        return {latch for latch, value in fed if not self._contents[latch].may_meet(value)}
 
     def last_clears(self) -> tuple[Clear, ...]:
         """The fewest that leave every latch public."""

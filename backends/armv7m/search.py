@@ -10,7 +10,9 @@ from dataclasses import replace
 from functools import cache
 from itertools import permutations
 from pathlib import Path
+from threading import Lock
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from maskc.backends.armv7m import _annealer
 from maskc.backends.armv7m.instructions import Form, Instruction, Value, load_constant, reload, spill
@@ -21,6 +23,10 @@ _FORMS = [Form.ALU, Form.LOOKUP, Form.LOAD, Form.STORE, Form.RELOAD, Form.SPILL]
 _COMPUTED, _IN_MEMORY, _LITERAL = range(3)
 _LATCHES = 8  # the search sees no more than these; the allocator sees all
 _WORTH_CACHING = 100_000  # steps
+_MOST_VALUES = 1 << 15  # it numbers them in 16 bits, and keeps a bit for each two
+_SEARCHING: "WeakValueDictionary[str, Lock]" = (
+    WeakValueDictionary()
+)  # like pieces wait for the first one's answer
 
 
 class _Cooling(NamedTuple):
@@ -36,7 +42,7 @@ class _Cooling(NamedTuple):
 # Runs of loads and clashes make the cost rugged. So the large moves are made first, without them.
 _ROUGH = _Cooling(True, 320, 170, 25, 170)
 _FINE = _Cooling(False, 250, 70, 200, 600)
-_FINE_HARDENED = _Cooling(False, 380, 110, 130, 500)
+_FINE_HARDENED = _Cooling(False, 280, 110, 130, 500)
 _ROUGH_FROM = 500  # steps for each instruction; with fewer, the fine search could not mend what it undoes
 
 
@@ -54,13 +60,16 @@ def _anneal(
 ) -> list[Instruction]:
     mentioned = (value for i in code for value in (i.result, *i.operands) if value)
     numbers = {value: number for number, value in enumerate(dict.fromkeys([Value(), *mentioned]))}
+    if len(numbers) > _MOST_VALUES:
+        return code
     problem = _pack(code, numbers, registers, model, steps, cooling)
     key = f"schedule {_version()} {hashlib.sha256(problem).hexdigest()}"
-    rows = disk.load(key) if steps >= _WORTH_CACHING else None
-    if rows is None:
-        rows = array("i", _annealer.search(problem)).tolist()
-        if steps >= _WORTH_CACHING:
-            disk.store(key, rows)
+    with _SEARCHING.setdefault(key, Lock()):
+        rows = disk.load(key) if steps >= _WORTH_CACHING else None
+        if rows is None:
+            rows = array("i", _annealer.search(problem)).tolist()
+            if steps >= _WORTH_CACHING:
+                disk.store(key, rows)
     if not rows:
         return code
     values, improved = list(numbers), []
@@ -97,11 +106,12 @@ def _pack(
         for group in sorted(value.exposure.groups) if hardened else ():
             members[group].append(number)
     pairs = [number for group in members.values() for pair in permutations(group, 2) for number in pair]
-    latches = () if cooling.rough else model.latches[:_LATCHES]
+    latches = model.latches[:_LATCHES]
     if not any(instruction.form is Form.LOOKUP for instruction in code):
         latches = tuple(latch for latch in latches if latch.taps - {Tap.LOAD_ADDRESS, Tap.STORE_ADDRESS})
     taps = [sum(1 << i for i, latch in enumerate(latches) if tap in latch.taps) for tap in Tap]
-    words = [registers, steps, *cooling, *taps, len(numbers), len(code), len(pairs) // 2]
+    words = [registers, steps, hardened and not cooling.rough, model.register_overwrite]
+    words += [*cooling, *taps, len(numbers), len(code), len(pairs) // 2]
 
     def number_of(value: Value | None) -> int:
         return numbers[value] if value else 0

@@ -56,6 +56,9 @@ def to_moves(code: list[Instruction], slots: SpillSlots, hardened: bool) -> list
                 continue
             spilled[value], blank = slots.take(value), slots.pool_of(value) == 0
             instruction = replace(original, form=Form.STORE, memory=spilled[value])
+        elif original.form is Form.STORE:
+            assert original.b is not None
+            blank = slots.pool_of(original.b) == 0
         elif original.form is Form.RELOAD and value.literal is not None:
             instruction = replace(original, form=Form.LITERAL)
         elif original.form is Form.RELOAD:

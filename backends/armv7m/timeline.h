@@ -1,4 +1,5 @@
-/* A schedule under search: instructions in a linked list that knows its cost after every edit.
+/* A schedule under search: instructions in a linked list that knows its cost after every edit, but for
+ * the clearing instructions, which residue.h counts.
  *
  * Each value has a list of its events: the instructions that write it to a register or read it there.
  * A value holds a register from any event up to the next one, if that is a read. So a reload is all it
@@ -14,9 +15,8 @@
 /* These match search.py. */
 enum { ALU, LOOKUP, LOAD, STORE, RELOAD, SPILL };
 enum { COMPUTED, IN_MEMORY, LITERAL };
-enum { TAP_A, TAP_B, TAP_RESULT, TAP_STORE, TAP_LOADED, TAP_STORED, TAP_LOAD_AT, TAP_STORE_AT, TAPS };
 enum { RESULT, OPERAND_A, OPERAND_B, SLOTS };
-enum { LATCHES = 8, JOURNAL = 1 << 16, SUSPECTS = 256 };
+enum { JOURNAL = 1 << 16, SUSPECTS = 256, TOUCHED = 512 };
 enum { HEAD = 0, TAIL = 1, NONE = 0 }; /* Value 0 is anything public; event 0 and item 0 end their lists. */
 
 typedef struct {
@@ -35,8 +35,8 @@ typedef struct {
     int32_t swapped, linked, prev, next, key;
     int32_t live; /* registers in use just before it */
     int32_t cycles, is_load;
+    int32_t clears, is_new; /* whether a clearing instruction must come before it; whether that is still unknown */
     int32_t event_prev[SLOTS], event_next[SLOTS]; /* an event is 4 * item + slot */
-    int32_t feeds, fed[LATCHES], latch_prev[LATCHES], latch_next[LATCHES];
 } Item;
 
 typedef struct {
@@ -45,13 +45,13 @@ typedef struct {
 
 typedef struct {
     int32_t rough; /* count only reloads and spills, wherever they stand */
-    int32_t registers, tap_latches[TAPS], value_count, capacity;
+    int32_t registers, capacity;
     const Value *values;
-    const uint8_t *grouped; /* a bit matrix: whether two values are in one group */
     Item *items;
     int32_t *first_event, *near_event, *spill, *item_of;
     int32_t free_item, cycles, excess;
     int32_t failed, suspect_count, suspects[SUSPECTS], changes;
+    int32_t touched_count, touched[TOUCHED]; /* since the last commit: new, moved, or with a new neighbour or last use */
     Change journal[JOURNAL];
 } Timeline;
 
@@ -72,7 +72,7 @@ static inline void put(Timeline *t, int32_t *at, int32_t value)
 
 static inline void commit(Timeline *t)
 {
-    t->changes = t->suspect_count = t->failed = 0;
+    t->changes = t->suspect_count = t->touched_count = t->failed = 0;
 }
 
 static inline void undo(Timeline *t)
@@ -82,23 +82,12 @@ static inline void undo(Timeline *t)
     commit(t);
 }
 
-/* `Exposure.may_meet`, for the estimate only: the allocator decides what is really cleared. */
-static inline int veils(const Value *mask, const Value *other)
+static inline void touch(Timeline *t, int32_t item)
 {
-    return mask->cell && other->age < mask->age && !(other->span & ~mask->cell);
+    t->failed |= t->touched_count == TOUCHED;
+    if (!t->failed)
+        t->touched[t->touched_count++] = item;
 }
-
-static inline int may_meet(const Timeline *t, int32_t a, int32_t b)
-{
-    const Value *x = &t->values[a], *y = &t->values[b];
-    if (a == b || a == NONE || b == NONE || (x->domains & y->domains) || veils(x, y) || veils(y, x))
-        return 1;
-    int64_t bit = (int64_t)a * t->value_count + b;
-    return t->grouped[bit >> 3] >> (bit & 7) & 1;
-}
-
-#define EACH_LATCH(latch, bits) \
-    for (int32_t rest_ = (bits), latch; rest_ && (latch = __builtin_ctz(rest_), 1); rest_ &= rest_ - 1)
 
 static inline int32_t cycles_of(const Timeline *t, const Item *x)
 {
@@ -117,9 +106,6 @@ static inline int32_t cycles_of(const Timeline *t, const Item *x)
         if (form == SPILL)
             cycles += t->values[x->op.value[OPERAND_B]].spill_cycles;
     }
-    EACH_LATCH(latch, x->feeds)
-        if (!may_meet(t, t->items[x->latch_prev[latch]].fed[latch], x->fed[latch]))
-            return cycles + 1;
     return cycles;
 }
 
@@ -162,6 +148,8 @@ static inline void account(Timeline *t, int32_t event, int32_t sign)
         hold(t, before >> 2, event >> 2, sign * (IS_READ(event) - is_needed));
     else if (is_needed)
         hold(t, event >> 2, after >> 2, sign);
+    if (before && IS_READ(event) != is_needed)
+        touch(t, before >> 2);
     if (before && t->suspect_count < SUSPECTS)
         t->suspects[t->suspect_count++] = before >> 2;
 }
@@ -169,33 +157,6 @@ static inline void account(Timeline *t, int32_t event, int32_t sign)
 static inline int has_event(const Item *x, int slot)
 {
     return x->op.value[slot] && !(slot == OPERAND_B && x->op.value[OPERAND_A] == x->op.value[OPERAND_B]);
-}
-
-static inline void feed(const Timeline *t, Item *x, int tap, int32_t value)
-{
-    x->feeds |= t->tap_latches[tap];
-    EACH_LATCH(latch, t->tap_latches[tap]) x->fed[latch] = value;
-}
-
-static inline void describe(const Timeline *t, Item *x)
-{
-    int32_t result = x->op.value[RESULT], a = x->op.value[OPERAND_A], b = x->op.value[OPERAND_B];
-    int32_t form = x->op.form == RELOAD && t->values[result].origin == LITERAL ? ALU : x->op.form;
-    x->is_load = form == LOOKUP || form == LOAD || form == RELOAD;
-    x->feeds = 0;
-    if (form == ALU) {
-        if (a)
-            feed(t, x, TAP_A, x->swapped ? b : a);
-        feed(t, x, TAP_B, x->swapped ? a : b);
-        feed(t, x, TAP_RESULT, result);
-    } else if (x->is_load) {
-        feed(t, x, TAP_LOAD_AT, form == LOOKUP ? b : NONE);
-        feed(t, x, TAP_LOADED, form == LOOKUP ? b : result);
-    } else {
-        feed(t, x, TAP_STORE, b);
-        feed(t, x, TAP_STORE_AT, NONE);
-        feed(t, x, TAP_STORED, b);
-    }
 }
 
 static inline void link_event(Timeline *t, int32_t event)
@@ -215,31 +176,11 @@ static inline void link_event(Timeline *t, int32_t event)
     account(t, event, 1);
 }
 
-static inline void link_latches(Timeline *t, int32_t item)
+static inline void reprice_follower(Timeline *t, const Item *x)
 {
-    Item *x = &t->items[item];
-    int32_t wanted = x->feeds;
-    for (int32_t other = x->prev; wanted; other = t->items[other].prev) {
-        Item *y = &t->items[other];
-        EACH_LATCH(latch, wanted & y->feeds) {
-            x->latch_prev[latch] = other;
-            x->latch_next[latch] = y->latch_next[latch];
-            put(t, &t->items[y->latch_next[latch]].latch_prev[latch], item);
-            put(t, &y->latch_next[latch], item);
-        }
-        wanted &= ~y->feeds;
-    }
-}
-
-static inline void reprice_followers(Timeline *t, const Item *x)
-{
-    int32_t last = x->next;
-    if (t->rough)
-        return;
-    reprice(t, last);
-    EACH_LATCH(latch, x->feeds)
-        if (x->latch_next[latch] != last)
-            reprice(t, last = x->latch_next[latch]);
+    if (!t->rough)
+        reprice(t, x->next);
+    touch(t, x->next);
 }
 
 static inline int has_room(Timeline *t)
@@ -260,9 +201,10 @@ static inline int32_t insert(Timeline *t, int32_t place, Op op, int32_t id, int3
     put(t, &t->free_item, x->next);
     put(t, &x->next, before->next);
     put(t, &x->linked, 1);
-    x->op = op, x->id = id, x->swapped = swapped, x->prev = place, x->cycles = 0, x->live = after->live;
+    x->op = op, x->id = id, x->swapped = swapped, x->prev = place, x->cycles = x->clears = 0, x->is_new = 1, x->live = after->live;
     x->key = key ? key : before->key + (after->key - before->key) / 2;
-    describe(t, x);
+    x->is_load = op.form == LOOKUP || op.form == LOAD
+        || (op.form == RELOAD && t->values[op.value[RESULT]].origin != LITERAL);
     put(t, &after->prev, item);
     put(t, &before->next, item);
     put(t, &t->excess, t->excess + excess_of(t, x));
@@ -275,9 +217,9 @@ static inline int32_t insert(Timeline *t, int32_t place, Op op, int32_t id, int3
         put(t, &t->spill[op.value[OPERAND_B]], item);
     if (t->suspect_count < SUSPECTS)
         t->suspects[t->suspect_count++] = item;
-    link_latches(t, item);
+    touch(t, item);
     reprice(t, item);
-    reprice_followers(t, x);
+    reprice_follower(t, x);
     return item;
 }
 
@@ -301,14 +243,10 @@ static inline void erase(Timeline *t, int32_t item)
         put(t, &t->spill[x->op.value[OPERAND_B]], NONE);
     put(t, &t->items[x->prev].next, x->next);
     put(t, &t->items[x->next].prev, x->prev);
-    EACH_LATCH(latch, x->feeds) {
-        put(t, &t->items[x->latch_prev[latch]].latch_next[latch], x->latch_next[latch]);
-        put(t, &t->items[x->latch_next[latch]].latch_prev[latch], x->latch_prev[latch]);
-    }
     put(t, &x->linked, 0);
     put(t, &t->excess, t->excess - excess_of(t, x));
-    put(t, &t->cycles, t->cycles - x->cycles);
-    reprice_followers(t, x);
+    put(t, &t->cycles, t->cycles - x->cycles - x->clears);
+    reprice_follower(t, x);
 }
 
 static inline void release(Timeline *t, int32_t item)
