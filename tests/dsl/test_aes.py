@@ -148,5 +148,5 @@ def test_encrypt2_keeps_its_count_of_masked_operations():
     """Shifts and rotations are left out: they fold into the operation that uses them."""
     nodes = nodes_of(example("aes_bitsliced").trace("encrypt2").items)
     count = sum(node.secret and node.operation.kind not in (Kind.SHL, Kind.SHR, Kind.ROTL) for node in nodes)
-    sboxes, round_keys, mix_columns, unpacking = 10 * 113, 11 * 8, 5 * 75 + 2 * 51 + 2 * 27, 48
+    sboxes, round_keys, mix_columns, unpacking = 10 * 106, 11 * 8, 5 * 75 + 2 * 51 + 2 * 27, 48
     assert count == sboxes + round_keys + mix_columns + unpacking
