@@ -33,6 +33,7 @@ from maskc.compiler.passes.expand import ExpandGadgets
 from maskc.compiler.passes.inline import InlineCalls
 from maskc.compiler.passes.lower import LowerToGadgets
 from maskc.compiler.passes.pack_words import PackWords, has_narrow_products, is_better
+from maskc.compiler.passes.peel import PeelFunctions
 from maskc.compiler.passes.powers import ExpandPowers
 from maskc.compiler.passes.simplify import Simplify
 from maskc.compiler.rewrites import RewriteLog
@@ -55,8 +56,9 @@ _CHOICES = {
 }
 _EFFORTS = range(65)
 
-# With --optimize speed: the operations that a kernel may grow to by inlining functions, and gadgets.
-_FUNCTION_BUDGET, _GADGET_BUDGET = 5000, 12_000
+# With --optimize speed: the operations that a kernel may grow to by inlining functions, and gadgets,
+# and may grow by through peeling.
+_FUNCTION_BUDGET, _GADGET_BUDGET, _PEELING_BUDGET = 5000, 12_000, 10_000
 
 
 class _Unstated(int):
@@ -220,8 +222,10 @@ def share_kernels(exports: Iterable[Masked], scheme: Scheme) -> list[Masked]:
 
 def expand(masked: Masked, options: Options = _DEFAULTS) -> ModuleOp:
     """From the `scheme` stage to the `share` stage."""
-    budget = _GADGET_BUDGET if options.inlines else 0
-    return _apply(masked.module.clone(), ExpandGadgets(masked.graph.scheme, budget), PlaceDraws())
+    scheme, module = masked.graph.scheme, masked.module.clone()
+    if options.inlines:
+        _apply(module, PeelFunctions(scheme, _PEELING_BUDGET))
+    return _apply(module, ExpandGadgets(scheme, _GADGET_BUDGET if options.inlines else 0), PlaceDraws())
 
 
 def _plan(masked: Masked, options: Options) -> Plan:
