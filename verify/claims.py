@@ -10,11 +10,13 @@ from maskc.verify.verdict import Verdict
 
 
 def prove_gadget(gadget: Gadget, effort: Effort) -> tuple[Proof, ...]:
-    """A proof of its function, then one for each claim. Raises `OutOfTime`."""
-    effort.check()
-    outcome = check_function(gadget.netlist, gadget.task.specification())
-    function = _proof("function", None, Basis.ALGEBRA, outcome)
-    return function, *(_prove_claim(gadget, claim, effort) for claim in gadget.claims)
+    """A proof of its function and of its layout's, then one for each claim. Raises `OutOfTime`."""
+    proofs, spec = [], gadget.task.specification()
+    for name, netlist in ("function", gadget.netlist), ("layout", gadget.layout):
+        effort.check()
+        if netlist:
+            proofs.append(_proof(name, None, Basis.ALGEBRA, check_function(netlist, spec)))
+    return *proofs, *(_prove_claim(gadget, claim, effort) for claim in gadget.claims)
 
 
 def _prove_claim(gadget: Gadget, claim: Claim, effort: Effort) -> Proof:

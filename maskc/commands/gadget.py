@@ -23,7 +23,7 @@ def command(
     from maskc.compiler.algebra.scalars import GF2
     from maskc.compiler.schemes.boolean import BooleanScheme
     from maskc.compiler.schemes.registry import make_scheme
-    from maskc.compiler.schemes.scheme import Job, Operand, Task
+    from maskc.compiler.schemes.scheme import Job, Operand, Rule, Task
     from maskc.output import write_files
     from maskc.verify.gadgets import write_sage
 
@@ -36,7 +36,7 @@ def command(
         raise MaskcError(f"there is no gadget `{name}` to export; choose from {', '.join(tasks)}")
     job, kind, arity = tasks[name]
     masking = make_scheme(scheme, order)
-    if not isinstance(masking, BooleanScheme):
+    if not isinstance(masking, BooleanScheme) or masking.rule is Rule.CHUNKS:
         raise MaskcError(
             f"the gadgets of `{masking.name}` cannot be written as .sage files: "
             "the format has only shares that add up to the secret, and no constants"

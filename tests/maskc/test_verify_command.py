@@ -72,6 +72,9 @@ def test_asking_for_transitions_without_the_binary_is_noted(cli):
         ("verify x.elf --fn f --arg secret", "describes no argument"),
         ("gadget divide", "choose from mul"),
         ("gadget mul --order 0", "takes orders"),
+        ("gadget mul --scheme ipm", "cannot be written as .sage"),
+        ("gadget xor --scheme code:k=2 --order 2", "cannot be written as .sage"),
+        ("gadget mul --scheme packed", "cannot be written as .sage"),
     ],
 )
 def test_bad_input(cli, arguments, message):
@@ -101,7 +104,14 @@ def test_glitches_and_fields(cli):
 
 @pytest.mark.parametrize(
     ("name", "holds", "fails"),
-    [("mul", "sni", "pini"), ("xor", "pini", "sni"), ("refresh", "free-sni", None)],
+    [
+        ("mul", "sni", "pini"),
+        ("xor", "pini", "sni"),
+        ("refresh", "free-sni", None),
+        ("refresh", "csni", None),
+        ("refresh", "nio", None),
+        ("xor", "ni", "cni"),
+    ],
 )
 def test_an_exported_gadget_has_its_properties(cli, name, holds, fails):
     assert cli("gadget", name, "--order", 2, "-o", "g.sage").status == 0

@@ -41,7 +41,7 @@ def _columns(chosen: Sequence[Site]) -> int:
 
 
 def separate_lanes(netlist: Netlist) -> list[Netlist] | None:
-    """Each kind of lane as a netlist whose output is the entries. None if the gadget does not have this form."""
+    """Each kind of lane as a netlist whose output is the entries. None if the gadget has another form."""
     ports = wiring.shared(netlist.inputs)
     cells = {wire: (lane, index) for lane, port in enumerate(ports) for index, wire in enumerate(port.wires)}
     entries: dict[tuple[int, int], int] = {}

@@ -153,8 +153,9 @@ class JointStrongNonInterference(StrongNonInterference):
 
     def explain(self, chosen: Sequence[Site]) -> str:
         inner, indices = inner_count(chosen), self.all_indices(self.bounds(chosen).surely)
+        outer = len(chosen) - inner
         return (
-            f"Simulating {counted(inner, 'internal probe')} and {counted(len(chosen) - inner, 'output share')}"
+            f"Simulating {counted(inner, 'internal probe')} and {counted(outer, 'output share')}"
             f" takes the input shares of index {listed(indices)},"
             f" but joint SNI allows {counted(inner, 'index', 'indices')}"
         )

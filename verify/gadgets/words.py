@@ -25,6 +25,7 @@ from maskc.verify.gadgets.vectors import vectors_over
 
 _LARGEST_PRODUCT = 1 << 12  # terms
 _MOST_TERMS = 1 << 19  # in all wires together; later wires are opaque
+_MOST_IMAGES = 1 << 12  # symbols made term by term: every monomial grows longer with them
 
 
 class WordModel:
@@ -117,6 +118,8 @@ class WordModel:
                 operand = self._squared(operand) if doublings else operand
                 terms += [(term, self._times(factor, value)) for term, value in operand.items()]
             return _sum(terms, {})
+        if len(self._functions) + len(operand) > _MOST_IMAGES and len(operand) > 1:
+            return self._opaque((columns, source, target, frozenset(operand.items())), target, operand)
         onto = wiring.is_onto(columns, target)
         one = 1 if self._is_element(source) else wiring.identity(source)
         images = (
@@ -142,7 +145,7 @@ class WordModel:
                 columns = tuple(operation.evaluate(1 << bit, value) for bit in range(scalar.bits))
                 return self._map(columns, scalar, scalar, self.polynomials[other])
         a, b = self.polynomials[first], self.polynomials[second]
-        if len(a) * len(b) > _LARGEST_PRODUCT:
+        if len(self._functions) + len(a) * len(b) > _MOST_IMAGES:
             return self._opaque((operation, first, second), scalar, a | b)
         products = (
             self._function((operation, frozenset({x, y})), scalar, self.symbols.support(x[0] | y[0]))

@@ -95,6 +95,7 @@ def test_textbook_gadgets(original, notion):
         (bits, "_MOST_WORK", 0),
         (words, "_LARGEST_PRODUCT", 1),
         (words, "_MOST_TERMS", 12),
+        (words, "_MOST_IMAGES", 0),
     ],
 )
 def test_a_size_limit_never_gives_a_wrong_verdict(monkeypatch, module, limit, value):
@@ -102,7 +103,7 @@ def test_a_size_limit_never_gives_a_wrong_verdict(monkeypatch, module, limit, va
     verdicts = set()
     for seed in range(100):
         rng = random.Random(seed)
-        netlist = MAKERS[rng.choice(["GF(4)", "mutant"])](rng)
+        netlist = MAKERS[rng.choice(["GF(4)", "u2", "mutant"])](rng)
         notion = rng.choice([Property.PROBING, Property.NI, Property.SNI, Property.PINI])
         outcome, oracle = check(netlist, notion, 1, workers=1), BruteForce(netlist)
         verdicts.add(outcome.verdict)
