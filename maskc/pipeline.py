@@ -4,6 +4,7 @@ Each kernel goes through alone, so its code does not depend on what else is comp
 """
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,12 +29,13 @@ from maskc.compiler.interface import Kernel, Purpose
 from maskc.compiler.leakage_model import VALUE, LeakageModel, load_model
 from maskc.compiler.netlist import Netlist
 from maskc.compiler.passes.bind import BindGadgets, PlaceRefreshes
-from maskc.compiler.passes.draws import PlaceDraws
+from maskc.compiler.passes.draws import PlaceDraws, RandomCounts
 from maskc.compiler.passes.expand import ExpandGadgets
 from maskc.compiler.passes.inline import InlineCalls
 from maskc.compiler.passes.lower import LowerToGadgets
 from maskc.compiler.passes.pack_words import PackWords, has_narrow_products, is_better
 from maskc.compiler.passes.peel import PeelFunctions
+from maskc.compiler.passes.pool_randoms import PoolRandoms
 from maskc.compiler.passes.powers import ExpandPowers
 from maskc.compiler.passes.simplify import Simplify
 from maskc.compiler.rewrites import RewriteLog
@@ -225,7 +227,22 @@ def expand(masked: Masked, options: Options = _DEFAULTS) -> ModuleOp:
     scheme, module = masked.graph.scheme, masked.module.clone()
     if options.inlines:
         _apply(module, PeelFunctions(scheme, _PEELING_BUDGET))
-    return _apply(module, ExpandGadgets(scheme, _GADGET_BUDGET if options.inlines else 0), PlaceDraws())
+    return _apply(
+        module,
+        ExpandGadgets(scheme, _GADGET_BUDGET if options.inlines else 0),
+        *[PoolRandoms()] * masked.graph.scheme.shares_words,
+        PlaceDraws(),
+    )
+
+
+def random_words(masked: Masked, options: Options) -> int:
+    """What one call draws."""
+    if not masked.graph.scheme.shares_words:
+        gadgets = {id(use.gadget): use.gadget for use in masked.graph.uses if use.gadget}
+        uses = Counter(id(use.gadget) for use in masked.graph.uses)
+        return sum(uses[key] * gadget.netlist.random_words for key, gadget in gadgets.items())
+    module = expand(masked, options)
+    return RandomCounts(module).of_block(kernel_of(module).body)
 
 
 def _plan(masked: Masked, options: Options) -> Plan:

@@ -253,6 +253,7 @@ class _Verification:
                     u.graph,
                     u.judgement,
                     self._places,
+                    pipeline.random_words(u, options),
                     self._stack(name),
                 )
                 for name, u in self._exports.items()

@@ -24,9 +24,8 @@ class Rows(ABC):
     def add(self, a: Row, b: Row) -> Row:
         return [x ^ y for x, y in zip(a, b, strict=True)]
 
-    @abstractmethod
     def random(self) -> Value:
-        """One uniform element."""
+        return self.builder.random(self.field)
 
     @abstractmethod
     def gather(self, elements: Sequence[Value]) -> Row: ...
@@ -49,9 +48,6 @@ class Rows(ABC):
 
 
 class Apart(Rows):
-    def random(self) -> Value:
-        return self.builder.random(self.field)
-
     def gather(self, elements: Sequence[Value]) -> Row:
         return list(elements)
 
@@ -79,7 +75,7 @@ class Apart(Rows):
 
 
 class Together(Rows):
-    """For fields of at most 8 bits. Random elements are cut from whole words too."""
+    """For fields of at most 8 bits."""
 
     def __init__(self, builder: Builder, field: Field, lanes: int) -> None:
         super().__init__(builder, field, lanes)
@@ -87,14 +83,7 @@ class Together(Rows):
         self._words = [
             range(lanes)[start : start + self._in_word] for start in range(0, lanes, self._in_word)
         ]
-        self._pool: list[tuple[Value, int]] = []
         self._multiples: dict[Value, list[Value]] = {}
-
-    def random(self) -> Value:
-        if not self._pool:
-            word = self.builder.random(U32)
-            self._pool = [(word, slot) for slot in range(self._in_word)]
-        return self._element(*self._pool.pop(0))
 
     def gather(self, elements: Sequence[Value]) -> Row:
         return [
@@ -122,7 +111,7 @@ class Together(Rows):
         ]
 
     def times(self, element: Value, row: Row) -> Row:
-        """By Horner's rule unrolled: each bit of the element selects a multiple of the row."""
+        """Each bit of the element selects a multiple of the row."""
         bits = range(self.field.bits)
         masks = [self._look_up(element, [U32.mask * (other == bit) for other in bits]) for bit in bits]
         return [self._selected(masks, word) for word in row]

@@ -142,6 +142,11 @@ class Scheme(ABC):
         return True
 
     @property
+    def shares_words(self) -> bool:
+        """Whether it takes a probe to see one element, so that several randoms may come from one word."""
+        return False
+
+    @property
     def caveat(self) -> str:
         """A weaker model than the usual one, for the top of the report."""
         return ""

@@ -7,8 +7,7 @@ import numpy as np
 
 from maskc.compiler.builder import Builder, outputs_of, replay
 from maskc.compiler.netlist import Role
-from maskc.verify.composition import Use
-from maskc.verify.composition.graph import Part
+from maskc.verify.composition import Part, Use
 from support.compiling import function
 
 

@@ -12,13 +12,17 @@ from maskc.verify.report.places import Places
 
 
 def summarize(
-    name: str, at: Location, graph: GadgetGraph, judgement: Judgement, places: Places, stack_bytes: int | None
+    name: str,
+    at: Location,
+    graph: GadgetGraph,
+    judgement: Judgement,
+    places: Places,
+    random_words: int,
+    stack_bytes: int | None,
 ) -> FunctionSummary:
     jobs = Counter(use.job for use in graph.uses)
-    gadgets = {id(use.gadget): use.gadget for use in graph.uses if use.gadget}
-    uses = Counter(id(use.gadget) for use in graph.uses)
     costs = Costs(
-        random_words=sum(uses[key] * gadget.netlist.random_words for key, gadget in gadgets.items()),
+        random_words=random_words,
         multiplications=jobs[Job.MUL],
         refreshes=jobs[Job.REFRESH],
         affine_maps=jobs[Job.AFFINE],
