@@ -1,7 +1,8 @@
 """CPU time of the gadget checker on one core, beside IronMask's time for the same check.
 
 Each gadget is written out as a `.sage` file, then read and checked at order n - 1. The exit status is 1
-if a check is not `secure` or takes more than a quarter of IronMask's time.
+if a check is not `secure` or takes more than a quarter of IronMask's time. A second table times the
+claims of the schemes' own multiplications, which IronMask cannot read.
 """
 
 import sys
@@ -10,7 +11,11 @@ import time
 from itertools import combinations
 from pathlib import Path
 
+from maskc.compiler.algebra.operations import Kind, Operation
+from maskc.compiler.algebra.scalars import Field
 from maskc.compiler.netlist import Property
+from maskc.compiler.schemes.registry import make_scheme
+from maskc.compiler.schemes.task import Job, Operand, Task
 from maskc.verify.gadgets import check, read_sage
 from maskc.verify.verdict import Verdict
 
@@ -80,6 +85,31 @@ CHECKS = [
     (n_log_n_refresh, 9, Property.SNI, 37.4),
 ]
 
+GF16, GF256, GF2_128 = Field(4, 0x13), Field(8, 0x11B), Field(128, 1 << 128 | 0x87)
+# A scheme, its order, the field, the secrets in an operand, and the number of results.
+MULTIPLICATIONS = [
+    ("ipm", 5, GF256, 1, 1),
+    ("ipm:mul=dependent", 4, GF256, 1, 1),
+    ("code:k=4,n=8", 3, GF256, 4, 1),
+    ("packed", 4, GF16, 8, 8),
+    ("packed", 4, GF2_128, 4, 4),
+]
+
+
+def time_multiplications() -> bool:
+    print(f"\n{'scheme':20}{'order':>7}{'bits':>6}{'lanes':>6}{'property':>10}{'verdict':>10}{'maskc':>9}")
+    verdicts = set()
+    for name, order, field, lanes, results in MULTIPLICATIONS:
+        operands, related = (Operand(field, lanes),) * 2, name.endswith("=dependent")
+        task = Task(Job.MUL, Operation(Kind.MUL, field), operands, lanes // results, results, related=related)
+        gadget = make_scheme(name, order).gadget(task)
+        notion, started = gadget.claims[-1].property, time.process_time()
+        verdict = check(gadget.netlist, notion, order, expose_products=True, workers=1).verdict
+        seconds = time.process_time() - started
+        verdicts.add(verdict)
+        print(f"{name:20}{order:7}{field.bits:6}{lanes:6}{notion.name:>10}{verdict.value:>10}{seconds:8.2f}s")
+    return verdicts == {Verdict.SECURE}
+
 
 def main() -> int:
     all_met = True
@@ -99,7 +129,7 @@ def main() -> int:
                 f"{seconds:8.2f}s{peer:9.1f}s{seconds / peer:7.2f}",
                 flush=True,
             )
-    return 0 if all_met else 1
+    return 0 if time_multiplications() and all_met else 1
 
 
 if __name__ == "__main__":

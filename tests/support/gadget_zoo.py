@@ -5,7 +5,7 @@ from functools import reduce
 from itertools import combinations
 
 from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.algebra.scalars import GF2, Field
+from maskc.compiler.algebra.scalars import GF2, Field, Word
 from maskc.compiler.netlist import Netlist, Port, Property, Role, Wire
 
 GF4 = Field(2, 0b111)
@@ -148,12 +148,26 @@ def random_gadget(rng, scalar, most_bits=12):
         if rng.random() < linear_share:
             pool.append(g.op(Kind.XOR, x, y, registered=rng.random() < 0.7))
         else:
-            pool.append(_random_operation(g, rng, x, y))
+            pool.append(random_operation(g, rng, x, y))
     outputs = [rng.sample(pool[-shares - 3 :], shares) for _ in range(rng.choice([1, 1, 2]))]
     return g.finish(*outputs)
 
 
-def _random_operation(g, rng, x, y):
+def mixed_gadget(rng):
+    """Values move between a field, a word of its width, and narrower and wider types."""
+    g, types = Builder(GF4), [GF4, GF4, GF4, Word(2), Word(2), GF2, Field(3, 0xB)]
+    pool = g.input(2)
+    for scalar in rng.sample(types, 3):
+        g.scalar = scalar
+        pool.append(g.random())
+    for _ in range(rng.randint(3, 7)):
+        g.scalar = rng.choice(types)
+        x, y = (g.op(Kind.CONVERT, wire) for wire in (rng.choice(pool), rng.choice(pool[2:])))
+        pool.append(g.add(x, y) if rng.random() < 0.6 else random_operation(g, rng, x, y))
+    return g.finish(pool[-2:])
+
+
+def random_operation(g, rng, x, y):
     bits, value = g.scalar.bits, rng.getrandbits(g.scalar.bits)
     kinds = [Kind.NOT, Kind.CONVERT, Kind.LINEAR, Kind.LOOKUP, Kind.OR, Kind.AND]
     if isinstance(g.scalar, Field):

@@ -6,7 +6,7 @@ import pytest
 
 from maskc.compiler.algebra.scalars import GF2, Word
 from maskc.compiler.netlist import Property
-from maskc.verify.gadgets import bits, check, distribution, words
+from maskc.verify.gadgets import bits, check, coefficients, distribution, vectors, words
 from maskc.verify.verdict import Verdict
 from support import gadget_zoo as zoo
 from support.brute_force import BruteForce
@@ -72,6 +72,24 @@ MAKERS = {
 @pytest.mark.parametrize("seeds", [range(100), pytest.param(range(100, 1500), marks=pytest.mark.full)])
 def test_seeded_gadgets(maker, notion, seeds):
     sweep(MAKERS[maker], notion, seeds)
+
+
+@pytest.mark.parametrize("seeds", [range(150), pytest.param(range(150, 2500), marks=pytest.mark.full)])
+def test_gadgets_of_several_types(seeds):
+    sweep(zoo.mixed_gadget, Property.SNI, seeds)
+
+
+def test_the_methods_for_wide_fields_on_a_small_one(monkeypatch):
+    monkeypatch.setattr(coefficients, "_MOST_LINEARISED_BITS", 0)
+    monkeypatch.setattr(vectors, "_Bytes", vectors.Vectors)
+    caches = coefficients.linearised, vectors.vectors_over
+    try:
+        for cached in caches:
+            cached.cache_clear()
+        sweep(MAKERS["GF(4)"], Property.SNI, range(100))
+    finally:
+        for cached in caches:
+            cached.cache_clear()
 
 
 @pytest.mark.parametrize("notion", zoo.BOOLEAN_NOTIONS)

@@ -9,7 +9,7 @@ from maskc.compiler.algebra.operations import Kind
 from maskc.compiler.algebra.scalars import GF2, U8, U32
 from maskc.compiler.errors import MaskcError
 from maskc.compiler.netlist import Property
-from maskc.verify.gadgets import check, check_function, is_enumerable, write_sage
+from maskc.verify.gadgets import check, check_function, is_enumerable, sweep, write_sage
 from maskc.verify.verdict import Verdict
 from support import coded_gadgets as coded
 from support import gadget_zoo as zoo
@@ -131,6 +131,16 @@ def test_packed_gadgets(field, lanes, order):
     assert_proved(coded.multiplying(code), order, Property.OCNI)
     body = coded.dense_map(random.Random(0), field.bits, lanes, 2) if field.bits <= 8 else coded.sum_of_lanes
     assert_proved(coded.mixing(field, lanes, order + 1, body), order, Property.CNI)
+
+
+def test_the_outcome_does_not_depend_on_the_workers(monkeypatch):
+    monkeypatch.setattr(sweep, "_SECONDS_ALONE", 0)
+    code = cauchy_code(GF16, 3, 3)
+    for (netlist, _), notion in (
+        (coded.packing(code, True), Property.ICSNI),
+        (coded.refresh(code, 4), Property.NIO),
+    ):
+        assert check(netlist, notion, 3, workers=2) == check(netlist, notion, 3, workers=1)
 
 
 def test_packed_multiplication_as_a_whole():

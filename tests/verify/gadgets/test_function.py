@@ -99,3 +99,28 @@ def test_mutants_against_brute_force(scalar):
             sources = [i for i, wire in enumerate(netlist.wires) if wire.operation is None]
             assert wrong[tuple(given.get(source, 0) for source in sources)]
     assert verdicts == {Verdict.SECURE, Verdict.INSECURE}
+
+
+def test_maps_between_types_against_brute_force():
+    """A seeded map, taken share by share, against the same map or another with the same ends."""
+
+    def through(seed, shares):
+        def step(g, x, p):
+            rng, values = random.Random(seed), [x, p]
+            for _ in range(rng.randint(1, 4)):
+                g.scalar = rng.choice([GF4, GF4, Word(2), GF2, Field(3, 0xB)])
+                x, y = (g.op(Kind.CONVERT, wire) for wire in (values[-1], rng.choice(values)))
+                values.append(g.add(x, y) if rng.random() < 0.3 else zoo.random_operation(g, rng, x, y))
+            return g.op(Kind.CONVERT, values[-1], to=GF4)
+
+        return sharewise(GF4, shares, step)
+
+    verdicts = set()
+    for seed in range(300):
+        gadget, spec = through(seed, 3), through(seed + (seed % 4 == 0), 1)
+        oracle = BruteForce(gadget)
+        wanted = BruteForce(spec).decoded(spec.outputs[0])[(*oracle.plain, 0)]
+        verdicts.add(verdict := check_function(gadget, spec).verdict)
+        is_right = np.array_equal(oracle.decoded(gadget.outputs[0]), wanted)
+        assert verdict is (Verdict.SECURE if is_right else Verdict.INSECURE)
+    assert len(verdicts) == 2
