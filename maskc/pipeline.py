@@ -186,7 +186,8 @@ def mask(program: Program, function: str, options: Options) -> Masked:
     log: RewriteLog = {}
     circuit = _circuit(program, function, log)
     scheme = make_scheme(options.scheme_of(function), options.order)
-    packed = _packed(circuit, scheme) if options.refresh == "auto" else None  # packing may need refreshes
+    # Packing may need refreshes, and it makes a loop's body longer.
+    packed = _packed(circuit, scheme) if (options.refresh, options.optimize) == ("auto", "speed") else None
     module = _apply(circuit, LowerToGadgets(log))
     if refusal := find_refusal(module, scheme):
         raise SourceError(program.quote(refusal.at or program.exports[function].at), refusal.message)

@@ -219,6 +219,7 @@ def test_nothing_is_packed_where_it_does_not_pay_or_may_not_refresh(tmp_path):
     source = function("(x: secret u16[2], y: secret u16[2]) -> secret u16[2]", "x & y")
     assert jobs(mask(tmp_path, source)) == {"mul": 2}
     assert jobs(mask(tmp_path, NEIGHBOURS, order=3, refresh="none"))["mul"] == 12
+    assert jobs(mask(tmp_path, NEIGHBOURS, order=3, optimize="size"))["mul"] == 12
 
 
 @needs_arm
