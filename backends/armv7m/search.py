@@ -41,7 +41,7 @@ class _Cooling(NamedTuple):
 
 # Runs of loads and clashes make the cost rugged. So the large moves are made first, without them.
 _ROUGH = _Cooling(True, 320, 170, 25, 170)
-_FINE = _Cooling(False, 250, 70, 200, 600)
+_FINE = _Cooling(False, 200, 90, 100, 400)
 _FINE_HARDENED = _Cooling(False, 280, 110, 130, 500)
 _ROUGH_FROM = 500  # steps for each instruction; with fewer, the fine search could not mend what it undoes
 

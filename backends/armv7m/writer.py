@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import PurePath
 from textwrap import wrap
 
-from maskc.backends.armv7m.allocation import REGISTERS, Line, Target, frame_address, spell_clear
+from maskc.backends.armv7m.allocation import REGISTERS, Line, Target, frame_address, spell_clear, spell_clears
 from maskc.backends.armv7m.clearing import Clear
 from maskc.backends.armv7m.frame import SOURCE, Frame
 from maskc.backends.armv7m.instructions import add_constant, load_constant
@@ -220,7 +220,8 @@ class _Kernel:
         """The source is foreign code, so it must find no share to save on its stack or to meet in a latch."""
         lines = []
         if not is_first and not self._target.model.has_transitions:  # hardened code has left all public
-            lines = _plain(*(spell_clear(Clear.ALU, r) for r in REGISTERS), spell_clear(Clear.STORE))
+            # The call itself sets r0 to r3, and lr.
+            lines = _plain(*spell_clears(REGISTERS[4:-1]), spell_clear(Clear.STORE))
         drawn = self._label()
         return [
             *lines,
