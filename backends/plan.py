@@ -25,9 +25,9 @@ class Area:
 
     words: int = 0
 
-    def grow(self) -> Place:
-        self.words += 1
-        return Place(self, 4 * self.words - 4)
+    def grow(self, words: int = 1) -> Place:
+        self.words += words
+        return Place(self, 4 * (self.words - words))
 
 
 @dataclass(eq=False)
@@ -104,9 +104,10 @@ class Routine:
     """As a step, a call of it."""
 
     name: str
-    parameters: list[Place]
+    parameters: list[Place]  # that of a bundle, here or in `results`, is where a pointer leads
     results: list[Place]
     randoms: Pointer | None  # where its caller has drawn its randoms
+    context: Pointer | None = None  # where its words of the context begin
     steps: list[Step] = field(default_factory=list)
     leaf: WordProgram | None = None  # in place of steps; it works in the plan's `workspace`
     at: Location | None = None  # of a leaf's first call

@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, SSAValue
 from xdsl.ir import Operation as Op
 
+from maskc.backends.bundles import BundlePlaces, insert_copies, pieces_at
 from maskc.backends.exposure import ALL_INDICES, PUBLIC, Exposure
 from maskc.backends.plan import (
     Area,
@@ -27,28 +28,35 @@ from maskc.backends.wide.splitting import LeafCallOp, WideLeaf, split_wide_value
 from maskc.backends.wide.words import RESULT_WORDS
 from maskc.compiler.algebra.operations import Kind, Operation
 from maskc.compiler.algebra.scalars import U8, U16, U32, Scalar
+from maskc.compiler.dialects.bundle import FetchOp, JoinOp, KeepOp, SplitOp, width_of
 from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, functions_of, kernel_of, uses_within
 from maskc.compiler.dialects.gadget import GuardOp
 from maskc.compiler.dialects.leaves import Leaf, constant_of, location_of, scalar_of
 from maskc.compiler.dialects.share import DrawOp, GadgetStartOp, GroupOp, RandomOp, ShareOp, ShareType
 from maskc.compiler.errors import Location
-from maskc.compiler.interface import Buffer, Direction
+from maskc.compiler.interface import CONTEXT, Buffer, Direction
 from maskc.compiler.passes.draws import RandomCounts
+from maskc.compiler.passes.phases import ContextCounts
 
 _LONGEST_STRAIGHT = 4000  # in values; it keeps the back ends' time and memory linear
 
 
 def make_plan(module: ModuleOp) -> Plan:
     leaves = split_wide_values(module)
+    insert_copies(module)
     kernel, frame = kernel_of(module), _Frame(module, leaves)
     for function in list(functions_of(module).values())[:-1]:
         frame.add_routine(function)
-    buffers = {buffer: frame.pointer(packed=not buffer.shares) for buffer in kernel.buffers}
-    places = {buffer: _places_in(buffer, pointer) for buffer, pointer in buffers.items()}
-    inputs = [
-        place for buffer in buffers if buffer.direction is not Direction.OUT for place in places[buffer]
-    ]
-    steps = _Body(frame, kernel.body, inputs, None).plan(places[kernel.buffers[0]])
+    buffers = {
+        buffer: frame.pointer(not buffer.shares or buffer.name == CONTEXT) for buffer in kernel.buffers
+    }
+    places = {buffer: _places_in(buffer, buffers[buffer]) for buffer in buffers if buffer.name != CONTEXT}
+    inputs, outputs = (
+        [place for buffer in places if buffer.direction is not other for place in places[buffer]]
+        for other in (Direction.OUT, Direction.IN)
+    )
+    context = next((_start_of(buffers[buffer]) for buffer in buffers if buffer not in places), None)
+    steps = _Body(frame, kernel.body, inputs, None, context).plan(outputs)
     routines, words = list(frame.routines.values()), frame.counts.of_block(kernel.body)
     return Plan(buffers, steps, routines, frame.pool, frame.workspace, frame.areas, frame.pointers, words)
 
@@ -65,6 +73,10 @@ def _places_in(buffer: Buffer, pointer: Pointer) -> list[Place]:
     return [Place(pointer, start + 4 * word, foreign=True) for start in starts for word in range(type.words)]
 
 
+def _start_of(pointer: Pointer | None) -> Place | None:
+    return Place(pointer, 0, foreign=True) if pointer else None
+
+
 def _domains_of(value: SSAValue) -> int | None:
     return value.type.indices.data if isinstance(value.type, ShareType) else None
 
@@ -73,7 +85,7 @@ class _Frame:
     """What all the bodies of one kernel share."""
 
     def __init__(self, module: ModuleOp, leaves: Mapping[Op, WideLeaf]) -> None:
-        self.counts = RandomCounts(module)
+        self.counts, self.kept = RandomCounts(module), ContextCounts(module)
         self.areas: list[Area] = []
         self.pointers: list[Pointer] = []
         self.routines: dict[str | WideLeaf, Routine] = {}
@@ -101,18 +113,20 @@ class _Frame:
         return self.pointers[-1]
 
     def add_routine(self, function: FuncOp) -> None:
+        given, taken = self.area(), self.area()
         parameters, results = (
-            self.places(len(function.body.args)),
-            self.places(len(function.terminator.operands)),
+            [Place(self.pointer(), 0) if width_of(value) else area.grow() for value in values]
+            for area, values in ((given, function.body.args), (taken, function.terminator.operands))
         )
         if self.draws(function):
             self._drawing.add(function.symbol)
         is_given_randoms = self.counts.of_block(function.body) and not self.draws(function)
         routine = Routine(function.symbol, parameters, results, self.pointer() if is_given_randoms else None)
-        randoms = Place(routine.randoms, 0, foreign=True) if routine.randoms else None
-        routine.steps = _Body(self, function.body, parameters, randoms).plan(results)
+        routine.context = self.pointer(packed=True) if self.kept.of_block(function.body) else None
+        randoms, context = _start_of(routine.randoms), _start_of(routine.context)
+        routine.steps = _Body(self, function.body, parameters, randoms, context).plan(results)
         self.routines[function.symbol] = routine
-        self._overwritten[function.symbol] = {results[0].base, *self.overwritten_by(function)}
+        self._overwritten[function.symbol] = {taken, *self.overwritten_by(function)}
 
     def callee(self, op: CallOp | LeafCallOp) -> Routine:
         if isinstance(op, CallOp):
@@ -144,8 +158,15 @@ class _Body:
     """Plans the body of one function or loop."""
 
     def __init__(
-        self, frame: _Frame, block: Block, arguments: Sequence[Place], randoms: Place | None
+        self,
+        frame: _Frame,
+        block: Block,
+        arguments: Sequence[Place],
+        randoms: Place | None,
+        context: Place | None,
     ) -> None:
+        self._context = context
+        self._has_joined = False  # in this straight-line code, which cannot read back what it writes
         self._frame, self._homes, self._randoms = frame, frame.homes, randoms
         self._homes.update(zip(block.args, arguments, strict=True))
         self._ops = list(block.ops)
@@ -173,6 +194,7 @@ class _Body:
         """`results` are where the yielded values go. The first `carries` of them are read until then."""
         *ops, end = self._ops
         self._destinations = dict(zip(end.operands[carries:], results[carries:], strict=True))
+        BundlePlaces(self._homes, self._last_use, self._frame.area).assign(ops, end.operands, results)
         gadget_ends = 0
         for position, op in enumerate(ops):
             if position >= gadget_ends and len(self._nodes) > _LONGEST_STRAIGHT:
@@ -191,6 +213,8 @@ class _Body:
                 self._write([self._frame.alarm], op.operands)
                 self._cut(2 * position)
                 self._steps.append(Guard(self._frame.alarm))
+            elif isinstance(op, SplitOp | JoinOp | KeepOp | FetchOp):
+                self._transfer(op, 2 * position)
             elif isinstance(op, GadgetStartOp):
                 self._gadgets += 1
                 gadget_ends = position + 1 + op.length.value.data
@@ -265,6 +289,26 @@ class _Body:
                 Node(operation.type, exposure, location_of(op), None, operation, operands, opaque, gadget),
             )
 
+    def _transfer(self, op: SplitOp | JoinOp | KeepOp | FetchOp, time: int) -> None:
+        if isinstance(op, SplitOp):
+            if self._has_joined:
+                self._cut(time)
+        elif isinstance(op, JoinOp):
+            self._write(pieces_at(self._homes[op.whole], op.pieces), op.pieces)
+            self._has_joined |= not width_of(op.pieces[0])
+        else:
+            word = self._take_context(1)
+            halves = [word.moved(2 * index) for index in range(len(op.values))]
+            if isinstance(op, KeepOp):
+                self._write(halves, op.values)
+            else:
+                self._homes.update(zip(op.values, halves, strict=True))
+
+    def _take_context(self, count: int) -> Place:
+        assert self._context is not None
+        first, self._context = self._context, self._context.moved(4 * count)
+        return first
+
     def _take_randoms(self, count: int) -> Place:
         assert self._randoms is not None, "a draw comes before each random"
         first, self._randoms = self._randoms, self._randoms.moved(4 * count)
@@ -302,20 +346,30 @@ class _Body:
         self._swept = time + 1
         if self._straight.writes or self._straight.pointers:
             self._steps.append(self._straight)
-        self._straight, self._nodes = Straight(), {}
+        self._straight, self._nodes, self._has_joined = Straight(), {}, False
         self._groups = self._gadgets = 0
 
     def _call(self, op: CallOp | LeafCallOp, time: int) -> None:
         routine = self._frame.callee(op)
-        self._write(routine.parameters, op.operands)
+        for place, value in zip(routine.parameters, op.operands, strict=True):
+            if not width_of(value):
+                self._write([place], [value])
+        values = (*op.operands, *op.results)
+        for place, value in zip((*routine.parameters, *routine.results), values, strict=True):
+            if width_of(value):
+                assert isinstance(place.base, Pointer)
+                self._straight.pointers[place.base] = self._homes[value]
+        if routine.context:
+            self._straight.pointers[routine.context] = self._take_context(self._frame.kept.of(op))
         for node in map(self._node, op.operands if routine.leaf else ()):
             node.at = node.at or location_of(op)
         if routine.randoms:
             self._straight.pointers[routine.randoms] = self._take_randoms(self._frame.counts.of(op))
         self._cut(time, self._frame.overwritten_by(op))
         self._steps.append(routine)
-        self._homes.update(zip(op.results, routine.results, strict=True))
-        self._returned.update(dict.fromkeys(op.results))
+        returned = {v: place for v, place in zip(op.results, routine.results, strict=True) if not width_of(v)}
+        self._homes.update(returned.items())
+        self._returned.update(dict.fromkeys(returned))
 
     def _loop(self, op: LoopOp, time: int) -> None:
         frame, trips = self._frame, op.trip_count
@@ -340,15 +394,18 @@ class _Body:
             columns = (fresh[column::count] for column in range(count))
             return [row or next(columns) for row in kept]
 
-        carries = frame.places(op.carry_count)
-        self._write(carries, op.operands[: op.carry_count])
+        area, initial = frame.area(), op.operands[: op.carry_count]
+        carries = [self._homes[value] if width_of(value) else area.grow() for value in initial]
+        self._write(carries, initial)
         streams = op.streams
         sources = lined_up(self._stream_homes(streams, overwritten))
         for places, stream in zip(sources, streams, strict=True):
             if not isinstance(places[0].base, Table):
                 self._write(places, stream)
         collections = op.collections
-        targets = lined_up([[self._destinations.get(value) for value in values] for values in collections])
+        targets = lined_up(
+            [[self._homes.get(v) or self._destinations.get(v) for v in row] for row in collections]
+        )
         arguments, results = (
             [*carries, *(walk(row[0], row[1].offset - row[0].offset) for row in rows)]
             for rows in (sources, targets)
@@ -356,8 +413,11 @@ class _Body:
         randoms = None
         if (words := frame.counts.of_block(op.body)) and not frame.draws(op):
             randoms = walk(self._take_randoms(trips * words), 4 * words)
+        context = None
+        if words := frame.kept.of_block(op.body):
+            context = walk(self._take_context(trips * words), 4 * words)
         self._cut(time, overwritten)
-        body = _Body(frame, op.body, arguments, randoms).plan(results, op.carry_count, advances)
+        body = _Body(frame, op.body, arguments, randoms, context).plan(results, op.carry_count, advances)
         self._steps.append(Repeat(trips, body))
         self._homes.update(
             zip(op.results, [*carries, *(place for row in targets for place in row)], strict=True)
@@ -377,8 +437,10 @@ class _Body:
                     [Place(table, 4 * (turn * len(columns) + columns[index])) for turn in range(len(stream))]
                 )
             else:
+                # The slot of a value in no domain is zeroed at its last use, before the loop begins.
+                lost = overwritten | {self._slots} if _domains_of(stream[0]) == 0 else overwritten
                 found = [self._homes.get(value) for value in stream]
-                homes.append([home if home and home.base not in overwritten else None for home in found])
+                homes.append([home if home and home.base not in lost else None for home in found])
         return homes
 
 

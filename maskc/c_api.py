@@ -3,17 +3,21 @@
 The templates in runtime/templates/ only lay this out. Every global name starts with the output's name.
 """
 
+import hashlib
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from maskc.c_names import check_identifiers, shape_tag
-from maskc.compiler.interface import SHARE_FORMAT, Buffer, Direction, Kernel, Purpose, Shape
+from maskc.compiler.interface import CONTEXT, SHARE_FORMAT, Buffer, Direction, Kernel, Purpose, Shape
 from maskc.pipeline import Translation
 
 # The most stack that GCC gives a wrapper and its wipe, at any optimisation level.
 WRAPPER_STACK = 32
 WRAPPER_STACK_PER_ARGUMENT = 16
+
+CONTEXT_FORMAT = 1  # the version of a context's layout: this number, the build's tag, the kernels' words
+_CONTEXT_HEADER_BYTES = 8
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,10 @@ class Argument:
     buffer: Buffer
     alias: str = ""  # for shares: `{alias}_t` is their type, and in an export `{alias}_share` makes them
     type: "SharedType | None" = None
+
+    @property
+    def size(self) -> int:
+        return self.buffer.size
 
     @property
     def _const(self) -> str:
@@ -43,26 +51,69 @@ class Argument:
 
 
 @dataclass(frozen=True)
+class Context(Argument):
+    """What a precomputation leaves for one online call."""
+
+    tag: int = 0  # of the code that fills and reads it
+
+    @property
+    def size(self) -> int:
+        return _CONTEXT_HEADER_BYTES + self.buffer.size
+
+    @property
+    def declaration(self) -> str:
+        return f"{self.alias}_t *{self.name}"
+
+    @property
+    def kernel_type(self) -> str:
+        return f"{self._const}uint32_t *"
+
+    @property
+    def kernel_value(self) -> str:
+        return f"{self.name}->words"
+
+
+@dataclass(frozen=True)
 class Function:
-    """The wrapper of one kernel. Its first argument is its output."""
+    """The wrapper of one kernel. Its first argument is its output.
+
+    An export with `phases` is those two functions in C. It has the name and the kernel of the online one.
+    """
 
     name: str
     kernel: Kernel
     arguments: tuple[Argument, ...]
     stack_is_known: bool
+    phases: tuple["Function", ...] = ()  # the precomputation, then the online call
+
+    @property
+    def context(self) -> Context | None:
+        arguments = (self.phases[0] if self.phases else self).arguments
+        return next((argument for argument in arguments if isinstance(argument, Context)), None)
+
+    @property
+    def takes_rng(self) -> bool:
+        return self.kernel.purpose is not Purpose.EXPORT or self.context is None
 
     @property
     def parameters(self) -> str:
-        return ", ".join([*(argument.declaration for argument in self.arguments), "const maskc_rng *rng"])
+        source = ["const maskc_rng *rng"] * self.takes_rng
+        return ", ".join([*(argument.declaration for argument in self.arguments), *source])
 
     @property
     def disjoint_pairs(self) -> list[tuple[Argument, Argument]]:
         """All pairs but plain inputs: one sharing passed twice would not be two independent ones."""
         pairs = itertools.combinations(self.arguments, 2)
-        return [(a, b) for a, b in pairs if a.type or b.type or a.buffer.direction is not Direction.IN]
+        return [
+            (a, b)
+            for a, b in pairs
+            if a.buffer.shares or b.buffer.shares or a.buffer.direction is not Direction.IN
+        ]
 
     @property
     def stack_bytes(self) -> int:
+        if self.phases:
+            return max(phase.stack_bytes for phase in self.phases)
         arguments = len(self.arguments) + 1
         return self.kernel.stack_bytes + WRAPPER_STACK + WRAPPER_STACK_PER_ARGUMENT * arguments
 
@@ -101,10 +152,13 @@ class Api:
         self.stack_is_known = translation.suffix == ".S"
         self._types: dict[Shape, SharedType] = {}
         self.exports: dict[str, Function] = {}
+        ahead = {k.name: k for k in translation.kernels if k.purpose is Purpose.PRECOMPUTE}
         for kernel in translation.kernels:
-            if kernel.purpose is Purpose.EXPORT:
+            if kernel.purpose is Purpose.EXPORT and kernel.name in ahead:
+                self.exports[kernel.name] = self._two_phases(ahead[kernel.name], kernel)
+            elif kernel.purpose is Purpose.EXPORT:
                 self.exports[kernel.name] = self._export(kernel)
-            else:
+            elif kernel.purpose is not Purpose.PRECOMPUTE:
                 self._add_to_its_type(kernel)
         check_identifiers(self._identifiers())
 
@@ -115,12 +169,17 @@ class Api:
     @property
     def functions(self) -> list[Function]:
         of_types = [function for type_ in self.types for function in type_.functions.values()]
-        return [*of_types, *self.exports.values()]
+        return [*of_types, *(each for export in self.exports.values() for each in export.phases or [export])]
+
+    @property
+    def has_phases(self) -> bool:
+        return any(export.phases for export in self.exports.values())
 
     @property
     def macros(self) -> dict[str, int]:
         prefix = self.name.upper()
-        return {f"{prefix}_SHARE_FORMAT": SHARE_FORMAT, f"{prefix}_SHARES": self.translation.shares}
+        macros = {f"{prefix}_SHARE_FORMAT": SHARE_FORMAT, f"{prefix}_SHARES": self.translation.shares}
+        return macros | ({f"{prefix}_CONTEXT_FORMAT": CONTEXT_FORMAT} if self.has_phases else {})
 
     def _type(self, buffer: Buffer) -> SharedType:
         stem = f"{self.name}_shared_{shape_tag(buffer.shape)}"
@@ -139,12 +198,29 @@ class Api:
         name = f"{self.name}_{verb}_{shape_tag(type_.shape)}"
         type_.functions[verb] = Function(name, kernel, arguments, self.stack_is_known)
 
-    def _export(self, kernel: Kernel) -> Function:
+    def _two_phases(self, ahead: Kernel, online: Kernel) -> Function:
+        buffers = {buffer.name: buffer for buffer in (*ahead.buffers, *online.buffers[1:])}
+        declared = [buffers[each.name] for each in self.translation.program.exports[online.name].parameters]
+        whole = self._export(replace(online, buffers=(online.buffers[0], *declared)), ["result", "context"])
+        result, *inputs = whole.arguments
+        digest = hashlib.sha256(f"{online.symbol} {self.translation.code}".encode()).digest()
+        tag = int.from_bytes(digest[:4], "little")
+
+        def phase(suffix: str, kernel: Kernel, *outputs: Argument) -> Function:
+            (buffer,) = (buffer for buffer in kernel.buffers if buffer.name == CONTEXT)
+            context = Context("context", buffer, f"{whole.name}_context", tag=tag)
+            own = [argument for argument in inputs if argument.buffer in kernel.buffers[1:]]
+            return Function(f"{whole.name}_{suffix}", kernel, (*outputs, context, *own), self.stack_is_known)
+
+        phases = phase("precompute", ahead), phase("online", online, result)
+        return replace(whole, name=phases[1].name, kernel=online, phases=phases)
+
+    def _export(self, kernel: Kernel, reserved: Sequence[str] = ("result",)) -> Function:
         name = f"{self.name}_{kernel.name}"
         result, *inputs = kernel.buffers
         # With the prefix, no parameter is a keyword, a macro, `result` or `rng`.
         names = ["result", *(f"in_{buffer.name}" for buffer in inputs)]
-        aliases = ["result", *_apart_from_result([buffer.name for buffer in inputs])]
+        aliases = ["result", *_apart_from(reserved, [buffer.name for buffer in inputs])]
         arguments = tuple(
             Argument(local, buffer, f"{name}_{alias}", self._type(buffer))
             if buffer.shares
@@ -161,7 +237,11 @@ class Api:
                 yield from _identifiers_of(function, f"the function to {verb} a {type_.shape}")
         parameters = {}
         for export, function in self.exports.items():
-            yield from _identifiers_of(function, f"the export '{export}'")
+            for each in function.phases or [function]:
+                yield from _identifiers_of(each, f"the export '{export}'")
+            if context := function.context:
+                for identifier in f"{context.alias}_t", f"{context.alias.upper()}_BYTES":
+                    yield identifier, f"the context of '{export}'"
             for argument in function.arguments:
                 owner = f"'{argument.buffer.name}' of '{export}'"
                 parameters[argument.name] = owner
@@ -177,9 +257,12 @@ def _identifiers_of(function: Function, owner: str) -> Iterator[tuple[str, str]]
     yield from ((macro, f"a macro of {owner}") for macro in function.macros)
 
 
-def _apart_from_result(names: Sequence[str]) -> list[str]:
-    """The same names, but that a parameter called `result` gives way to the result."""
-    substitute = "in_result"
-    while substitute in names:
-        substitute = f"in_{substitute}"
-    return [substitute if name == "result" else name for name in names]
+def _apart_from(reserved: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The same names, but that a parameter called `result`, say, gives way to the result."""
+
+    def substitute(name: str) -> str:
+        while name in names:
+            name = f"in_{name}"
+        return name
+
+    return [substitute(name) if name in reserved else name for name in names]

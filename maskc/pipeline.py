@@ -31,15 +31,19 @@ from maskc.compiler.netlist import Netlist
 from maskc.compiler.passes.bind import BindGadgets, PlaceRefreshes
 from maskc.compiler.passes.draws import PlaceDraws, RandomCounts
 from maskc.compiler.passes.expand import ExpandGadgets
+from maskc.compiler.passes.fold_words import FoldWords
 from maskc.compiler.passes.inline import InlineCalls
 from maskc.compiler.passes.lower import LowerToGadgets
+from maskc.compiler.passes.nests import ExpandNests
 from maskc.compiler.passes.pack_words import PackWords, has_narrow_products, is_better
 from maskc.compiler.passes.peel import PeelFunctions
+from maskc.compiler.passes.phases import split_phases
 from maskc.compiler.passes.pool_randoms import PoolRandoms
 from maskc.compiler.passes.powers import ExpandPowers
 from maskc.compiler.passes.simplify import Simplify
 from maskc.compiler.rewrites import RewriteLog
 from maskc.compiler.schemes.isw import Isw
+from maskc.compiler.schemes.precomputing import PrecomputingScheme
 from maskc.compiler.schemes.refusals import find_refusal
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.compiler.schemes.scheme import Job, Scheme
@@ -191,10 +195,22 @@ def mask(program: Program, function: str, options: Options) -> Masked:
     module = _apply(circuit, LowerToGadgets(log))
     if refusal := find_refusal(module, scheme):
         raise SourceError(program.quote(refusal.at or program.exports[function].at), refusal.message)
+    if isinstance(scheme, PrecomputingScheme):
+        _require_secret_parameters(program, scheme.online_secrets)
+        _apply(module, FoldWords(log))  # its products are stored, so narrower ones take less room
     masked = bind(module, scheme, options.refresh)
     if packed and is_better(_netlists(packed), _netlists(masked)):
         masked = packed
     return replace(masked, rewrites=log | masked.rewrites)
+
+
+def _require_secret_parameters(program: Program, names: frozenset[str]) -> None:
+    secrets = {each.name for export in program.exports.values() for each in export.parameters if each.secret}
+    if unknown := sorted(names - secrets):
+        raise MaskcError(
+            f"`online` names `{unknown[0]}`, which is no secret parameter of an export "
+            f"({', '.join(sorted(secrets)) or 'there is none'}); public ones always arrive online"
+        )
 
 
 def _packed(circuit: ModuleOp, scheme: Scheme) -> Masked | None:
@@ -246,8 +262,17 @@ def random_words(masked: Masked, options: Options) -> int:
     return RandomCounts(module).of_block(kernel_of(module).body)
 
 
-def _plan(masked: Masked, options: Options) -> Plan:
-    return make_plan(_apply(expand(masked, options), InlineCalls(_FUNCTION_BUDGET if options.inlines else 0)))
+def expand_phases(masked: Masked, options: Options = _DEFAULTS) -> list[ModuleOp]:
+    """As `expand`, for any scheme. An export that is precomputed gives two kernels, the online one last."""
+    scheme = masked.graph.scheme
+    if not isinstance(scheme, PrecomputingScheme):
+        return [expand(masked, options)]
+    phases = split_phases(_apply(masked.module.clone(), ExpandNests(scheme)))
+    return [_apply(module, PlaceDraws()) for module in phases]
+
+
+def _plan(module: ModuleOp, options: Options) -> Plan:
+    return make_plan(_apply(module, InlineCalls(_FUNCTION_BUDGET if options.inlines else 0)))
 
 
 def _objections(program: Program, masked: Masked, options: Options) -> list[str]:
@@ -262,16 +287,16 @@ def _objections(program: Program, masked: Masked, options: Options) -> list[str]
 
 
 def emit(program: Program, functions: Sequence[str], options: Options, stage: str) -> str:
-    def module_of(function: str) -> ModuleOp:
+    def modules_of(function: str) -> list[ModuleOp]:
         if stage == "circuit":
-            return _circuit(program, function, {})
+            return [_circuit(program, function, {})]
         if stage == "gadget":
-            return _apply(_circuit(program, function, {}), LowerToGadgets())
+            return [_apply(_circuit(program, function, {}), LowerToGadgets())]
         masked = mask(program, function, options)
         _objections(program, masked, options)
-        return masked.module if stage == "scheme" else expand(masked, options)
+        return [masked.module] if stage == "scheme" else expand_phases(masked, options)
 
-    modules = [module_of(function) for function in functions]
+    modules = [module for function in functions for module in modules_of(function)]
     return print_module(
         ModuleOp([module.body.block.detach_op(op) for module in modules for op in list(module.ops)])
     )
@@ -283,14 +308,18 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
     units += share_kernels(units, scheme)
     warnings = [warning for unit in units for warning in _objections(program, unit, options)]
 
-    masked = {_symbol(name, unit): unit for unit in units}
-    plans = {symbol: _plan(unit, options) for symbol, unit in masked.items()}
+    masked, plans, purposes = {}, {}, {}
+    for unit in units:
+        for module in expand_phases(unit, options):
+            purpose = kernel_of(module).kernel_purpose
+            symbol = _symbol(name, unit) + "_precompute" * (purpose is Purpose.PRECOMPUTE)
+            masked[symbol], plans[symbol], purposes[symbol] = unit, _plan(module, options), purpose
     is_c = options.target == "c"
     code = write_c(name, plans) if is_c else write_assembly(name, plans, options.hardening, options.effort)
     kernels = []
     for symbol, plan in plans.items():
         function, stack = kernel_of(masked[symbol].module), code.stack_bytes[symbol]
-        purpose, buffers = function.kernel_purpose, tuple(plan.buffers)
+        purpose, buffers = purposes[symbol], tuple(plan.buffers)
         kernels.append(
             Kernel(function.symbol, symbol, purpose, buffers, plan.random_words, plan.pool.words, stack)
         )

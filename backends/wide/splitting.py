@@ -19,6 +19,7 @@ from maskc.backends.wide.words import Action, Shift, WordProgram
 from maskc.compiler.algebra.chains import Product, shortest_chain
 from maskc.compiler.algebra.operations import Kind, Operation
 from maskc.compiler.algebra.scalars import U32, Field, Scalar, Word, is_wide
+from maskc.compiler.dialects.bundle import BundleType, FetchOp, JoinOp, KeepOp, SplitOp, bundle_type
 from maskc.compiler.dialects.circuit import WithBody, plain_op
 from maskc.compiler.dialects.leaves import Leaf, constant_of, integer, plain_type, scalar_of
 from maskc.compiler.dialects.share import (
@@ -66,6 +67,8 @@ def _is_wide(value: SSAValue) -> bool:
 
 
 def _like(type: Attribute, scalar: Scalar) -> Attribute:
+    if isinstance(type, BundleType):
+        return bundle_type(scalar, type.width.data)
     return share_type(scalar, type.indices.data) if isinstance(type, ShareType) else plain_type(scalar)
 
 
@@ -129,11 +132,35 @@ class _Splitting(Conversion):
             ]
             block.add_ops(randoms)
             return [random.result for random in randoms]
+        if isinstance(op, SplitOp | JoinOp | KeepOp | FetchOp):
+            return self._word_by_word(op, block)
         assert isinstance(op, Leaf)
         self._group(op.operands, block)
         self.values[op.result] = _Speller(self, op, block).run()
         self._group([op.result, *op.operands] if op.kind is Kind.XOR else [op.result], block)
         return self.values[op.result]
+
+    def _word_by_word(self, op: Op, block: Block) -> Words:
+        """A bundle of wide shares is a bundle for each word."""
+        results = []
+        for index, type in enumerate(self.types((op.operands or op.results)[0].type)):
+            operands = [self.values[value][index] for value in op.operands]
+            types = [self.types(value.type)[index] for value in op.results]
+            whole = _like(type, U32)  # the context has no place for three bytes
+            ops: list[Op] = []
+            if isinstance(op, KeepOp) and type != whole:
+                ops.append(share_op(Operation(Kind.CONVERT, U32), operands, whole, op.location))
+                ops.append(KeepOp.create(operands=ops[0].results))
+            elif isinstance(op, FetchOp) and type != whole:
+                ops.append(FetchOp.create(result_types=[whole]))
+                ops.append(
+                    share_op(Operation(Kind.CONVERT, scalar_of(type)), ops[0].results, type, op.location)
+                )
+            else:
+                ops.append(op.create(operands=operands, result_types=types, location=op.location))
+            block.add_ops(ops)
+            results.append(ops[-1].results)
+        return [word for words in zip(*results, strict=True) for word in words]
 
     def _group(self, values: Sequence[SSAValue], block: Block) -> None:
         """Says which words may meet: all, if a group of the gadget holds them, and else those of each."""

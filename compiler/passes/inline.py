@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from maskc.compiler.dialects.bundle import width_of
 from maskc.compiler.dialects.circuit import CallOp, FuncOp, functions_of
 from maskc.compiler.dialects.leaves import Leaf
 from maskc.compiler.dialects.share import RandomOp
@@ -32,6 +33,8 @@ class InlineCalls(ModulePass):
         total = sum(map(_size, functions.values())) if self.budget else 0
         for name, function in functions.items():  # callees first, so the calls in a copy are settled
             sites = calls[name]
+            if any(map(width_of, (*function.body.args, *function.terminator.operands))):
+                continue  # bundles go by address, so the call is cheap, and a nest must stay nested
             if len(sites) > 1 and self.budget:
                 size = _size(function)
                 overhead = len(sites[0].operands) + len(sites[0].results) + _CALL_OVERHEAD

@@ -5,6 +5,7 @@ from maskc.compiler.schemes.code import CodeBased
 from maskc.compiler.schemes.ipm import InnerProduct
 from maskc.compiler.schemes.isw import Isw
 from maskc.compiler.schemes.packed import Packed
+from maskc.compiler.schemes.rpc import Rpc
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.compiler.schemes.unmasked import Unmasked
 
@@ -13,6 +14,7 @@ SCHEMES: dict[str, type[Scheme]] = {
     "ipm": InnerProduct,
     "code": CodeBased,
     "packed": Packed,
+    "rpc": Rpc,
     "none": Unmasked,
 }
 
