@@ -1,0 +1,85 @@
+"""The modes on QEMU and on the machine model: known answers, proofs of the machine code, stack and speed."""
+
+import random
+
+import pytest
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+import maskc
+from maskc.boards import MPS2_AN386
+from maskc.cost import Caller
+from maskc.verify.machine import Image
+from support import SHARED, needs_shared
+from support.c_programs import STRICT
+from support.mode_library import TOY_CIPHER, make_code
+
+pytestmark = pytest.mark.full
+HASH_SCHEMES = ["isw", "packed"]
+
+
+@pytest.fixture
+def own(tmp_path):
+    (tmp_path / "own.mask").write_text(TOY_CIPHER)
+    return tmp_path / "own.mask"
+
+
+@needs_shared
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("scheme", HASH_SCHEMES)
+def test_nists_gcm_files(scheme, order):
+    files = sorted((SHARED / "vectors/gcm").iterdir())
+    options = maskc.Options(scheme=scheme, order=order, effort=0)
+    results = maskc.run_vectors("aes_bitsliced", *files, mode="gcm", options=options)
+    assert (results.passed, results.failed, results.skipped) == (1260, 0, 0)
+
+
+@pytest.mark.parametrize(("example", "mode"), [("aes", "gcm"), ("aes_bitsliced", "ctr")])
+def test_long_keys_against_cryptography(tmp_path, example, mode):
+    generator, lines = random.Random(0), []
+    for count in range(20):
+        key, iv, aad, text = map(generator.randbytes, (32, 8 + count, 5 * count, 13 * count))
+        if mode == "gcm":
+            sealed = AESGCM(key).encrypt(iv, text, aad)
+            fields = {"Key": key, "IV": iv, "PT": text, "AAD": aad, "CT": sealed[:-16], "Tag": sealed[-16:]}
+        else:
+            iv = iv[: count % 4].ljust(16, b"\xff")
+            ciphertext = Cipher(algorithms.AES(key), modes.CTR(iv)).encryptor().update(text)
+            fields = {"KEY": key, "IV": iv, "PLAINTEXT": text, "CIPHERTEXT": ciphertext}
+        lines += [f"Count = {count}", *(f"{name} = {value.hex()}" for name, value in fields.items())]
+    (tmp_path / "v.rsp").write_text("\n".join(lines))
+    results = maskc.run_vectors(example, tmp_path / "v.rsp", mode=mode, options=maskc.Options(effort=0))
+    assert (results.passed, results.failed, results.skipped) == (20, 0, 0)
+
+
+@pytest.mark.parametrize("scheme", HASH_SCHEMES)
+def test_the_machine_code_of_every_kernel_is_secure(own, scheme):
+    report = maskc.verify_program(
+        own, mode="gcm", binary=True, options=maskc.Options(scheme=scheme, effort=0)
+    )
+    assert report.verdict.value == "secure", report.reason
+    assert [each.function for each in report.binary] == [each.name for each in report.functions]
+    assert len(report.binary) == 11
+
+
+def test_the_stack_bound_holds_at_every_optimisation_level(own, tmp_path):
+    code = make_code(own, "gcm")
+    for level in "0123s":
+        image = Image.load(
+            MPS2_AN386.link(code.harness(1), tmp_path, code.stack_bytes, [*STRICT, f"-O{level}"])
+        )
+        caller, context = Caller(image), image.symbol("maskc_context").address
+        data, output, tag = (caller.machine.allocate(bytes(200)) for _ in range(3))
+        rest = (tag, 16, data, 70, data, 70, data, 200)
+        runs = [
+            caller.call_symbol("m_set_key192", context, data),
+            caller.call_symbol("m_encrypt", context, output, *rest),
+            caller.call_symbol("m_decrypt", context, output, *rest[:-2], output, 200),
+        ]
+        assert max(run.stack_bytes for run, _ in runs) <= code.stack_bytes
+
+
+def test_first_order_gcm_takes_at_most_600_cycles_a_byte():
+    cost = maskc.bench_mode("aes_bitsliced", "gcm", options=maskc.Options(effort=0))
+    assert (cost.key_bits, cost.message_bytes) == (128, 1024)
+    assert cost.cycles_per_byte <= 600

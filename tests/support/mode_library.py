@@ -1,0 +1,127 @@
+"""A mode's C, built for the host and called through ctypes, with a watch on its calls of kernels."""
+
+import ctypes
+import random
+from collections import namedtuple
+from functools import cache
+from pathlib import Path
+
+import maskc
+from maskc import pipeline
+from maskc.modes.library import Code, Plan
+from maskc.toolchain import HOST_CC, compile_objects, execute, scratch_folder
+from support.c_programs import STRICT
+
+OK, ERROR_RANDOM, ERROR_ARGUMENT, ERROR_TAG, ERROR_LENGTH, ERROR_ORDER = 0, 1, 2, 4, 5, 6
+
+# No cipher to trust, but quick to compile, and unlike AES in its names, its key and its batch.
+TOY_CIPHER = """
+const MODE_BLOCKS = 3
+
+fn mode_expand_key192(k: u64[3]) -> u32[6] {
+    return cast(k, u32[6])
+}
+
+fn mode_encrypt192(k: u32[6], b: u32[3][4]) -> u32[3][4] {
+    for i in 0..3 {
+        let x = b[i] ^ k[0..4]
+        b[i] = [x[3] ^ k[4], x[0] ^ k[5], x[1] ^ rotl(x[3], 5), x[2] ^ (x[0] & x[3])]
+    }
+    return b
+}
+"""
+
+_Fill = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
+_Watch = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.POINTER(ctypes.c_void_p))
+
+# `buffers` has, for each argument of `function`, its address and what it held before the call.
+KernelCall = namedtuple("KernelCall", "function buffers")
+
+
+def make_code(source, mode, **options):
+    program = pipeline.load(source, needs_export=False)
+    mode = maskc.Mode(mode) if isinstance(mode, str) else mode
+    return Code(Plan(program, mode, maskc.Options(effort=0, **options)), "m")
+
+
+@cache
+def build(source, mode, **options):
+    code = make_code(source, mode, target="c", **options)
+    spies = [
+        '#include "m.h"',
+        "size_t context_size = sizeof(m_context_t);",
+        "void (*watch)(int, const void **);",
+    ]
+    for number, function in enumerate(code.core.functions):
+        names = ", ".join(argument.name for argument in function.arguments)
+        spies.append(
+            f"int __real_{function.name}({function.parameters});\n"
+            f"int __wrap_{function.name}({function.parameters}) {{\n"
+            f"    const void *all[] = {{{names}}};\n"
+            f"    watch({number}, all);\n"
+            f"    return __real_{function.name}({names}, rng);\n"
+            "}\n"
+        )
+    files = code.files() | {"spies.c": "\n".join(spies)}
+    with scratch_folder() as folder:
+        objects = compile_objects(HOST_CC, [*STRICT, "-O1", "-fPIC"], files, folder)
+        wraps = [f"-Wl,--wrap={function.name}" for function in code.core.functions]
+        execute([HOST_CC.find(), "-shared", *wraps, *objects, "-o", "mode.so"], folder)
+        return code, ctypes.CDLL(str(Path(folder, "mode.so")))
+
+
+def buffer(size):
+    return (ctypes.c_uint8 * size)(*[0xA5] * size)
+
+
+class Context:
+    """`context("start", iv, 12, context.rng)` calls `m_start`. Bytes and buffers go as pointers."""
+
+    def __init__(self, source, mode, key=None, **options):
+        self.code, self._library = build(source, mode, **options)
+        self.memory = buffer(ctypes.c_size_t.in_dll(self._library, "context_size").value)
+        self.calls = []
+        self.draws, self.failing_draw = 0, None
+        self._random, self._functions = random.Random(0), self.code.core.functions
+        self._callbacks = _Fill(self._fill), _Watch(self._watch)
+        self.rng = (ctypes.c_void_p * 2)(ctypes.cast(self._callbacks[0], ctypes.c_void_p), None)
+        if key:
+            assert self.set_key(key) == OK
+
+    def __call__(self, name, *arguments):
+        return self.call(f"m_{name}", self.memory, *arguments)
+
+    def call(self, symbol, *arguments):
+        watch = ctypes.c_void_p.in_dll(self._library, "watch")
+        watch.value = ctypes.cast(self._callbacks[1], ctypes.c_void_p).value
+        sized = (ctypes.c_size_t(each) if isinstance(each, int) else each for each in arguments)
+        return getattr(self._library, symbol)(*sized)
+
+    def set_key(self, key):
+        argument = self.code.key_kernels[8 * len(key)].arguments[1]
+        shared = buffer(argument.buffer.size)
+        status = self.call(argument.type.functions["share"].name, shared, key, self.rng)
+        return status or self(f"set_key{8 * len(key)}", shared, self.rng)
+
+    @property
+    def is_wiped(self):
+        return not any(self.memory)
+
+    def _fill(self, _context, words, count):
+        self.draws += 1
+        ctypes.memmove(words, self._random.randbytes(4 * count), 4 * count)
+        return int(self.draws == self.failing_draw)
+
+    def _watch(self, number, addresses):
+        function = self._functions[number]
+        sizes = enumerate(argument.buffer.size for argument in function.arguments)
+        buffers = [(addresses[i], addresses[i] and ctypes.string_at(addresses[i], size)) for i, size in sizes]
+        self.calls.append(KernelCall(function, buffers))
+
+
+def pieces(data, generator):
+    """`data` cut at random, with empty pieces too."""
+    while data:
+        size = generator.choice([0, 1, 3, 15, 16, 17, 32, 63, 64, 65, 130])
+        yield data[:size]
+        data = data[size:]
