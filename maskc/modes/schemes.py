@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 
 from maskc.compiler.algebra.scalars import U8
 from maskc.compiler.errors import MaskcError
+from maskc.compiler.schemes.precomputing import PrecomputingScheme
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.modes.registry import DEFINITIONS, Mode
@@ -39,6 +40,11 @@ def choose_schemes(mode: Mode, options: Options) -> ModeOptions:
             cipher,
         )
     for scheme in (cipher, hash):
+        if isinstance(scheme, PrecomputingScheme):
+            raise MaskcError(
+                f"--mode {mode.name} cannot use `{scheme}`: a mode makes as many calls as its message needs, "
+                "and that scheme must precompute each one"
+            )
         if not _is_boolean(scheme):
             raise MaskcError(
                 f"--mode {mode.name} cannot use `{scheme}`: its kernels pass words to one another "
