@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ from maskc.code_analysis import analyze_code as analyze_code
 from maskc.compiler.errors import MaskcError, SourceError
 from maskc.fault_campaign import FaultResults, run_campaign
 from maskc.known_answers import Suite, VectorResults
+from maskc.leak_target import warn_if_missed, with_level
 from maskc.modes import vectors as mode_vectors
 from maskc.modes.library import Code, Plan
 from maskc.modes.registry import Mode as Mode
@@ -23,6 +25,7 @@ from maskc.pipeline import Options as Options
 from maskc.pipeline import Program, Signature
 from maskc.toolchain import ARM_CC, scratch_folder
 from maskc.verify.effort import Effort, Progress
+from maskc.verify.gadgets.deadline import OutOfTime
 from maskc.verify.report.model import Report
 
 if TYPE_CHECKING:
@@ -58,7 +61,8 @@ def emit(source: str | Path, stage: str, *, function: str | None = None, options
     if stage not in pipeline.STAGES:
         raise MaskcError(f"there is no stage {stage!r}; the stages are: {', '.join(pipeline.STAGES)}")
     program = pipeline.load(source)
-    return pipeline.emit(program, select_all(program, function), options, stage)
+    functions = select_all(program, function)
+    return pipeline.emit(program, functions, with_level(program, functions, options, Effort()), stage)
 
 
 def build(
@@ -166,6 +170,8 @@ def verify_program(
         raise MaskcError(f"the report would overwrite its source, {html}")
     if binary:
         ARM_CC.find()
+    with suppress(OutOfTime):  # the report will say so
+        options = with_level(program, functions, options, effort)
     api = code = None
     try:
         if plan and (binary or page):
@@ -218,14 +224,21 @@ def make_library(
     if mode is not None:
         plan = _plan(program, function, options, mode)
         return Code(plan, plan.name(name)).library()
-    api = translate(program, select_all(program, function), options, output_name(program.path, name))
+    api = translate(
+        program, select_all(program, function), options, output_name(program.path, name), gets_report=True
+    )
     return Library(
         api.name, c_sources.library(api) | verification.report_files(api.name, verification.report_of(api))
     )
 
 
-def translate(program: Program, functions: Sequence[str], options: Options, name: str) -> Api:
+def translate(
+    program: Program, functions: Sequence[str], options: Options, name: str, gets_report: bool = False
+) -> Api:
+    options = with_level(program, functions, options, Effort())
     translation = pipeline.translate(program, functions, options, name)
+    if not gets_report:
+        warn_if_missed(translation)
     for warning in translation.warnings:
         logging.getLogger("maskc").warning("warning: %s", warning)
     return Api(translation)

@@ -26,6 +26,7 @@ from maskc.compiler.frontend.program import Parameter as Parameter
 from maskc.compiler.frontend.program import Program as Program
 from maskc.compiler.frontend.program import Signature as Signature
 from maskc.compiler.interface import Kernel, Purpose
+from maskc.compiler.leak_rate import check_flags, parse_rate
 from maskc.compiler.leakage_model import VALUE, LeakageModel, load_model
 from maskc.compiler.netlist import Netlist
 from maskc.compiler.passes.bind import BindGadgets, PlaceRefreshes
@@ -86,6 +87,8 @@ class Options:
     model: str = "transition"
     optimize: str = "speed"
     effort: int = 1
+    leak_rate: float | None = None  # text such as `2^-16` is read too
+    security: int | None = None
 
     def __post_init__(self) -> None:
         for flag, choices in _CHOICES.items():
@@ -96,6 +99,9 @@ class Options:
         scheme = make_scheme(self.scheme, None if self.order is _UNSTATED else self.order)
         object.__setattr__(self, "order", scheme.order)
         load_model(self.model)
+        check_flags(scheme.name, self.leak_rate, self.security)
+        if self.leak_rate is not None:
+            object.__setattr__(self, "leak_rate", parse_rate(self.leak_rate))
 
     def scheme_of(self, export: str) -> str:
         """A mode of operation overrides this, to give its hash another scheme with the same shares."""

@@ -19,6 +19,7 @@ from maskc.compiler.errors import Location
 from maskc.compiler.interface import Purpose
 from maskc.compiler.leakage_model import load_model
 from maskc.compiler.schemes.registry import make_scheme
+from maskc.compiler.schemes.rpc import Rpc
 from maskc.compiler.schemes.scheme import Gadget, Rule, Task
 from maskc.compiler.textfile import read_text
 from maskc.pipeline import Masked, Options, Program
@@ -27,12 +28,14 @@ from maskc.verify.claims import prove_gadget
 from maskc.verify.composition import Use
 from maskc.verify.effort import Effort
 from maskc.verify.gadgets.deadline import OutOfTime
-from maskc.verify.report import wording
+from maskc.verify.random_probing.program import ProgramBound
+from maskc.verify.report import leaks, wording
 from maskc.verify.report.encodings import summarize_encodings
 from maskc.verify.report.model import (
     Basis,
     BinarySummary,
     GadgetSummary,
+    RandomProbing,
     Remark,
     Report,
     RewriteSummary,
@@ -63,6 +66,7 @@ def verify(
         run.compose()
         run.prove_gadgets()
         run.prove_rewrites()
+        run.bound_failure()
         if binary:
             run.check_machine_code()
         if find_attacks:
@@ -99,6 +103,7 @@ class _Verification:
         self._gadgets: Counter[GadgetSummary] = Counter()
         self._rewrites: list[RewriteSummary] = []
         self._binary: list[BinarySummary] = []
+        self._leaks: RandomProbing | None = None
 
     def mask(self, functions: Sequence[str]) -> None:
         if self._api:
@@ -174,6 +179,17 @@ class _Verification:
                 message = f"the rewrite of this {name} is {state}. {outcome.reason}"
                 self.findings.append(Remark(message, self._places(at)))
 
+    def bound_failure(self) -> None:
+        if isinstance(self._scheme, Rpc) and all(
+            not unit.judgement.findings for unit in self._exports.values()
+        ):
+            bound = ProgramBound({name: unit.graph for name, unit in self._exports.items()}, self._effort)
+            self._leaks = leaks.summarize_leaks(bound, self._options.leak_rate, self._options.security)
+            if shortfall := leaks.shortfall(self._leaks):
+                self.findings.append(Remark(shortfall))
+        elif self._options.leak_rate is not None:
+            self.findings.append(Remark("there is no failure bound, because the gadgets do not compose"))
+
     def check_machine_code(self) -> None:
         from maskc.binary_check import check_export  # nothing else here needs the machine model
 
@@ -228,12 +244,12 @@ class _Verification:
         encodings = summarize_encodings(use.gadget for unit in units for use in unit.graph.uses if use.gadget)
         warnings = self._warnings + [Remark(wording.BIT_PROBING)] * bool(encodings)
         schemes = [self._scheme, *(unit.graph.scheme for unit in units)]
+        claim = wording.claim_of(options.order, Basis.THEOREM in bases)
+        claim = leaks.claim(self._leaks, claim) if self._leaks else claim
         return Report(
             verdict=verdict,
             caveat=" ".join(dict.fromkeys(scheme.caveat for scheme in schemes if scheme.caveat)),
-            reason=_reason(findings[0])
-            if findings
-            else wording.claim_of(options.order, Basis.THEOREM in bases),
+            reason=_reason(findings[0]) if findings else claim,
             source=names[str(self._program.path)],
             scheme=str(self._scheme),
             order=options.order,
@@ -265,6 +281,8 @@ class _Verification:
             encodings=encodings,
             rewrites=tuple(self._rewrites),
             binary=tuple(self._binary),
+            failure_bound=self._leaks.own.failure_bound if self._leaks else None,
+            random_probing=self._leaks,
             sources=digests(sources),
             outputs=digests(c_sources.library(self._api) if self._api else {}),
             paths={name: path for path, name in names.items()},

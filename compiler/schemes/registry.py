@@ -19,8 +19,8 @@ SCHEMES: dict[str, type[Scheme]] = {
 }
 
 
-def make_scheme(text: str, order: int | None = None) -> Scheme:
-    """With no order, the scheme takes the one that its keys imply."""
+def split_scheme(text: str) -> tuple[str, dict[str, str]]:
+    """The name, and the keys that are given."""
     name, _, settings = (part.strip() for part in text.partition(":"))
     if name not in SCHEMES:
         raise MaskcError(f"there is no scheme `{name}`; choose from {', '.join(SCHEMES)}")
@@ -32,4 +32,10 @@ def make_scheme(text: str, order: int | None = None) -> Scheme:
         if key in options:
             raise MaskcError(f"the scheme's key `{key}` is given twice")
         options[key] = value
+    return name, options
+
+
+def make_scheme(text: str, order: int | None = None) -> Scheme:
+    """With no order, the scheme takes the one that its keys imply."""
+    name, options = split_scheme(text)
     return SCHEMES[name](SCHEMES[name].implied_order(options) if order is None else order, options)

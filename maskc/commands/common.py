@@ -58,6 +58,8 @@ _OPTION_FLAGS = {
     "optimize": (str, "speed|size", "Whether to spend flash on speed. By default speed."),
     "effort": (int, "N", "Multiplies the search for fast Cortex-M4 code. By default 1; 0 is none."),
     "refresh": (str, "auto|none", "With none, place no refresh, to study what then breaks."),
+    "leak_rate": (str, "P", "For rpc: the probability that a wire leaks, such as 2^-16 or 1e-5."),
+    "security": (int, "BITS", "With --leak-rate: a call may fail once in 2^BITS. It also picks the level."),
 }
 
 
@@ -81,7 +83,9 @@ def takes_options(command: Callable[..., None]) -> Callable[..., None]:
             name,
             inspect.Parameter.KEYWORD_ONLY,
             default=None,
-            annotation=Annotated[kind | None, typer.Option(f"--{name}", metavar=metavar, help=text)],
+            annotation=Annotated[
+                kind | None, typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
+            ],
         )
         for name, (kind, metavar, text) in _OPTION_FLAGS.items()
     ]

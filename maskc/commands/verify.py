@@ -95,7 +95,7 @@ def command(
     given = [flag for flag, value in own.items() if value is not None]
     for flag in given if kind == _PROGRAM else [*flags, *given]:
         if flag not in _FLAGS[kind]:  # ignoring it would answer another question than the one asked
-            raise MaskcError(f"--{flag} does not apply to {kind}")
+            raise MaskcError(f"--{flag.replace('_', '-')} does not apply to {kind}")
     if kind == _GADGET and (name := (property or "").lower()) in _RANDOM_PROBING:
         if glitch:
             raise MaskcError(f"--glitch does not apply to --property {name}")

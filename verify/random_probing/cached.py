@@ -10,7 +10,6 @@ from maskc.compiler.algebra import operations, scalars
 from maskc.compiler.cache import load, store
 from maskc.compiler.netlist import Netlist
 from maskc.verify import gadgets
-from maskc.verify.random_probing import _enumerator
 from maskc.verify.random_probing.checker import Progress, count_failures
 from maskc.verify.random_probing.failures import Failures, Notion
 
@@ -41,6 +40,8 @@ def count_cached(
 @cache
 def _source_digest() -> str:
     """Covers both checkers and the definitions that give a netlist its meaning."""
+    from maskc.verify.random_probing import _enumerator  # most runs of maskc never count
+
     files = [
         file for folder in (__file__, gadgets.__file__) for file in sorted(Path(folder).parent.glob("*.py"))
     ]

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from maskc.compiler.errors import MaskcError
 from maskc.verify.gadgets.bitsets import members, union
 from maskc.verify.gadgets.deadline import Deadline
-from maskc.verify.random_probing import _enumerator
 from maskc.verify.random_probing.judges import Judge
 
 _MOST_TABLE_BYTES = 1 << 30
@@ -63,6 +62,8 @@ class Counter:
         self, cases: Sequence[Sequence[int]], size: int, progress: Callable[[int], None], *, surely: bool
     ) -> list[Tally]:
         """Each case lists as many wires as the others. A doubt counts as a failure, unless `surely`."""
+        from maskc.verify.random_probing import _enumerator  # most runs of maskc never count
+
         known, seen = self._known[surely], len(cases[0])
         self._check_room((size + 1) * len(cases) * (seen + len(self._rows)))
 

@@ -1,7 +1,7 @@
 """The report as data. The names of the fields are the JSON keys, so they are public."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from enum import Enum
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from maskc.compiler.algebra.matrices import Matrix
 from maskc.compiler.errors import Location
 from maskc.verify.report.drawing import Drawing
+from maskc.verify.report.plot import Plot
 from maskc.verify.verdict import Verdict
 
 FORMAT = 1
@@ -127,6 +128,49 @@ class WitnessProbe:
 
 
 @dataclass(frozen=True)
+class LevelBound:
+    level: int
+    shares: int
+    failure_bound: float
+    largest_leak_rate: float  # at which the bound is the one aimed at
+    relies_on_lemma_5: bool
+
+
+@dataclass(frozen=True)
+class CallBound:
+    name: str
+    elementary_gadgets: int
+    failure_bound: float
+
+
+@dataclass(frozen=True)
+class GadgetFailures:
+    name: str
+    property: str
+    wires: int
+    coefficients: Mapping[str, Sequence[int]]
+
+
+@dataclass(frozen=True)
+class RandomProbing:
+    """Of a scheme that has a bound in that model."""
+
+    leak_rate: float
+    security: int | None  # None if the verdict does not depend on the bound
+    level: int
+    levels: tuple[LevelBound, ...]
+    functions: tuple[CallBound, ...]
+    gadgets: tuple[GadgetFailures, ...]
+    notes: tuple[str, ...]
+    target: int = field(metadata=_NOT_IN_JSON)  # `security`, or its default
+    plot: Plot | None = field(metadata=_NOT_IN_JSON, repr=False)
+
+    @property
+    def own(self) -> LevelBound:
+        return self.levels[self.level - 1]
+
+
+@dataclass(frozen=True)
 class Report:
     format: int = field(default=FORMAT, init=False)
     verdict: Verdict
@@ -149,6 +193,8 @@ class Report:
     encodings: tuple[EncodingSummary, ...]
     rewrites: tuple[RewriteSummary, ...]
     binary: tuple[BinarySummary, ...]
+    failure_bound: float | None  # of one call of the worst export, in the random-probing model
+    random_probing: RandomProbing | None
     sources: Mapping[str, str]  # SHA-256 by name, as are the outputs
     outputs: Mapping[str, str]
     paths: Mapping[str, str] = field(metadata=_NOT_IN_JSON, repr=False)  # where each source is, by name

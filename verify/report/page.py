@@ -1,5 +1,6 @@
 """The report as one HTML page that needs no other file and runs no script."""
 
+import math
 from importlib import resources
 
 import jinja2
@@ -19,4 +20,5 @@ def render_page(report: Report) -> str:
         keep_trailing_newline=True,
     )
     environment.filters["number"] = "{:,}".format
+    environment.filters["log2"] = math.log2
     return environment.get_template("page.html.j2").render(report=report, wording=wording)

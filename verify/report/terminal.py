@@ -9,7 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from maskc.verify.report.model import Basis, Remark, Report
+from maskc.compiler.leak_rate import power
+from maskc.verify.report.model import Basis, RandomProbing, Remark, Report
 from maskc.verify.report.wording import bit_probing_order, counted, spelt
 from maskc.verify.verdict import Verdict
 
@@ -52,10 +53,22 @@ def print_report(report: Report) -> None:
             f"Machine code of {b.function}: {b.verdict.value}, {counted(b.events, 'event')}."
             for b in report.binary
         ),
+        *(_leaks(report.random_probing) if report.random_probing else ()),
         *report.coverage,
         "Assumed: fresh, independent input sharings and uniform randomness; --html and --json say more.",
     ]
     console.print(_text("\n".join(notes)), soft_wrap=True)
+
+
+def _leaks(leaks: RandomProbing) -> list[str]:
+    levels = ", ".join(f"{power(row.failure_bound)} at level {row.level}" for row in leaks.levels)
+    lemma = (
+        "The bounds at levels 2 and 3 rely on the paper's Lemma 5, whose proof has a gap; level 1's does not."
+    )
+    return [
+        f"Failure bound of one call at a leak rate of {power(leaks.leak_rate)}: {levels}.",
+        *[lemma] * leaks.levels[-1].relies_on_lemma_5,
+    ]
 
 
 def _remarks(report: Report, remarks: Sequence[Remark], label: str) -> list[str]:

@@ -1,0 +1,38 @@
+"""Meets `--leak-rate` and `--security`: picks the level of `rpc`, and warns if its bound is too large."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from maskc import pipeline
+from maskc.compiler.interface import Purpose
+from maskc.compiler.schemes.registry import split_scheme
+from maskc.pipeline import Options, Program
+from maskc.verify.effort import Effort
+from maskc.verify.random_probing.program import ProgramBound
+from maskc.verify.report.leaks import shortfall, summarize_leaks
+
+
+def with_level(program: Program, functions: Sequence[str], options: Options, effort: Effort) -> Options:
+    """With both flags and no level: the lowest that is enough, or else the highest. Raises OutOfTime."""
+    name, keys = split_scheme(options.scheme)
+    if options.leak_rate is None or options.security is None or "level" in keys:
+        return options
+    bound = ProgramBound({fn: pipeline.mask(program, fn, options).graph for fn in functions}, effort)
+    level = bound.level_for(math.log2(options.leak_rate), options.security)
+    settings = (f"{key}={value}" for key, value in {"level": level, **keys}.items())
+    return replace(options, scheme=f"{name}:{','.join(settings)}")
+
+
+def warn_if_missed(translation: pipeline.Translation) -> None:
+    """For the commands that make code but no report."""
+    options = translation.options
+    if options.leak_rate is None:
+        return
+    exports = [kernel for kernel in translation.kernels if kernel.purpose is Purpose.EXPORT]
+    bound = ProgramBound(
+        {kernel.name: translation.masked[kernel.symbol].graph for kernel in exports}, Effort()
+    )
+    if reason := shortfall(summarize_leaks(bound, options.leak_rate, options.security)):
+        logging.getLogger("maskc").warning("warning: not proved secure: %s", reason)
