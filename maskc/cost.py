@@ -1,19 +1,23 @@
 """Prices one call of an export by running the firmware that `maskc build` makes on the machine model."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from maskc import pipeline
 from maskc.boards import BARE_LINK, CORTEX_M4, MPS2_AN386
 from maskc.c_api import Api, Function
-from maskc.compiler.interface import Shape
-from maskc.profile import Profile, profile_of
+from maskc.compiler.interface import Direction, Shape
+from maskc.profile import Profile, profile_of, routines_of
+from maskc.runners import run_cases
 from maskc.toolchain import ARM_CC, execute, scratch_folder
 from maskc.verify.machine import PESSIMISTIC, Image, Machine, Run
+from maskc.verify.machine.skimming import SkimmingMachine
 
 MODEL = "Cortex-M4 model with no wait states"
+_MOST_STEPPED_RANDOMS = 100_000  # in a precomputation; each is about ten instructions
+_MOST_SKIMMED_INSTRUCTIONS = 1 << 48
 
 
 @dataclass(frozen=True)
@@ -32,27 +36,33 @@ class Cost:
     refresh_random_bytes: int
     model: str = MODEL
     profile: Profile | None = None
+    precompute_cycles: int | None = None  # these three are of an export in two phases
+    online_cycles: int | None = None
+    context_bytes: int | None = None
 
 
 class Caller:
     """Calls API functions in the model, with a source that costs no cycles."""
 
-    def __init__(self, image: Image) -> None:
-        self.machine = Machine(image)
+    def __init__(self, image: Image, skimmed: Sequence[str] = ()) -> None:
+        """The routines of the `skimmed` kernels are run once each, which prices them and no more."""
+        routines = [routine.address for kernel in skimmed for routine in routines_of(kernel, image)]
+        self.machine = SkimmingMachine(image, routines) if skimmed else Machine(image)
+        self._limit = {"max_instructions": _MOST_SKIMMED_INSTRUCTIONS} if skimmed else {}
         self._random = random.Random(0)
         self._drawn = 0
         self._rng = self.machine.allocate(self.machine.host_function(self._fill).to_bytes(8, "little"))
 
     def call(self, function: Function, *addresses: int) -> Run:
         run, drawn = self.call_symbol(function.name, *addresses)
-        if drawn != function.kernel.random_words:
+        if drawn != function.kernel.random_words and not isinstance(self.machine, SkimmingMachine):
             raise RuntimeError(f"{function.name} drew {drawn} of {function.kernel.random_words} random words")
         return run
 
     def call_symbol(self, symbol: str, *arguments: int) -> tuple[Run, int]:
         """Also gives the number of random words that the call drew."""
         self._drawn = 0
-        run = self.machine.call(symbol, *arguments, self._rng)
+        run = self.machine.call(symbol, *arguments, self._rng, **self._limit)
         if run.result != 0:
             raise RuntimeError(f"{symbol} returned {run.result}")
         return run, self._drawn
@@ -67,54 +77,69 @@ class Caller:
         return 0
 
 
-def measure(api: Api, function: Function, profile: bool = False) -> Cost:
-    """A figure is given only for code that has just computed what the interpreter does."""
+def measure(api: Api, function: Function, profile: bool = False, skim: bool | None = None) -> Cost:
+    """A figure is given only for code that has just computed what the interpreter does.
+
+    Deeply nested code is skimmed, unless `skim` says otherwise. That computes nothing, so it is also run as by `run`.
+    """
+    if skim is None:
+        skim = bool(function.phases) and function.phases[0].kernel.random_words > _MOST_STEPPED_RANDOMS
     with scratch_folder() as folder:
-        return _measure(api, function, profile, folder)
+        image = Image.load(MPS2_AN386.link_harness(api, function, folder))
+        caller = Caller(image, [each.kernel.symbol for each in api.functions] if skim else [])
+        values = {each.buffer.name: caller.any_value(each.buffer.shape) for each in function.arguments[1:]}
+        cost, result = _price(api, function, caller, values, profile, folder)
+    if skim:
+        (result,) = run_cases(api, function, [b"".join(values.values())])
+    if result != pipeline.interpret(api.translation.program, cost.function, values):
+        raise RuntimeError(f"the masked code of {cost.function} disagrees with the interpreter")
+    return cost
 
 
-def _measure(api: Api, function: Function, profile: bool, folder: Path) -> Cost:
-    caller = Caller(Image.load(MPS2_AN386.link_harness(api, function, folder)))
-    machine = caller.machine
+def _price(
+    api: Api, function: Function, caller: Caller, values: Mapping[str, bytes], profile: bool, folder: Path
+) -> tuple[Cost, bytes]:
+    """Also gives the plain result."""
+    machine, context = caller.machine, function.context
     result, *inputs = function.arguments
-    values = {argument.buffer.name: caller.any_value(argument.buffer.shape) for argument in inputs}
-
-    addresses = []
+    addresses = {each.name: machine.allocate(bytes(each.size)) for each in (result, context) if each}
     refresh_cycles = refresh_words = 0
     for argument in inputs:
         address = machine.allocate(values[argument.buffer.name])
         if argument.type:
             plain, address = address, machine.allocate(bytes(argument.buffer.size))
             caller.call(argument.type.functions["share"], address, plain)
+        if argument.type and argument.buffer.direction is Direction.IN:  # or else the call refreshes it
             refresh = argument.type.functions["refresh"]
             refresh_cycles += caller.call(refresh, address).cycles()
             refresh_words += refresh.kernel.random_words
-        addresses.append(address)
+        addresses[argument.name] = address
 
-    output = machine.allocate(bytes(result.buffer.size))
-    run = caller.call(function, output, *addresses)
+    calls = function.phases or [function]
+    runs = [caller.call(call, *(addresses[argument.name] for argument in call.arguments)) for call in calls]
 
+    output = addresses[result.name]
     if result.type:
         shared, output = output, machine.allocate(bytes(result.buffer.shape.size))
         caller.call(result.type.functions["recombine"], output, shared)
-    program, export = api.translation.program, function.kernel.name
-    expected = pipeline.interpret(program, export, values)
-    if machine.read(output, len(expected)) != expected:
-        raise RuntimeError(f"the masked code of {export} disagrees with the interpreter")
-
-    return Cost(
-        function=export,
-        cycles=run.cycles(),
-        cycles_pessimistic=run.cycles(PESSIMISTIC),
-        random_bytes=4 * function.kernel.random_words,
-        code_bytes=code_bytes([function.name], folder),
-        ram_bytes=run.stack_bytes,
+    by_kernel = {call.kernel.symbol: run for call, run in zip(calls, runs, strict=True)}
+    cost = Cost(
+        function=function.kernel.name,
+        cycles=sum(run.cycles() for run in runs),
+        cycles_pessimistic=sum(run.cycles(PESSIMISTIC) for run in runs),
+        random_bytes=4 * sum(call.kernel.random_words for call in calls),
+        code_bytes=code_bytes([call.name for call in calls], folder),
+        ram_bytes=max(run.stack_bytes for run in runs),
         input_bytes=sum(argument.buffer.size for argument in inputs),
         output_bytes=result.buffer.size,
         refresh_cycles=refresh_cycles,
         refresh_random_bytes=4 * refresh_words,
-        profile=profile_of(run, machine.image, function.kernel.symbol, program.sources) if profile else None,
+        profile=profile_of(by_kernel, machine.image, api.translation.program.sources) if profile else None,
+        precompute_cycles=runs[0].cycles() if context else None,
+        online_cycles=runs[1].cycles() if context else None,
+        context_bytes=context.size if context else None,
     )
+    return cost, machine.read(output, result.buffer.shape.size)
 
 
 def code_bytes(symbols: Sequence[str], folder: Path) -> int:

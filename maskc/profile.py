@@ -10,6 +10,7 @@ from maskc.backends.code import wipe_symbol
 from maskc.verify.binary.source_lines import source_lines
 from maskc.verify.machine import Image, Run
 from maskc.verify.machine.decoder import Decoder
+from maskc.verify.machine.image import Symbol
 from maskc.verify.machine.instruction import SP, Address, Instruction, Operand
 
 KINDS = ("arithmetic", "memory", "clearing", "control", "wiping", "wrapper")
@@ -34,16 +35,17 @@ class Profile:
     lines: list[LineCost]  # the dearest first
 
 
-def profile_of(run: Run, image: Image, kernel: str, sources: Mapping[str, str]) -> Profile:
-    """`kernel` is the symbol that the wrapper called. `sources` holds each file's text by its path."""
-    cycles = run.cycles_by_address()
-    places, files = source_lines(image.path, cycles), _by_bare_name(sources)
-    decoder, layout = Decoder(image), _Layout(image, kernel)
+def profile_of(runs: Mapping[str, Run], image: Image, sources: Mapping[str, str]) -> Profile:
+    """`runs` are by the kernel that the wrapper called. `sources` holds each file's text by its path."""
+    decoder, files = Decoder(image), _by_bare_name(sources)
     spent: defaultdict[tuple[str, int] | None, dict[str, int]] = defaultdict(lambda: dict.fromkeys(KINDS, 0))
-    for address, count in cycles.items():
-        file, _, number = places.get(address, "").rpartition(":")
-        place = (file, int(number)) if file in files else None
-        spent[place][layout.kind(decoder.at(address, 0), has_line=place is not None)] += count
+    for kernel, run in runs.items():
+        cycles, layout = run.cycles_by_address(), _Layout(image, kernel)
+        places = source_lines(image.path, cycles)
+        for address, count in cycles.items():
+            file, _, number = places.get(address, "").rpartition(":")
+            place = (file, int(number)) if file in files else None
+            spent[place][layout.kind(decoder.at(address, 0), has_line=place is not None)] += count
 
     lines = []
     for place, kinds in spent.items():
@@ -63,10 +65,14 @@ def is_clearing(i: Instruction) -> bool:
     return (i.name == "ldr" and i.memory == Address(SP)) or (i.name == "str" and i.sources == (SP,))
 
 
+def routines_of(kernel: str, image: Image) -> list[Symbol]:
+    own = re.compile(rf"{re.escape(kernel)}_\d+_\w*")
+    return [symbol for name, symbol in image.symbols.items() if own.fullmatch(name)]
+
+
 class _Layout:
     def __init__(self, image: Image, kernel: str) -> None:
-        own = re.compile(rf"{re.escape(kernel)}(_\d+_\w*)?")  # the kernel and its routines
-        symbols = [symbol for name, symbol in image.symbols.items() if own.fullmatch(name)]
+        symbols = [image.symbol(kernel), *routines_of(kernel, image)]
         self._code = range(min(s.address for s in symbols), max(s.address + s.size for s in symbols))
         main = image.symbol(kernel)
         self._wiping = range(image.symbol(wipe_symbol(kernel)).address, main.address + main.size)

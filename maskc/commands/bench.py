@@ -24,10 +24,13 @@ if TYPE_CHECKING:
 _WIDEST_TEXT = 60
 _ROWS = {
     "cycles": "cycles, without making the randomness",
+    "precompute_cycles": "of them in the precomputation",
+    "online_cycles": "of them online",
     "cycles_pessimistic": "cycles under the pessimistic timing rules",
     "random_bytes": "bytes of randomness",
     "code_bytes": "bytes of code and tables",
     "ram_bytes": "bytes of stack",
+    "context_bytes": "bytes of context between the phases",
     "input_bytes": "bytes of input",
     "output_bytes": "bytes of output",
     "refresh_cycles": "more cycles to refresh the secret inputs",
@@ -72,7 +75,7 @@ def command(
     heading = (
         f"One call of {cost['function']}, {options.scheme} at order {options.order}, on a {cost['model']}:"
     )
-    rows = [f"{cost[key]:>12,}  {meaning}" for key, meaning in _ROWS.items()]
+    rows = [f"{cost[key]:>12,}  {meaning}" for key, meaning in _ROWS.items() if key in cost]
     if priced.profile:
         rows += _profile_rows(priced.profile, priced.cycles)
     show(as_json, cost, "\n".join([heading, *rows]))

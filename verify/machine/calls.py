@@ -108,23 +108,28 @@ class Machine:
 
     def _run(self, pairs: defaultdict[Pair, int], limit: int) -> int:
         """Execute until control leaves the image, or for `limit` instructions. Gives their number."""
-        core, decode = self._core, self._decoder.at
         previous: Instruction | None = None
         count = 0
-        while core.pc < _CALLER and count < limit:
-            instruction = decode(core.pc, core.it_state)
-            try:
-                executed = execute(core, instruction)
-            except Fault as fault:
-                raise Fault(
-                    f"{self.image.place(instruction.address)}: `{instruction.text}`: {fault}"
-                ) from None
-            if executed:
+        while self._is_in_image and count < limit:
+            if instruction := self._step():
                 pairs[previous, instruction] += 1
                 previous = instruction
                 count += 1
         pairs[previous, None] += 1
         return count
+
+    @property
+    def _is_in_image(self) -> bool:
+        return self._core.pc < _CALLER
+
+    def _step(self) -> Instruction | None:
+        """The next instruction, unless an IT block skips it."""
+        core = self._core
+        instruction = self._decoder.at(core.pc, core.it_state)
+        try:
+            return instruction if execute(core, instruction) else None
+        except Fault as fault:
+            raise Fault(f"{self.image.place(instruction.address)}: `{instruction.text}`: {fault}") from None
 
     def _call_host(self) -> None:
         core, registers = self._core, self._core.registers
