@@ -41,3 +41,7 @@ class SourceError(MaskcError):
     def __str__(self) -> str:
         headline = f"{self.location}: error: {self.message}"
         return f"{headline}\n{self.location.excerpt()}" if self.location.text else headline
+
+
+class UnprovenError(MaskcError):
+    """A proof was required, and there is none. The command line exits with 3."""

@@ -7,7 +7,7 @@ of the package runs this file and the command line has to start quickly.
 import importlib
 from typing import TYPE_CHECKING
 
-from maskc.compiler.errors import MaskcError, SourceError
+from maskc.compiler.errors import MaskcError, SourceError, UnprovenError
 
 if TYPE_CHECKING:
     from maskc.api import (
@@ -37,6 +37,7 @@ __all__ = [
     "Mode",
     "Options",
     "SourceError",
+    "UnprovenError",
     "analyze_code",
     "bench",
     "bench_mode",

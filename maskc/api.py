@@ -50,10 +50,14 @@ def compile(
     options: Options = _DEFAULTS,
     name: str | None = None,
     mode: Mode | str | None = None,
+    require_proof: bool = False,
 ) -> list[Path]:
     """Writes the C API of one export, of all or of a mode to `folder`. Returns the files written."""
     program = pipeline.load(source, needs_export=mode is None)
-    return write_library(Path(folder), make_library(program, function, options, name, mode))
+    library = make_library(program, function, options, name, mode)
+    if require_proof:
+        library.require_proof()
+    return write_library(Path(folder), library)
 
 
 def emit(source: str | Path, stage: str, *, function: str | None = None, options: Options = _DEFAULTS) -> str:

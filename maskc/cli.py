@@ -11,7 +11,7 @@ import typer
 
 from maskc.commands import bench, build, codes, compile, faults, gadget, run, test, verify
 from maskc.commands.common import Status, note
-from maskc.compiler.errors import MaskcError, SourceError
+from maskc.compiler.errors import MaskcError, SourceError, UnprovenError
 
 # Without a markup mode, brackets in a user's text are printed as they are.
 app = typer.Typer(
@@ -62,6 +62,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         at = error.location
         message = f"{at}: {error.message}"
         return fail(Status.BAD_INPUT, message, str(error), file=at.file, line=at.line, column=at.column)
+    except UnprovenError as error:
+        return fail(Status.UNPROVEN, str(error))
     except (MaskcError, OSError) as error:
         return fail(Status.BAD_INPUT, str(error))
     except typer.TyperException as error:

@@ -177,7 +177,7 @@ def bind(module: ModuleOp, scheme: Scheme, refresh: str = "auto") -> Masked:
     """From the `gadget` stage to the `scheme` stage. The rule judges the result afresh."""
     log: RewriteLog = {}
     if Job.POW not in scheme.native_jobs:
-        _apply(module, ExpandPowers(log))
+        _apply(module, ExpandPowers(log, scheme.chain))
     graph = build_graph(_apply(module, *scheme.grouping_passes()), scheme)
     judgement = judge(graph)
     while refresh == "auto" and (mending := plan_mending(judgement.findings)):

@@ -45,6 +45,7 @@ from maskc.verify.report.places import Places, printable
 from maskc.verify.report.summary import summarize
 from maskc.verify.rewrites import check_rewrite
 from maskc.verify.verdict import Verdict
+from maskc.verify.whole import whole_findings
 
 _MOST_ATTACK_SEARCHES = 3
 
@@ -65,6 +66,7 @@ def verify(
         run.mask(functions)
         run.compose()
         run.prove_gadgets()
+        run.check_as_wholes()
         run.prove_rewrites()
         run.bound_failure()
         if binary:
@@ -162,6 +164,15 @@ class _Verification:
                         f"the {proof.property} claim of `{gadget.name}` is not established. {proof.detail}"
                     )
                     self.findings.append(Remark(message, self._places(at)))
+
+    def check_as_wholes(self) -> None:
+        helpers = [(kernel_of(unit.module).symbol, unit) for unit in self._helpers]
+        for name, unit in [*self._exports.items(), *helpers]:
+            if unit.judgement.rule is Rule.WHOLE:
+                found = whole_findings(unit.graph, self._effort)
+                self.findings += [
+                    Remark(finding.message, self._places(finding.at), name) for finding in found
+                ]
 
     def prove_rewrites(self) -> None:
         log = {rewrite: at for unit in self._exports.values() for rewrite, at in unit.rewrites.items()}

@@ -4,16 +4,14 @@ The gadgets of a finding, with all that they are computed from, become one netli
 Its inputs are the kernel's own, so a set of probes that fails there fails in the kernel.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.netlist import Netlist, Port, Property, Role, Wire
-from maskc.compiler.schemes.scheme import Scheme
-from maskc.verify.composition import Finding, GadgetGraph, Part, Use
+from maskc.compiler.algebra.operations import Kind
+from maskc.compiler.netlist import Netlist, Property, Role
+from maskc.verify.composition import Finding, GadgetGraph, Use
+from maskc.verify.composition.flattening import flatten
 from maskc.verify.effort import Effort
 from maskc.verify.gadgets import check
-from maskc.verify.gadgets.wiring import Draft
 from maskc.verify.verdict import Verdict
 
 _MOST_WIRES = 400
@@ -32,7 +30,7 @@ def find_attack(graph: GadgetGraph, finding: Finding, effort: Effort) -> Attack 
         return None
     if not (cone := _small_cone(finding)):
         return None
-    netlist, owners = _flatten([use for use in graph.uses if use in cone], graph.scheme)
+    netlist, owners = flatten([use for use in graph.uses if use in cone], graph.scheme)
     if any(port.encoding and port.encoding.lanes > 1 for port in netlist.inputs):
         return None  # what leaks might be a spare lane, which is no secret
     seconds = _MOST_SECONDS if effort.remaining is None else min(_MOST_SECONDS, effort.remaining)
@@ -63,39 +61,6 @@ def _small_cone(finding: Finding) -> set[Use]:
         cone |= new
         pending += new
     return cone
-
-
-def _flatten(uses: list[Use], scheme: Scheme) -> tuple[Netlist, list[Use]]:
-    """The netlist, and for each of its wires the use that it comes from."""
-    draft, inputs = Draft(), []
-    owners: list[Use] = []
-    outputs: dict[Use, list[int]] = {}
-
-    def operand_wires(use: Use) -> Iterator[int]:
-        for operand in use.operands:
-            if isinstance(operand, Use):
-                yield from outputs[operand]
-            else:
-                assert operand.constant is not None
-                yield draft.compute(Operation(Kind.CONSTANT, operand.type, operand.constant))
-
-    for use in uses:
-        if isinstance(use, Part):
-            (whole,) = use.shared_operands
-            assert whole.gadget is not None
-            length = len(whole.gadget.netlist.outputs[0].wires)
-            outputs[use] = outputs[whole][use.port * length :][:length]
-        elif use.gadget is None:
-            names = (f"{use.name}.{index}" for index in range(scheme.shares))
-            outputs[use] = [draft.add(Wire(Role.INPUT, use.type, name)) for name in names]
-            inputs.append(Port(use.name, tuple(outputs[use]), encoding=scheme.encoding(use.type, 1)))
-        else:
-            netlist = use.gadget.netlist
-            own = [wire for port in netlist.inputs for wire in port.wires]
-            places = draft.include(netlist, dict(zip(own, operand_wires(use), strict=True)))
-            outputs[use] = [places[wire] for port in netlist.outputs for wire in port.wires]
-        owners += [use] * (len(draft.wires) - len(owners))
-    return Netlist("kernel", tuple(draft.wires), tuple(inputs), ()), owners
 
 
 def _formula(netlist: Netlist, position: int, depth: int = 4) -> str:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import combinations_with_replacement, count
+from itertools import combinations_with_replacement, count, pairwise
 
 from maskc.compiler.algebra.scalars import Field, is_wide
 
@@ -80,6 +80,20 @@ def _by_windows(exponent: int, window: str) -> Chain:
         total, end = joined(total, match.end() - end, made(int(match[0], 2))), match.end()
     joined(total, len(digits) - end, 0)
     return tuple(steps.values())
+
+
+@cache
+def addition_chain(exponent: int) -> Chain:
+    """Few products where a square counts as one: the shortest chain that always extends its last step."""
+
+    def extended(known: tuple[int, ...], steps: int) -> tuple[int, ...] | None:
+        if known[-1] >= exponent or known[-1] << steps < exponent:
+            return known if known[-1] == exponent else None
+        attempts = (extended((*known, known[-1] + other), steps - 1) for other in reversed(known))
+        return next(filter(None, attempts), None)
+
+    found = next(filter(None, (extended((1,), steps) for steps in count())))
+    return tuple(Product(total, left, total - left) for left, total in pairwise(found))
 
 
 class _Search:

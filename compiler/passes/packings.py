@@ -4,7 +4,7 @@ At first a packing serves every batch that needs the same values. The rule then 
 anew, and which lanes must be separated before a linear map may mix them.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -21,6 +21,8 @@ from maskc.compiler.dialects.leaves import scalar_of
 from maskc.compiler.passes.batches import in_batches, product_kind, reorder
 from maskc.compiler.passes.results import Site
 
+Packings = dict[tuple[SSAValue, ...], SSAValue]  # by the sharings in them
+
 
 @dataclass(frozen=True)
 class BatchProducts(ModulePass):
@@ -29,38 +31,36 @@ class BatchProducts(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for block in [inner.body for inner in op.walk() if isinstance(inner, WithBody)]:
-            self._batch(block)
+            packings: Packings = {}
+            for products in product_batches(block, self.width):
+                first, operands = products[0], packed_operands(products, packings)
+                types = [first.results[0].type] * len(products)
+                joined = gadget.MulOp.create(operands=operands, result_types=types, location=first.location)
+                Rewriter.insert_op(joined, InsertPoint.before(first))
+                for product, result in zip(products, joined.results, strict=True):
+                    Rewriter.replace_op(product, [], [result])
 
-    def _batch(self, block: Block) -> None:
-        batches = in_batches(block, product_kind)
-        if all(len(batch) == 1 for batch in batches):
-            return
+
+def product_batches(block: Block, width: Callable[[Field], int]) -> Iterator[list[Op]]:
+    """Reorders the block, and gives the products that can go together. One that is left alone is left out."""
+    batches = in_batches(block, product_kind)
+    if any(len(batch) > 1 for batch in batches):
         reorder(block, batches)
-        packings: dict[tuple[SSAValue, ...], SSAValue] = {}
-        for batch in batches:
-            if (
-                isinstance(first := batch[0], gadget.MulOp)
-                and (width := self.width(first.operation.field)) > 1
-            ):
-                for start in range(0, len(batch) - 1, width):  # a product that is left alone stays as it is
-                    _multiply_packed(batch[start : start + width], packings)
+    for batch in batches:
+        if isinstance(first := batch[0], gadget.MulOp) and (most := width(first.operation.field)) > 1:
+            yield from (batch[start : start + most] for start in range(0, len(batch) - 1, most))
 
 
-def _multiply_packed(products: list[Op], packings: dict[tuple[SSAValue, ...], SSAValue]) -> None:
-    before, at, type = InsertPoint.before(products[0]), products[0].location, products[0].results[0].type
-    sides = [tuple(product.operands[side] for product in products) for side in range(2)]
-    for side in sides:
+def packed_operands(products: list[Op], packings: Packings) -> tuple[SSAValue, SSAValue]:
+    """Packs each side of a batch, unless those values have been packed before."""
+    left, right = (tuple(product.operands[side] for product in products) for side in range(2))
+    for side in (left, right):
         if side not in packings:
-            packed = gadget.shared_type(scalar_of(type), len(side))
-            Rewriter.insert_op(
-                pack := gadget.PackOp.create(operands=side, result_types=[packed], location=at), before
-            )
+            packed = gadget.shared_type(scalar_of(side[0].type), len(side))
+            pack = gadget.PackOp.create(operands=side, result_types=[packed], location=products[0].location)
+            Rewriter.insert_op(pack, InsertPoint.before(products[0]))
             packings[side] = pack.result
-    operands = [packings[side] for side in sides]
-    joined = gadget.MulOp.create(operands=operands, result_types=[type] * len(products), location=at)
-    Rewriter.insert_op(joined, before)
-    for product, result in zip(products, joined.results, strict=True):
-        Rewriter.replace_op(product, [], [result])
+    return packings[left], packings[right]
 
 
 @dataclass(frozen=True)

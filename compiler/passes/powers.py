@@ -1,5 +1,6 @@
 """Rewrites each power as the fewest multiplications, with affine squarings between them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,8 +9,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from maskc.compiler.algebra.chains import Product, shortest_chain
+from maskc.compiler.algebra.chains import Chain, Product, shortest_chain
 from maskc.compiler.algebra.operations import Kind, Operation
+from maskc.compiler.algebra.scalars import Field
 from maskc.compiler.builder import Builder
 from maskc.compiler.dialects import gadget
 from maskc.compiler.dialects.leaves import location_of
@@ -21,20 +23,21 @@ from maskc.compiler.rewrites import Rewrite, RewriteLog
 class ExpandPowers(ModulePass):
     name = "expand-powers"
     log: RewriteLog
+    chain: Callable[[Field, int], Chain] = shortest_chain
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for power in [inner for inner in op.walk() if isinstance(inner, gadget.PowOp)]:
-            rewrite = _as_chain(power.operation)
+            rewrite = _as_chain(power.operation, self.chain(power.operation.field, power.operation.amount))
             self.log.setdefault(rewrite, location_of(power))
             Rewriter.replace_op(power, gadgets_for(rewrite.after, power.operands, power.location))
 
 
 @cache
-def _as_chain(power: Operation) -> Rewrite:
+def _as_chain(power: Operation, chain: Chain) -> Rewrite:
     before, after = Builder(), Builder()
     whole = before.apply(power, *before.input(power.type))
     powers = {1: after.input(power.type)[0]}
-    for step in shortest_chain(power.field, power.amount):
+    for step in chain:
         if isinstance(step, Product):
             powers[step.exponent] = powers[step.left] * powers[step.right]
         else:

@@ -1,11 +1,11 @@
 """`code`: code-based masking. A codeword of n shares is x G + r H, for k secrets x and m = order masks r.
 
 The gadgets are those of Wu, Wang, Cheng et al., "On Efficient and Secure Code-based Masking: A Pragmatic
-Evaluation". With D the matrix that decodes, share i times row i of D is an additive share of all k secrets.
+Evaluation". D is the matrix that decodes.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import partial, reduce
+from functools import reduce
 from operator import xor
 
 from xdsl.passes import ModulePass
@@ -16,7 +16,7 @@ from maskc.compiler.algebra.code_order import word_probing_order
 from maskc.compiler.algebra.encoding import Encoding
 from maskc.compiler.algebra.matrices import Matrix, dependent_columns, echelon, identity, transposed
 from maskc.compiler.algebra.redundancy import parity_checks, with_secrets_checked
-from maskc.compiler.algebra.scalars import Field, Scalar
+from maskc.compiler.algebra.scalars import Field
 from maskc.compiler.builder import Builder, Value
 from maskc.compiler.errors import MaskcError
 from maskc.compiler.netlist import Property
@@ -24,16 +24,15 @@ from maskc.compiler.passes.checks import CheckCodewords
 from maskc.compiler.passes.lanes import GroupLanes
 from maskc.compiler.passes.widen import WidenToLanes
 from maskc.compiler.schemes import isw
-from maskc.compiler.schemes.images import Image, times, total
-from maskc.compiler.schemes.linear import LinearScheme, as_shares, linear_images, offsets_of, terms_of
+from maskc.compiler.schemes.images import times, total
+from maskc.compiler.schemes.resharing import ResharingScheme
 from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Shares, Task, numbers_in
 
 _MOST_SECRETS, _MOST_REDUNDANCY = 16, 8
-_PAPER = 'Wu et al., "On Efficient and Secure Code-based Masking"; docs/schemes.md has the argument'
 _OPENED = "it is a share-wise map, then a free-SNI refresh of Boolean shares (docs/schemes.md)"
 
 
-class CodeBased(LinearScheme):
+class CodeBased(ResharingScheme):
     name = "code"
     orders = range(1, 9)
     numeric_keys = ("k", "m", "n", "H")
@@ -102,17 +101,11 @@ class CodeBased(LinearScheme):
         return [CheckCodewords(self, self.shares - self.lanes - self.order)] if self.checks else []
 
     def define(self, task: Task) -> Gadget:
-        sni = Claim(Property.SNI, self.order, _PAPER)
         if task.job is Job.MUL:
-            return self.trace("mul", task, self.multiply, sni)
+            return self.trace("mul", task, self.multiply, self.resharing_claim())
         if task.job is Job.CHECK:
             return self.trace("check", task, self._syndromes, Claim(Property.NIO, self.order, _OPENED))
-        if task.job not in (Job.AFFINE, Job.MIX) or self.is_scaling(task):
-            return super().define(task)
-        if (factors := self._factors(task)) is not None:
-            return self.trace("sum", task, partial(self._sum, task, factors), self.share_wise_claim())
-        inputs = sum(operand.lanes > 0 for operand in task.operands)
-        return self.trace("L" if inputs == 1 else "Ls", task, partial(self._map, task), sni)
+        return super().define(task)
 
     def multiply(self, builder: Builder, x: Shares, y: Shares) -> Shares:
         """The Mult gadget. Only the products are made that D does not multiply by 0."""
@@ -130,59 +123,7 @@ class CodeBased(LinearScheme):
                     s[j] = x[i] * y[j] ^ mask
             t = [[times(field, field.multiply(lane[i], lane[j]), s[j]) for j in s] for lane in decoder]
             rows.append([total(type, terms) for terms in t])
-        return self._encode_rows(builder, type, rows)
-
-    def _map(self, task: Task, builder: Builder, *operands: Shares) -> Shares:
-        """The L gadget, and with several codewords Ls for one of its outputs. D folds into the tables."""
-        type, sides = task.operation.type, list(zip(operands, task.operands, strict=True))
-        public = [values[0] for values, operand in sides if not operand.lanes]
-        offsets = offsets_of(task, builder, operands)
-        rows = []
-        for i in range(self.shares):
-            lanes = [self.additive_shares(values, i) if operand.lanes else [] for values, operand in sides]
-            images = linear_images(task, lanes, public)
-            rows.append([total(type, [*t, None if i else o]) for t, o in zip(images, offsets, strict=True)])
-        return self._encode_rows(builder, type, [row for row in rows if any(row)] or rows[:1])
-
-    def _encode_rows(self, builder: Builder, type: Scalar, rows: list[list[Value | None]]) -> Shares:
-        """Encodes each additive share of the result afresh, and sums the codewords."""
-        z: list[Value | None] = [None] * self.shares
-        for row in rows:
-            k = [total(type, terms) for terms in self.codeword(builder, type, row)]
-            z = [total(type, pair) for pair in zip(z, k, strict=True)]
-        return as_shares(builder, type, z)
-
-    def _factors(self, task: Task) -> dict[int, int] | None:
-        """By operand, if the task is a sum of whole codewords times constants of the field."""
-        type, terms = task.operation.type, terms_of(task)
-        if terms is None:
-            return None
-        field, factors = self.encoding(type).field, {}
-        for index, operand in enumerate(task.operands):
-            if operand.lanes and (
-                own := {(t.target, t.lane, t.columns) for t in terms if t.operand == index}
-            ):
-                factor = min(own)[2][0]
-                scaling = {(lane, lane, field.scaling(factor)) for lane in range(self.lanes)}
-                if own != scaling or self.encoding(operand.type).field != field:
-                    return None
-                factors[index] = factor
-        return factors
-
-    def _sum(self, task: Task, factors: dict[int, int], builder: Builder, *operands: Shares) -> Shares:
-        """The code is linear, so this goes share by share. What is public is encoded with no mask."""
-        type, offsets = task.operation.type, offsets_of(task, builder, operands)
-        field, generator = self.encoding(type).field, self.encoding(type).generator
-        z = []
-        for j, column in enumerate(transposed(generator[: self.lanes])):
-            terms: list[Image] = [
-                times(field, factor, operands[index][j]) for index, factor in factors.items()
-            ]
-            terms += [
-                times(field, entry, offset) for entry, offset in zip(column, offsets, strict=True) if offset
-            ]
-            z.append(total(type, terms))
-        return as_shares(builder, type, z)
+        return self.encode_rows(builder, type, rows)
 
     def _syndromes(self, builder: Builder, x: Shares) -> Shares:
         """The terms of each parity check are a Boolean sharing of 0, refreshed before it is summed."""

@@ -5,8 +5,10 @@ from maskc.compiler.schemes.code import CodeBased
 from maskc.compiler.schemes.ipm import InnerProduct
 from maskc.compiler.schemes.isw import Isw
 from maskc.compiler.schemes.packed import Packed
+from maskc.compiler.schemes.packed_shamir import PackedShamir
 from maskc.compiler.schemes.rpc import Rpc
 from maskc.compiler.schemes.scheme import Scheme
+from maskc.compiler.schemes.shamir import Shamir
 from maskc.compiler.schemes.unmasked import Unmasked
 
 SCHEMES: dict[str, type[Scheme]] = {
@@ -15,6 +17,8 @@ SCHEMES: dict[str, type[Scheme]] = {
     "code": CodeBased,
     "packed": Packed,
     "rpc": Rpc,
+    "shamir": Shamir,
+    "packed-shamir": PackedShamir,
     "none": Unmasked,
 }
 

@@ -11,8 +11,9 @@ from typing import ClassVar
 
 from xdsl.passes import ModulePass
 
+from maskc.compiler.algebra.chains import Chain, shortest_chain
 from maskc.compiler.algebra.encoding import Encoding
-from maskc.compiler.algebra.scalars import Scalar
+from maskc.compiler.algebra.scalars import Field, Scalar
 from maskc.compiler.builder import Builder, Value
 from maskc.compiler.errors import MaskcError
 from maskc.compiler.netlist import Netlist, Property
@@ -58,6 +59,7 @@ class Rule(Enum):
     TIGHT = "tight"  # free-SNI gadgets and share-wise linear maps, over Boolean shares
     PINI = "pini"
     CHUNKS = "chunks"  # propagation through packings and their products
+    WHOLE = "whole"  # propagation places the refreshes, and the function is then checked as one circuit
     EXPANSION = "expansion"  # nested SNI gadgets, with no sharing read twice
 
 
@@ -167,6 +169,10 @@ class Scheme(ABC):
     def objection(self, type: Scalar, job: Job | None) -> str | None:
         """Why the scheme cannot do a job on secrets of a type, or with no job cannot hold them."""
         return None
+
+    def chain(self, field: Field, exponent: int) -> Chain:
+        """How a power is made of products, unless powers are native."""
+        return shortest_chain(field, exponent)
 
     def grouping_passes(self) -> Sequence[ModulePass]:
         """Run on the gadget dialect before refreshes are placed, to fill the lanes of codewords."""

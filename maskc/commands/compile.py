@@ -38,18 +38,24 @@ def command(
     mode_name: ModeName = None,
     hash_scheme: HashScheme = None,
     key_bits: KeyBits = None,
+    require_proof: Annotated[
+        bool,
+        typer.Option("--require-proof", help="Write nothing, and exit with 3, unless it is proved secure."),
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Write the header and the masked code of all exports, of one, or of a mode."""
     mode = mode_flags(mode_name, hash_scheme, key_bits)
-    if stage is not None and mode:
-        raise maskc.MaskcError("--emit does not go with --mode")
+    if stage is not None and (mode or require_proof):
+        raise maskc.MaskcError(f"--emit does not go with {'--mode' if mode else '--require-proof'}")
     if stage is not None:
         ir = maskc.emit(source, stage, function=function, options=maskc.Options(**flags))
         show(as_json, {"stage": stage, "ir": ir}, ir.rstrip("\n"))
     elif folder is not None:
-        paths = write_library(folder, cached_library(source, function, flags, name, mode))
-        files = [str(path) for path in paths]
+        library = cached_library(source, function, flags, name, mode)
+        if require_proof:
+            library.require_proof()
+        files = [str(path) for path in write_library(folder, library)]
         show(as_json, {"files": files}, "\n".join(files))
     else:
         raise maskc.MaskcError("give -o DIR to write the code, or --emit STAGE to print IR")

@@ -58,7 +58,9 @@ def _meetings(graph: GadgetGraph, share_wise: set[Use]) -> Iterator[Finding]:
         if use in share_wise:
             reach[use] = merged
         else:
-            passed = () if _stops_probes(use, graph.scheme.order) else merged
+            # One that claims nothing is checked with its surroundings. Here it only needs its operands apart.
+            is_unclaimed = use.gadget is not None and not use.gadget.claims and use.job is not Job.PACK
+            passed = () if is_unclaimed or _stops_probes(use, graph.scheme.order) else merged
             reach[use] = {**dict.fromkeys(passed, use), use: None}
 
 

@@ -12,12 +12,15 @@ from maskc.verify.composition.propagation import propagation_findings
 from maskc.verify.composition.subspaces import TooLarge
 from maskc.verify.composition.tight import Pair, tight_findings
 
+_PROPAGATING = (Rule.PROPAGATION, Rule.WHOLE)
+
 
 @dataclass(frozen=True)
 class Judgement:
     """With no finding, the kernel is secure if its gadgets have the properties that they claim.
 
     A finding with a `result` leaves this kernel secure, but not what is then done with that result.
+    Under `Rule.WHOLE` that is not yet a proof: verify/whole.py must check the gadgets that claim nothing.
     """
 
     rule: Rule
@@ -41,7 +44,7 @@ def judge(graph: GadgetGraph, extra_pairs: Sequence[Pair] = ()) -> Judgement:
             return Judgement(rule, tight_findings(graph, extra_pairs))
         except TooLarge:
             rule = Rule.PROPAGATION
-    findings = propagation_findings(graph, share_wise) if rule is Rule.PROPAGATION else []
+    findings = propagation_findings(graph, share_wise) if rule in _PROPAGATING else []
     if rule is Rule.CHUNKS:
         findings = chunk_findings(graph, share_wise)
     findings += [Finding("one probe joins two sharings here", pair.left.at) for pair in extra_pairs]
@@ -55,7 +58,7 @@ def _is_boolean(gadget: Gadget) -> bool:
 
 
 def _is_simple(gadget: Gadget, rule: Rule) -> bool:
-    if rule is Rule.PROPAGATION:
+    if rule in _PROPAGATING:
         is_linear = gadget.task.job in (Job.AFFINE, Job.MIX) and gadget.task.results == 1
     else:
         is_linear = gadget.task.job is Job.AFFINE and _is_boolean(gadget)
@@ -94,8 +97,10 @@ def _may_be_opened(graph: GadgetGraph, source: Use) -> bool:
 def _fits(gadget: Gadget, rule: Rule, order: int) -> bool:
     if rule is Rule.CHUNKS:
         return fits_chunks(gadget, order)
-    if not gadget.task.lanes or (rule is not Rule.PROPAGATION and not _is_boolean(gadget)):
+    if not gadget.task.lanes or (rule not in _PROPAGATING and not _is_boolean(gadget)):
         return False
+    if rule is Rule.WHOLE:
+        return True
     if rule is Rule.PINI:
         return gadget.has(Property.PINI, order)
     if rule is Rule.PROPAGATION:

@@ -47,6 +47,10 @@ RULES = {
         "maskc's own rule for one probe: every sharing has one reader, so a probe asks one share of each "
         "operand of one base gadget, and no more. The online shares count as known to the attacker."
     ),
+    Rule.WHOLE.value: (
+        "Some gadgets are not NI, so no rule joins them. The function is checked for probing security as one "
+        "circuit: at order 1, stretch by stretch between fresh uniform codewords."
+    ),
     Rule.UNMASKED.value: "Nothing is masked, so there is nothing to compose.",
 }
 
