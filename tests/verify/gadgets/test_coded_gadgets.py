@@ -201,6 +201,24 @@ def test_a_byte_is_read_as_an_element_of_its_encoding():
     assert_proved((g.done([shares], code), spec), 2, Property.NI)
 
 
+@pytest.mark.parametrize(("factor", "verdict"), [(3, Verdict.SECURE), (2, Verdict.INSECURE)])
+def test_a_random_absorbs_shares_only_in_one_proportion(factor, verdict):
+    g = Coded(GF4)
+    a, r = g.port(2), g.random()
+    first, second = (g.add(g.scale(r, each), *a) for each in (3, factor))
+    g.add(g.mul(first, *g.input(1, public=True)), g.mul(second, *g.input(1, public=True)))
+    assert check(g.done([a]), Property.NI, 1).verdict is verdict
+
+
+def test_a_probe_that_sees_two_masked_values():
+    g = Coded(GF16)
+    a, r, s = g.port(3), g.random(), g.random()
+    g.mul(g.add(a[0], r), g.add(a[1], s))
+    g.add(g.scale(r, 2), a[2], s)
+    outcome = check(g.done([a]), Property.NI, 2, expose_products=True)
+    assert outcome.reason.startswith("Simulating 2 probes takes 3 shares")
+
+
 def test_nio_is_unproven_of_a_product():
     outcome = check(zoo.build(zoo.isw, 2, GF4), Property.NIO, 1)
     assert outcome.verdict is Verdict.UNPROVEN and "linear" in outcome.reason
