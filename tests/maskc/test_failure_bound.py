@@ -112,6 +112,14 @@ def test_the_other_commands_pick_it_too(run, caplog):
         assert caplog.text.count("level 2 would") == 1
 
 
+def test_a_program_without_secrets_cannot_fail(cli):
+    Path("open.mask").write_text("export fn f(x: public u32) -> public u32 { return x & rotl(x, 1) }")
+    report = cli(
+        "verify", "open.mask", "--scheme", "rpc", "--leak-rate", 0.5, "--html", "x.html", "--json"
+    ).json
+    assert (report["verdict"], report["failure_bound"]) == ("secure", 0)
+
+
 def test_a_weaker_base_gadget_gets_no_bound(run, monkeypatch):
     real = rpc_gadgets.base_gadgets
     monkeypatch.setattr(

@@ -16,6 +16,8 @@ Logs = NDArray[np.float64]
 # inputs also has `f1`, `f2` and, for both at once, `f12`.
 Coefficients = Mapping[str, Sequence[int]]
 
+LAST_RATE = -0.01  # the highest that `last_rate` tries
+
 _TAIL_TERMS = 64  # sizes above the enumerated ones that are summed one by one
 _STEP = 20  # hundredths of a bit between the rates that are tried first
 _RATES = np.arange(-25_000, 0, _STEP) / 100
@@ -133,7 +135,7 @@ def _tail(wires: int, size: int, rates: Logs) -> Logs:
 
 
 def last_rate(holds: Callable[[Logs], NDArray[np.bool_]]) -> float:
-    """The logarithm, to two places, of the rate up to which something holds. At most -0.01."""
+    """The logarithm, to two places, of the rate up to which something holds."""
 
     def last(rates: Logs) -> float:
         failed = np.flatnonzero(~holds(rates))

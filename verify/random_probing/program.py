@@ -67,7 +67,7 @@ class ProgramBound:
 
     def at(self, level: int, rate: float, export: str | None = None) -> float:
         curve = self.curve if export is None else partial(self.expansion.bound, self.work[export])
-        return float(curve(level, np.array([rate]))[0])
+        return float(curve(level, np.array([rate], float))[0])
 
     def largest_rate(self, level: int, bits: int) -> float:
         return last_rate(lambda rates: self.curve(level, rates) <= -bits)

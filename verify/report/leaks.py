@@ -6,6 +6,7 @@ from functools import partial
 
 from maskc.compiler.leak_rate import DEFAULT_BITS, DEFAULT_RATE, power
 from maskc.compiler.schemes.rpc_gadgets import BASE
+from maskc.verify.random_probing.failures import LAST_RATE
 from maskc.verify.random_probing.program import LEVELS, ProgramBound
 from maskc.verify.report.model import CallBound, GadgetFailures, LevelBound, RandomProbing
 from maskc.verify.report.plot import lay_out
@@ -73,13 +74,12 @@ def shortfall(leaks: RandomProbing) -> str | None:
 def claim(leaks: RandomProbing, of_probing: str) -> str:
     """What `secure` states. `of_probing` is what it would state of any other scheme."""
     if leaks.security is None:
-        return f"{of_probing} That is probing at order 1; `--leak-rate` asks about the bound."
+        return f"{of_probing} This verdict is about probing at order 1; `--leak-rate` adds the bound."
+    lemma = " The bound relies on the paper's Lemma 5, whose proof has a gap." * leaks.own.relies_on_lemma_5
     return (
         f"If each wire leaks with probability {power(leaks.leak_rate)}, what one call leaks can be simulated"
         f" except with probability {power(leaks.own.failure_bound)}, within the 2^-{leaks.security} asked"
-        " for."
-        + " The bound relies on the paper's Lemma 5, whose proof has a gap."
-        * leaks.own.relies_on_lemma_5
+        f" for. The sharing of inputs and the unmasking of results are taken not to leak.{lemma}"
     )
 
 
@@ -100,10 +100,8 @@ def _notes(bound: ProgramBound) -> tuple[str, ...]:
         " the bound is n times as large.",
     ]
     if expansion.openings:
-        direct = "; ".join(
-            f"`{name}` meets the lemma's bound for p up to {power(2 ** expansion.lemma_holds_up_to(name))}"
-            for name in expansion.openings
-        )
+        limits = {name: expansion.lemma_holds_up_to(name) for name in expansion.openings}
+        direct = "; ".join(f"`{name}` {_meets_lemma(limit)}" for name, limit in limits.items())
         notes.append(
             "The proof of the paper's Lemma 5 has a gap: it makes every output share of a gadget public, and"
             f" expandability covers all but one. Counted directly at three shares, {direct}. The bound takes"
@@ -113,3 +111,9 @@ def _notes(bound: ProgramBound) -> tuple[str, ...]:
     if "admit" in expansion.openings:
         notes.append("`admit` masks a secret that arrives online. It is not in the paper.")
     return tuple(notes)
+
+
+def _meets_lemma(limit: float) -> str:
+    if limit == -math.inf:
+        return "does not meet the lemma's bound"
+    return "meets the lemma's bound " + ("at every p" if limit >= LAST_RATE else f"up to p = 2^{limit:g}")
