@@ -48,6 +48,23 @@ def test_too_small_a_size_proves_nothing(mul):
     assert outcome.json["verdict"] == "unproven" and "--max-size" in outcome.json["reason"]
 
 
+def test_undecided_sets_count_as_failing_and_say_so(cli):
+    """Over GF(2^8), x + r^3 * (s + t)^3 is no uniform value, and has too many bits to enumerate."""
+    body = "u = s + t\nv = u * r\nw = v * v\nm = w * v\nx = a0 + m\ny = x + a1\nc0 = y\nc1 = m\n"
+    Path("g.sage").write_text(f"#SHARES 2\n#IN a\n#RANDOMS r s t\n#OUT c\n{body}")
+    found = cli("verify", "g.sage", "--property", "rp", "--field", "0x11b", "--max-size", 1, "--json").json
+    assert (found["exact"], found["coefficients"], found["coefficients_at_least"]) == (False, [1], [0])
+    assert found["verdict"] == "unproven" and "Not exact" in found["notes"][0]
+
+
+def test_a_copy_is_bounded_with_shares_of_each_output(cli):
+    body = "".join(f"{c}0 = a0 + {r}\n{c}1 = a1 + {r}\n" for c, r in ("cr", "dr"))
+    Path("g.sage").write_text(f"#SHARES 2\n#IN a\n#RANDOMS r\n#OUT c d\n{body}")
+    found = cli("verify", "g.sage", "--property", "rpc", "--json").json
+    assert found["verdict"] == "unproven" and not found["fails_without_leak"]
+    assert found["tolerated_p"]["at_least"] == 0 and "each output" in found["notes"][0]
+
+
 def test_the_time_limit_keeps_the_finished_sizes(cli, monkeypatch):
     monkeypatch.setattr(verify, "_SECONDS_BETWEEN_NOTES", 0)
     cli("gadget", "mul", "--order", 6, "-o", "big.sage")

@@ -80,7 +80,7 @@ class Failures:
         return worst
 
     def _least_failure(self, rates: Logs) -> Logs:
-        """A failing set still fails with one more wire, so the fraction that fails never falls with the size."""
+        """A failing set still fails with one more wire, so the failing fraction never falls."""
         end = min(self.wires, self.size + _TAIL_TERMS)
         sets = _logs([math.comb(self.wires, size) for size in range(self.size, end + 1)])
         events = {}

@@ -74,7 +74,7 @@ def shortfall(leaks: RandomProbing) -> str | None:
 def claim(leaks: RandomProbing, of_probing: str) -> str:
     """What `secure` states. `of_probing` is what it would state of any other scheme."""
     if leaks.security is None:
-        return f"{of_probing} This verdict is about probing at order 1; `--leak-rate` adds the bound."
+        return f"{of_probing} Without `--leak-rate`, the verdict is about probing at order 1."
     lemma = " The bound relies on the paper's Lemma 5, whose proof has a gap." * leaks.own.relies_on_lemma_5
     return (
         f"If each wire leaks with probability {power(leaks.leak_rate)}, what one call leaks can be simulated"
