@@ -6,13 +6,13 @@ its size is that of one layer, while the netlist that it stands for grows with t
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from maskc.compiler.algebra.scalars import Scalar
 from maskc.compiler.builder import Builder, Value, outputs_of, replay
-from maskc.compiler.netlist import Netlist, Port, Wire
+from maskc.compiler.netlist import Netlist, Wire
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,10 @@ class Nest:
     def random_count(self) -> int:
         return sum(step.part.random_count for step in self.steps if step.part)
 
+    @cached_property
+    def random_words(self) -> int:
+        return sum(step.part.random_words for step in self.steps if step.part)
+
 
 Part = Nest | Netlist
 
@@ -59,7 +63,7 @@ class NestBuilder:
         return self._inputs[-1]
 
     def use(self, part: Part, *operands: Bundle) -> tuple[Bundle, ...]:
-        shapes = part.outputs if isinstance(part, Nest) else [bundle_of(part, p) for p in part.outputs]
+        _, shapes = bundles_of(part)
         return self._add(part, operands, [Bundle(shape.type, shape.width) for shape in shapes])
 
     def split(self, whole: Bundle, count: int) -> tuple[Bundle, ...]:
@@ -78,12 +82,42 @@ class NestBuilder:
         return Nest(name, tuple(self._inputs), tuple(self._steps), tuple(outputs))
 
 
-def bundle_of(netlist: Netlist, port: Port) -> Bundle:
-    return Bundle(netlist.wires[port.wires[0]].type, 0 if port.public else len(port.wires))
+def bundles_of(part: Part) -> tuple[Sequence[Bundle], Sequence[Bundle]]:
+    """What it takes and what it gives."""
+    if isinstance(part, Nest):
+        return part.inputs, part.outputs
+    inputs, outputs = (
+        [Bundle(part.wires[port.wires[0]].type, 0 if port.public else len(port.wires)) for port in ports]
+        for ports in (part.inputs, part.outputs)
+    )
+    return inputs, outputs
 
 
-def flatten(part: Part, builder: Builder, inputs: Sequence[Value]) -> list[Value]:
-    """Adds every wire of a part to a netlist. `inputs` and the result list the ports' wires in order."""
+def parts_of(nest: Nest) -> list[Part]:
+    """Of all its layers: each once, and after its own parts."""
+    found: dict[Part, None] = {}
+
+    def visit(outer: Nest) -> None:
+        for step in outer.steps:
+            if step.part and step.part not in found:
+                if isinstance(step.part, Nest):
+                    visit(step.part)
+                found[step.part] = None
+
+    visit(nest)
+    return list(found)
+
+
+Spelling = Callable[[Part, Builder, Sequence[Value]], list[Value]]
+
+
+def flatten(
+    part: Part, builder: Builder, inputs: Sequence[Value], inner: Spelling | None = None
+) -> list[Value]:
+    """Adds every wire of a part to a netlist, unless `inner` adds something else for the parts of a nest.
+
+    `inputs` and the result list the ports' wires in order.
+    """
     if isinstance(part, Netlist):
 
         def make(position: int, wire: Wire, operands: list[Value]) -> Value:
@@ -100,5 +134,5 @@ def flatten(part: Part, builder: Builder, inputs: Sequence[Value]) -> list[Value
     deal(inputs, part.inputs)
     for step in part.steps:
         operands = [value for bundle in step.operands for value in wires[bundle]]
-        deal(flatten(step.part, builder, operands) if step.part else operands, step.results)
+        deal((inner or flatten)(step.part, builder, operands) if step.part else operands, step.results)
     return [value for bundle in part.outputs for value in wires[bundle]]

@@ -80,7 +80,7 @@ class Caller:
 def measure(api: Api, function: Function, profile: bool = False, skim: bool | None = None) -> Cost:
     """A figure is given only for code that has just computed what the interpreter does.
 
-    Deeply nested code is skimmed, unless `skim` says otherwise. That computes nothing, so it is also run as by `run`.
+    Deeply nested code is skimmed, unless `skim` says otherwise. That computes nothing, so QEMU runs it too.
     """
     if skim is None:
         skim = bool(function.phases) and function.phases[0].kernel.random_words > _MOST_STEPPED_RANDOMS

@@ -263,7 +263,7 @@ def random_words(masked: Masked, options: Options) -> int:
     if not masked.graph.scheme.shares_words:
         gadgets = {id(use.gadget): use.gadget for use in masked.graph.uses if use.gadget}
         uses = Counter(id(use.gadget) for use in masked.graph.uses)
-        return sum(uses[key] * gadget.netlist.random_words for key, gadget in gadgets.items())
+        return sum(uses[key] * gadget.random_words for key, gadget in gadgets.items())
     module = expand(masked, options)
     return RandomCounts(module).of_block(kernel_of(module).body)
 

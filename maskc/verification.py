@@ -18,6 +18,7 @@ from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.errors import Location
 from maskc.compiler.interface import Purpose
 from maskc.compiler.leakage_model import load_model
+from maskc.compiler.schemes.precomputing import NestedGadget
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.compiler.schemes.rpc import Rpc
 from maskc.compiler.schemes.scheme import Gadget, Rule, Task
@@ -28,6 +29,7 @@ from maskc.verify.claims import prove_gadget
 from maskc.verify.composition import Use
 from maskc.verify.effort import Effort
 from maskc.verify.gadgets.deadline import OutOfTime
+from maskc.verify.nested import prove_nested
 from maskc.verify.random_probing.program import ProgramBound
 from maskc.verify.report import leaks, wording
 from maskc.verify.report.encodings import summarize_encodings
@@ -153,10 +155,11 @@ class _Verification:
                         uses[scheme, use.gadget.task] += weight
         for done, ((scheme, task), (gadget, at)) in enumerate(first.items()):
             self._effort.step("proving the gadgets")(done, len(first))
-            proofs = prove_gadget(gadget, self._effort)
-            summary = GadgetSummary(
-                gadget.name, str(task.operation.type), 0, gadget.netlist.random_count, proofs
-            )
+            if isinstance(gadget, NestedGadget):
+                proofs = prove_nested(gadget, self._effort)
+            else:
+                proofs = prove_gadget(gadget, self._effort)
+            summary = GadgetSummary(gadget.name, str(task.operation.type), 0, gadget.random_count, proofs)
             self._gadgets[summary] += uses[scheme, task]
             for proof in proofs:
                 if proof.basis is Basis.NONE:

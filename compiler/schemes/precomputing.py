@@ -5,20 +5,30 @@ what arrives online. In a caller's buffer it is the sharing alone.
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from maskc.compiler.nesting import Nest
+from maskc.compiler.nesting import Nest, Part
+from maskc.compiler.netlist import Netlist
 from maskc.compiler.schemes.scheme import Gadget, Scheme, Task
 
 
 @dataclass(frozen=True, kw_only=True)
 class NestedGadget(Gadget):
     """The code comes from `nest`. `netlist` is the same gadget at its smallest size, with the public share
-    last in each port, and `parts` are the gadgets that no size of it divides further."""
+    last in each port."""
 
     nest: Nest
-    parts: tuple[Gadget, ...]
-    is_expanded: bool  # whether `nest` is larger than `netlist`
+    bases: Mapping[Part, Gadget] = field(compare=False)  # the gadget that each innermost part is, or begins
+    meanings: Mapping[Part, Netlist] = field(compare=False)  # what each inner gadget does to the secrets
+
+    @property
+    def random_count(self) -> int:
+        return self.nest.random_count
+
+    @property
+    def random_words(self) -> int:
+        return self.nest.random_words
 
 
 class PrecomputingScheme(Scheme):

@@ -12,7 +12,7 @@ from maskc.compiler.algebra.operations import Kind, Operation
 from maskc.compiler.algebra.scalars import Field, Scalar
 from maskc.compiler.builder import Builder
 from maskc.compiler.errors import MaskcError
-from maskc.compiler.nesting import Bundle, Nest, NestBuilder, flatten
+from maskc.compiler.nesting import Bundle, Nest, NestBuilder, flatten, parts_of
 from maskc.compiler.netlist import Netlist, Property
 from maskc.compiler.passes.arrivals import AdmitParameters, MultiplyOnlineFactors
 from maskc.compiler.passes.fan_out import CopyFanOut
@@ -24,7 +24,7 @@ from maskc.compiler.schemes.rpc_gadgets import (
     admission,
     base_gadget,
     expanded,
-    gates_in,
+    gate_of,
     product,
     refreshing,
 )
@@ -70,20 +70,36 @@ class Rpc(PrecomputingScheme):
     def rule(self) -> Rule:
         return Rule.EXPANSION
 
+    @property
+    def assumptions(self) -> Sequence[str]:
+        return (
+            "A context is as sensitive as the key, and serves one online call: it is never copied or restored.",
+            "Online inputs are chosen without sight of the context.",
+        )
+
     def grouping_passes(self) -> Sequence[ModulePass]:
         return MultiplyOnlineFactors(), AdmitParameters(self.online_secrets), CopyFanOut()
 
     def parts(self, task: Task) -> Counter[str]:
         """The elementary gadgets, each on all the shares, that make up the gadget for a task."""
-        return Counter(gate.base.value for gate in gates_in(_nest(task, 1)))
+        return Counter(gate.base.value for step in _nest(task, 1).steps if (gate := gate_of(step.part)))
 
     def define(self, task: Task) -> NestedGadget:
         smallest, nest, builder = _nest(task, 1), _nest(task, self.level), Builder()
         ports = [builder.input(o.type, BASE + 1 if o.lanes else 1, not o.lanes) for o in task.operands]
         outputs = flatten(smallest, builder, [wire for port in ports for wire in port])
         netlist = builder.finish(nest.name, outputs, not task.lanes, task.results)
-        parts = tuple(map(_with_claims, dict.fromkeys([*gates_in(smallest), *gates_in(nest)])))
-        return NestedGadget(nest.name, task, netlist, (), nest=nest, parts=parts, is_expanded=self.level > 1)
+        gates = {part: gate for part in parts_of(nest) if (gate := gate_of(part))}
+        bases = {part: _with_claims(gate) for part, gate in gates.items() if isinstance(part, Netlist)}
+        meanings = {part: _meaning(gate) for part, gate in gates.items()}
+        return NestedGadget(nest.name, task, netlist, (), nest=nest, bases=bases, meanings=meanings)
+
+
+@cache
+def _meaning(gate: Gate) -> Netlist:
+    """Of its precomputed part. Where a gadget has an online part too, the other only refreshes."""
+    ahead = refreshing(gate.type) if gate.base in (Base.ADD_FO, Base.LIN_FO) else gate
+    return _with_claims(ahead).task.specification()
 
 
 @cache

@@ -118,6 +118,9 @@ class _Ahead(Netlist):
 
     gate: Gate
 
+    def __hash__(self) -> int:
+        return hash(self.gate)
+
 
 @cache
 def _ahead(gate: Gate) -> _Ahead:
@@ -157,6 +160,11 @@ def base_gadgets(type: Scalar) -> dict[str, Netlist]:
 # ---- The expansion
 
 
+@dataclass(frozen=True, eq=False)
+class _Expanded(Nest):
+    gate: Gate
+
+
 @cache
 def expanded(gate: Gate, level: int) -> Part:
     """The precomputed part of a gadget on 3^level shares: the base gadget, on sharings of the level below."""
@@ -189,15 +197,13 @@ def expanded(gate: Gate, level: int) -> Part:
     outputs = [[values[position] for position in port.wires] for port in base.outputs]
     if gate.base in (Base.ADD_FO, Base.LIN_FO):  # the online gates become gadgets too
         outputs = [[nest.use(expanded(gate, level - 1), third)[0] for third in outputs[0]]]
-    return nest.finish(f"{base.name}_{BASE * width}", [nest.join(thirds) for thirds in outputs])
+    whole = nest.finish(f"{base.name}_{BASE * width}", [nest.join(thirds) for thirds in outputs])
+    return _Expanded(whole.name, whole.inputs, whole.steps, whole.outputs, gate)
 
 
-def gates_in(part: Part) -> list[Gate]:
-    """A gate for each use of a base gadget. A nest that is used many times is looked into once."""
-    if isinstance(part, Netlist):
-        return [part.gate] if isinstance(part, _Ahead) else []
-    uses = {step.part if isinstance(step.part, Nest) else n: step.part for n, step in enumerate(part.steps)}
-    return [gate for inner in uses.values() if inner for gate in gates_in(inner)]
+def gate_of(part: Part | None) -> Gate | None:
+    """The gate that a part stands for, at any level."""
+    return part.gate if isinstance(part, _Ahead | _Expanded) else None
 
 
 def _gate_for(operation: Operation, operands: Sequence[Bundle]) -> Gate:

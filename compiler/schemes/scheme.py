@@ -47,6 +47,14 @@ class Gadget:
     def emitted(self) -> Netlist:
         return self.layout or self.netlist
 
+    @property
+    def random_count(self) -> int:
+        return self.netlist.random_count
+
+    @property
+    def random_words(self) -> int:
+        return self.netlist.random_words
+
     def has(self, property: Property, order: int) -> bool:
         return any(claim.property is property and claim.order >= order for claim in self.claims)
 

@@ -27,7 +27,7 @@ class _Trace:
 
 class SkimmingMachine(Machine):
     def __init__(self, image: Image, routines: Collection[int]) -> None:
-        """`routines` are the addresses of code that only `bl` enters, and that returns nothing in a register."""
+        """`routines` are addresses of code that only `bl` enters, and that gives nothing in a register."""
         super().__init__(image)
         self._routines = frozenset(routines)
         self._known: dict[int, _Trace] = {}
