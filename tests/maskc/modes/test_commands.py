@@ -90,6 +90,7 @@ def test_a_cipher_that_breaks_the_contract(cli, old, new, message):
         ("verify --mode gcm --hash-scheme none", "`isw` has 2 and `none` has 1"),
         ("verify --mode gcm --hash-scheme ipm", "--mode gcm cannot use `ipm`"),
         ("verify --mode ctr --scheme code", "--mode ctr cannot use `code`"),
+        ("verify --mode ctr --scheme rpc", "--mode ctr cannot use `rpc`"),
         ("compile --mode gcm --emit share", "--emit does not go with --mode"),
         ("bench --mode gcm --profile", "--profile does not go with --mode"),
         ("bench --mode gcm --message-bytes 0", "--message-bytes is from 1 to"),
@@ -101,6 +102,7 @@ def test_flags_that_do_not_fit(cli, arguments, message):
     assert outcome.status == 2 and message in outcome.err
 
 
+@pytest.mark.full
 def test_verify_finds_a_missing_refresh_in_a_kernel_of_the_mode(cli):
     outcome = cli("verify", *QUICK, "--refresh", "none", "--json")
     assert outcome.json["verdict"] != "secure"

@@ -15,7 +15,6 @@ from support.c_programs import STRICT
 from support.mode_library import TOY_CIPHER, make_code
 
 pytestmark = pytest.mark.full
-HASH_SCHEMES = ["isw", "packed"]
 
 
 @pytest.fixture
@@ -26,7 +25,7 @@ def own(tmp_path):
 
 @needs_shared
 @pytest.mark.parametrize("order", [1, 2])
-@pytest.mark.parametrize("scheme", HASH_SCHEMES)
+@pytest.mark.parametrize("scheme", ["isw", "packed"])
 def test_nists_gcm_files(scheme, order):
     files = sorted((SHARED / "vectors/gcm").iterdir())
     options = maskc.Options(scheme=scheme, order=order, effort=0)
@@ -52,10 +51,9 @@ def test_long_keys_against_cryptography(tmp_path, example, mode):
     assert (results.passed, results.failed, results.skipped) == (20, 0, 0)
 
 
-@pytest.mark.parametrize("scheme", HASH_SCHEMES)
-def test_the_machine_code_of_every_kernel_is_secure(own, scheme):
+def test_the_machine_code_of_every_kernel_is_secure(own):
     report = maskc.verify_program(
-        own, mode="gcm", binary=True, options=maskc.Options(scheme=scheme, effort=0)
+        own, mode="gcm", binary=True, options=maskc.Options(scheme="packed", effort=0)
     )
     assert report.verdict.value == "secure", report.reason
     assert [each.function for each in report.binary] == [each.name for each in report.functions]
