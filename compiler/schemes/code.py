@@ -1,7 +1,7 @@
 """`code`: code-based masking. A codeword of n shares is x G + r H, for k secrets x and m = order masks r.
 
-The gadgets are those of Wu, Wang, Cheng et al., "On Efficient and Secure Code-based Masking: A Pragmatic
-Evaluation". D is the matrix that decodes.
+The gadgets are those of Wu, Cheng, Guilley, Zhang and Fu, "On Efficient and Secure Code-based Masking: A
+Pragmatic Evaluation". D is the matrix that decodes.
 """
 
 from collections.abc import Mapping, Sequence

@@ -21,6 +21,12 @@ SCHEMES = [
     ("code:n=4,check=1", 1, 1),
     ("ipm", 4, 1),
     ("packed:probe=element", 5, 1),
+    ("shamir", 2, 3),
+    ("packed-shamir", 1, 2),
+    ("shamir:mul=expand", 1, 2),
+    ("shamir:mul=open", 3, 3),
+    ("packed-shamir:width=2", 2, 4),
+    ("shamir:points=1/2/3", 1, 2),
 ]
 
 
@@ -37,15 +43,15 @@ def check(folder, seed, target):
     assert results == [case.expected for case in cases]
 
 
-@pytest.mark.parametrize("seed", sweep(5, 55))
+@pytest.mark.parametrize("seed", sweep(5, 68))
 def test_random_programs_as_c(tmp_path, seed):
     check(tmp_path, seed, "c")
 
 
 @needs_arm
-@pytest.mark.parametrize("seed", sweep(5, 33))
+@pytest.mark.parametrize("seed", sweep(5, 34))
 def test_random_programs_on_qemu(tmp_path, seed):
-    check(tmp_path, 1001 + seed, "armv7m")
+    check(tmp_path, 1014 + seed, "armv7m")
 
 
 @needs_arm
@@ -59,6 +65,7 @@ def test_aes_against_a_library(example, scheme):
     assert maskc.run(example, {"key": key, "block": block}, function="aes128", options=options) == expected
 
 
+POLYNOMIAL = ["shamir", "shamir:mul=expand", "shamir:mul=open", "packed-shamir"]
 CONFIGURATIONS = [
     *(("aes", "ipm", order) for order in (1, 2, 3)),
     *(("aes", f"code:k={k}", order) for k in (1, 2, 4) for order in (1, 2)),
@@ -72,7 +79,10 @@ CONFIGURATIONS = [
 @pytest.mark.full
 @needs_shared
 @pytest.mark.parametrize("target", [pytest.param("armv7m", marks=needs_arm), "c"])
-@pytest.mark.parametrize(("example", "scheme", "order"), CONFIGURATIONS)
+@pytest.mark.parametrize(
+    ("example", "scheme", "order"),
+    [*CONFIGURATIONS, *(("aes", scheme, order) for scheme in POLYNOMIAL for order in (1, 2, 3))],
+)
 def test_aes_vectors(example, scheme, order, target):
     files = sorted((SHARED / "vectors/aes").glob("*128.rsp"))
     options = maskc.Options(scheme=scheme, order=order, target=target, effort=0)
@@ -87,4 +97,20 @@ def test_aes_is_proved(example, scheme, order):
     report = maskc.verify_program(
         example, function="aes128", options=maskc.Options(scheme=scheme, order=order)
     )
+    assert report.verdict.value == "secure", report.reason
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("target", [pytest.param("armv7m", marks=needs_arm), "c"])
+@pytest.mark.parametrize("scheme", POLYNOMIAL)
+def test_the_fips_example_at_order_10(scheme, target):
+    arguments = {"key": bytes(range(16)), "block": bytes(range(0, 256, 17))}
+    options = maskc.Options(scheme, 10, target, effort=0, optimize="size")
+    result = maskc.run("aes", arguments, function="aes128", options=options)
+    assert result.hex() == "69c4e0d86a7b0430d8cdb78070b4c55a"
+
+
+@pytest.mark.parametrize(("scheme", "order"), [*((scheme, 1) for scheme in POLYNOMIAL), ("shamir", 2)])
+def test_subbytes_is_proved(scheme, order):
+    report = maskc.verify_program("aes", function="subbytes", options=maskc.Options(scheme, order), jobs=1)
     assert report.verdict.value == "secure", report.reason
