@@ -282,7 +282,8 @@ class _Body:
             operation, operands = op.operation, tuple(map(self._node, op.operands))
             domains, exposure = _domains_of(op.result), PUBLIC
             if domains is not None:
-                exposure = Exposure.of_result(domains, [o.exposure for o in operands], op.kind is Kind.XOR)
+                keeps_veil = op.kind is Kind.XOR and gadget > 0  # the proof knows veils inside gadgets only
+                exposure = Exposure.of_result(domains, [o.exposure for o in operands], keeps_veil)
             opaque = isinstance(op, ShareOp)
             self._add(
                 op.result,
@@ -332,11 +333,13 @@ class _Body:
         endangered = [value for value in self._returned if self._homes[value].base in (overwritten or ())]
         for value in (*unsaved, *endangered):
             if self._last_use.get(value, 0) > time:
-                free = self._free_slots[_domains_of(value)]
-                slot = free.pop() if free else self._slots.grow()
+                slot = self._destinations.get(value)  # a routine's result can wait where it is due
+                if not (slot and isinstance(slot.base, Area)):
+                    free = self._free_slots[_domains_of(value)]
+                    slot = free.pop() if free else self._slots.grow()
+                    self._slot_owners[self._last_use[value]].append(value)
                 self._write([slot], [value])
                 self._homes[value] = slot
-                self._slot_owners[self._last_use[value]].append(value)
                 self._returned.pop(value, None)
         for earlier in range(self._swept, time + 1):
             for value in self._slot_owners.pop(earlier, ()):

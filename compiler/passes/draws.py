@@ -5,6 +5,7 @@ between gadgets only: a gadget's inner values never wait in memory while the sou
 """
 
 from dataclasses import dataclass
+from math import ceil
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -17,6 +18,7 @@ from maskc.compiler.dialects.leaves import integer, scalar_of
 from maskc.compiler.dialects.share import DrawOp, GadgetStartOp, RandomOp
 
 _SMALLEST_DRAW, _SMALLEST_POOL, _LARGEST_POOL = 16, 128, 2048  # in words
+_NEAR_POOL = 320  # with more, one instruction may not reach all of the frame, and that takes a register
 
 
 class RandomCounts:
@@ -45,9 +47,11 @@ class PlaceDraws(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         counts = RandomCounts(op)
-        # Cutting straight-line code costs spills, so the pool grows to hold a function of it whole.
+        # Cutting straight-line code costs spills, so the pool grows to hold a function of it whole,
+        # or else in a few even parts.
         straight = [counts.of_block(f.body) for f in counts.functions.values() if _is_straight(f)]
-        limit = max([_SMALLEST_POOL, *(count for count in straight if count <= _LARGEST_POOL)])
+        parts = (ceil(count / ceil(count / _NEAR_POOL)) for count in straight if 0 < count <= _LARGEST_POOL)
+        limit = max([_SMALLEST_POOL, *parts])
         _place(kernel_of(op).body, counts, limit, set())
 
 
