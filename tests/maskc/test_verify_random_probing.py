@@ -49,10 +49,12 @@ def test_too_small_a_size_proves_nothing(mul):
 
 
 def test_undecided_sets_count_as_failing_and_say_so(cli):
-    """Over GF(2^8), x + r^3 * (s + t)^3 is no uniform value, and has too many bits to enumerate."""
-    body = "u = s + t\nv = u * r\nw = v * v\nm = w * v\nx = a0 + m\ny = x + a1\nc0 = y\nc1 = m\n"
-    Path("g.sage").write_text(f"#SHARES 2\n#IN a\n#RANDOMS r s t\n#OUT c\n{body}")
-    found = cli("verify", "g.sage", "--property", "rp", "--field", "0x11b", "--max-size", 1, "--json").json
+    """No rule says whether r^3 masks a value of 32 bits, and there are too many to enumerate."""
+    body = "w = r * r\nm = w * r\nx = a0 + m\ny = x + a1\nc0 = y\nc1 = m\n"
+    Path("g.sage").write_text(f"#SHARES 2\n#IN a\n#RANDOMS r\n#OUT c\n{body}")
+    found = cli(
+        "verify", "g.sage", "--property", "rp", "--field", "0x10000008d", "--max-size", 1, "--json"
+    ).json
     assert (found["exact"], found["coefficients"], found["coefficients_at_least"]) == (False, [1], [0])
     assert found["verdict"] == "unproven" and "Not exact" in found["notes"][0]
 

@@ -31,8 +31,8 @@ class Judge(ABC):
 
     @abstractmethod
     def needs(self, left: Sequence[Polynomial], wires: Sequence[int]) -> Bounds:
-        """What `left` needs. It is what remains of the wires once the masked ones are dropped or, if the judge
-        is canonical, one independent part of that.
+        """What `left` needs. It is what remains of the wires once the masked ones are dropped or, if the
+        judge is canonical, one independent part of that.
         """
 
 

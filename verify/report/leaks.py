@@ -66,7 +66,7 @@ def shortfall(leaks: RandomProbing) -> str | None:
             other.level > leaks.level
         )
     return (
-        f"at level {leaks.level} and a leak rate of {power(leaks.leak_rate)}, the failure probability of a call"
+        f"at level {leaks.level} and a leak rate of {power(leaks.leak_rate)}, a call's failure probability"
         f" {found}, and 2^-{leaks.security} is asked for. {remedy}"
     )
 
