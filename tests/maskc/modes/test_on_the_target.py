@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 import maskc
 from maskc.boards import MPS2_AN386
 from maskc.cost import Caller
+from maskc.toolchain import ARM_CC, compile_objects, execute
 from maskc.verify.machine import Image
 from support import SHARED, needs_shared
 from support.c_programs import STRICT
@@ -75,6 +76,14 @@ def test_the_stack_bound_holds_at_every_optimisation_level(own, tmp_path):
             caller.call_symbol("m_decrypt", context, output, *rest[:-2], output, 200),
         ]
         assert max(run.stack_bytes for run, _ in runs) <= code.stack_bytes
+
+
+@pytest.mark.parametrize("mode", ["gcm", "ctr"])
+def test_the_code_links_without_a_c_library(own, tmp_path, mode):
+    files, flags = make_code(own, mode).files(), ["-mcpu=cortex-m4", "-mthumb", *STRICT]
+    for level in "0123s":
+        objects = compile_objects(ARM_CC, [*flags, f"-O{level}"], files, tmp_path)
+        execute([ARM_CC.find(), *flags, "-nostdlib", "-Wl,--entry=m_start", *objects], tmp_path)
 
 
 def test_first_order_gcm_takes_at_most_600_cycles_a_byte():
