@@ -21,6 +21,7 @@ def with_level(program: Program, functions: Sequence[str], options: Options, eff
         return options
     bound = ProgramBound({fn: pipeline.mask(program, fn, options).graph for fn in functions}, effort)
     level = bound.level_for(math.log2(options.leak_rate), options.security)
+    logging.getLogger("maskc").warning("note: --leak-rate and --security pick level %d", level)
     settings = (f"{key}={value}" for key, value in {"level": level, **keys}.items())
     return replace(options, scheme=f"{name}:{','.join(settings)}")
 

@@ -105,7 +105,8 @@ def test_the_other_commands_pick_it_too(run, caplog):
         run("compile", f"{flags} -o out").status == 0
         and '"shares": 9' in Path("out/p_report.json").read_text()
     )
-    assert "not proved" not in caplog.text
+    assert run("bench", flags).json["random_bytes"] == run("bench", scheme="rpc:level=2").json["random_bytes"]
+    assert "pick level 2" in caplog.text and "not proved" not in caplog.text
     for command, more in ("compile", "-o out"), ("run", "--target c x=0f000000 y=3c000000"):
         caplog.clear()
         assert run(command, f"{flags} {more}", scheme="rpc:level=1").status == 0
