@@ -1,16 +1,17 @@
 """Checks the machine code of an export: links it as `maskc build` does, and hands the ELF to the checkers."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 from maskc import c_sources
 from maskc.boards import MPS2_AN386
 from maskc.c_api import Api
-from maskc.compiler.interface import Kernel
+from maskc.compiler.interface import Kernel, Purpose
 from maskc.compiler.leakage_model import load_model
 from maskc.pipeline import Translation
 from maskc.toolchain import scratch_folder
-from maskc.verify.binary import Outcome, arguments_of, check_binary
+from maskc.verify.binary import Outcome, calls_of, check_binary
 from maskc.verify.binary.checker import MOST_SETS
 from maskc.verify.binary.gadgetwise import check_gadgetwise, covers
 from maskc.verify.effort import Effort
@@ -26,7 +27,8 @@ def check_export(api: Api, export: str, effort: Effort) -> Outcome:
     translation, function = api.translation, api.exports[export]
     with scratch_folder() as folder:
         image = Image.load(MPS2_AN386.link_harness(api, function, folder))
-        outcome = _check_kernel(image, translation, function.kernel, effort)
+        ahead = [k for k in translation.kernels if (k.purpose, k.name) == (Purpose.PRECOMPUTE, export)]
+        outcome = _check_kernel(image, translation, function.kernel, effort, ahead)
     if outcome.verdict is not Verdict.SECURE or translation.options.target != "armv7m":
         return outcome
 
@@ -44,23 +46,28 @@ def check_export(api: Api, export: str, effort: Effort) -> Outcome:
     return outcome
 
 
-def _check_kernel(image: Image, translation: Translation, kernel: Kernel, effort: Effort) -> Outcome:
-    """The checker that suits the order goes first, and the other gets what that one leaves unproven."""
+def _check_kernel(
+    image: Image, translation: Translation, kernel: Kernel, effort: Effort, ahead: Sequence[Kernel] = ()
+) -> Outcome:
+    """The checker that suits the order goes first, and the other gets what that one leaves unproven.
+
+    A precomputation that runs `ahead` is part of the same run, since its context depends on the secrets.
+    """
     options = translation.options
     order, model = max(options.order, 1), load_model(options.model)  # `none` takes order 0 too
     clean, progress = options.target == "armv7m", effort.step(f"machine code of {kernel.name}")
     graph = translation.masked[kernel.symbol].graph
 
     def by_events() -> Outcome:
-        arguments, left = arguments_of(kernel, graph.scheme), effort.remaining
+        calls, arguments = calls_of([*ahead, kernel], graph.scheme)
         return check_binary(
             image,
-            kernel.symbol,
+            calls,
             arguments,
             order,
             model,
             require_clean=clean,
-            timeout=left,
+            timeout=effort.remaining,
             progress=progress,
         )
 

@@ -17,7 +17,7 @@ from maskc.backends.code import Code, routine_symbol, wipe_symbol
 from maskc.backends.plan import Draw, Guard, Place, Plan, Repeat, Routine, Step, Straight, Table
 from maskc.backends.tables import TableNames
 from maskc.compiler.errors import Location
-from maskc.compiler.interface import FAULT
+from maskc.compiler.interface import CONTEXT, FAULT
 from maskc.compiler.leakage_model import LeakageModel
 
 _PRELUDE = """\
@@ -161,7 +161,7 @@ class _Kernel:
             f"{wipe_symbol(self._symbol)}:",
             f".L{self._symbol}_exit:",
             *(f"movs r{number}, #0" for number in range(8)),
-            "mov lr, #0",
+            "eor lr, r0, r0",  # feeds the latch of first operands too, where a public share may lie
             "mov r12, sp",
             *wipe,
             *([f"stmia r12!, {{r0-r{rest // 4 - 1}}}"] if rest else []),
@@ -219,7 +219,9 @@ class _Kernel:
     def _draw(self, words: int, is_first: bool) -> list[Line]:
         """The source is foreign code, so it must find no share to save on its stack or to meet in a latch."""
         lines = []
-        if not is_first and not self._target.model.has_transitions:  # hardened code has left all public
+        # Hardened code has left all public, but for the public shares that a precomputation makes.
+        is_ahead = any(buffer.name == CONTEXT for buffer in self._plan.buffers)
+        if not is_first and (is_ahead or not self._target.model.has_transitions):
             # The call itself sets r0 to r3, and lr.
             lines = _plain(*spell_clears(REGISTERS[4:-1]), spell_clear(Clear.STORE))
         drawn = self._label()

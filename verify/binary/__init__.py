@@ -15,8 +15,8 @@ The decisions
     checker     `check_binary`;  outcome  what it returns, with `source_lines`
 """
 
-from maskc.verify.binary.arguments import Argument, Kind, parse_argument
-from maskc.verify.binary.buffers import arguments_of
+from maskc.verify.binary.arguments import Argument, Call, Kind, parse_argument
+from maskc.verify.binary.buffers import arguments_of, calls_of
 from maskc.verify.binary.checker import check_binary
 from maskc.verify.binary.execution import Event, Execution
 from maskc.verify.binary.outcome import Finding, Outcome
@@ -24,12 +24,14 @@ from maskc.verify.binary.symbolic import run
 
 __all__ = [
     "Argument",
+    "Call",
     "Event",
     "Execution",
     "Finding",
     "Kind",
     "Outcome",
     "arguments_of",
+    "calls_of",
     "check_binary",
     "parse_argument",
     "run",

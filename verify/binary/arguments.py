@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 from maskc.compiler.algebra.encoding import Encoding
 from maskc.compiler.errors import MaskcError
@@ -58,6 +59,13 @@ class Argument:
     @property
     def total_size(self) -> int:
         return 8 if self.kind is Kind.RNG else self.size * self.shares
+
+
+class Call(NamedTuple):
+    """One of several functions that run in turn, and the positions of the arguments that it takes."""
+
+    symbol: str
+    positions: tuple[int, ...]
 
 
 _SPELLING = re.compile(

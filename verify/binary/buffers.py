@@ -1,13 +1,36 @@
 """Describes the buffers of a compiled kernel to the checker, as its header describes them to a caller."""
 
-from maskc.compiler.interface import Buffer, Direction, Kernel
+from collections.abc import Sequence
+
+from maskc.compiler.interface import CONTEXT, Buffer, Direction, Kernel
 from maskc.compiler.schemes.scheme import Scheme
-from maskc.verify.binary.arguments import Argument, Kind
+from maskc.verify.binary.arguments import Argument, Call, Kind
 
 
 def arguments_of(kernel: Kernel, scheme: Scheme) -> list[Argument]:
     """Only the scheme knows what the shares in a buffer mean."""
     return [*(_argument(buffer, scheme) for buffer in kernel.buffers), Argument(Kind.RNG)]
+
+
+def calls_of(kernels: Sequence[Kernel], scheme: Scheme) -> tuple[list[Call], list[Argument]]:
+    """For the phases of one function. The context is one buffer: a later phase reads what the first wrote."""
+    arguments: list[Argument] = []
+    calls, context = [], None
+    for kernel in kernels:
+        positions = []
+        for buffer in kernel.buffers:
+            if buffer.name == CONTEXT and context is not None:
+                positions.append(context)
+                continue
+            context = len(arguments) if buffer.name == CONTEXT else context
+            positions.append(len(arguments))
+            arguments.append(_argument(buffer, scheme))
+        calls.append((kernel.symbol, positions))
+    source = len(arguments)
+    return [Call(symbol, (*positions, source)) for symbol, positions in calls], [
+        *arguments,
+        Argument(Kind.RNG),
+    ]
 
 
 def _argument(buffer: Buffer, scheme: Scheme) -> Argument:

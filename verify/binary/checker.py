@@ -7,7 +7,7 @@ from itertools import combinations
 
 from maskc.compiler.errors import MaskcError
 from maskc.compiler.leakage_model import LeakageModel
-from maskc.verify.binary.arguments import Argument, Kind
+from maskc.verify.binary.arguments import Argument, Call, Kind
 from maskc.verify.binary.execution import Event, Execution, Leftover
 from maskc.verify.binary.forms import Form
 from maskc.verify.binary.judge import Judge, Ruling
@@ -29,7 +29,7 @@ Progress = Callable[[int, int], None]
 
 def check_binary(
     image: Image,
-    symbol: str,
+    symbol: str | Sequence[Call],
     arguments: Sequence[Argument],
     order: int,
     model: LeakageModel,
@@ -40,6 +40,7 @@ def check_binary(
 ) -> Outcome:
     """Whether any `order` probes of the model can be simulated from the public inputs and results.
 
+    Several calls in place of `symbol` are one run, and its probes may lie in any of them.
     `require_clean` also asks that registers, latches, dead stack and globals be public on return.
     `progress(done, total)` counts the events, and then the sets of each larger size.
     """
@@ -82,7 +83,7 @@ class _Check:
         self.doubts: list[str] = []
         self.evidence = ""
 
-    def all_paths(self, image: Image, symbol: str, arguments: Sequence[Argument]) -> None:
+    def all_paths(self, image: Image, symbol: str | Sequence[Call], arguments: Sequence[Argument]) -> None:
         pending: list[tuple[int, ...]] = [()]
         paths = 1
         while pending and not self.findings:
@@ -147,9 +148,12 @@ class _Check:
             if number % 1024 == 0:
                 self._deadline.check()
                 progress(number, len(events))
-            if event.terms not in done:
-                done.update((event.terms, event.terms[::-1]))
-                ruling = judge.decide_event(event.terms)
+            terms = event.terms
+            if terms[0].is_public or terms[-1].is_public:  # a public term changes nothing
+                terms = terms[1:] if terms[0].is_public else terms[:1]
+            if terms not in done:
+                done.update((terms, terms[::-1]))
+                ruling = judge.decide_event(terms)
                 if ruling.verdict is not Verdict.SECURE:
                     self._note(ruling, finding_of(event))
         progress(len(events), len(events))
@@ -158,6 +162,8 @@ class _Check:
         left: list[tuple[str, Leftover]] = []
         if self._model.has_transitions:  # else the source can show no value that was not probed already
             left += [(LEFT_AT_FILL, leftover) for fill in execution.fills for leftover in fill.leftovers]
+        if self._require_clean or self._model.has_transitions:
+            left += [(LEFT_AT_RETURN, leftover) for leftover in execution.between]
         if self._require_clean:
             left += [(LEFT_AT_RETURN, leftover) for leftover in execution.leftovers]
         for kind, (_, instruction, place, term) in left:

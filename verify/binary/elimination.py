@@ -1,6 +1,8 @@
 """Gaussian elimination on forms: of uniform masks, and of what the public results give away."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from operator import or_
 
 from maskc.verify.binary import matrices
 from maskc.verify.binary.forms import Atom, Form, Forms, Role, add, mapped, ones, whole
@@ -50,14 +52,11 @@ def _free_masks(forms: Forms, state: Sequence[Form]) -> Iterator[tuple[int, Atom
         for atom in reversed(form):
             if atom.role is not Role.UNIFORM:
                 continue
-            if blocked is None:
-                blocked = 0
-                for other in state:
-                    for below in other:
-                        blocked |= below.masks
             free = matrices.inputs(form[atom])
             for bits, piece in forms.pieces.get(atom, {}).items():
-                if blocked >> piece.number & 1:
+                if blocked is None:
+                    blocked = reduce(or_, (a.masks for other in state for a in other if a.operands), 0)
+                if blocked & 1 << piece.number:
                     free &= ~bits
             if free:
                 yield position, atom, free

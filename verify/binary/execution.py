@@ -61,7 +61,8 @@ class Execution:
 
     `events` has every event of the model in order, but for those whose terms are all public.
     `outputs` has, for each argument, the final words of its buffer, all shares in a row; bytes past its end
-    show as zero. It is empty for a buffer that was not written to, and for every buffer after a stop.
+    show as zero. It is empty for a buffer that was not written to, and for every buffer after a stop
+    or a failure of `fill`.
     """
 
     terms: Terms  # the factory, to make more with
@@ -75,6 +76,7 @@ class Execution:
     conditions: tuple[tuple[Term, int], ...]  # public conditions, and the value that this path gives each
     stop: Stop | None
     _exits: tuple[Callable[[], "Execution"], ...] = field(repr=False)
+    between: tuple[Leftover, ...] = ()  # as `leftovers`, at the return of each call before the last
 
     @property
     def results(self) -> tuple[Term, ...]:
@@ -85,7 +87,7 @@ class Execution:
     def failure(self, fill: int) -> "Execution":
         """The run in which this one of `fills` returns an error, and leaves its words as they were.
 
-        It has the same factory, and lists only the events and fills after that call.
+        It has the same factory, and lists only the events and fills after that call. No later function runs.
         """
         return self._exits[fill]()
 

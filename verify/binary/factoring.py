@@ -57,7 +57,8 @@ class Factoring:
         """An equal form, factored all the way down wherever the masks of an operand may yet cancel."""
         self._deadline.check()
         for _ in range(_MOST_ROUNDS):
-            form, before = self._factor(form), form
+            before = self._forms.unfolded(form)
+            form = self._factor(before)
             if form is before:
                 break
         if depth == _DEEPEST:
@@ -75,16 +76,16 @@ class Factoring:
 
     def _settle_operand(self, operand: Operand, depth: int) -> Operand:
         if operand not in self._settled:
-            hopeless = not operand.masks or any(atom.is_mask for atom in operand.form)
-            self._settled[operand] = (
-                operand if hopeless else self._forms.operand(self.settle(operand.form, depth))
-            )
+            form = self._forms.unfolded(operand.form)
+            hopeless = not operand.masks or any(atom.is_mask for atom in form)
+            self._settled[operand] = operand if hopeless else self._forms.operand(self.settle(form, depth))
         return self._settled[operand]
 
     def _sum(self, operands: frozenset[Operand]) -> Operand:
         if operands not in self._sums:
             in_order = sorted(operands, key=lambda operand: operand.number)
-            self._sums[operands] = self._forms.operand(total(operand.form for operand in in_order))
+            form = total(operand.form for operand in in_order)
+            self._sums[operands] = self._forms.operand(self._forms.unfolded(form))
         return self._sums[operands]
 
     def _merge_twins(self, atoms: list[Atom]) -> Form:

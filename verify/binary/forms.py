@@ -6,6 +6,7 @@ tables all vanish into the maps, so a form says exactly, bit by bit, where a ran
 The shares of an input are no atoms: `sharings` writes them in terms of secrets and plain uniform masks.
 """
 
+import heapq
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
 from functools import lru_cache, reduce
@@ -27,7 +28,9 @@ from maskc.verify.machine.instruction import WORD
 Form: TypeAlias = "dict[Atom, Matrix]"  # never changed once made; no map is zero
 Operation = Op | Table | Product
 
-_LONGEST_FORM = 4096  # a longer one becomes an atom, or a long sum would take quadratic memory
+# A longer form is folded, or a long sum would take quadratic memory. Once the forms of a run have very many
+# entries in all, as where every sum is refreshed, they are kept much shorter.
+_LONGEST_FORM, _MOST_ENTRIES, _LONGEST_LATE_FORM = 4096, 3_000_000, 20
 _SHIFTS = (Op.LSL, Op.LSR, Op.ASR, Op.ROR)
 
 
@@ -184,6 +187,9 @@ class Forms:
 
     Masks are tracked in pieces: the bits of one mask that some operand reads. A piece's rank tells how late
     its bits were first read, so of two atoms the one of higher rank rests on a later gadget.
+
+    The older part of a long form is folded into an atom that stands for it. Such a form is still exact, but
+    what should cancel in it may not, until it is `unfolded`.
     """
 
     def __init__(self, arguments: Sequence[Argument]) -> None:
@@ -196,15 +202,42 @@ class Forms:
         self._cores: dict[Operand, Operand] = {}
         self.pieces: dict[Atom, dict[int, Piece]] = {}  # of each mask, by their bits
         self._piece_numbers = count(1)
+        self._folds: set[Atom] = set()
+        self._entries = 0
 
     def of(self, term: Term) -> Form:
+        return self.unfolded(self.folded(term))
+
+    def folded(self, term: Term) -> Form:
         if term not in self._forms:
             for below in cone([term], self._forms):
                 form = self._translate(below)
-                if len(form) > _LONGEST_FORM:
-                    form = whole(self.atom(Op.XOR, (self.operand(form), self.operand({})), ones(form)))
-                self._forms[below] = form
+                longest = _LONGEST_FORM if self._entries < _MOST_ENTRIES else _LONGEST_LATE_FORM
+                self._forms[below] = self._fold(form, longest // 2) if len(form) > longest else form
+                self._entries += len(form)
         return self._forms[term]
+
+    def _fold(self, form: Form, kept: int) -> Form:
+        """The latest masks stay outside, since they are what hides the rest."""
+        atoms = sorted(form, key=lambda atom: (atom is ONE, atom.is_mask, atom.number))
+        older = {atom: form[atom] for atom in atoms[:-kept]}
+        self._folds.add(fold := self.atom(Op.XOR, (self.operand(older), self.operand({})), ones(older)))
+        return add(whole(fold), {atom: form[atom] for atom in atoms[-kept:]})
+
+    def unfolded(self, form: Form) -> Form:
+        """An equal form with no fold among its own atoms. The latest goes first, so each is undone once."""
+        if not self._folds or self._folds.isdisjoint(form):
+            return form
+        result = dict(form)
+        pending = sorted((-atom.number, atom) for atom in self._folds.intersection(form))
+        while pending:
+            fold = heapq.heappop(pending)[1]
+            if outer := result.pop(fold):
+                for atom, inner in max(fold.operands, key=lambda operand: len(operand.form)).form.items():
+                    if atom in self._folds and atom not in result:
+                        heapq.heappush(pending, (-atom.number, atom))
+                    result[atom] = result.get(atom, 0) ^ compose(outer, inner)
+        return {atom: matrix for atom, matrix in result.items() if matrix}
 
     def operand(self, form: Form) -> Operand:
         key = frozenset(form.items())

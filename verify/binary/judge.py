@@ -1,6 +1,7 @@
 """Decides single questions about one run: by rules if it can, and else exactly."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from maskc.verify.binary import witness
@@ -34,7 +35,7 @@ class Judge:
         self._factoring = Factoring(self._forms, deadline)
         for event in execution.events:  # in the order of the run, which numbers the masks
             deadline.check()
-            self._forms.of(event.terms[-1])
+            self._forms.folded(event.terms[-1])
         self._results = Span(map(self._forms.of, execution.results))
         self._rules = Rules(self._forms, self._results)
         self._region = Region(self._forms, self._rules)
@@ -61,10 +62,10 @@ class Judge:
         terms = _cancelled(terms)
         if self._region.covers(terms):
             return _SECURE
-        probe = self.probe(terms)
-        if self._rules.prove_quickly(probe) or self._region.extend(terms):
+        seen = reduce(add, map(self._forms.folded, terms))
+        if self._rules.prove_quickly(seen) or self._region.extend(terms):
             return _SECURE
-        return self.decide([probe])
+        return self.decide([self.probe(terms)])
 
     def decide(self, probes: Sequence[Form]) -> Ruling:
         """Whether the probes together can be simulated from the public inputs and results."""

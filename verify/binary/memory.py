@@ -42,16 +42,24 @@ class Memory:
             raise MaskcError(
                 f"{image.path}: the checker needs the addresses from {_BUFFERS:#x} to {CALLER:#x}"
             )
-        self._stack_end = STACK_TOP + 4 * len(arguments[4:])
-        self._words = {STACK_TOP + 4 * n: terms.constant(p) for n, p in enumerate(self.pointers[4:])}
+        self._stack_end = STACK_TOP
+        self._words: dict[int, Term] = {}
         # Words that were written in part keep their bytes apart, so that a constant among them stays one.
         self._bytes: dict[int, list[Term]] = {}
         self._written: set[int] = set()
+        self._found: list[int] = []  # the words outside the arguments whose unknown content was read
+        self._era = ""
         self._tables: dict[tuple[int, ...], tuple[Table, Table, Table]] = {}
+
+    def pass_on_stack(self, pointers: Sequence[Term]) -> None:
+        self._stack_end = STACK_TOP + 4 * len(pointers)
+        for n, pointer in enumerate(pointers):
+            self.write(STACK_TOP + 4 * n, 4, pointer)
 
     def fork(self) -> "Memory":
         other = copy.copy(self)
         other._words, other._bytes, other._written = dict(self._words), dict(self._bytes), set(self._written)
+        other._found = list(self._found)
         return other
 
     def word(self, address: int) -> Term:
@@ -104,6 +112,18 @@ class Memory:
 
     def written_below(self, stack_pointer: int) -> list[int]:
         return sorted(address for address in self._written if _STACK_BOTTOM <= address < stack_pointer)
+
+    def forget(self, stack_pointer: int, era: str) -> None:
+        """Other code has run: what was only read of the dead stack and the globals may now be different."""
+        found, self._found, self._era = self._found, [], f"{era}."
+        for address in found:
+            if address in self._written:
+                continue
+            if stack_pointer <= address < STACK_TOP:
+                self._found.append(address)
+            else:
+                del self._words[address]
+                self._bytes.pop(address, None)
 
     def scratch(self) -> Iterator[tuple[str, Term]]:
         """The words written outside the arguments, with a name for each."""
@@ -175,7 +195,9 @@ class Memory:
         terms, position = self._terms, self._owner(address)
         if position is None:
             in_stack = _STACK_BOTTOM <= address < STACK_TOP
-            unknown = self._unknown(f"stack{address - STACK_TOP:+}" if in_stack else f"memory_{address:x}")
+            name = f"stack{address - STACK_TOP:+}" if in_stack else f"memory_{address:x}"
+            unknown = self._unknown(self._era + name)
+            self._found.append(address)
             known = [] if in_stack else [self._image.constant_bytes(address + n, 1) for n in range(4)]
             if not any(known):
                 return unknown

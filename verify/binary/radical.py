@@ -59,7 +59,7 @@ def reduce_rank(forms: Forms, products: Form) -> Form:
             parts.append(mapped(merge.linear, operands[n].form))
             for target, matrix in merge.into.items():
                 sums[target].append(mapped(matrix, operands[n].form))
-        kept = {n: total(terms) for n, terms in sums.items()}
+        kept = {n: forms.unfolded(total(terms)) for n, terms in sums.items()}
         parts.append({atom: products[atom] for atom in atoms})
         for left, right, product, matrix in edges:
             if left in kept and right in kept:

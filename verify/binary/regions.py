@@ -11,7 +11,7 @@ from maskc.verify.binary.rules import Rules
 from maskc.verify.binary.terms import Term
 
 _MOST_BASES = 64
-_MOST_TERMS = 20_000  # between an event and its bases
+_FEWEST_TERMS, _MOST_TERMS = 24, 20_000  # between an event and its bases
 
 
 class Region:
@@ -29,7 +29,10 @@ class Region:
         return True
 
     def extend(self, terms: Sequence[Term]) -> bool:
-        """Whether it now covers the terms."""
+        """Whether it now covers the terms. Those of a short computation are not worth it."""
+        alone = self._below(terms, set(), _MOST_BASES)
+        if alone is None or len(alone[1]) < _FEWEST_TERMS:
+            return False
         starts = [(self._bases, self._covered)] * bool(self._bases) + [([], set())]
         for bases, covered in starts:
             found = self._below(terms, covered, _MOST_BASES - len(bases))
@@ -63,4 +66,4 @@ class Region:
         hidden = [operand for operand in term.operands if not operand.is_public]
         if len(hidden) == 1 or (hidden and covered.issuperset(hidden)):
             return False
-        return not hidden or any(atom.is_mask for atom in self._forms.of(term))
+        return not hidden or any(atom.is_mask for atom in self._forms.folded(term))

@@ -7,7 +7,6 @@ public values and independent uniform bits. Two rules keep that so:
 The proof is done when no secret is left but in the span of the public results.
 """
 
-import math
 from collections.abc import Sequence
 
 from maskc.verify.binary import matrices
@@ -38,7 +37,8 @@ class Rules:
         self._results = results
 
     def prove_quickly(self, probe: Form) -> bool:
-        return self._prove([probe], _FEW_OPENED)
+        """Looks at a few operations only, and leaves folds as they are."""
+        return self._prove([probe], is_quick=True)
 
     def prove(self, probes: Sequence[Form]) -> bool:
         if self._prove(list(probes)):
@@ -51,7 +51,7 @@ class Rules:
         pending = [form]
         seen: set[Operand] = set()
         while pending and len(seen) < _MOST_FORMS:
-            form = pending.pop()
+            form = self._forms.unfolded(pending.pop())
             if form in self._results:
                 continue
             for atom in form:
@@ -61,20 +61,24 @@ class Rules:
                 seen.update(atom.operands)
         return not pending
 
-    def _prove(self, state: list[Form], most_opened: float = math.inf) -> bool:
+    def _prove(self, state: list[Form], is_quick: bool = False) -> bool:
         shown: dict[Operand, int] = {}  # which bits of each have joined the forms
         for _ in range(_MOST_ROUNDS):
             state = [form for form in eliminate(self._forms, state) if form]
             if all(not has_secret(form) or (self._results and form in self._results) for form in state):
                 return True
             opened = latest_operations(state)
-            if not opened or len(state) > _MOST_FORMS or len(shown) + len(opened) > most_opened:
+            if (
+                not opened
+                or len(state) > _MOST_FORMS
+                or (is_quick and len(shown) + len(opened) > _FEW_OPENED)
+            ):
                 break
             state = [{atom: matrix for atom, matrix in form.items() if atom not in opened} for form in state]
             for atom, bits in opened.items():
                 for operand in atom.operands:
                     if new := atom.needs(bits) & ~shown.get(operand, 0):
                         shown[operand] = shown.get(operand, 0) | new
-                        partly = ones(operand.form) & ~new
-                        state.append(mapped(matrices.masking(new), operand.form) if partly else operand.form)
+                        form = operand.form if is_quick else self._forms.unfolded(operand.form)
+                        state.append(mapped(matrices.masking(new), form) if ones(form) & ~new else form)
         return False

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from maskc.compiler.leakage_model import LeakageModel, Tap
-from maskc.verify.binary.arguments import Argument, Kind
+from maskc.verify.binary.arguments import Argument, Call, Kind
 from maskc.verify.binary.execution import (
     MEMORY_OVERWRITE,
     REGISTER_OVERWRITE,
@@ -26,26 +26,27 @@ from maskc.verify.machine.instruction import CALLER_SAVED, LR, REGISTER_COUNT, S
 from maskc.verify.machine.semantics import execute
 from maskc.verify.machine.state import State
 
-MOST_STEPS = 1_000_000
+MOST_STEPS = 2_000_000
 
 _REGISTER_NAMES = (*(f"r{n}" for n in range(SP)), "sp", "lr", "pc", *(f"s{n}" for n in range(32)))
 
 
 def run(
     image: Image,
-    symbol: str,
+    symbol: str | Sequence[Call],
     arguments: Sequence[Argument],
     model: LeakageModel,
     *,
     choices: Sequence[int] = (),
     deadline: Deadline | None = None,
 ) -> Execution:
-    """Calls `symbol` by the AAPCS, with one pointer for each argument.
+    """Calls `symbol` by the AAPCS, with one pointer for each argument; or makes several calls in turn.
 
     What the run cannot follow ends it with a `stop`. That includes a condition that is no constant, but for
     the first few that are public: they take the values in `choices`. Past the deadline it raises `OutOfTime`.
     """
-    return _Core(image, symbol, tuple(arguments), model, choices, deadline or Deadline()).finish()
+    calls = [Call(symbol, tuple(range(len(arguments))))] if isinstance(symbol, str) else symbol
+    return _Core(image, calls, tuple(arguments), model, choices, deadline or Deadline()).finish()
 
 
 class _Undecided(Exception):
@@ -57,7 +58,7 @@ class _Core(Terms, State[Term]):
     def __init__(
         self,
         image: Image,
-        symbol: str,
+        calls: Sequence[Call],
         arguments: tuple[Argument, ...],
         model: LeakageModel,
         choices: Sequence[int],
@@ -71,12 +72,11 @@ class _Core(Terms, State[Term]):
         self._memory = Memory(self, image, arguments)
         self._tapped = {tap: [latch.name for latch in model.latches if tap in latch.taps] for tap in Tap}
 
-        self.pc, self.it_state = image.symbol(symbol).address, 0
         self._registers = [self.constant(0)] * REGISTER_COUNT
         self._latches: dict[str, Term] = {}
-        self._spoil(range(REGISTER_COUNT), "entry")
-        self._registers[: len(arguments[:4])] = map(self.constant, self._memory.pointers[:4])
-        self._registers[SP], self._registers[LR] = self.constant(STACK_TOP), self.constant(CALLER | 1)
+        self._enter(calls[0], "entry")
+        self._later_calls = list(calls[1:])
+        self._between: tuple[Leftover, ...] = ()
 
         self._step = -1
         self._instruction = Instruction(self.pc, 0, "", "nop")  # until the first is decoded
@@ -87,8 +87,11 @@ class _Core(Terms, State[Term]):
         self._fills: list[Fill] = []
         self._exits: list[Callable[[], Execution]] = []
 
-    def finish(self) -> Execution:
-        stop = self._advance()
+    def finish(self, has_failed: bool = False) -> Execution:
+        while not (stop := self._advance()) and self._later_calls:
+            self._between += self._leftovers(self._memory.scratch())
+            self._spoil_stack(STACK_TOP, name := f"entry{self._step}")
+            self._enter(self._later_calls.pop(0), name)
         positions = range(len(self._arguments))
         return Execution(
             terms=self,
@@ -96,13 +99,24 @@ class _Core(Terms, State[Term]):
             steps=self._step + 1,
             events=self._events,
             fills=tuple(self._fills),
-            outputs=tuple(() if stop else self._memory.output(position) for position in positions),
+            outputs=tuple(
+                () if stop or has_failed else self._memory.output(position) for position in positions
+            ),
             returned=self._registers[0],
             leftovers=() if stop else self._leftovers(self._memory.scratch()),
             conditions=tuple(self._conditions.items()),
             stop=stop,
             _exits=tuple(self._exits),
+            between=self._between,
         )
+
+    def _enter(self, call: Call, name: str) -> None:
+        self.pc, self.it_state = self._image.symbol(call.symbol).address, 0
+        self._spoil(range(REGISTER_COUNT), name)
+        pointers = [self.constant(self._memory.pointers[position]) for position in call.positions]
+        self._registers[: len(pointers[:4])] = pointers[:4]
+        self._memory.pass_on_stack(pointers[4:])
+        self._registers[SP], self._registers[LR] = self.constant(STACK_TOP), self.constant(CALLER | 1)
 
     def _advance(self) -> Stop | None:
         decision = None
@@ -145,9 +159,7 @@ class _Core(Terms, State[Term]):
 
         name = f"fill{self._step}"
         self._spoil(CALLER_SAVED, name)
-        for dead in self._memory.written_below(stack):  # the source may keep or replace any bit of it
-            kept, added = (self._unknown(f"{name}.{part}_{dead:x}") for part in ("kept", "added"))
-            self._memory.write(dead, 4, self.or_(self.and_(self._memory.word(dead), kept), added))
+        self._spoil_stack(stack, name)
         self.pc = back - 1
         self._exits.append(partial(_Core._fail, self._fork()))
 
@@ -165,12 +177,13 @@ class _Core(Terms, State[Term]):
         other._registers, other._latches = list(self._registers), dict(self._latches)
         other._conditions, other._choices = dict(self._conditions), ()
         other._events, other._fills, other._exits = [], [], []
+        other._later_calls, other._between = [], ()
         return other
 
     def _fail(self) -> Execution:
         core = self._fork()
         core._registers[0] = self.variable(Variable(Kind.PUBLIC, "error", nonzero=True))
-        return core.finish()
+        return core.finish(has_failed=True)
 
     def _unknown(self, name: str) -> Term:
         return self.variable(Variable(Kind.PUBLIC, name))
@@ -184,6 +197,13 @@ class _Core(Terms, State[Term]):
         self._latches = {
             latch.name: self._unknown(f"{when}.latch({latch.name})") for latch in self._model.latches
         }
+
+    def _spoil_stack(self, stack_pointer: int, when: str) -> None:
+        """Code outside the proof may keep or replace any bit of the dead stack."""
+        for dead in self._memory.written_below(stack_pointer):
+            kept, added = (self._unknown(f"{when}.{part}_{dead:x}") for part in ("kept", "added"))
+            self._memory.write(dead, 4, self.or_(self.and_(self._memory.word(dead), kept), added))
+        self._memory.forget(stack_pointer, when)
 
     def _leftovers(self, memory: Iterable[tuple[str, Term]]) -> tuple[Leftover, ...]:
         places = [

@@ -88,15 +88,16 @@ def test_only_all_partial_products_are_free_of_masks(products):
     assert has_mask(Factoring(forms, Deadline()).settle(forms.of(total))) == (products < 4)
 
 
-def test_a_long_sum_is_cut_into_atoms(monkeypatch):
+def test_a_long_sum_is_folded(monkeypatch):
     monkeypatch.setattr("maskc.verify.binary.forms._LONGEST_FORM", 5)
     terms, samples = Terms(), Samples([], RUNS, {})
     total = terms.constant(1)
     for n in range(20):
         total = terms.xor(terms.ror(total, 3), terms.variable(Variable(Kind.RANDOM, f"r{n}")))
-    form = Forms([]).of(total)
-    assert len(form) <= 5
-    assert samples.of_forms([form]).tolist() == samples.of_terms([total]).tolist()
+    forms = Forms([])
+    short, whole = forms.folded(total), forms.of(total)
+    assert (len(short) <= 5, len(whole)) == (True, 21)
+    assert samples.of_forms([short, whole]).tolist() == samples.of_terms([total, total]).tolist()
 
 
 def test_pseudo_inverses():

@@ -5,8 +5,10 @@ from itertools import combinations
 import pytest
 
 from maskc.compiler.errors import MaskcError
-from maskc.verify.binary import Argument, Kind, parse_argument
+from maskc.compiler.leakage_model import load_model
+from maskc.verify.binary import Argument, Call, Kind, check_binary, parse_argument
 from maskc.verify.verdict import Verdict
+from support.thumb import assemble
 
 SHARES = "ldr r2, [r0]; ldr r3, [r0, #4]"
 SBOX = ".section .rodata; .balign 4; sbox: .byte " + ", ".join(str(pow(3, n, 257) - 1) for n in range(256))
@@ -305,3 +307,37 @@ def test_a_finding_names_its_line(check, name):
         f"{name}:9: {finding.address:#010x} `ldr r3, [r0, #4]`: load bus: arg1.share0[0], then arg1.share1[0]"
     )
     assert check(SHARES, "secret:4x2").witness[0].source is None
+
+
+STASH = "ldr r2, [r1]; str r2, [r0]"
+WIPE = "mov r2, #0; eor r2, r2, r2; str r2, [sp, #-4]; ldr r2, [sp, #-4]"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "model", "verdict"),
+    [
+        (f"{STASH}; {WIPE}", "ldr r2, [r0]", "transition", "secure"),
+        (STASH, "ldr r2, [r0]", "transition", "insecure"),  # the caller finds a share in r2
+        (STASH, "ldr r2, [r0]; ldr r3, [r1]; eor r2, r3", "value", "secure"),
+        (STASH, "ldr r2, [r0]; ldr r3, [r1, #4]; eor r2, r3", "value", "insecure"),
+        ("ldr r2, [r1]; str r2, [sp, #-8]", "ldr r2, [sp, #-8]; ldr r3, [r1, #4]; eor r2, r3", "value", None),
+    ],
+)
+def test_two_calls_are_one_run(tmp_path, first, second, model, verdict):
+    """Alone, the second would take its context, or the dead stack, for public."""
+    image = assemble(tmp_path, {"f": f"{first}; bx lr", "g": f"{second}; bx lr"})
+    arguments = [parse_argument("secret:4x2"), parse_argument("out:4")]
+    found = check_binary(image, [Call("f", (1, 0)), Call("g", (1, 0))], arguments, 1, load_model(model))
+    assert found.verdict.value in ([verdict] if verdict else ["insecure", "unproven"])
+
+
+@pytest.mark.parametrize("place", ["sub r6, sp, #64", "ldr r6, =state"])
+def test_the_source_may_change_what_was_read_before_it(check, place):
+    """The bits that it changed select bits of the secret."""
+    body = (
+        f"push {{r4, r5, r6, lr}}; sub sp, #8; mov r4, r0; {place}; ldr r5, [r6]; ldrd r3, r0, [r1];"
+        "mov r1, sp; movs r2, #1; blx r3; ldr r6, [r6]; eor r5, r6; ldrd r2, r3, [r4];"
+        "and r2, r5; and r3, r5; eor r2, r3; add sp, #8; pop {r4, r5, r6, lr}"
+    )
+    outcome = check(body, "secret:4x2 rng", "value", data=".ltorg; .data; state: .word 0")
+    assert outcome.verdict is Verdict.INSECURE

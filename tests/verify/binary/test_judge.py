@@ -90,5 +90,14 @@ def test_random_sets_of_probes(seeds):
 def test_regions(monkeypatch, seeds):
     """Every event is offered to the region first, and not only those deep in a long computation."""
     monkeypatch.setattr(Rules, "prove_quickly", lambda self, probe: False)
+    monkeypatch.setattr("maskc.verify.binary.regions._FEWEST_TERMS", 0)
     found = Counter(verdict for seed in seeds for verdict in rulings(seed, as_events=True))
     assert min(found[Verdict.SECURE], found[Verdict.INSECURE]) >= found.total() // 10, found
+
+
+@pytest.mark.parametrize("as_events", [False, True])
+@pytest.mark.parametrize("seeds", [range(10), pytest.param(range(10, 150), marks=pytest.mark.full)])
+def test_folded_forms(monkeypatch, seeds, as_events):
+    monkeypatch.setattr("maskc.verify.binary.forms._LONGEST_FORM", 2)
+    found = Counter(verdict for seed in seeds for verdict in rulings(seed, as_events))
+    assert found[Verdict.UNPROVEN] <= found.total() // 20, found

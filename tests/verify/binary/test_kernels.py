@@ -7,10 +7,11 @@ import pytest
 from maskc import pipeline
 from maskc.compiler.interface import Purpose
 from maskc.compiler.leakage_model import load_model
-from maskc.verify.binary import arguments_of, check_binary
+from maskc.verify.binary import arguments_of, calls_of, check_binary
 from maskc.verify.machine import Image
 from maskc.verify.verdict import Verdict
 from support.compiling import effort_for, function, translate
+from support.kernels import link_kernels
 from support.random_programs import random_program
 from support.thumb import link
 
@@ -185,3 +186,24 @@ def test_aes_on_codewords(tmp_path, scheme):
 @pytest.mark.parametrize(("example", "export"), AES)
 def test_aes_in_c(tmp_path, example, export, level):
     assert_proved(check(tmp_path, aes(example, export, target="c"), "value", level))
+
+
+def both_phases(folder, source, model="transition", **options):
+    translation = translate(folder, source, scheme="rpc", **options)
+    kernels = [
+        k
+        for purpose in (Purpose.PRECOMPUTE, Purpose.EXPORT)
+        for k in translation.kernels
+        if k.purpose is purpose
+    ]
+    calls, arguments = calls_of(kernels, translation.masked[kernels[-1].symbol].graph.scheme)
+    return check_binary(
+        link_kernels(folder, translation), calls, arguments, 1, load_model(model), require_clean=True
+    )
+
+
+@pytest.mark.parametrize("source", [WORDS, *full(BYTES)], ids=["words", "bytes"])
+@pytest.mark.parametrize("longest", [4096, 8])
+def test_precomputation(tmp_path, monkeypatch, source, longest):
+    monkeypatch.setattr("maskc.verify.binary.forms._LONGEST_FORM", longest)
+    assert_proved(both_phases(tmp_path, source))

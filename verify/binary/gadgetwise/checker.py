@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import dropwhile
 
 from maskc.compiler.interface import Kernel
 from maskc.compiler.leakage_model import LeakageModel
@@ -18,6 +19,7 @@ from maskc.verify.binary.gadgetwise.meanings import Meanings
 from maskc.verify.binary.gadgetwise.probes import Probes
 from maskc.verify.binary.gadgetwise.simulation import Demands, LocalProbe, has_cell_form
 from maskc.verify.binary.gadgetwise.wiring import Wiring
+from maskc.verify.binary.judge import Judge
 from maskc.verify.binary.outcome import Outcome
 from maskc.verify.binary.source_lines import source_lines
 from maskc.verify.binary.symbolic import run
@@ -115,8 +117,20 @@ class _Proof:
                 where = f"{instruction.address:#010x} `{instruction.text}`"
                 raise Doubt(f"at {where}, {place} still holds {describe(term)}")
 
+    def _unproved_alone(self, events: list[Event]) -> list[Event]:
+        """At order 1 an event needs no class, if the checker that knows no graph can prove it.
+
+        That checker takes the results to depend on no mask, as the graph's do.
+        """
+        if self._order > 1 or not events:
+            return events
+        single = Judge(self._execution, self._deadline)
+        return list(
+            dropwhile(lambda event: single.decide_event(event.terms).verdict is Verdict.SECURE, events)
+        )
+
     def check_classes(self) -> None:
-        if strays := self._probes.strays:
+        if strays := self._unproved_alone(self._probes.strays):
             reason = f"this event belongs to no share index and to no one gadget: {finding_of(strays[0])}"
             raise Doubt(reason, [*self._probes.pairs.values(), *strays])
 
@@ -144,6 +158,8 @@ class _Proof:
     def compose(self) -> None:
         pairs = self._probes.pairs
         findings = judge(self._graph, [Pair(*sides) for sides in pairs]).findings
+        if findings and pairs and not self._unproved_alone(self._probes.paired):
+            findings = judge(self._graph, []).findings
         if findings:
             # Where the graph itself is at fault, the probes to try are in the products that it names.
             local = [self._probes.local[use].values() for finding in findings for use, _ in finding.operands]

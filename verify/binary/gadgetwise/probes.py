@@ -28,6 +28,7 @@ class Probes:
         self._wiring, self._meanings = wiring, meanings
         self.local: defaultdict[Use, dict[LocalProbe, Event]] = defaultdict(dict)
         self.pairs: dict[tuple[Use, Use], Event] = {}
+        self.paired: list[Event] = []  # every event of those classes
         self.strays: list[Event] = []  # of no class
         self._supports: dict[Term, Support | None] = {}
         self._seen: set[tuple[Term, ...]] = set()
@@ -106,6 +107,7 @@ class Probes:
             return True
         if len(wires) == 2 and wires[0].share and wires[1].share:
             self.pairs.setdefault((wires[0].share[0], wires[1].share[0]), event)
+            self.paired.append(event)
             return True
         if not uses:
             return False
