@@ -7,10 +7,12 @@ from functools import cache
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
+from maskc import pipeline
 from maskc.compiler.algebra.operations import Kind
 from maskc.compiler.frontend.interpreter import interpret
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.frontend.trace import nodes_of
+from maskc.compiler.schemes.scheme import Job, Rule
 from support import ROOT
 
 both_examples = pytest.mark.parametrize("name", ["aes", "aes_bitsliced"])
@@ -150,3 +152,10 @@ def test_encrypt2_keeps_its_count_of_masked_operations():
     count = sum(node.secret and node.operation.kind not in (Kind.SHL, Kind.SHR, Kind.ROTL) for node in nodes)
     sboxes, round_keys, mix_columns, unpacking = 10 * 106, 11 * 8, 5 * 75 + 2 * 51 + 2 * 27, 48
     assert count == sboxes + round_keys + mix_columns + unpacking
+
+
+def test_the_tight_rule_reaches_through_the_key_schedule():
+    """The schedule ties all S-boxes' operands together, which is the most work for the rule."""
+    masked = pipeline.mask(example("aes_bitsliced"), "aes128", pipeline.Options())
+    assert masked.judgement.rule is Rule.TIGHT
+    assert sum(use.job is Job.REFRESH for use in masked.graph.uses) == 4  # to unmask the result

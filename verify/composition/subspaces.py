@@ -107,6 +107,10 @@ class Span:
     def basis(self) -> tuple[int, ...]:
         return tuple(self._rows.values())
 
+    def shares_a_pivot(self, basis: Iterable[int]) -> bool:
+        """If not, it has no non-zero vector in common with the span whose `basis` this is."""
+        return not self._rows.keys().isdisjoint(map(int.bit_length, basis))
+
     def meets(self, basis: Iterable[int], also: Iterable[int] = ()) -> bool:
         """Whether this span, widened by `also`, has a non-zero vector in common with that of `basis`."""
         wider = self.copy()

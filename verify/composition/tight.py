@@ -19,10 +19,10 @@ from maskc.verify.composition.subspaces import ZERO, Budget, Span, Sparse, Spars
 
 # In elements of vectors touched. The budget grows with the program, and so no faster does the time.
 _LEAST_BUDGET = 5_000_000
-_BUDGET_A_GADGET = 2_000
+_BUDGET_A_GADGET = 4_000
 _SPAN_STEP = 20
 
-Space = tuple[int, ...]  # a basis
+Space = tuple[int, ...]  # the basis of a `Span`
 
 
 @dataclass(frozen=True)
@@ -165,19 +165,21 @@ def _attack(target: Space, edges: dict[int, tuple[Space, Space]], budget: Budget
 
     `spare` is what can be had at one index, once every other index that those probes touch has its `w`.
     """
-    spare = Span()
+    spare, both = Span(), Span(target)  # a side helps only if some form of it lies in their sum, `both`
     used: dict[int, None] = {}
     waiting = [(number, edge[side], edge[1 - side]) for number, edge in edges.items() for side in (0, 1)]
     while True:
         stuck = []
         for number, near, far in waiting:
-            budget.spend(_SPAN_STEP * (len(target) + len(near)) + len(spare))
-            if not spare.meets(target, near):
+            may_help = both.shares_a_pivot(near)
+            budget.spend(_SPAN_STEP * (len(target) + len(near)) + len(spare) if may_help else len(near))
+            if not (may_help and spare.meets(target, near)):
                 stuck.append((number, near, far))
                 continue
             used[number] = None
             for vector in far:
                 spare.add(vector)
+                both.add(vector)
             if spare.meets(target):
                 return list(used)
         if len(stuck) == len(waiting):
