@@ -90,6 +90,8 @@ class Repeat:
 @dataclass
 class Draw:
     words: int
+    pool: Area
+    source: int  # its place in the array of sources; the caller's is the first
 
 
 @dataclass
@@ -106,7 +108,7 @@ class Routine:
     name: str
     parameters: list[Place]  # that of a bundle, here or in `results`, is where a pointer leads
     results: list[Place]
-    randoms: Pointer | None  # where its caller has drawn its randoms
+    randoms: dict[int, Pointer]  # by stream, where its caller has drawn its randoms
     context: Pointer | None = None  # where its words of the context begin
     steps: list[Step] = field(default_factory=list)
     leaf: WordProgram | None = None  # in place of steps; it works in the plan's `workspace`
@@ -121,11 +123,12 @@ class Plan:
     buffers: dict[Buffer, Pointer]
     steps: list[Step]
     routines: list[Routine]  # each after those that it calls
-    pool: Area  # where a draw puts its words
+    pools: list[Area]  # where the draws put their words
     workspace: Area  # of the leaves of wide fields; it is not among `areas`
     areas: list[Area]
     pointers: list[Pointer]
     random_words: int
+    nonzero_words: dict[int, int]  # how many of those each further stream gives
 
     def offsets(self, start: int) -> dict[Area, int]:
         """In bytes, the small areas first: they are the busy ones, and near offsets are cheaper.

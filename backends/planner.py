@@ -32,10 +32,18 @@ from maskc.compiler.dialects.bundle import FetchOp, JoinOp, KeepOp, SplitOp, wid
 from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, functions_of, kernel_of, uses_within
 from maskc.compiler.dialects.gadget import GuardOp
 from maskc.compiler.dialects.leaves import Leaf, constant_of, location_of, scalar_of
-from maskc.compiler.dialects.share import DrawOp, GadgetStartOp, GroupOp, RandomOp, ShareOp, ShareType
+from maskc.compiler.dialects.share import (
+    UNIFORM,
+    DrawOp,
+    GadgetStartOp,
+    GroupOp,
+    RandomOp,
+    ShareOp,
+    ShareType,
+)
 from maskc.compiler.errors import Location
 from maskc.compiler.interface import CONTEXT, Buffer, Direction
-from maskc.compiler.passes.draws import RandomCounts
+from maskc.compiler.passes.draws import RandomCounts, counts_by_stream
 from maskc.compiler.passes.phases import ContextCounts
 
 _LONGEST_STRAIGHT = 4000  # in values; it keeps the back ends' time and memory linear
@@ -56,9 +64,11 @@ def make_plan(module: ModuleOp) -> Plan:
         for other in (Direction.OUT, Direction.IN)
     )
     context = next((_start_of(buffers[buffer]) for buffer in buffers if buffer not in places), None)
-    steps = _Body(frame, kernel.body, inputs, None, context).plan(outputs)
+    steps = _Body(frame, kernel.body, inputs, {}, context).plan(outputs)
     routines, words = list(frame.routines.values()), frame.counts.of_block(kernel.body)
-    return Plan(buffers, steps, routines, frame.pool, frame.workspace, frame.areas, frame.pointers, words)
+    nonzero = {bits: n for bits, n in frame.words_of(kernel.body).items() if bits != UNIFORM}
+    pools = list(frame.pools.values())
+    return Plan(buffers, steps, routines, pools, frame.workspace, frame.areas, frame.pointers, words, nonzero)
 
 
 def _places_in(buffer: Buffer, pointer: Pointer) -> list[Place]:
@@ -90,7 +100,8 @@ class _Frame:
         self.pointers: list[Pointer] = []
         self.routines: dict[str | WideLeaf, Routine] = {}
         self.homes: dict[SSAValue, Place] = {}
-        self.pool = self.area()
+        self.streams = counts_by_stream(module)
+        self.pools = {stream: self.area() for stream in self.streams}
         self.workspace = Area()
         self._leaves = leaves
         self._overwritten: dict[str, set[object]] = {}
@@ -112,6 +123,10 @@ class _Frame:
         self.pointers.append(Pointer(packed))
         return self.pointers[-1]
 
+    def words_of(self, block: Block) -> dict[int, int]:
+        """The random words that it uses, by stream."""
+        return {stream: n for stream, counts in self.streams.items() if (n := counts.of_block(block))}
+
     def add_routine(self, function: FuncOp) -> None:
         given, taken = self.area(), self.area()
         parameters, results = (
@@ -120,10 +135,13 @@ class _Frame:
         )
         if self.draws(function):
             self._drawing.add(function.symbol)
-        is_given_randoms = self.counts.of_block(function.body) and not self.draws(function)
-        routine = Routine(function.symbol, parameters, results, self.pointer() if is_given_randoms else None)
+        streams = {} if self.draws(function) else self.words_of(function.body)
+        routine = Routine(
+            function.symbol, parameters, results, {stream: self.pointer() for stream in streams}
+        )
         routine.context = self.pointer(packed=True) if self.kept.of_block(function.body) else None
-        randoms, context = _start_of(routine.randoms), _start_of(routine.context)
+        randoms = {stream: Place(pointer, 0, foreign=True) for stream, pointer in routine.randoms.items()}
+        context = _start_of(routine.context)
         routine.steps = _Body(self, function.body, parameters, randoms, context).plan(results)
         self.routines[function.symbol] = routine
         self._overwritten[function.symbol] = {taken, *self.overwritten_by(function)}
@@ -137,7 +155,7 @@ class _Frame:
             self.workspace.words = max(self.workspace.words, len(words))
             parameters, results = words[RESULT_WORDS:], words[: len(op.results)]
             self.routines[leaf] = Routine(
-                f"wide.{leaf.name}", parameters, results, None, leaf=leaf.program, at=location_of(op)
+                f"wide.{leaf.name}", parameters, results, {}, leaf=leaf.program, at=location_of(op)
             )
         return self.routines[leaf]
 
@@ -162,7 +180,7 @@ class _Body:
         frame: _Frame,
         block: Block,
         arguments: Sequence[Place],
-        randoms: Place | None,
+        randoms: dict[int, Place],
         context: Place | None,
     ) -> None:
         self._context = context
@@ -205,10 +223,10 @@ class _Body:
                 self._loop(op, 2 * position)
             elif isinstance(op, DrawOp):
                 self._cut(2 * position)
-                words = op.words.value.data
-                self._frame.pool.words = max(self._frame.pool.words, words)
-                self._steps.append(Draw(words))
-                self._randoms = Place(self._frame.pool, 0, foreign=True)
+                words, pool = op.words.value.data, self._frame.pools[op.stream]
+                pool.words = max(pool.words, words)
+                self._steps.append(Draw(words, pool, list(self._frame.pools).index(op.stream)))
+                self._randoms[op.stream] = Place(pool, 0, foreign=True)
             elif isinstance(op, GuardOp):
                 self._write([self._frame.alarm], op.operands)
                 self._cut(2 * position)
@@ -277,7 +295,9 @@ class _Body:
             exposure = Exposure.of_random(
                 _domains_of(op.result) or 0, self._gadgets, cell * (type.bits == 32)
             )
-            self._add(op.result, self._read(type, exposure, location_of(op), self._take_randoms(1)))
+            self._add(
+                op.result, self._read(type, exposure, location_of(op), self._take_randoms(op.stream, 1))
+            )
         elif isinstance(op, Leaf) and op.kind is not Kind.CONSTANT:
             operation, operands = op.operation, tuple(map(self._node, op.operands))
             domains, exposure = _domains_of(op.result), PUBLIC
@@ -310,9 +330,9 @@ class _Body:
         first, self._context = self._context, self._context.moved(4 * count)
         return first
 
-    def _take_randoms(self, count: int) -> Place:
-        assert self._randoms is not None, "a draw comes before each random"
-        first, self._randoms = self._randoms, self._randoms.moved(4 * count)
+    def _take_randoms(self, stream: int, count: int) -> Place:
+        first = self._randoms[stream]  # a draw comes before each random
+        self._randoms[stream] = first.moved(4 * count)
         return first
 
     def _write(self, places: Sequence[Place], values: Sequence[SSAValue]) -> None:
@@ -366,8 +386,8 @@ class _Body:
             self._straight.pointers[routine.context] = self._take_context(self._frame.kept.of(op))
         for node in map(self._node, op.operands if routine.leaf else ()):
             node.at = node.at or location_of(op)
-        if routine.randoms:
-            self._straight.pointers[routine.randoms] = self._take_randoms(self._frame.counts.of(op))
+        for stream, pointer in routine.randoms.items():
+            self._straight.pointers[pointer] = self._take_randoms(stream, self._frame.streams[stream].of(op))
         self._cut(time, self._frame.overwritten_by(op))
         self._steps.append(routine)
         returned = {v: place for v, place in zip(op.results, routine.results, strict=True) if not width_of(v)}
@@ -413,9 +433,8 @@ class _Body:
             [*carries, *(walk(row[0], row[1].offset - row[0].offset) for row in rows)]
             for rows in (sources, targets)
         )
-        randoms = None
-        if (words := frame.counts.of_block(op.body)) and not frame.draws(op):
-            randoms = walk(self._take_randoms(trips * words), 4 * words)
+        given = {} if frame.draws(op) else frame.words_of(op.body)
+        randoms = {stream: walk(self._take_randoms(stream, trips * n), 4 * n) for stream, n in given.items()}
         context = None
         if words := frame.kept.of_block(op.body):
             context = walk(self._take_context(trips * words), 4 * words)

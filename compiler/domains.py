@@ -34,7 +34,7 @@ def find_domains(netlist: Netlist, by_index: bool = True) -> Domains:
         for index, position in enumerate(port.wires):
             shares[position] = 0 if port.public else 1 << index
     for position, wire in enumerate(wires):
-        randoms[position] = 1 << position if wire.role is Role.RANDOM else 0
+        randoms[position] = 1 << position if wire.role.is_drawn else 0
         for operand in wire.operands:
             shares[position] |= shares[operand]
             randoms[position] |= randoms[operand]

@@ -101,3 +101,21 @@ class Kernel:
     random_words: int
     largest_draw: int  # the most words asked of one `fill`
     stack_bytes: int  # exact for Cortex-M4 code; for C, the frame array alone
+    # Of `random_words`, those that must not be 0 in their low bits: that width, and how many. `rng` then
+    # points at an array, with a further source for each entry here.
+    nonzero_words: tuple[tuple[int, int], ...] = ()
+
+    @property
+    def most_random_words(self) -> int:
+        """Of the caller's source, with all that may be rejected."""
+        return self.random_words + sum(words * (most_tries(bits) - 1) for bits, words in self.nonzero_words)
+
+
+def most_tries(bits: int) -> int:
+    """For one non-zero random. A sound source fails them all with a probability of at most 2^-128."""
+    return -(-128 // bits)
+
+
+def nonzero_symbol(name: str, bits: int) -> str:
+    """Of the source of non-zero randoms in the output `name`."""
+    return f"{name}_nonzero_source_{bits}"

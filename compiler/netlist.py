@@ -44,7 +44,12 @@ class Property(Enum):
 class Role(Enum):
     INPUT = "input"
     RANDOM = "random"
+    NONZERO = "nonzero"  # a random that takes every value but 0 equally often, and so is not uniform
     COMPUTED = "computed"
+
+    @property
+    def is_drawn(self) -> bool:
+        return self in (Role.RANDOM, Role.NONZERO)
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,7 @@ class Port:
     public: bool = False
     encoding: Encoding | None = None  # None if the shares add up to one secret
     bundle: int = 0  # for the chunk notions: a side's unencoded ports of one number are the lanes of a grid
+    nonzero: bool = False  # of an input: every claim is made only for shares whose secret is not 0
 
 
 @dataclass(frozen=True)
@@ -81,8 +87,8 @@ class Netlist:
 
     @property
     def random_count(self) -> int:
-        return sum(wire.role is Role.RANDOM for wire in self.wires)
+        return sum(wire.role.is_drawn for wire in self.wires)
 
     @property
     def random_words(self) -> int:
-        return sum(wire.type.words for wire in self.wires if wire.role is Role.RANDOM)
+        return sum(wire.type.words for wire in self.wires if wire.role.is_drawn)

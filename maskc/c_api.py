@@ -9,7 +9,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from maskc.c_names import check_identifiers, shape_tag
-from maskc.compiler.interface import CONTEXT, SHARE_FORMAT, Buffer, Direction, Kernel, Purpose, Shape
+from maskc.compiler.interface import (
+    CONTEXT,
+    SHARE_FORMAT,
+    Buffer,
+    Direction,
+    Kernel,
+    Purpose,
+    Shape,
+    nonzero_symbol,
+)
 from maskc.pipeline import Translation
 
 # The most stack that GCC gives a wrapper and its wipe, at any optimisation level.
@@ -115,11 +124,15 @@ class Function:
         if self.phases:
             return max(phase.stack_bytes for phase in self.phases)
         arguments = len(self.arguments) + 1
+        if self.kernel.nonzero_words:  # the array of sources
+            arguments += 1 + len(self.kernel.nonzero_words)
         return self.kernel.stack_bytes + WRAPPER_STACK + WRAPPER_STACK_PER_ARGUMENT * arguments
 
     @property
     def macros(self) -> dict[str, int]:
         figures = {"RANDOM_WORDS": self.kernel.random_words, "LARGEST_DRAW": self.kernel.largest_draw}
+        if self.kernel.nonzero_words:
+            figures["MOST_RANDOM_WORDS"] = self.kernel.most_random_words
         if self.stack_is_known:
             figures["STACK_BYTES"] = self.stack_bytes
         else:
@@ -170,6 +183,12 @@ class Api:
     def functions(self) -> list[Function]:
         of_types = [function for type_ in self.types for function in type_.functions.values()]
         return [*of_types, *(each for export in self.exports.values() for each in export.phases or [export])]
+
+    @property
+    def nonzero_sources(self) -> dict[int, str]:
+        """By the width of their randoms."""
+        widths = {bits for kernel in self.translation.kernels for bits, _ in kernel.nonzero_words}
+        return {bits: nonzero_symbol(self.name, bits) for bits in sorted(widths)}
 
     @property
     def has_phases(self) -> bool:
@@ -231,6 +250,7 @@ class Api:
 
     def _identifiers(self) -> Iterator[tuple[str, str]]:
         yield from ((macro, "a macro of the header") for macro in self.macros)
+        yield from ((symbol, "a source of non-zero randoms") for symbol in self.nonzero_sources.values())
         for type_ in self.types:
             yield type_.name, f"the type of a shared {type_.shape}"
             for verb, function in type_.functions.items():

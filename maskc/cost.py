@@ -39,6 +39,7 @@ class Cost:
     precompute_cycles: int | None = None  # these three are of an export in two phases
     online_cycles: int | None = None
     context_bytes: int | None = None
+    nonzero_randoms: int | None = None
 
 
 class Caller:
@@ -55,7 +56,8 @@ class Caller:
 
     def call(self, function: Function, *addresses: int) -> Run:
         run, drawn = self.call_symbol(function.name, *addresses)
-        if drawn != function.kernel.random_words and not isinstance(self.machine, SkimmingMachine):
+        is_as_stated = function.kernel.random_words <= drawn <= function.kernel.most_random_words
+        if not is_as_stated and not isinstance(self.machine, SkimmingMachine):
             raise RuntimeError(f"{function.name} drew {drawn} of {function.kernel.random_words} random words")
         return run
 
@@ -128,6 +130,7 @@ def _price(
         cycles=sum(run.cycles() for run in runs),
         cycles_pessimistic=sum(run.cycles(PESSIMISTIC) for run in runs),
         random_bytes=4 * sum(call.kernel.random_words for call in calls),
+        nonzero_randoms=sum(words for _, words in function.kernel.nonzero_words) or None,
         code_bytes=code_bytes([call.name for call in calls], folder),
         ram_bytes=max(run.stack_bytes for run in runs),
         input_bytes=sum(argument.buffer.size for argument in inputs),

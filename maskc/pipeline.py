@@ -178,7 +178,7 @@ def bind(module: ModuleOp, scheme: Scheme, refresh: str = "auto") -> Masked:
     log: RewriteLog = {}
     if Job.POW not in scheme.native_jobs:
         _apply(module, ExpandPowers(log, scheme.chain))
-    graph = build_graph(_apply(module, *scheme.grouping_passes()), scheme)
+    graph = build_graph(_apply(module, *scheme.rewriting_passes(log), *scheme.grouping_passes()), scheme)
     judgement = judge(graph)
     while refresh == "auto" and (mending := plan_mending(judgement.findings)):
         graph = build_graph(_apply(module, *mending), scheme)
@@ -326,8 +326,9 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
     for symbol, plan in plans.items():
         function, stack = kernel_of(masked[symbol].module), code.stack_bytes[symbol]
         purpose, buffers = purposes[symbol], tuple(plan.buffers)
+        largest, nonzero = max(pool.words for pool in plan.pools), tuple(plan.nonzero_words.items())
         kernels.append(
-            Kernel(function.symbol, symbol, purpose, buffers, plan.random_words, plan.pool.words, stack)
+            Kernel(function.symbol, symbol, purpose, buffers, plan.random_words, largest, stack, nonzero)
         )
     suffix = ".c" if is_c else ".S"
     return Translation(

@@ -144,8 +144,9 @@ class _Runs:
         shares = {wire for port in netlist.outputs if not port.public for wire in port.wires}
 
         def make(position: int, wire: Wire, operands: list[_Column]) -> _Column:
-            if wire.role is Role.RANDOM:
-                return self._rng.integers(1 << wire.type.bits, size=self._count, dtype=np.uint32)
+            if wire.role.is_drawn:
+                least = int(wire.role is Role.NONZERO)
+                return self._rng.integers(least, 1 << wire.type.bits, size=self._count, dtype=np.uint32)
             assert wire.operation is not None
             column = self._apply(
                 wire.operation, operands, [netlist.wires[o].type.bits for o in wire.operands]

@@ -14,6 +14,7 @@ from maskc.backends.armv7m.instructions import add_constant, load_constant
 from maskc.backends.armv7m.straight import compile_straights
 from maskc.backends.armv7m.wide_leaf import leaf_code
 from maskc.backends.code import Code, routine_symbol, wipe_symbol
+from maskc.backends.nonzero import ASSEMBLY_STACK_BYTES, assembly_source, nonzero_widths
 from maskc.backends.plan import Draw, Guard, Place, Plan, Repeat, Routine, Step, Straight, Table
 from maskc.backends.tables import TableNames
 from maskc.compiler.errors import Location
@@ -40,6 +41,7 @@ def write_assembly(name: str, plans: Mapping[str, Plan], model: LeakageModel, ef
     tables = TableNames(name)
     kernels = {symbol: _Kernel(symbol, plan, tables, model, effort) for symbol, plan in plans.items()}
     lines = [line for kernel in kernels.values() for line in kernel.lines()]
+    lines += [Line(text) for bits in nonzero_widths(plans.values()) for text in assembly_source(name, bits)]
     data = [text for table, symbol in tables.used.items() for text in _table(table, symbol)]
     text = "\n".join([_PRELUDE, *_with_locations(lines), *data, ""])
     return Code(text, {symbol: kernel.stack_bytes for symbol, kernel in kernels.items()})
@@ -108,7 +110,7 @@ class _Kernel:
 
     @property
     def stack_bytes(self) -> int:
-        return self._frame_bytes + _SAVED_BYTES
+        return self._frame_bytes + _SAVED_BYTES + ASSEMBLY_STACK_BYTES * bool(self._plan.nonzero_words)
 
     def lines(self) -> list[Line]:
         symbol = self._symbol
@@ -181,8 +183,8 @@ class _Kernel:
                     lines += _placed(self._code[step])
                 case Repeat():
                     lines += self._loop(step)
-                case Draw(words):
-                    lines += self._draw(words, is_first=not lines and steps is self._plan.steps)
+                case Draw():
+                    lines += self._draw(step, is_first=not lines and steps is self._plan.steps)
                 case Guard(place):
                     lines += self._guard(place)
                 case Routine() if step in self._names:
@@ -216,7 +218,7 @@ class _Kernel:
             f"{passed}:",
         )
 
-    def _draw(self, words: int, is_first: bool) -> list[Line]:
+    def _draw(self, draw: Draw, is_first: bool) -> list[Line]:
         """The source is foreign code, so it must find no share to save on its stack or to meet in a latch."""
         lines = []
         # Hardened code has left all public, but for the public shares that a precomputation makes.
@@ -228,7 +230,8 @@ class _Kernel:
         return [
             *lines,
             *self._access("ldr", "r0", SOURCE),
-            *_plain(*frame_address("r1", *self._frame.locate(Place(self._plan.pool, 0)))),
-            *_plain(*load_constant("r2", words), "ldr r3, [r0]", "ldr r0, [r0, #4]", "blx r3"),
+            *_plain(*frame_address("r1", *self._frame.locate(Place(draw.pool, 0)))),
+            *_plain(*load_constant("r2", draw.words), *[f"adds r0, #{8 * draw.source}"] * bool(draw.source)),
+            *_plain("ldr r3, [r0]", "ldr r0, [r0, #4]", "blx r3"),
             *_plain(f"cbz r0, {drawn}", f"b.w .L{self._symbol}_failed", f"{drawn}:"),
         ]

@@ -11,6 +11,7 @@ from textwrap import wrap
 
 from maskc.backends.c.wide_leaf import leaf_statements
 from maskc.backends.code import Code, routine_symbol
+from maskc.backends.nonzero import c_source, nonzero_widths
 from maskc.backends.plan import (
     Area,
     Draw,
@@ -41,7 +42,8 @@ def write_c(name: str, plans: Mapping[str, Plan]) -> Code:
     # An unused function would draw a warning.
     headers = ["prelude.h", *["reverse_bits.h"] * any(kernel.reverses_bits for kernel in kernels.values())]
     preludes = [Path(__file__).with_name(header).read_text(encoding="ascii") for header in headers]
-    text = "\n".join([*preludes, *definitions, *bodies])
+    sources = [line for bits in nonzero_widths(plans.values()) for line in c_source(name, bits)]
+    text = "\n".join([*preludes, *definitions, *sources, *bodies])
     return Code(text, {symbol: kernel.stack_bytes for symbol, kernel in kernels.items()})
 
 
@@ -62,7 +64,8 @@ class _Kernel:
         self._pointers = {pointer: index for index, pointer in enumerate(plan.pointers)}
         self._names = {r: routine_symbol(symbol, number, r.name) for number, r in enumerate(plan.routines)}
         self._variables = 0  # that the function being written needs
-        self._below = 0  # an estimate of the stack that the functions use below the frame
+        # An estimate of the stack that the functions use below the frame.
+        self._below = _CALL_BYTES if plan.nonzero_words else 0
         self.reverses_bits = False
 
     @property
@@ -123,9 +126,10 @@ class _Kernel:
                 case Repeat(trips, body):
                     lines.append(f"for (uint32_t turn{depth} = 0; turn{depth} < {trips}u; turn{depth}++) {{")
                     lines += [*_indented(self._steps(body, depth + 1)), "}"]
-                case Draw(words):
-                    pool = f"f->words + {self._offsets[self._plan.pool] // 4}"
-                    lines.append(f"if (f->rng->fill(f->rng->context, {pool}, {words}) != 0) return 1;")
+                case Draw(words, area, source):
+                    pool = f"f->words + {self._offsets[area] // 4}"
+                    rng = f"f->rng[{source}]." if source else "f->rng->"
+                    lines.append(f"if ({rng}fill({rng}context, {pool}, {words}) != 0) return 1;")
                 case Guard(place):
                     lines.append(f"if (MASKC_WORD({self._address(place)}) != 0) return {FAULT};")
                 case Routine():

@@ -131,6 +131,11 @@ class PowOp(GadgetOp):
     """A power that is not affine."""
 
     name = "gadget.pow"
+    nonzero = opt_attr_def(UnitAttr)
+
+    @property
+    def task(self) -> Task:
+        return replace(super().task, nonzero="nonzero" in self.attributes)
 
 
 @irdl_op_definition

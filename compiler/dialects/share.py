@@ -9,20 +9,23 @@ A type says to which share indices a value belongs, as a bit set; see `compiler/
 from collections.abc import Sequence
 from functools import cache
 
-from xdsl.dialects.builtin import IntAttr, IntegerAttr, LocationAttr, StringAttr
+from xdsl.dialects.builtin import IntAttr, IntegerAttr, LocationAttr, StringAttr, UnitAttr
 from xdsl.ir import Attribute, Dialect, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     attr_def,
     irdl_attr_definition,
     irdl_op_definition,
+    opt_attr_def,
     result_def,
     var_operand_def,
 )
 
 from maskc.compiler.algebra.operations import Kind, Operation
 from maskc.compiler.algebra.scalars import Scalar
-from maskc.compiler.dialects.leaves import Leaf, MaskedType, leaf_ops, plain_type
+from maskc.compiler.dialects.leaves import Leaf, MaskedType, leaf_ops, plain_type, scalar_of
+
+UNIFORM = 0  # the stream of the caller's own words; in stream k, their k low bits are never all 0
 
 
 @irdl_attr_definition
@@ -52,11 +55,16 @@ def share_op(
 
 @irdl_op_definition
 class RandomOp(IRDLOperation):
-    """The low bits of the next word of the last draw. `cell` is as in `Domains.cells`, or 0."""
+    """The low bits of the next word of its stream's last draw. `cell` is as in `Domains.cells`, or 0."""
 
     name = "share.random"
     cell = attr_def(IntegerAttr)
+    nonzero = opt_attr_def(UnitAttr)
     result = result_def(ShareType)
+
+    @property
+    def stream(self) -> int:
+        return scalar_of(self.result.type).bits if "nonzero" in self.attributes else UNIFORM
 
 
 @irdl_op_definition
@@ -78,10 +86,15 @@ class GroupOp(IRDLOperation):
 
 @irdl_op_definition
 class DrawOp(IRDLOperation):
-    """Asks the source for exactly the words used before the next draw. Its failure fails the call."""
+    """Asks a stream for exactly the words used before its next draw. Its failure fails the call."""
 
     name = "share.draw"
     words = attr_def(IntegerAttr)
+    nonzero_bits = opt_attr_def(IntegerAttr)
+
+    @property
+    def stream(self) -> int:
+        return UNIFORM if self.nonzero_bits is None else self.nonzero_bits.value.data
 
 
 SHARE = Dialect("share", [RandomOp, GadgetStartOp, GroupOp, DrawOp, *_SHARE_OPS.values()], [ShareType])

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import LocationAttr, ModuleOp, StringAttr
+from xdsl.dialects.builtin import LocationAttr, ModuleOp, StringAttr, UnitAttr
 from xdsl.ir import Attribute, Block, SSAValue
 from xdsl.ir import Operation as Op
 from xdsl.passes import ModulePass
@@ -20,7 +20,7 @@ from maskc.compiler.dialects.gadget import GadgetOp, SharedType
 from maskc.compiler.dialects.leaves import integer, is_secret, plain_type, scalar_of
 from maskc.compiler.dialects.share import GadgetStartOp, GroupOp, RandomOp, share_op, share_type
 from maskc.compiler.domains import Domains, find_domains
-from maskc.compiler.netlist import Netlist, Wire
+from maskc.compiler.netlist import Netlist, Role, Wire
 from maskc.compiler.passes.conversion import Conversion
 from maskc.compiler.schemes.scheme import Job, Scheme, Task
 
@@ -103,6 +103,8 @@ def spell_out(
             op = RandomOp.create(
                 result_types=[type], attributes={"cell": integer(domains.cells.get(position, 0))}, location=at
             )
+            if wire.role is Role.NONZERO:
+                op.attributes["nonzero"] = UnitAttr()
         elif indices is None and not any(map(is_secret, operands)):
             op = plain_op(wire.operation, operands, False, at)
         else:

@@ -50,12 +50,12 @@ class _Lowering(Conversion):
             self._log.setdefault(rewrite, location_of(op))
             ops = gadgets_for(rewrite.after, operands, op.location)
         else:
-            ops = [_gadget_for(operation, operands, op.location)]
+            ops = [gadget_for(operation, operands, op.location)]
         block.add_ops(ops)
         return ops[-1].results
 
 
-def _gadget_for(operation: Operation, operands: Sequence[SSAValue], at: LocationAttr) -> Op:
+def gadget_for(operation: Operation, operands: Sequence[SSAValue], at: LocationAttr) -> Op:
     if operation.is_affine([is_secret(operand) for operand in operands]):
         return gadget.affine(operation, operands, at)
     if operation.kind is Kind.POW:
@@ -70,7 +70,7 @@ def gadgets_for(formula: Netlist, operands: Sequence[SSAValue], at: LocationAttr
 
     def make(position: int, wire: Wire, arguments: list[SSAValue]) -> SSAValue:
         assert wire.operation is not None
-        ops.append(_gadget_for(wire.operation, arguments, at))
+        ops.append(gadget_for(wire.operation, arguments, at))
         return ops[-1].results[0]
 
     results = outputs_of(formula, replay(formula, operands, make))

@@ -4,6 +4,7 @@ from maskc.compiler.errors import MaskcError
 from maskc.compiler.schemes.code import CodeBased
 from maskc.compiler.schemes.ipm import InnerProduct
 from maskc.compiler.schemes.isw import Isw
+from maskc.compiler.schemes.multiplicative import Multiplicative
 from maskc.compiler.schemes.packed import Packed
 from maskc.compiler.schemes.packed_shamir import PackedShamir
 from maskc.compiler.schemes.rpc import Rpc
@@ -16,6 +17,7 @@ SCHEMES: dict[str, type[Scheme]] = {
     "ipm": InnerProduct,
     "code": CodeBased,
     "packed": Packed,
+    "multiplicative": Multiplicative,
     "rpc": Rpc,
     "shamir": Shamir,
     "packed-shamir": PackedShamir,

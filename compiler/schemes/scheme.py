@@ -17,6 +17,7 @@ from maskc.compiler.algebra.scalars import Field, Scalar
 from maskc.compiler.builder import Builder, Value
 from maskc.compiler.errors import MaskcError
 from maskc.compiler.netlist import Netlist, Property
+from maskc.compiler.rewrites import RewriteLog
 from maskc.compiler.schemes.task import Job as Job
 from maskc.compiler.schemes.task import Operand as Operand
 from maskc.compiler.schemes.task import Task as Task
@@ -181,6 +182,10 @@ class Scheme(ABC):
     def chain(self, field: Field, exponent: int) -> Chain:
         """How a power is made of products, unless powers are native."""
         return shortest_chain(field, exponent)
+
+    def rewriting_passes(self, log: RewriteLog) -> Sequence[ModulePass]:
+        """Run first on the gadget dialect. They change what is computed, and log each change for proof."""
+        return ()
 
     def grouping_passes(self) -> Sequence[ModulePass]:
         """Run on the gadget dialect before refreshes are placed, to fill the lanes of codewords."""

@@ -58,6 +58,7 @@ class Task:
     results: int = 1
     terms: tuple[Term, ...] = ()
     related: bool = False  # the operands of a product may be share-wise maps of one sharing
+    nonzero: bool = False  # the base of a power is never 0
 
     def specification(self) -> Netlist:
         """The task unmasked, with a port for each lane."""

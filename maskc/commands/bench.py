@@ -28,6 +28,7 @@ _ROWS = {
     "online_cycles": "of them online",
     "cycles_pessimistic": "cycles under the pessimistic timing rules",
     "random_bytes": "bytes of randomness",
+    "nonzero_randoms": "of its words must not be 0: the cycles include testing them, the bytes no redraw",
     "code_bytes": "bytes of code and tables",
     "ram_bytes": "bytes of stack",
     "context_bytes": "bytes of context between the phases",

@@ -4,6 +4,7 @@ docs/gadgets.md gives the definitions and the argument. From the top down, `chec
 where masks are scaled by constants, `dependent_sets`) over the `probes`. A notion, from `notions`, `chunks`,
 `lanes`, `free_sni` or `public_output`, judges each set from the input shares that it `needs`. Those come
 from `elimination` and `resampling` on whole `words`, then on `bits`, then from a `distribution`.
+A gadget with non-zero randoms goes to `nonzero` instead.
 """
 
 from maskc.verify.gadgets.cached import check_cached

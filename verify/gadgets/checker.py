@@ -11,6 +11,7 @@ from maskc.verify.gadgets.coefficients import coefficient_field
 from maskc.verify.gadgets.deadline import Deadline, OutOfTime
 from maskc.verify.gadgets.needs import Needs
 from maskc.verify.gadgets.ni_witness import Cover
+from maskc.verify.gadgets.nonzero import check_with_nonzeros, has_nonzeros
 from maskc.verify.gadgets.notions import Notion, counted
 from maskc.verify.gadgets.outcome import Outcome, Probe
 from maskc.verify.gadgets.probes import Site
@@ -55,6 +56,8 @@ def check(
     require_meaningful(netlist, property, order)
     if workers is not None and workers < 1:
         raise MaskcError(f"the number of workers must be at least 1, not {workers}")
+    if has_nonzeros(netlist):
+        return check_with_nonzeros(netlist, property, order, glitch, expose_products, timeout)
     deadline = Deadline(timeout)
     run = _Run(netlist, order, workers or os.cpu_count() or 1, progress)
     model = glitch, expose_products, deadline

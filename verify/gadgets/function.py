@@ -16,6 +16,7 @@ from maskc.verify.gadgets.bits import BitModel
 from maskc.verify.gadgets.bitsets import members
 from maskc.verify.gadgets.coefficients import coefficient_field
 from maskc.verify.gadgets.deadline import Deadline
+from maskc.verify.gadgets.nonzero import check_function_with_nonzeros, has_nonzeros
 from maskc.verify.gadgets.outcome import Outcome
 from maskc.verify.gadgets.scope import scope
 from maskc.verify.gadgets.words import WordModel
@@ -30,6 +31,8 @@ def check_function(netlist: Netlist, spec: Netlist) -> Outcome:
     """
     encodings.require_fitting(netlist)
     _require_matching_ports(netlist, spec)
+    if has_nonzeros(netlist):
+        return check_function_with_nonzeros(netlist, spec)
     comparison = _Comparison(netlist, spec)
     joined, deadline = comparison.netlist, Deadline()
     words = WordModel(joined, coefficient_field(joined), deadline)

@@ -4,6 +4,7 @@ from maskc.compiler.algebra.operations import Kind
 from maskc.compiler.errors import MaskcError
 from maskc.compiler.netlist import Netlist, Role, Wire
 from maskc.verify.gadgets import wiring
+from maskc.verify.gadgets.nonzero import has_nonzeros
 
 _MOST_SHARES = 32
 
@@ -47,6 +48,8 @@ def _require_expressible(netlist: Netlist) -> None:
         return MaskcError(f"{netlist.name} cannot be written as a .sage file: it has {feature}")
 
     ports = netlist.inputs + netlist.outputs
+    if has_nonzeros(netlist):
+        raise refusal("values that must not be 0")
     if len(netlist.inputs) not in (1, 2) or len(netlist.outputs) not in (1, 2):
         raise refusal("other than one or two inputs and one or two outputs")
     if any(port.public for port in ports):

@@ -9,6 +9,7 @@ from maskc.verify.gadgets.checker import notion_of, require_meaningful
 from maskc.verify.gadgets.coefficients import coefficient_field
 from maskc.verify.gadgets.deadline import Deadline
 from maskc.verify.gadgets.dependent_sets import DependentSets
+from maskc.verify.gadgets.nonzero import has_few_sets, has_nonzeros
 from maskc.verify.gadgets.public_output import NotLinear
 
 # For each of the two searches: a limit of well under a second, and a patient one of about ten.
@@ -22,6 +23,8 @@ def is_enumerable(netlist: Netlist, property: Property, order: int, *, patient: 
     require_meaningful(netlist, property, order)
     if order <= 2:
         return True
+    if has_nonzeros(netlist):
+        return has_few_sets(netlist, order)
     if property is Property.CNI and (parts := lanes.separate_lanes(netlist)):
         return all(is_enumerable(part, Property.LANE_NI, order, patient=patient) for part in parts)
     if (field := coefficient_field(netlist)) != GF2:
