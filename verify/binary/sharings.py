@@ -36,7 +36,7 @@ def parts_of(share: Variable, arguments: Sequence[Argument]) -> list[tuple[Varia
     first, end = share.index * encoding.lanes, argument.size // 4 * encoding.lanes - argument.spare_lanes
     rows = [(_mask(share, n), row) for n, row in enumerate(encoding.generator[encoding.lanes :])]
     rows += [(_secret(share, n), encoding.generator[n - first]) for n in range(first, end)[: encoding.lanes]]
-    return [(part, _scaling(encoding.field, row[share.share])) for part, row in rows if row[share.share]]
+    return [(part, scaling(encoding.field, row[share.share])) for part, row in rows if row[share.share]]
 
 
 def _mask(share: Variable, number: int) -> Variable:
@@ -49,5 +49,5 @@ def _secret(share: Variable, index: int) -> Variable:
 
 
 @cache
-def _scaling(field: Field, factor: int) -> Matrix:
+def scaling(field: Field, factor: int) -> Matrix:
     return matrices.of_function(partial(field.multiply, factor), field.mask)

@@ -6,6 +6,7 @@ from itertools import dropwhile
 
 from maskc.compiler.interface import Kernel
 from maskc.compiler.leakage_model import LeakageModel
+from maskc.compiler.schemes.ipm import InnerProduct
 from maskc.compiler.schemes.isw import Isw
 from maskc.compiler.schemes.scheme import Job, Rule, Scheme
 from maskc.verify.binary.buffers import arguments_of
@@ -38,8 +39,11 @@ _BY_ARGUMENT = (
 
 
 def covers(scheme: Scheme) -> bool:
-    """The argument is about Boolean sharings of single values, which even a subclass may not keep to."""
-    return type(scheme) is Isw
+    """The argument is about Boolean sharings of single values, which even a subclass may not keep to.
+
+    An inner product is such a sharing with each share scaled.
+    """
+    return type(scheme) is Isw or (type(scheme) is InnerProduct and not scheme.multiplies_related)
 
 
 def check_gadgetwise(
@@ -58,7 +62,9 @@ def check_gadgetwise(
     Of `kernel` only the symbol and the buffers are read. A wrong `hint` can cost the proof, and no more.
     """
     if not covers(hint.scheme):
-        return Outcome(Verdict.UNPROVEN, f"the proof gadget by gadget is for `isw`, not for `{hint.scheme}`")
+        return Outcome(
+            Verdict.UNPROVEN, f"the proof gadget by gadget is for `isw` and `ipm`, not for `{hint.scheme}`"
+        )
     if any(buffer.lanes != 1 or buffer.shape.limb.bits > 32 for buffer in kernel.buffers):
         return Outcome(Verdict.UNPROVEN, "the proof gadget by gadget takes one value a word")
     if not 1 <= order < hint.scheme.shares:

@@ -13,6 +13,7 @@ from maskc.compiler.algebra.scalars import Field
 from maskc.compiler.domains import find_domains
 from maskc.compiler.netlist import Netlist, Role
 from maskc.verify.binary.gadgetwise.doubt import Doubt
+from maskc.verify.binary.gadgetwise.scales import find_scales
 from maskc.verify.binary.matrices import set_bits
 
 _Polynomial = frozenset[tuple[int, ...]]  # each monomial lists the positions of inputs and randoms
@@ -41,6 +42,7 @@ class LinearGadget:
     def __init__(self, netlist: Netlist) -> None:
         self.name = netlist.name
         self.shares = len(netlist.outputs[0].wires)
+        self.scales = find_scales(netlist)  # from here on, each wire is taken without its scale
         polynomials = _expand(netlist)
         sums = [
             reduce(xor, (polynomials[w] for w in port.wires)) for port in (*netlist.inputs, *netlist.outputs)
@@ -132,6 +134,8 @@ def _expand(netlist: Netlist) -> list[_Polynomial]:
             polynomials.append(frozenset({(position,)}))
         elif operation.kind is Kind.XOR:
             polynomials.append(operands[0] ^ operands[1])
+        elif operation.kind is Kind.LINEAR:
+            polynomials.append(operands[0])
         elif operation.kind is times:
             polynomials.append(_product(*operands))
         elif operation.kind is Kind.NOT and one == scalar.mask:

@@ -114,7 +114,8 @@ class Probes:
         use, gadget = uses[0], self._wiring.gadgets[uses[0]]
         positions = [wire.inside[use][0] for wire in wires]
         vectors = [gadget.vectors[position] for position in positions]
-        if list(map(self._exactly, event.terms)) == list(wires) and len(wires) == 2 and None not in vectors:
+        is_sum = len(wires) == 2 and None not in vectors and len({gadget.scales[p] for p in positions}) == 1
+        if is_sum and list(map(self._exactly, event.terms)) == list(wires):
             return self._note(use, LocalProbe(frozenset({(vectors[0] or 0) ^ (vectors[1] or 0)})), event)
         return self._note(use, _joint(gadget, positions), event)
 

@@ -11,13 +11,15 @@ from functools import reduce
 from maskc.compiler.algebra.operations import Kind
 from maskc.compiler.builder import outputs_of, replay
 from maskc.compiler.interface import Buffer, Direction
-from maskc.compiler.netlist import Role, Wire
+from maskc.compiler.netlist import Port, Property, Role, Wire
 from maskc.compiler.schemes.scheme import Gadget, Job
 from maskc.verify.binary.execution import Execution
 from maskc.verify.binary.gadgetwise.doubt import Doubt
 from maskc.verify.binary.gadgetwise.gadget import LinearGadget
 from maskc.verify.binary.gadgetwise.meanings import Meanings
+from maskc.verify.binary.gadgetwise.scales import factors_of
 from maskc.verify.binary.gadgetwise.words import Word
+from maskc.verify.binary.sharings import scaling
 from maskc.verify.binary.terms import Op
 from maskc.verify.composition.graph import GadgetGraph, Public, Use, is_share_wise
 from maskc.verify.gadgets.deadline import Deadline
@@ -218,19 +220,34 @@ class Wiring:
             raise Doubt(f"`{gadget.name}` has values wider than a word")
         publics = [port.public for port in netlist.inputs]
         is_decoding = job is Job.DECODE
+        shared = [port for port in (*netlist.inputs, *netlist.outputs) if not port.public]
         if (
             [port.public for port in netlist.outputs] != [is_decoding]
-            or any(port.encoding for port in (*netlist.inputs, *netlist.outputs))
+            or any(
+                p.encoding != self._graph.scheme.encoding(netlist.wires[p.wires[0]].type, 1) for p in shared
+            )
+            or any(
+                p.encoding and p.encoding.field.bits != netlist.wires[p.wires[0]].type.bits for p in shared
+            )
+            or any(
+                claim.property is Property.JOINT_SNI for claim in gadget.claims
+            )  # the rule would believe it
             or job not in (Job.AFFINE, *_OPERANDS)
             or any(len(p.wires) != (1 if p.public else shares) for p in (*netlist.inputs, *netlist.outputs))
             or (job is not Job.AFFINE and publics != _OPERANDS.get(job))
         ):
-            raise Doubt(f"`{gadget.name}` is no gadget on Boolean sharings of one value")
+            raise Doubt(f"`{gadget.name}` is no gadget on sharings of one value each")
         if job in (Job.MUL, Job.REFRESH):
             return LinearGadget(netlist)
         if (job is not Job.ENCODE and netlist.random_count) or not self._does_its_task(gadget):
             raise Doubt(f"`{gadget.name}` was not shown to do its task")
         return None
+
+    def _as_boolean(self, port: Port, shares: list[Word]) -> list[Word]:
+        if port.encoding is None:
+            return shares
+        field, pairs = port.encoding.field, zip(factors_of(port.encoding), shares, strict=True)
+        return [self._meanings.mapped(scaling(field, factor), share) for factor, share in pairs]
 
     def _does_its_task(self, gadget: Gadget) -> bool:
         """Runs an encoding, a decoding or an affine gadget on unknowns of its own."""
@@ -243,6 +260,12 @@ class Wiring:
 
         ports = [[make(w, netlist.wires[w], []) for w in port.wires] for port in netlist.inputs]
         outputs = outputs_of(netlist, replay(netlist, [word for port in ports for word in port], make))
+        # A product with a public element is the same map whatever the factors of the shares.
+        codes = {port.encoding for port in (*netlist.inputs, *netlist.outputs) if not port.public}
+        is_scaling = gadget.task.job is Job.AFFINE and operation.kind is Kind.MUL and len(codes) == 1
+        if not is_scaling or any(code and code.field != operation.type for code in codes):
+            ports = [self._as_boolean(*pair) for pair in zip(netlist.inputs, ports, strict=True)]
+            outputs = self._as_boolean(netlist.outputs[0], outputs)
         if gadget.task.job is not Job.AFFINE:
             return reduce(meanings.xor, outputs) is reduce(meanings.xor, ports[0])
 

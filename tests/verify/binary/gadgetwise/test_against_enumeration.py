@@ -16,6 +16,7 @@ full = pytest.mark.full
 PRODUCT = function("(a: secret u32, b: secret u32) -> secret u32", "a & b")
 CHAIN = function("(a: secret u32, b: secret u32, c: secret u32) -> secret u32", "(a & b) & c")
 SIDE_BY_SIDE = function("(a: secret u32, b: secret u32, c: secret u32) -> secret u32", "(a & b) ^ (b & c)")
+NARROW = function("(a: secret F4, b: secret F4) -> secret F4", "a * b")
 UNMASKED = function("(a: secret F4, b: secret F4) -> public F4", "a * b")
 
 
@@ -27,8 +28,9 @@ UNMASKED = function("(a: secret F4, b: secret F4) -> public F4", "a * b")
         pytest.param(SIDE_BY_SIDE, "isw", marks=full),
         pytest.param(UNMASKED, "isw", marks=full),
         pytest.param(CHAIN, "isw:mul=pini", marks=full),
+        pytest.param(NARROW, "ipm:L=1/2/3", marks=full),
     ],
-    ids=["product", "chain", "side by side", "unmasked", "pini"],
+    ids=["product", "chain", "side by side", "unmasked", "pini", "inner product"],
 )
 def test_both_prove_compiled_code(tmp_path, source, scheme):
     compiled = Compiled(tmp_path, source, scheme=scheme)
@@ -49,14 +51,18 @@ def with_transitions(compiled, rng):
 
 
 @pytest.mark.parametrize(
-    ("source", "trials"),
-    [(PRODUCT, 25), *(pytest.param(source, 300, marks=full) for source in (PRODUCT, CHAIN, SIDE_BY_SIDE))],
-    ids=["quick", "product", "chain", "side by side"],
+    ("source", "scheme", "trials"),
+    [
+        (PRODUCT, "isw", 25),
+        *(pytest.param(source, "isw", 300, marks=full) for source in (PRODUCT, CHAIN, SIDE_BY_SIDE)),
+        pytest.param(NARROW, "ipm:L=1/2/3", 40, marks=full),
+    ],
+    ids=["quick", "product", "chain", "side by side", "inner product"],
 )
-def test_no_extra_transition_is_proved_that_leaks(tmp_path, source, trials):
+def test_no_extra_transition_is_proved_that_leaks(tmp_path, source, scheme, trials):
     model = tmp_path / "registers.toml"
     model.write_text("format = 1\nregister_overwrite = true\nmemory_overwrite = false\n[latches]\n")
-    compiled, rng = Compiled(tmp_path, source, model=str(model)), random.Random(trials)
+    compiled, rng = Compiled(tmp_path, source, scheme=scheme, model=str(model)), random.Random(trials)
     verdicts = Counter()
     for _ in range(trials):
         edits = with_transitions(compiled, rng)

@@ -180,8 +180,41 @@ def test_aes(example, export, options, verdict):
     assert check_export(Api(translation), export, Effort()).verdict is verdict
 
 
-@pytest.mark.parametrize("scheme", ["ipm:L=1/1/1", "code", "code:k=2"])
-def test_other_schemes_are_refused_even_where_their_shares_are_boolean(tmp_path, scheme):
+@pytest.mark.parametrize("scheme", ["ipm:mul=dependent", "code", "code:k=2"])
+def test_other_schemes_are_refused(tmp_path, scheme):
     source = function("(a: secret F, b: secret F) -> secret F", "a * b")
     outcome = Compiled(tmp_path, source, scheme=scheme).check()
     assert (outcome.verdict, "is for `isw`" in outcome.reason) == (UNPROVEN, True)
+
+
+INNER = function(
+    "(x: secret F, y: secret F, p: public F) -> public F",
+    "let z = u8(x ** 3 + p * y)",
+    "F(rotl(z, 1) ^ 5) * y + 3 * x",
+)
+
+
+@pytest.mark.parametrize("order", [2, pytest.param(3, marks=pytest.mark.full)])
+def test_inner_products(tmp_path, order):
+    compiled = Compiled(tmp_path, INNER, scheme="ipm", order=order, effort=0)
+    for kernel in compiled.translation.kernels:
+        assert compiled.check(kernel=kernel).verdict is SECURE
+
+
+@pytest.mark.parametrize("fault", [{"harden": "none"}, {"refresh": "none"}], ids=str)
+def test_inner_products_that_leak(tmp_path, fault):
+    source = function("(x: secret F4) -> secret F4", "x ** 3")
+    assert Compiled(tmp_path, source, scheme="ipm", effort=0, **fault).check().verdict is INSECURE
+
+
+@pytest.mark.parametrize(("mask", "is_secure"), [("r3", True), ("r0", False)])
+def test_at_order_1_an_event_of_no_class_is_judged_alone(tmp_path, mask, is_secure):
+    """Both shares of `a` meet, one of them under a share of `c` or under a public word."""
+    source = function("(a: secret u32, b: secret u32, c: secret u32) -> secret u32", "(a & b) ^ c")
+    compiled = Compiled(tmp_path, source, order=1)
+    (push,) = compiled.where("push {")
+    loads = f"ldr r4, [r1]; ldr r6, [sp]; ldr r5, [r1, #4]; ldr r6, [sp]; ldr r6, [{mask}]; ldr r7, [sp]"
+    meeting = "eor r7, r4, r6; eor r8, r0, r0; vmov s0, r7; vmov s0, r5; vmov s0, r0"
+    wipe = "; ".join(f"eor r{n}, r0, r0" for n in range(4, 8))
+    outcome = compiled.check({push: f"{compiled.lines[push]}; {loads}; {meeting}; {wipe}"})
+    assert (outcome.verdict is SECURE) == is_secure, outcome
