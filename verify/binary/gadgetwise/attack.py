@@ -30,8 +30,12 @@ def find_attack(
     judge = Judge(execution, deadline)
     if judge.results_vary():
         return None
+    # A gadget is blamed for the first probes that defeat it, and a plainer leak may be among its others.
+    local = [
+        event for events in probes.local.values() for event in events.values() if id(event) in on_main_path
+    ]
     candidates = chain(
-        islice(_completions(execution, probes, suspects, order), _MOST_COMPLETIONS),
+        islice(_completions(execution, probes, [*suspects, *local], order), _MOST_COMPLETIONS),
         islice(_nearby_sets(execution, suspects, order), _MOST_NEARBY_SETS),
     )
     undecided = 0
