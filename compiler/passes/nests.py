@@ -6,6 +6,7 @@ value becomes a bundle and its public share; both phases still lie in one kernel
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import LocationAttr, ModuleOp
@@ -44,7 +45,7 @@ class _Expansion(Conversion):
     def __init__(self, scheme: PrecomputingScheme, kernel: str) -> None:
         super().__init__()
         self._scheme, self._kernel = scheme, kernel
-        self._callees: dict[int, FuncOp] = {}  # by the part's identity; the scheme keeps the parts alive
+        self._callees: dict[Part, FuncOp] = {}
 
     def types(self, type: Attribute) -> Sequence[Attribute]:
         if not isinstance(type, SharedType):
@@ -59,12 +60,12 @@ class _Expansion(Conversion):
     def _use(self, part: Part, operands: Row, block: Block, at: LocationAttr) -> Row:
         if not _is_called(part):
             return self._spell(part, operands, block, at)
-        if id(part) not in self._callees:
+        if part not in self._callees:
             body = Block(arg_types=[operand.type for operand in operands])
             end_with(body, self._spell(part, body.args, body, at))
             name = f"{self._kernel}.{part.name}.{len(self._callees) + 1}"
-            self._callees[id(part)] = self.functions[name] = FuncOp.of(name, body, at)
-        block.add_op(call := CallOp.of(self._callees[id(part)], operands, at))
+            self._callees[part] = self.functions[name] = FuncOp.of(name, body, at)
+        block.add_op(call := CallOp.of(self._callees[part], operands, at))
         return call.results
 
     def _spell(self, part: Part, operands: Row, block: Block, at: LocationAttr) -> Row:
@@ -83,6 +84,7 @@ class _Expansion(Conversion):
         return [values[bundle] for bundle in part.outputs]
 
 
+@cache
 def _is_called(part: Part) -> bool:
     """What only draws randoms, only works online or only wraps one call is no larger than a call."""
     if isinstance(part, Netlist):

@@ -73,7 +73,7 @@ class Rpc(PrecomputingScheme):
     @property
     def assumptions(self) -> Sequence[str]:
         return (
-            "A context is as sensitive as the key, and serves one online call: it is never copied or restored.",
+            "A context is as sensitive as the key. It serves one online call, and is never copied.",
             "Online inputs are chosen without sight of the context.",
         )
 

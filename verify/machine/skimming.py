@@ -42,9 +42,10 @@ class SkimmingMachine(Machine):
             return self._open[-1] if self._open else outermost
 
         def add(done: _Trace) -> None:
+            caller = trace()
             for pair, times in done.pairs.items():
-                trace().pairs[pair] += times
-            trace().instructions += done.instructions
+                caller.pairs[pair] += times
+            caller.instructions += done.instructions
 
         while self._is_in_image and count < limit:
             if (instruction := self._step()) is None:
