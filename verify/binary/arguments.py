@@ -31,6 +31,8 @@ class Argument:
         None  # of a secret: word n of all shares is a codeword. None if they XOR to it
     )
     spare_lanes: int = 0  # of the last codeword; they hold zero
+    # Of `rng`: further sources that follow it in an array. So many low bits of their words are never all 0.
+    nonzero_bits: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         if self.kind is not Kind.RNG and not (self.shares > 0 and 0 < self.total_size <= LARGEST_BUFFER):
@@ -58,7 +60,7 @@ class Argument:
 
     @property
     def total_size(self) -> int:
-        return 8 if self.kind is Kind.RNG else self.size * self.shares
+        return 8 + 8 * len(self.nonzero_bits) if self.kind is Kind.RNG else self.size * self.shares
 
 
 class Call(NamedTuple):

@@ -9,7 +9,7 @@ from maskc.verify.binary.arguments import Argument, Call, Kind
 
 def arguments_of(kernel: Kernel, scheme: Scheme) -> list[Argument]:
     """Only the scheme knows what the shares in a buffer mean."""
-    return [*(_argument(buffer, scheme) for buffer in kernel.buffers), Argument(Kind.RNG)]
+    return [*(_argument(buffer, scheme) for buffer in kernel.buffers), _source([kernel])]
 
 
 def calls_of(kernels: Sequence[Kernel], scheme: Scheme) -> tuple[list[Call], list[Argument]]:
@@ -29,8 +29,14 @@ def calls_of(kernels: Sequence[Kernel], scheme: Scheme) -> tuple[list[Call], lis
     source = len(arguments)
     return [Call(symbol, (*positions, source)) for symbol, positions in calls], [
         *arguments,
-        Argument(Kind.RNG),
+        _source(kernels),
     ]
+
+
+def _source(kernels: Sequence[Kernel]) -> Argument:
+    return Argument(
+        Kind.RNG, nonzero_bits=tuple(bits for kernel in kernels for bits, _ in kernel.nonzero_words)
+    )
 
 
 def _argument(buffer: Buffer, scheme: Scheme) -> Argument:

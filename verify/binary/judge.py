@@ -5,11 +5,13 @@ from functools import reduce
 from typing import NamedTuple
 
 from maskc.verify.binary import witness
+from maskc.verify.binary.arguments import Kind
 from maskc.verify.binary.elimination import Span
 from maskc.verify.binary.execution import Execution
 from maskc.verify.binary.factoring import Factoring
 from maskc.verify.binary.forms import Form, Forms, add, has_mask
 from maskc.verify.binary.local import localise
+from maskc.verify.binary.nonzero import NonzeroFactoring
 from maskc.verify.binary.regions import Region
 from maskc.verify.binary.rules import Rules
 from maskc.verify.binary.terms import Op, Term
@@ -32,7 +34,8 @@ class Judge:
         self._execution = execution
         self._deadline = deadline
         self._forms = Forms(execution.arguments)
-        self._factoring = Factoring(self._forms, deadline)
+        has_nonzeros = any(each.nonzero_bits or each.kind is Kind.NONZERO for each in execution.arguments)
+        self._factoring = (NonzeroFactoring if has_nonzeros else Factoring)(self._forms, deadline)
         for event in execution.events:  # in the order of the run, which numbers the masks
             deadline.check()
             self._forms.folded(event.terms[-1])
@@ -71,6 +74,8 @@ class Judge:
         """Whether the probes together can be simulated from the public inputs and results."""
         self._deadline.check()
         if self._rules.prove(probes):
+            return _SECURE
+        if isinstance(self._factoring, NonzeroFactoring) and self._factoring.hides(probes):
             return _SECURE
         if (local := localise(self._forms, self._factoring, probes)) is None:
             return _UNPROVEN

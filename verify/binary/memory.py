@@ -21,7 +21,7 @@ _GUARD = 4096  # unmapped bytes after each buffer, so that an overrun is a fault
 STACK_TOP = 0xD0000000  # the stack pointer on entry
 _STACK_BOTTOM = STACK_TOP - (4 << 20)
 CALLER = 0xD8000000  # the return address
-SOURCES = CALLER + 4  # the `fill` of argument n is at SOURCES + 4n
+SOURCES = CALLER + 4  # the `fill` of argument n is at SOURCES + 4n; further sources come after all those
 
 LARGEST_TABLE = 1 << 16  # bytes that a load at a symbolic address may range over
 
@@ -38,7 +38,8 @@ class Memory:
             free = (free + argument.total_size + _GUARD + 7) & ~7
         if free > _STACK_BOTTOM:
             raise MaskcError("the arguments do not fit in memory")
-        if any(s.address < SOURCES + 4 * len(arguments) and s.end > _BUFFERS for s in image.segments):
+        sources = len(arguments) * (1 + sum(len(argument.nonzero_bits) for argument in arguments))
+        if any(s.address < SOURCES + 4 * sources and s.end > _BUFFERS for s in image.segments):
             raise MaskcError(
                 f"{image.path}: the checker needs the addresses from {_BUFFERS:#x} to {CALLER:#x}"
             )
@@ -204,8 +205,8 @@ class Memory:
             parts = [terms.constant(b[0]) if b else self._byte(unknown, n) for n, b in enumerate(known)]
         else:
             argument, offset = self._arguments[position], address - self.pointers[position]
-            if argument.kind is Kind.RNG and offset == 0:
-                return terms.constant(SOURCES + 4 * position | 1)
+            if argument.kind is Kind.RNG and offset % 8 == 0:
+                return terms.constant(SOURCES + 4 * (position + offset // 8 * len(self._arguments)) | 1)
             if argument.size % 4 == 0 and argument.kind is not Kind.NONZERO:
                 return self._input(position, offset)[0]
             parts = [self._byte(*self._input(position, offset + n)) for n in range(4)]
@@ -217,7 +218,7 @@ class Memory:
         argument, name = self._arguments[position], f"arg{position + 1}"
         if argument.kind is Kind.RNG or offset >= argument.total_size:
             return self._unknown(
-                f"{name}.context" if argument.kind is Kind.RNG else f"after_{name}"
+                f"{name}.context{offset // 8 or ''}" if argument.kind is Kind.RNG else f"after_{name}"
             ), offset & 3
         if argument.kind is Kind.NONZERO:
             variable = Variable(

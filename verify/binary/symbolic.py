@@ -149,8 +149,10 @@ class _Core(Terms, State[Term]):
     # The randomness source
 
     def _call_source(self) -> None:
-        position, misaligned = divmod(self.pc - SOURCES, 4)
-        if misaligned or position >= len(self._arguments) or self._arguments[position].kind is not Kind.RNG:
+        number, misaligned = divmod(self.pc - SOURCES, 4)
+        stream, position = divmod(number, len(self._arguments) or 1)
+        source = self._arguments[position] if self._arguments else None
+        if misaligned or not source or source.kind is not Kind.RNG or stream > len(source.nonzero_bits):
             raise Fault(f"there is no read-only code at {self.pc:#010x}")
         address, count, back, stack = (self._fixed(self._registers[r]) for r in (1, 2, LR, SP))
         if address % 4 or back % 2 == 0 or back > SOURCES:
@@ -166,6 +168,10 @@ class _Core(Terms, State[Term]):
         words = []
         for at in range(address, address + 4 * count, 4):
             words.append(self.variable(Variable(Kind.RNG, f"rng[{self._drawn}]", position, self._drawn)))
+            if stream:
+                bits, name = source.nonzero_bits[stream - 1], f"nonzero[{self._drawn}]"
+                low = Variable(Kind.NONZERO, name, position, self._drawn, bits=bits, nonzero=True)
+                words[-1] = self.or_(self.lsl(words[-1], bits), self.variable(low))
             self._memory.write(at, 4, words[-1])
             self._drawn += 1
         self._registers[0] = self.constant(0)
