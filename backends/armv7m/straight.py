@@ -16,7 +16,8 @@ from maskc.backends.armv7m.stays import SpillSlots, to_moves
 from maskc.backends.plan import Plan, Straight
 
 # The most steps of search at effort 1: for one instruction, for one piece, and for one kernel.
-_STEPS_EACH, _STEPS_A_PIECE, _STEPS_A_KERNEL = 6000, 6_000_000, 30_000_000
+_STEPS_EACH, _STEPS_A_PIECE, _STEPS_A_KERNEL = 3000, 6_000_000, 48_000_000
+_HARDENED_STEPS_A_RUN = 1_000_000  # of one piece: a step that counts clears takes three times as long
 
 
 def compile_straights(plan: Plan, target: Target, effort: int) -> tuple[dict[Straight, list[Line]], int]:
@@ -24,7 +25,7 @@ def compile_straights(plan: Plan, target: Target, effort: int) -> tuple[dict[Str
     hardened = target.model.has_transitions
     runs = {step: count for step, count in plan.run_counts().items() if isinstance(step, Straight)}
     selections = {straight: select(straight, hardened) for straight in runs}
-    steps = _share_out_steps({s: (sum(map(len, selections[s].units)), runs[s]) for s in runs})
+    steps = _share_out_steps({s: (sum(map(len, selections[s].units)), runs[s]) for s in runs}, hardened)
 
     def schedule(straight: Straight, registers: int) -> list[Instruction]:
         selected = selections[straight]
@@ -50,11 +51,13 @@ def compile_straights(plan: Plan, target: Target, effort: int) -> tuple[dict[Str
     return lines, slots.count
 
 
-def _share_out_steps(work: dict[Straight, tuple[int, int]]) -> dict[Straight, int]:
+def _share_out_steps(work: dict[Straight, tuple[int, int]], hardened: bool) -> dict[Straight, int]:
     """By each piece's own size and runs where the total allows, so that kernels can share a cached search."""
     steps = {
         s: min(_STEPS_A_PIECE, size * min(_STEPS_EACH, 75 + size * runs)) for s, (size, runs) in work.items()
     }
+    if hardened:
+        steps = {s: min(count, _HARDENED_STEPS_A_RUN * work[s][1]) for s, count in steps.items()}
     halvings = (max(sum(steps.values()) - 1, 0) // _STEPS_A_KERNEL).bit_length()
     return {straight: count >> halvings for straight, count in steps.items()}
 

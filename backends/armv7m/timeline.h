@@ -201,7 +201,8 @@ static inline int32_t insert(Timeline *t, int32_t place, Op op, int32_t id, int3
     put(t, &t->free_item, x->next);
     put(t, &x->next, before->next);
     put(t, &x->linked, 1);
-    x->op = op, x->id = id, x->swapped = swapped, x->prev = place, x->cycles = x->clears = 0, x->is_new = 1, x->live = after->live;
+    x->op = op, x->id = id, x->swapped = swapped, x->prev = place, x->live = after->live;
+    x->cycles = x->clears = 0, x->is_new = 1;
     x->key = key ? key : before->key + (after->key - before->key) / 2;
     x->is_load = op.form == LOOKUP || op.form == LOAD
         || (op.form == RELOAD && t->values[op.value[RESULT]].origin != LITERAL);
