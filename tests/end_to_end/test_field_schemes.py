@@ -27,6 +27,8 @@ SCHEMES = [
     ("shamir:mul=open", 3, 3),
     ("packed-shamir:width=2", 2, 4),
     ("shamir:points=1/2/3", 1, 2),
+    ("multiplicative", 1, 1),
+    ("multiplicative", 3, 2),
 ]
 
 
@@ -73,6 +75,7 @@ CONFIGURATIONS = [
     ("aes_tower", "isw", 2),
     *(("aes_tower", "packed", order) for order in (1, 2, 4, 8)),
     ("aes_tower", "packed:probe=element", 4),
+    *(("aes", "multiplicative", order) for order in (1, 2, 3)),
 ]
 
 
@@ -102,7 +105,7 @@ def test_aes_is_proved(example, scheme, order):
 
 @pytest.mark.full
 @pytest.mark.parametrize("target", [pytest.param("armv7m", marks=needs_arm), "c"])
-@pytest.mark.parametrize("scheme", POLYNOMIAL)
+@pytest.mark.parametrize("scheme", [*POLYNOMIAL, "multiplicative"])
 def test_the_fips_example_at_order_10(scheme, target):
     arguments = {"key": bytes(range(16)), "block": bytes(range(0, 256, 17))}
     options = maskc.Options(scheme, 10, target, effort=0, optimize="size")
@@ -110,7 +113,17 @@ def test_the_fips_example_at_order_10(scheme, target):
     assert result.hex() == "69c4e0d86a7b0430d8cdb78070b4c55a"
 
 
-@pytest.mark.parametrize(("scheme", "order"), [*((scheme, 1) for scheme in POLYNOMIAL), ("shamir", 2)])
+@pytest.mark.parametrize(
+    ("scheme", "order"), [*((scheme, 1) for scheme in POLYNOMIAL), ("shamir", 2), ("multiplicative", 2)]
+)
 def test_subbytes_is_proved(scheme, order):
     report = maskc.verify_program("aes", function="subbytes", options=maskc.Options(scheme, order), jobs=1)
+    assert report.verdict.value == "secure", report.reason
+
+
+@needs_arm
+@pytest.mark.full
+def test_the_machine_code_of_multiplicative_subbytes_is_proved():
+    options = maskc.Options("multiplicative", effort=0)
+    report = maskc.verify_program("aes", function="subbytes", options=options, binary=True, jobs=1)
     assert report.verdict.value == "secure", report.reason
