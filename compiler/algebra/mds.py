@@ -4,7 +4,7 @@ from functools import reduce
 from itertools import combinations
 from operator import xor
 
-from maskc.compiler.algebra.matrices import Matrix, cauchy
+from maskc.compiler.algebra.matrices import Matrix, cauchy, rank, transposed
 from maskc.compiler.algebra.scalars import Field
 
 
@@ -18,6 +18,19 @@ def mds_matrix(field: Field, rows: int, columns: int) -> Matrix:
     rest = cauchy(field, rows, columns - 1)
     factors = [field.inverse(entry) for entry in rest[0]]
     return tuple((1, *map(field.multiply, row, factors)) for row in rest)
+
+
+def is_cauchy(field: Field, matrix: Matrix) -> bool:
+    """Whether its entries are 1 / (u[i] . v[j]), for vectors of length 2 of which no two u or v are parallel.
+
+    Cauchy's determinant then shows that no square submatrix is singular, without trying them all.
+    """
+    if not all(map(all, matrix)):
+        return False
+    inverses = [tuple(map(field.inverse, row)) for row in matrix]
+    pairs = [*combinations(inverses, 2), *combinations(transposed(inverses), 2)]
+    is_line = 1 in (len(matrix), len(matrix[0]))
+    return is_line or (rank(field, inverses) == 2 and all(rank(field, pair) == 2 for pair in pairs))
 
 
 def singular_minor(field: Field, matrix: Matrix) -> tuple[tuple[int, ...], tuple[int, ...]] | None:

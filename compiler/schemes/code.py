@@ -6,15 +6,17 @@ Pragmatic Evaluation". D is the matrix that decodes.
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from math import comb
 from operator import xor
 
 from xdsl.passes import ModulePass
 
 from maskc.compiler.algebra.code_defaults import default_masks
 from maskc.compiler.algebra.code_metrics import systematic
-from maskc.compiler.algebra.code_order import word_probing_order
+from maskc.compiler.algebra.code_order import MOST_SHARE_SETS, word_probing_order
 from maskc.compiler.algebra.encoding import Encoding
-from maskc.compiler.algebra.matrices import Matrix, dependent_columns, echelon, identity, transposed
+from maskc.compiler.algebra.matrices import Matrix, echelon, identity, transposed
+from maskc.compiler.algebra.mds import is_cauchy, singular_minor
 from maskc.compiler.algebra.redundancy import parity_checks, with_secrets_checked
 from maskc.compiler.algebra.scalars import Field
 from maskc.compiler.builder import Builder, Value
@@ -87,7 +89,18 @@ class CodeBased(ResharingScheme):
         return tuple(row[m:] for row in reduced)
 
     def validate(self, encoding: Encoding) -> None:
-        if columns := dependent_columns(encoding.field, encoding.generator[encoding.lanes :], self.order):
+        """Any m columns of H = [R, I] are independent exactly if no square submatrix of R is singular."""
+        m, n = self.order, self.shares
+        block = tuple(row[:-m] for row in encoding.generator[encoding.lanes :])
+        if is_cauchy(encoding.field, block):
+            return
+        if comb(n, m) > MOST_SHARE_SETS:
+            raise MaskcError(
+                f"`code:H` has {comb(n, m):,} sets of {m} columns, and at most {MOST_SHARE_SETS:,} can be "
+                "checked; leave H out, or give [R, I] with a Cauchy matrix R"
+            )
+        if minor := singular_minor(encoding.field, block):
+            columns = (*minor[1], *(n - m + row for row in range(m) if row not in minor[0]))
             which = f"column {columns[0]} is 0" if self.order == 1 else f"columns {columns} are dependent"
             raise MaskcError(
                 f"`code:H` does not give order {self.order} over {encoding.field}: counting from 0, "

@@ -15,7 +15,7 @@ from xdsl.passes import ModulePass
 from maskc.compiler.algebra.code_metrics import systematic
 from maskc.compiler.algebra.encoding import Encoding
 from maskc.compiler.algebra.matrices import Matrix
-from maskc.compiler.algebra.mds import mds_matrix, most_columns, singular_minor
+from maskc.compiler.algebra.mds import is_cauchy, mds_matrix, most_columns, singular_minor
 from maskc.compiler.algebra.scalars import Field, Scalar, is_wide
 from maskc.compiler.builder import Builder
 from maskc.compiler.errors import MaskcError
@@ -68,7 +68,7 @@ def separate(builder: Builder, x: Shares) -> Shares:
 @cache
 def _packing(field: Field, order: int, lanes: int) -> Encoding:
     matrix = mds_matrix(field, order, lanes)
-    if minor := singular_minor(field, matrix):
+    if not is_cauchy(field, matrix) and (minor := singular_minor(field, matrix)):
         raise MaskcError(
             f"the packing matrix over {field} is not MDS: its rows and columns {minor} are singular"
         )
@@ -113,7 +113,8 @@ class Packed(BooleanScheme):
     def assumptions(self) -> Sequence[str]:
         return [
             "A secret result that is an array of field elements is CSNI: its elements may have masks in "
-            "common. Only functions of a `packed` build may take it as it is; refresh it for any other."
+            "common. Only functions of a `packed` build may take it as it is, and only as one array of field "
+            "elements. Refresh it before its elements go anywhere else."
         ]
 
     def width(self, field: Field) -> int:

@@ -66,6 +66,14 @@ def test_bad_keys(text, order, message):
         make_scheme(text, order).encoding(GF256, 1)
 
 
+def test_the_largest_code_is_validated_or_refused_without_a_search():
+    encoding = make_scheme("code:k=16,m=8,n=32").encoding(GF256)
+    entries = [entry for row in encoding.generator[16:] for entry in row]
+    entries[0] ^= 1
+    with pytest.raises(MaskcError, match="10,518,300 sets of 8 columns, and at most 500,000"):
+        make_scheme(f"code:k=16,n=32,H={'/'.join(map(str, entries))}").encoding(GF256)
+
+
 def test_any_basis_of_h_gives_one_code():
     def encoding(h):
         return make_scheme(f"code:H={h}", 2).encoding(GF256, 1)

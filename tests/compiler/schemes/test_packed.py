@@ -7,7 +7,7 @@ import pytest
 
 import maskc
 from maskc import pipeline
-from maskc.compiler.algebra.mds import mds_matrix, most_columns, singular_minor
+from maskc.compiler.algebra.mds import is_cauchy, mds_matrix, most_columns, singular_minor
 from maskc.compiler.algebra.operations import Kind, Operation
 from maskc.compiler.algebra.scalars import Field
 from maskc.compiler.dialects.circuit import kernel_of
@@ -46,6 +46,16 @@ def powers_matrix(rows, columns):
 @pytest.mark.parametrize(("field", "rows"), [(GF4, 2), (GF4, 3), (GF16, 3), (GF16, 8)])
 def test_the_widest_matrix_is_mds(field, rows):
     assert singular_minor(field, mds_matrix(field, rows, most_columns(field, rows))) is None
+
+
+def test_a_cauchy_matrix_needs_no_search():
+    rng, field, seen = random.Random(0), Field(3, 11), set()
+    for _ in range(300):
+        matrix = [list(row) for row in mds_matrix(field, rng.randint(1, 4), rng.randint(1, 5))]
+        assert is_cauchy(field, matrix)
+        rng.choice(matrix)[rng.randrange(len(matrix[0]))] = rng.randrange(8)
+        seen.add((is_cauchy(field, matrix), singular_minor(field, matrix) is None))
+    assert seen == {(True, True), (False, True), (False, False)}
 
 
 def test_a_matrix_that_is_not_mds_is_refused(monkeypatch):
