@@ -80,6 +80,14 @@ class Shamir(ResharingScheme):
         """Squaring moves a share to another index."""
         return False
 
+    @property
+    def assumptions(self) -> Sequence[str]:
+        """Unlike a rule, the check of the whole does not cover probes that are spread over several calls."""
+        return [
+            "Each function is checked as a whole, for one call. So repeated calls with one sharing are not "
+            "covered: refresh it before each."
+        ] * (self.rule is Rule.WHOLE and self.order > 1)
+
     def points(self, field: Field) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """Those of the shares, as many as a product needs; and those of the secrets, from 0."""
         needed, single = 2 * (self.order + self.lanes) - 1, self.shares - self.lanes + 1

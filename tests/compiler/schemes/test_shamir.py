@@ -193,6 +193,19 @@ def test_a_small_function_is_proved_whole_at_order_2(tmp_path):
     assert verify(tmp_path, source, "shamir:mul=expand", 2).verdict is Verdict.SECURE
 
 
+@pytest.mark.parametrize(
+    ("text", "order", "is_said"),
+    [
+        ("shamir:mul=expand", 2, True),
+        ("packed-shamir", 3, True),
+        ("shamir:mul=open", 1, False),
+        ("shamir", 2, False),
+    ],
+)
+def test_a_check_of_the_whole_says_that_it_covers_one_call(text, order, is_said):
+    assert any("for one call" in line for line in make_scheme(text, order).assumptions) is is_said
+
+
 def test_what_is_unproven_warns_and_stops_under_require_proof(tmp_path, caplog):
     (path := tmp_path / "f.mask").write_text(function("(x: secret F) -> secret F", "x ** 254"))
     options = maskc.Options("shamir:mul=open", 3, "c")
