@@ -39,7 +39,7 @@ def assembly_source(name: str, bits: int) -> list[str]:
         "ldr r0, [r5]",
         f"tst r0, #{(1 << bits) - 1}",
         "ldr r0, [sp]",
-        "eor.w r0, r0, r0",  # leaves the flags
+        "eor.w r0, r0, r0",  # also the status of success; it leaves the flags
         f"bne .L{symbol}_accepted",
         "movs r0, #1",
         "subs r7, #1",

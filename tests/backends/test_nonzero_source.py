@@ -10,10 +10,13 @@ from maskc.backends.nonzero import ASSEMBLY_STACK_BYTES, assembly_source
 from maskc.boards import MPS2_AN386
 from maskc.c_api import Api
 from maskc.compiler.interface import most_tries, nonzero_symbol
+from maskc.compiler.leakage_model import load_model
 from maskc.toolchain import execute
+from maskc.verify.binary import parse_argument, symbolic
+from maskc.verify.binary.terms import cone
 from maskc.verify.machine import Image, Machine
 from support.compiling import function, needs_arm, translate
-from support.thumb import link
+from support.thumb import assemble, link
 
 HIGH = 0xC0DE5A00  # in every word that a test supplies
 INVERSE = function("(x: secret F[2]) -> secret F[2]", "[x[0] ** 254, x[1] ** 254]")
@@ -88,6 +91,22 @@ def test_the_tries_are_bounded_and_nothing_is_left(image, bits):
         stack = machine.read(run.stack_top - 64, 64)
         assert HIGH.to_bytes(4, "little")[1:] not in stack
         assert all(value >> 8 != HIGH >> 8 for value in machine.registers)
+
+
+@pytest.mark.parametrize(("left_out", "together"), [(None, 1), ("ldr r0, [sp]", 2)])
+def test_no_two_words_meet(tmp_path, left_out, together):
+    """The checker follows no branch on a random, so here every word is accepted."""
+    symbol = nonzero_symbol("t", 8)
+    lines = [line for line in assembly_source("t", 8) if line != left_out and ".section" not in line]
+    code = "\n".join(lines).replace(f"bne .L{symbol}_accepted", f"b .L{symbol}_accepted")
+    image = assemble(tmp_path, {"f": f"movs r2, #3; b {symbol}"}, data=code)
+    execution = symbolic.run(
+        image, "f", [parse_argument("rng"), parse_argument("out:12")], load_model("transition")
+    )
+    assert execution.stop is None
+    words = set(execution.fills[0].words)
+    most = max(len(words.intersection(cone(event.terms))) for event in execution.events)
+    assert (most, execution.leftovers) == (together, ())
 
 
 def on_the_model(folder, api):

@@ -131,7 +131,7 @@ def is_never_zero(form: Form) -> bool:
     system = _System()
     for bit in matrices.set_bits(ones(form)):
         system.assume_zero(system.vector(form, bit))
-    gates = []
+    gates: list[list[int]] = []
     while system.ands and len(gates) < _MOST_GATES:
         _, bit, atom = heapq.heappop(system.ands)
         gates.append([system.vector(f, bit) for f in (whole(atom), *(o.form for o in atom.operands))])
