@@ -138,10 +138,10 @@ def _are_uniform(netlist: Netlist, opened: Sequence[int]) -> bool:
             is_sum = wire.operation in (Operation(Kind.XOR, wire.type), alias)
             added[position] ^= added[operand] if is_sum else 0
             mixed[position] |= mixed[operand] | (0 if is_sum else added[operand])
-    spoilt = reduce(int.__or__, (mixed[wire] for wire in opened))
+    spoilt = reduce(int.__or__, (mixed[position] for position in opened))
     pivots: dict[int, int] = {}
-    for wire in opened:
-        row = added[wire] & ~spoilt
+    for position in opened:
+        row = added[position] & ~spoilt
         while row.bit_length() in pivots:
             row ^= pivots[row.bit_length()]
         if not row:

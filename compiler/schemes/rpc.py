@@ -12,7 +12,7 @@ from maskc.compiler.algebra.operations import Kind, Operation
 from maskc.compiler.algebra.scalars import Field, Scalar
 from maskc.compiler.builder import Builder
 from maskc.compiler.errors import MaskcError
-from maskc.compiler.nesting import Bundle, Nest, NestBuilder, flatten, parts_of
+from maskc.compiler.nesting import Bundle, Nest, NestBuilder, Part, flatten, parts_of
 from maskc.compiler.netlist import Netlist, Property
 from maskc.compiler.passes.arrivals import AdmitParameters, MultiplyOnlineFactors
 from maskc.compiler.passes.fan_out import CopyFanOut
@@ -90,7 +90,7 @@ class Rpc(PrecomputingScheme):
         outputs = flatten(smallest, builder, [wire for port in ports for wire in port])
         netlist = builder.finish(nest.name, outputs, not task.lanes, task.results)
         gates = {part: gate for part in parts_of(nest) if (gate := gate_of(part))}
-        bases = {part: _with_claims(gate) for part, gate in gates.items() if isinstance(part, Netlist)}
+        bases: dict[Part, Gadget] = {p: _with_claims(g) for p, g in gates.items() if isinstance(p, Netlist)}
         meanings = {part: _meaning(gate) for part, gate in gates.items()}
         return NestedGadget(nest.name, task, netlist, (), nest=nest, bases=bases, meanings=meanings)
 

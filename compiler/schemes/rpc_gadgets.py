@@ -197,8 +197,8 @@ def expanded(gate: Gate, level: int) -> Part:
     outputs = [[values[position] for position in port.wires] for port in base.outputs]
     if gate.base in (Base.ADD_FO, Base.LIN_FO):  # the online gates become gadgets too
         outputs = [[nest.use(expanded(gate, level - 1), third)[0] for third in outputs[0]]]
-    whole = nest.finish(f"{base.name}_{BASE * width}", [nest.join(thirds) for thirds in outputs])
-    return _Expanded(whole.name, whole.inputs, whole.steps, whole.outputs, gate)
+    done = nest.finish(f"{base.name}_{BASE * width}", [nest.join(thirds) for thirds in outputs])
+    return _Expanded(done.name, done.inputs, done.steps, done.outputs, gate)
 
 
 def gate_of(part: Part | None) -> Gate | None:

@@ -1,5 +1,6 @@
 """`maskc gadget`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +23,7 @@ def command(
     from maskc.compiler.algebra.operations import Kind, Operation
     from maskc.compiler.algebra.scalars import GF2
     from maskc.compiler.schemes.boolean import BooleanScheme
+    from maskc.compiler.schemes.precomputing import NestedGadget, PrecomputingScheme
     from maskc.compiler.schemes.registry import make_scheme
     from maskc.compiler.schemes.scheme import Job, Operand, Rule, Task
     from maskc.output import write_files
@@ -36,12 +38,15 @@ def command(
         raise MaskcError(f"there is no gadget `{name}` to export; choose from {', '.join(tasks)}")
     job, kind, arity = tasks[name]
     masking = make_scheme(scheme, order)
-    if not isinstance(masking, BooleanScheme) or masking.rule is Rule.CHUNKS:
+    if not isinstance(masking, BooleanScheme | PrecomputingScheme) or masking.rule is Rule.CHUNKS:
         raise MaskcError(
             f"the gadgets of `{masking.name}` cannot be written as .sage files: "
             "the format has only shares that add up to the secret, and no constants"
         )
     gadget = masking.gadget(Task(job, Operation(kind, GF2), (Operand(GF2, 1),) * arity, 1))
+    if isinstance(gadget, NestedGadget):  # the base gadget that every level expands
+        wanted = replace(gadget.task, job=Job.AFFINE) if job is Job.REFRESH else gadget.task
+        gadget = next(base for base in gadget.bases.values() if base.task == wanted)
     text = write_sage(gadget.netlist)
     if file is not None:
         destination = file.resolve()

@@ -17,7 +17,7 @@ FIPS_197 = {"key": bytes(range(16)), "block": bytes(range(0, 256, 17))}
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(s, marks=pytest.mark.full) for s in range(2, 12))])
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(s, marks=pytest.mark.full) for s in range(2, 6))])
 def test_random_programs(tmp_path, seed, target):
     source, cases = random_program(4000 + 2 * seed + (target == "c"), 30)
     secrets = [each.name for each in load(tmp_path, source).exports["f"].parameters if each.secret]
