@@ -51,6 +51,7 @@ def _check(netlist: Netlist, order: int, effort: Effort) -> str:
         Property.PROBING,
         order,
         expose_products=True,
+        proof_only=True,  # `compile` has no time limit, and each undecided set takes about a second
         timeout=effort.remaining,
         workers=effort.jobs,
         progress=progress,

@@ -23,13 +23,14 @@ def check_cached(
     *,
     glitch: bool = False,
     expose_products: bool = False,
+    proof_only: bool = False,
     timeout: float | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Outcome:
     """As `check`. An entry serves the same wires and ports, the same question and the same checker."""
     content = netlist.wires, netlist.inputs, netlist.outputs
-    key = repr((_source_digest(), content, property, order, glitch, expose_products))
+    key = repr((_source_digest(), content, property, order, glitch, expose_products, proof_only))
     if entry := load(key):
         witness = tuple(Probe(**probe) for probe in entry["witness"])
         return Outcome(Verdict(entry["verdict"]), witness, entry["reason"], entry["scope"])
@@ -40,6 +41,7 @@ def check_cached(
         order,
         glitch=glitch,
         expose_products=expose_products,
+        proof_only=proof_only,
         timeout=timeout,
         workers=workers,
         progress=progress,

@@ -43,6 +43,7 @@ def check(
     *,
     glitch: bool = False,
     expose_products: bool = False,
+    proof_only: bool = False,
     timeout: float | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
@@ -51,7 +52,8 @@ def check(
 
     With `glitch`, a probe sees back to the inputs, randoms and registered wires behind it. With
     `expose_products`, a probe on a MUL sees its operands. `timeout` is in seconds, `workers` defaults to
-    one for each core, and `progress(done, total)` is called now and then.
+    one for each core, and `progress(done, total)` is called now and then. With `proof_only`, a set that
+    cannot be decided ends the search, which would otherwise go on in hope of a witness.
     """
     require_meaningful(netlist, property, order)
     if workers is not None and workers < 1:
@@ -59,7 +61,7 @@ def check(
     if has_nonzeros(netlist):
         return check_with_nonzeros(netlist, property, order, glitch, expose_products, timeout)
     deadline = Deadline(timeout)
-    run = _Run(netlist, order, workers or os.cpu_count() or 1, progress)
+    run = _Run(netlist, order, workers or os.cpu_count() or 1, progress, proof_only)
     model = glitch, expose_products, deadline
     try:
         notion = notion_of(netlist, property, *model)
@@ -113,27 +115,33 @@ def notion_of(
 
 
 class _Run:
-    def __init__(self, netlist: Netlist, order: int, workers: int, progress: Progress | None) -> None:
+    def __init__(
+        self, netlist: Netlist, order: int, workers: int, progress: Progress | None, proof_only: bool
+    ) -> None:
         self.size = 0  # of the sets being judged
         self._netlist = netlist
         self._order = order
         self._workers = workers
         self._progress = progress
+        self._proof_only = proof_only
+
+    def _is_over(self, found: Findings) -> bool:
+        return bool(found.failing) or (self._proof_only and found.undecided is not None)
 
     def search(self, notion: Notion) -> Findings:
         """Up to the first set that fails."""
-        sweep, found = Sweep(notion, self._order, self._workers, self._progress), Findings()
+        sweep, found = Sweep(notion, self._order, self._workers, self._progress, self._proof_only), Findings()
         found.note((), notion.judge(()))
         self.size = 0
-        while self.size < self._order and not found.failing:
+        while self.size < self._order and not self._is_over(found):
             self.size += 1
             with closing(sweep.run(self.size)) as results:
                 for result in results:
                     found.absorb(result)
-                    if found.failing:
+                    if self._is_over(found):
                         break
             for chosen in notion.further_sets(self.size):
-                if found.failing:
+                if self._is_over(found):
                     break
                 notion.deadline.check()
                 found.note(chosen, notion.judge(chosen))

@@ -46,8 +46,10 @@ class Sweep:
     So the answer is the same for any number of workers.
     """
 
-    def __init__(self, notion: Notion, order: int, workers: int, progress: Progress | None) -> None:
-        self._tasks = _Tasks(notion)
+    def __init__(
+        self, notion: Notion, order: int, workers: int, progress: Progress | None, proof_only: bool = False
+    ) -> None:
+        self._tasks = _Tasks(notion, proof_only)
         self._order = order
         self._workers = workers
         self._progress = progress
@@ -72,8 +74,9 @@ class Sweep:
 
 
 class _Tasks:
-    def __init__(self, notion: Notion) -> None:
+    def __init__(self, notion: Notion, proof_only: bool) -> None:
         self.notion = notion
+        self._proof_only = proof_only
         self.sites = notion.sites()
         self.combining = [site for site in self.sites if notion.combines(site)]
 
@@ -103,6 +106,8 @@ class _Tasks:
             if ruling is Ruling.PASSES:
                 return False
             findings.note(tuple(chosen), ruling)
+            if ruling is Ruling.UNDECIDED:
+                return self._proof_only
             return ruling is Ruling.FAILS and not wants_all
 
         search.run(first, size, visit)

@@ -17,9 +17,11 @@ from maskc.compiler.netlist import Property
 from maskc.compiler.schemes import packed_shamir, shamir
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.compiler.schemes.task import Job, Operand, Task, Term
+from maskc.verify.effort import Effort
 from maskc.verify.gadgets import check
+from maskc.verify.gadgets.notions import Probing, Ruling
 from maskc.verify.verdict import Verdict
-from maskc.verify.whole import gives_uniform_codeword
+from maskc.verify.whole import gives_uniform_codeword, whole_findings
 from support.compiling import function, jobs, mask
 from support.tasks import GF16, GF256, is_proved, kinds, product_task, refresh_task, squaring_task
 
@@ -204,6 +206,16 @@ def test_a_small_function_is_proved_whole_at_order_2(tmp_path):
 )
 def test_a_check_of_the_whole_says_that_it_covers_one_call(text, order, is_said):
     assert any("for one call" in line for line in make_scheme(text, order).assumptions) is is_said
+
+
+def test_the_check_of_the_whole_ends_at_the_first_set_that_it_cannot_decide(tmp_path, monkeypatch):
+    judge, rulings = Probing.judge, []
+    monkeypatch.setattr(Probing, "judge", lambda *a: rulings.append(judge(*a)) or rulings[-1])
+    source = function("(x: secret F, y: secret F) -> secret F", "x * y * x")
+    graph = mask(tmp_path, source, scheme="shamir:mul=expand", order=2).graph
+    (finding,) = whole_findings(graph, Effort(jobs=1))
+    assert "No rule settles" in finding.message
+    assert rulings.count(Ruling.UNDECIDED) == 1
 
 
 def test_what_is_unproven_warns_and_stops_under_require_proof(tmp_path, caplog):
