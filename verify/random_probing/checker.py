@@ -15,7 +15,7 @@ from maskc.verify.gadgets.wiring import shared
 from maskc.verify.random_probing.counting import Counter, Limit, Tally
 from maskc.verify.random_probing.failures import Coefficients, Failures, Notion, largest
 from maskc.verify.random_probing.judges import choose_judge
-from maskc.verify.random_probing.wires import wire_counts
+from maskc.verify.random_probing.wires import reread_outputs, wire_counts
 
 Progress = Callable[[int, int], None]
 
@@ -56,21 +56,24 @@ def count_failures(
     """
     order = _checked_order(netlist, notion, order)
     wires, deadline = wire_counts(netlist), Deadline(timeout)
+    every_wire = wires | reread_outputs(netlist)
     total = sum(wires.values())
-    most = _largest_size(total)
+    most = _largest_size(sum(every_wire.values()))
     if size is not None and (size < 1 or min(size, total) > most):
         raise _error(netlist, f"with {total:,} wires, --max-size is from 1 to {most}, not {size}")
     scenarios = _scenarios(netlist, notion, order)
     judge = choose_judge(netlist, deadline, any_ring=any_ring)
-    counter = Counter(judge, wires, _limits(netlist, notion, order), deadline)
+    limits = _limits(netlist, notion, order)
+    counter = Counter(judge, wires, limits, deadline)
+    stricter = counter if every_wire == wires else Counter(judge, every_wire, limits, deadline)
     cases = sum(len(scenario.cases) for scenario in scenarios)
     if size is None:
         budget = _SLOWER_SETS if counter.multiplies_randoms else _QUICK_SETS
         budget = budget if judge.is_canonical else _SLOWEST_SETS
-        size = max((each for each in range(1, most + 1) if cases * counter.sets(each) <= budget), default=1)
+        size = max((each for each in range(1, most + 1) if cases * stricter.sets(each) <= budget), default=1)
     events = ["f", *_FLAGS] if notion is Notion.RPE and len(shared(netlist.inputs)) == 2 else ["f"]
 
-    def walk(size: int, *, surely: bool) -> list[tuple[str, list[Tally]]]:
+    def walk(counter: Counter, size: int, *, surely: bool) -> list[tuple[str, list[Tally]]]:
         results, done, sets = [], 0, counter.sets(size)
         for part, _, choices in scenarios:
 
@@ -83,11 +86,12 @@ def count_failures(
         return results
 
     def up_to(size: int) -> Failures:
-        upper = walk(size, surely=False)
+        upper = walk(counter, size, surely=False)
+        strict = upper if stricter is counter else walk(stricter, size, surely=False)
         if any_ring:  # its rules show no failure, only the lack of one
             lower = [(part, [Tally(frozenset({0}), (0,) * (size + 1), ())]) for part, _ in upper]
         else:
-            lower = walk(size, surely=True) if counter.has_doubts else upper
+            lower = walk(counter, size, surely=True) if counter.has_doubts else upper
         parts = dict.fromkeys(part for part, _ in upper if part != _EACH_OUTPUT)
         # Two wires that fail both inputs are as bad as one that fails one.
         failing = [
@@ -103,7 +107,8 @@ def count_failures(
             size,
             parts={part: _totals((t for p, t in upper if p == part), events, _common) for part in parts},
             at_least=_totals((tallies for part, tallies in lower if part in parts), events, _common),
-            bounding=_totals((tallies for _, tallies in upper), events, lambda tally: min(tally.choices)),
+            bounding=_totals((tallies for _, tallies in strict), events, lambda tally: min(tally.choices)),
+            bounding_wires=sum(every_wire.values()),
             witness=min(failing)[1] if failing else [],
             scope=judge.scope,
         )

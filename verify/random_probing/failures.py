@@ -38,6 +38,7 @@ class Failures:
     parts: Mapping[str, Coefficients]  # by kind of output leakage, in IronMask's convention
     at_least: Coefficients  # equal to `coefficients`, unless some sets could not be decided
     bounding: Coefficients  # equal to them too, unless the convention misses failures; proofs use these
+    bounding_wires: int  # what those are sets of: `wires`, and the gadget's own reads of its output shares
     witness: Sequence[int]  # the positions in a set, output shares last, that limits the amplification order
     scope: str  # a phrase to follow `hold`
     is_cut_short: bool = False  # the time ran out before the size that was asked for
@@ -53,7 +54,7 @@ class Failures:
     @property
     def amplification_order(self) -> tuple[float, float]:
         """A lower and an upper bound on the d for which the failure probability falls as p^d."""
-        beyond = self.size + 1 if self.size < self.wires else math.inf
+        beyond = self.size + 1 if self.size < self.bounding_wires else math.inf
         return _order(self.bounding, beyond), _order(self.at_least, math.inf)
 
     @property
@@ -66,9 +67,10 @@ class Failures:
 
     def at_most(self, rates: Logs) -> Logs:
         """A bound on the failure probability. Every set above the enumerated size counts as failing."""
-        tail = _tail(self.wires, self.size, rates)
+        wires = self.bounding_wires
+        tail = _tail(wires, self.size, rates)
         events = {
-            event: np.minimum(0, np.logaddexp2(_sum(_logs(counts), 0, self.wires, rates), tail))
+            event: np.minimum(0, np.logaddexp2(_sum(_logs(counts), 0, wires, rates), tail))
             for event, counts in self.bounding.items()
         }
         if "f12" not in events:

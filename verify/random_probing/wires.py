@@ -23,10 +23,10 @@ def wire_counts(netlist: Netlist) -> dict[int, int]:
     }
 
 
-def reread_outputs(netlist: Netlist) -> list[str]:
-    """The output shares that the gadget itself reads. The convention gives those reads no wire."""
+def reread_outputs(netlist: Netlist) -> dict[int, int]:
+    """The wires that the convention leaves out: a copy gate's two for each read of an output share."""
     reads = _reads(netlist)
-    return [netlist.wires[position].name for position in sorted(output_shares(netlist)) if reads[position]]
+    return {position: 2 * reads[position] for position in sorted(output_shares(netlist)) if reads[position]}
 
 
 def _reads(netlist: Netlist) -> Counter[int]:

@@ -21,6 +21,8 @@ def judge(failures: Failures) -> tuple[Verdict, str]:
     if least := failures.tolerated_rate[0]:
         return Verdict.SECURE, f"At a leak rate p up to {power(least)}, it fails with probability below p."
     cause = "--max-size is too small" if failures.is_exact else "too many sets could not be decided"
+    if failures.is_exact and failures.amplification_order[0] <= min(1, failures.size / 2):
+        cause = "it fails too often in ways that IronMask's convention leaves out"
     return Verdict.UNPROVEN, f"No leak rate is shown to be tolerated: {cause}."
 
 
@@ -76,9 +78,13 @@ def notes(netlist: Netlist, failures: Failures) -> list[str]:
         )
     if not failures.is_exact:
         found.append("Not exact: some sets have too many bits to decide, and those are counted as failing.")
+    if reread := [netlist.wires[position].name for position in reread_outputs(netlist)]:
+        found.append(f"By convention an output share has no wires, though the gadget reads {_some(reread)}.")
     if failures.bounding != failures.coefficients:
         missed = (
-            "the simulator can spare either input but not both"
+            "those reads leak"
+            if reread
+            else "the simulator can spare either input but not both"
             if failures.notion is Notion.RPE
             else f"{failures.order} of each output's shares are seen"
         )
@@ -87,8 +93,6 @@ def notes(netlist: Netlist, failures: Failures) -> list[str]:
             f"IronMask's convention leaves out failures where {missed}. The verdict and the lower bounds"
             f" count them ({stricter})."
         )
-    if reread := reread_outputs(netlist):
-        found.append(f"By convention an output share has no wires, though the gadget reads {_some(reread)}.")
     return found
 
 

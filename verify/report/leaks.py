@@ -109,7 +109,10 @@ def _notes(bound: ProgramBound) -> tuple[str, ...]:
             f" {' and '.join(f'`{name}`' for name in expansion.openings)}."
         )
     if "admit" in expansion.openings:
-        notes.append("`admit` masks a secret that arrives online. It is not in the paper.")
+        notes.append(
+            "`admit` masks a secret that arrives online. It is not in the paper. No call refreshes that"
+            " sharing, so the bound over n calls holds only if each is given a fresh one."
+        )
     return tuple(notes)
 
 

@@ -9,8 +9,9 @@ import pytest
 from maskc.compiler.algebra.scalars import GF2, Word
 from maskc.compiler.netlist import Port
 from maskc.verify.gadgets.polynomials import sum_of
-from maskc.verify.random_probing import Notion, count_failures, judges
+from maskc.verify.random_probing import Notion, count_failures, judges, wording
 from maskc.verify.random_probing.bias import influences
+from maskc.verify.verdict import Verdict
 from support import gadget_zoo as zoo
 from support.leaky_wires import LeakyWires
 
@@ -85,6 +86,22 @@ def test_broken_copies(seed):
 
 def test_every_size_of_a_small_gadget():
     compare(zoo.build(zoo.weak_refresh, 3), 99)
+
+
+def test_an_output_share_that_the_gadget_reads_can_leak():
+    """Here it is the secret, and goes on to two more gates. The convention gives it no wire."""
+    g = zoo.Builder()
+    a, r, s = g.input(3), g.random(), g.random()
+    secret = g.add(*a)
+    netlist = g.finish([secret, g.add(g.add(secret, r), g.add(secret, s)), g.add(r, s)])
+    failures, literal = count_failures(netlist, Notion.RP, size=3), LeakyWires(netlist)
+    assert failures.coefficients["f"] == literal.rp(3)
+    assert failures.coefficients["f"][1] == 0
+    literal.wires += [netlist.outputs[0].wires[0]] * 4
+    assert (failures.bounding_wires, failures.bounding["f"]) == (len(literal.wires), literal.rp(3))
+    assert failures.tolerated_rate[0] == 0
+    verdict, reason = wording.judge(failures)
+    assert verdict is Verdict.UNPROVEN and "convention leaves out" in reason
 
 
 def test_influences_on_a_bias():
