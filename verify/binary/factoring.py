@@ -21,7 +21,7 @@ from maskc.verify.binary.forms import (
 )
 from maskc.verify.binary.matrices import Matrix, inputs, reading
 from maskc.verify.binary.products import Product
-from maskc.verify.binary.radical import reduce_rank
+from maskc.verify.binary.radical import expand_dependent, reduce_rank
 from maskc.verify.binary.terms import Op
 from maskc.verify.gadgets.deadline import Deadline
 
@@ -51,6 +51,8 @@ class Factoring:
         for matrix, atoms in groups.items():
             if len(atoms) > 1 and (change := self._merge_twins(atoms)):
                 changes.append(mapped(matrix, change))
+        if not changes and len(by_tables) > 2 and (change := expand_dependent(self._forms, by_tables)):
+            changes.append(change)
         return total([form, *changes]) if changes else form
 
     def settle(self, form: Form, depth: int = 0) -> Form:
@@ -70,8 +72,8 @@ class Factoring:
                 for operand in atom.operands:
                     operands.append(self._settle_operand(operand, depth + 1))
                 if tuple(operands) != atom.operands:
-                    equal = self._forms.atom(atom.operation, tuple(operands), atom.ones)
-                    changes.append(mapped(matrix, add(whole(atom), whole(equal))))
+                    equal = self._forms.remade(atom, tuple(operands))
+                    changes.append(mapped(matrix, add(whole(atom), equal)))
         return total([form, *changes]) if changes else form
 
     def _settle_operand(self, operand: Operand, depth: int) -> Operand:

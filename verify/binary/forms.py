@@ -274,6 +274,15 @@ class Forms:
         bound = operation.ones if isinstance(operation, Product) else ones(x.form) & ones(y.form)
         return whole(self.atom(operation, (x, y), bound))
 
+    def remade(self, atom: Atom, operands: tuple[Operand, ...]) -> Form:
+        """Its operation on operands that are equal to its own, and may have turned out constant."""
+        if atom.is_product:
+            return mapped(masking(atom.ones), self.product(atom.operation, *operands))
+        if all(is_constant(operand.form) for operand in operands):
+            values = [np.array([constant_part(operand.form)]) for operand in operands]
+            return constant(int(operate(atom.operation, values)[0]))
+        return whole(self.atom(atom.operation, operands, atom.ones))
+
     def _add(self, a: Form, b: Form) -> Form:
         """A sum of just two products, (x + c) y + x z, is c y + x (y + z): so PINI1's random shows."""
         atoms = [atom for form in (a, b) if len(form) == 1 for atom in form if form == whole(atom)]

@@ -9,6 +9,7 @@ rows of B are sums of earlier rows can be added into those earlier operands, and
 For a gadget over any linear code, the operands that stay are combinations of the decoded secrets.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -17,9 +18,10 @@ from typing import NamedTuple
 import numpy as np
 
 from maskc.verify.binary import matrices
-from maskc.verify.binary.forms import Atom, Form, Forms, Operand, mapped, total
-from maskc.verify.binary.matrices import Matrix
+from maskc.verify.binary.forms import Atom, Form, Forms, Operand, Role, add, mapped, total, whole
+from maskc.verify.binary.matrices import Matrix, compose
 from maskc.verify.binary.products import Product
+from maskc.verify.machine.instruction import WORD
 
 _BITS = 8  # that a product reads of each operand
 
@@ -67,6 +69,62 @@ def reduce_rank(forms: Forms, products: Form) -> Form:
     return total(parts)
 
 
+def expand_dependent(forms: Forms, products: Form) -> Form:
+    """A form that is always zero, and that multiplies out each masked operand which is a sum of others.
+
+    The shares of a redundant code are such sums, and only so do the X[i] Y[i] of Shamir's scheme factor.
+    """
+    sums = _dependent(forms, products)
+    parts = []
+    for atom, matrix in products.items():
+        product = atom.operation
+        assert isinstance(product, Product)
+        left, right = (sums.get(o, [(o, matrices.masking((1 << _BITS) - 1))]) for o in atom.operands)
+        is_scalar = (
+            _moves_out(product, side, m) for side, terms in enumerate((left, right)) for _, m in terms
+        )
+        if sums.keys() & atom.operands and all(is_scalar):
+            parts.append({atom: matrix})
+            for (x, c), (y, d) in itertools.product(left, right):
+                parts.append(mapped(compose(matrix, compose(c, d)), forms.product(product, x, y)))
+    return total(parts)
+
+
+def _dependent(forms: Forms, products: Form) -> dict[Operand, list[tuple[Operand, Matrix]]]:
+    """Gaussian elimination over the field. The coordinates of a form are the images of the bits of its atoms.
+
+    Each row carries a tag, so what is left of a dependent operand says which sum it is.
+    """
+    fields = {o: a.operation for a in products if isinstance(a.operation, Product) for o in a.operands}
+    pivots: list[tuple[Atom, int, Form]] = []
+    tags: dict[Atom, Operand] = {}
+    sums = {}
+    for operand in sorted(fields, key=lambda operand: operand.number):
+        form, product = forms.unfolded(operand.form), fields[operand]
+        if not any(atom.is_mask for atom in form):
+            continue
+        for atom, bit, row in pivots:
+            if atom in form and (scaling := _scaling(product, 0, matrices.image(form[atom], bit))):
+                form = add(form, mapped(scaling[0], row))
+        if form.keys() <= tags.keys():
+            sums[operand] = [(tags[tag], matrix) for tag, matrix in form.items()]
+            continue
+        lead = max(form.keys() - tags.keys(), key=lambda atom: atom.number)
+        bit = matrices.inputs(form[lead]) & -matrices.inputs(form[lead])
+        if scaling := _scaling(product, 0, matrices.image(form[lead], bit)):
+            tags[tag := Atom(Role.PARAMETER, WORD)] = operand
+            pivots.append((lead, bit, mapped(scaling[1], add(form, whole(tag)))))
+    return sums
+
+
+@lru_cache(maxsize=1 << 12)
+def _moves_out(product: Product, side: int, matrix: Matrix) -> bool:
+    """Whether (C x) y is C (x y), for words x of any width."""
+    table, every = product.table.T if side else product.table, np.arange(1 << _BITS)
+    moved = table[matrices.apply(matrix, every) % (1 << _BITS)]
+    return matrices.inputs(matrix) < 1 << _BITS and bool((moved == matrices.apply(matrix, table)).all())
+
+
 def _product(forms: Forms, product: Product, *factors: Form) -> Form:
     """Constant factors move out of the operands, so that x and c x are one operand to the next round."""
     outer, operands = matrices.masking(product.ones), []
@@ -75,7 +133,7 @@ def _product(forms: Forms, product: Product, *factors: Form) -> Form:
             matrix = factor[max(factor, key=lambda atom: atom.number)]
             bits = matrices.inputs(matrix)
             if scaling := _scaling(product, side, matrices.image(matrix, bits & -bits)):
-                outer, factor = matrices.compose(outer, scaling[0]), mapped(scaling[1], factor)
+                outer, factor = compose(outer, scaling[0]), mapped(scaling[1], factor)
         operands.append(forms.operand(factor))
     return mapped(outer, forms.product(product, *operands))
 

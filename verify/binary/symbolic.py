@@ -16,6 +16,7 @@ from maskc.verify.binary.execution import (
     Leftover,
     Stop,
 )
+from maskc.verify.binary.factoring import Factoring
 from maskc.verify.binary.forms import Forms, constant_part, is_constant
 from maskc.verify.binary.memory import CALLER, SOURCES, STACK_TOP, Memory
 from maskc.verify.binary.terms import Op, Term, Terms, Variable, describe
@@ -69,6 +70,7 @@ class _Core(Terms, State[Term]):
         self._choices, self._deadline = choices, deadline
         self._decoder = Decoder(image)
         self._forms = Forms(arguments)
+        self._factoring = Factoring(self._forms, deadline)
         self._memory = Memory(self, image, arguments)
         self._tapped = {tap: [latch.name for latch in model.latches if tap in latch.taps] for tap in Tap}
 
@@ -245,7 +247,7 @@ class _Core(Terms, State[Term]):
     def decide(self, value: Term) -> int:
         if value.op is Op.CONSTANT:
             return value.low
-        if not value.is_public and is_constant(form := self._forms.of(value)):
+        if not value.is_public and is_constant(form := self._factoring.settle(self._forms.of(value))):
             return constant_part(form)  # as a syndrome is, on valid codewords
         if value not in self._conditions:
             if not value.is_public or value.high > 1 or len(self._conditions) >= len(self._choices):

@@ -98,6 +98,8 @@ def test_sums_of_field_products_keep_their_value_when_factored():
         rng = random.Random(seed)
         shares = [*circuit.codeword(TWO_LANES, 0), *circuit.codeword(TWO_LANES, 1)]
         operands = [*rng.sample(shares, 3), circuit.xor(shares[0], 1), circuit.scaled(3, shares[2])]
+        operands.append(circuit.xor(circuit.scaled(2, operands[0]), operands[1]))
+        operands.append(circuit.xor(circuit.lsr(operands[0], 1), operands[2]))  # no multiple in the field
         total = circuit.constant(0)
         for _ in range(rng.randrange(2, 9)):
             term = circuit.scaled(

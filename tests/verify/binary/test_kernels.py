@@ -97,7 +97,12 @@ def test_deleting_a_clearing_instruction(tmp_path, source):
 
 
 @pytest.mark.parametrize(
-    "scheme", ["ipm:mul=dependent", "code:k=2,check=1", *full("ipm", "code", "code:k=4", "code:n=3")]
+    "scheme",
+    [
+        "ipm:mul=dependent",
+        "code:k=2,check=1",
+        *full("ipm", "code", "code:k=4", "code:n=3", "packed", "shamir"),
+    ],
 )
 def test_codewords(tmp_path, scheme):
     translation = translate(tmp_path, LANES, scheme=scheme)
@@ -207,3 +212,8 @@ def both_phases(folder, source, model="transition", **options):
 def test_precomputation(tmp_path, monkeypatch, source, longest):
     monkeypatch.setattr("maskc.verify.binary.forms._LONGEST_FORM", longest)
     assert_proved(both_phases(tmp_path, source))
+
+
+def test_a_syndrome_that_is_zero_only_once_it_is_factored(tmp_path):
+    source = function("(x: secret F, y: secret F, p: public F) -> public F", "(x * p) * y")
+    assert_proved(check(tmp_path, translate(tmp_path, source, scheme="code:check=1"), "transition"))
