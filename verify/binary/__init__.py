@@ -9,9 +9,9 @@ The algebra
     sharings    the shares of an input, in terms of secrets and masks
     elimination, factoring, radical    exact rewriting of forms
 The decisions
-    rules       proofs;  local  a small exact equivalent of a set of probes
+    rules       proofs;  regions  one for many events;  local  a small exact equivalent of a set of probes
     witness     two secrets that it tells apart, out of `samples`
-    judge       all three in turn
+    judge       each of these in turn
     checker     `check_binary`;  outcome  what it returns, with `source_lines`
 """
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from maskc.verify.binary import matrices
 from maskc.verify.binary.elimination import Span, eliminate
-from maskc.verify.binary.forms import Atom, Form, Forms, Operand, has_secret, mapped, ones
+from maskc.verify.binary.forms import Atom, Form, Forms, Operand, Role, has_secret, mapped, ones
 
 _MOST_ROUNDS = 200
 _MOST_FORMS = 256
@@ -38,7 +38,22 @@ class Rules:
 
     def prove_quickly(self, probe: Form) -> bool:
         """Looks at a few operations only, and leaves folds as they are."""
-        return self._prove([probe], is_quick=True)
+        return self._is_one_time_pad(probe) or self._prove([probe], is_quick=True)
+
+    def _is_one_time_pad(self, probe: Form) -> bool:
+        """The commonest case of `eliminate`: a mask that was first read after all operations in the form."""
+        rank, maps = 0, 0
+        for atom, matrix in probe.items():
+            maps |= matrix
+            if atom.rank > rank:
+                rank = atom.rank
+        pad = matrices.masking(matrices.outputs(maps))
+        for atom, matrix in reversed(probe.items()):
+            if matrix == pad and atom.role is Role.UNIFORM:
+                pieces = self._forms.pieces.get(atom, {}).values()
+                if all(piece.rank > rank for piece in pieces):
+                    return True
+        return False
 
     def prove(self, probes: Sequence[Form]) -> bool:
         if self._prove(list(probes)):
