@@ -82,7 +82,7 @@ class Caller:
 def measure(api: Api, function: Function, profile: bool = False, skim: bool | None = None) -> Cost:
     """A figure is given only for code that has just computed what the interpreter does.
 
-    Deeply nested code is skimmed, unless `skim` says otherwise. That computes nothing, so QEMU runs it too.
+    Deeply nested code is skimmed, unless `skim` says otherwise. That computes nothing, so `run` checks it.
     """
     if skim is None:
         skim = bool(function.phases) and function.phases[0].kernel.random_words > _MOST_STEPPED_RANDOMS

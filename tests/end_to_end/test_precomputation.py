@@ -73,17 +73,17 @@ def test_shapes_that_the_generator_seldom_makes(tmp_path, name, target):
 
 
 @needs_arm
-@pytest.mark.parametrize("level", [1, pytest.param(2, marks=pytest.mark.full)])
-def test_skimming_prices_as_stepping_does(tmp_path, level):
+@pytest.mark.parametrize(
+    ("level", "target"),
+    [(1, "armv7m"), *(pytest.param(*case, marks=pytest.mark.full) for case in [(1, "c"), (2, "armv7m")])],
+)
+def test_skimming_prices_as_stepping_does(tmp_path, level, target):
     source = PROGRAMS["carries that change places"]
-    api = Api(translate(tmp_path, source, scheme=f"rpc:level={level}", effort=0))
-    stepped, skimmed = (cost.measure(api, api.exports["f"], True, skim) for skim in (False, True))
+    api = Api(translate(tmp_path, source, scheme=f"rpc:level={level}", target=target, effort=0))
+    stepped, skimmed = (cost.measure(api, api.exports["f"], target != "c", skim) for skim in (False, True))
     assert stepped == skimmed
-    assert (
-        stepped.cycles
-        == stepped.online_cycles + stepped.precompute_cycles
-        == sum(stepped.profile.kinds.values())
-    )
+    assert stepped.cycles == stepped.online_cycles + stepped.precompute_cycles
+    assert target == "c" or stepped.cycles == sum(stepped.profile.kinds.values())
 
 
 @needs_arm
