@@ -114,7 +114,11 @@ class _Core(Terms, State[Term]):
 
     def _enter(self, call: Call, name: str) -> None:
         self.pc, self.it_state = self._image.symbol(call.symbol).address, 0
+        left = {number: term for number, term in enumerate(self._registers) if not term.is_public}
         self._spoil(range(REGISTER_COUNT), name)
+        for number, term in left.items():  # by an earlier call; the caller may keep or replace any bit
+            kept = self.and_(term, self._unknown(f"{name}.kept_{number}"))
+            self._registers[number] = self.or_(kept, self._registers[number])
         pointers = [self.constant(self._memory.pointers[position]) for position in call.positions]
         self._registers[: len(pointers[:4])] = pointers[:4]
         self._memory.pass_on_stack(pointers[4:])

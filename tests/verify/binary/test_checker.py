@@ -321,10 +321,11 @@ WIPE = "mov r2, #0; eor r2, r2, r2; str r2, [sp, #-4]; ldr r2, [sp, #-4]"
         (STASH, "ldr r2, [r0]; ldr r3, [r1]; eor r2, r3", "value", "secure"),
         (STASH, "ldr r2, [r0]; ldr r3, [r1, #4]; eor r2, r3", "value", "insecure"),
         ("ldr r2, [r1]; str r2, [sp, #-8]", "ldr r2, [sp, #-8]; ldr r3, [r1, #4]; eor r2, r3", "value", None),
+        ("ldr r12, [r1]", "ldr r3, [r1, #4]; eor r3, r12", "value", None),
     ],
 )
 def test_two_calls_are_one_run(tmp_path, first, second, model, verdict):
-    """Alone, the second would take its context, or the dead stack, for public."""
+    """Alone, the second would take its context, a register or the dead stack for public."""
     image = assemble(tmp_path, {"f": f"{first}; bx lr", "g": f"{second}; bx lr"})
     arguments = [parse_argument("secret:4x2"), parse_argument("out:4")]
     found = check_binary(image, [Call("f", (1, 0)), Call("g", (1, 0))], arguments, 1, load_model(model))
