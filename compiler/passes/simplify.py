@@ -76,7 +76,9 @@ class Simplify(ModulePass):
             values[op.result] = before.apply(op.operation, *(values[operand] for operand in op.operands))
         result = new(after.input(scalar_of(source.type))[0])
         name = root.kind.value if len(cone) == 1 else "affine formula"
-        rewrite = Rewrite(before.finish(name, [values[root.result]]), after.finish(name, [result]))
+        # In 0 ^ 0 the source is also the constant that the identity rests on.
+        possible = (0,) if constant_of(source) == 0 else None
+        rewrite = Rewrite(before.finish(name, [values[root.result]]), after.finish(name, [result]), possible)
         self.log.setdefault(rewrite, location_of(root))
 
         def make(position: int, wire: Wire, operands: list[SSAValue]) -> SSAValue:

@@ -168,6 +168,13 @@ def test_a_wrong_rewrite_is_never_secure(verify, monkeypatch, tmp_path, caplog):
     assert "not proved secure" in caplog.text
 
 
+@pytest.mark.parametrize("operator", ["^", "+", "-"])
+def test_an_identity_on_two_zeros_is_proved(verify, operator):
+    body = f"let zero = p & 0; return k ^ (zero {operator} zero)"
+    report = verify(f"export fn f(k: secret u16, p: public u16) -> secret u16 {{ {body} }}")
+    assert report["verdict"] == "secure"
+
+
 def test_a_graph_that_cannot_be_compiled_still_gets_a_page(tmp_path):
     options = maskc.Options(scheme="isw:mul=pini,rule=sni")
     report = maskc.verify_program(write(tmp_path, PRODUCT), options=options, html=tmp_path / "page.html")
