@@ -21,8 +21,8 @@ test: tools-for-test $(VENV)/.has-dev-tools lint
 test-full: tools-for-test-full $(VENV)/.has-dev-tools lint
 	$(BIN)/pytest -n 2
 
-# Rewrites benchmarks/figures.json and the tables of docs/performance.md.
-bench: tools-for-demo $(VENV)/.has-maskc
+# Rewrites benchmarks/figures.json and the tables and the figure in docs/.
+bench: tools-for-demo $(VENV)/.has-dev-tools
 	$(BIN)/python -m benchmarks.performance
 
 # mypy does not follow the package mapping, so it reads links laid out as the installed package is.

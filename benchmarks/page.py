@@ -1,13 +1,15 @@
-"""Puts the recorded figures into docs/performance.md, between its markers."""
+"""Puts the recorded figures into the pages of docs/, between their markers."""
 
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from benchmarks import comparison, schemes
 from benchmarks.cycles import ROWS, Row
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
+PAGES = (PAGE, PAGE.with_name("comparison.md"))
 
 # Cycles a block by example and shares. The page credits them.
 _PEERS = {
@@ -21,10 +23,18 @@ _PEERS = {
 
 
 def filled(page: str, record: Mapping[str, Any]) -> str:
-    for marker, text in (("cycles", _cycles(record["cycles"])), ("compile", _compile_times(record))):
-        head, _, tail = re.split(rf"(?s)(?<=<!-- {marker} -->\n)(.*)(?=<!-- end of {marker} -->)", page)
-        page = f"{head}\n{text}\n\n{tail}"
-    return page
+    texts = {
+        "cycles": _cycles(record["cycles"]),
+        "compile": _compile_times(record),
+        "comparison": _comparison(record["comparison"]),
+        "packing": _packing(record["comparison"]),
+        **{table: _schemes(table, record["schemes"]) for table in schemes.TABLES},
+    }
+    return re.sub(
+        r"(?s)(<!-- (\w+) -->\n).*?(<!-- end of \2 -->)",
+        lambda found: f"{found[1]}\n{texts[found[2]]}\n\n{found[3]}",
+        page,
+    )
 
 
 def _table(heading: str, rows: Iterable[Iterable[str]]) -> str:
@@ -55,6 +65,42 @@ def _cells(row: Row, figures: Mapping[str, int]) -> list[str]:
         _size(figures["code_bytes"], row.most_flash),
         _size(figures["ram_bytes"], row.most_stack),
     ]
+
+
+def _schemes(table: str, figures: Mapping[str, Mapping[str, int]]) -> str:
+    columns, rows = schemes.COLUMNS[table], schemes.TABLES[table]
+    published = ["Published"] * any(row.published for row in rows)
+    return _table(
+        " | ".join(["`maskc bench ...`", *columns.values(), *published]),
+        (
+            [
+                f"`{row.name}`",
+                *(_size(figures[row.name][key], row.goals.get(key)) for key in columns),
+                *[row.published] * len(published),
+            ]
+            for row in rows
+        ),
+    )
+
+
+def _comparison(figures: comparison.Figures) -> str:
+    def cells(name: str) -> list[str]:
+        free, paid = (comparison.priced(figures, name, price) for price in comparison.PRICES)
+        return [f"{a / 1000:,.0f} ({b / 1000:,.0f})" for a, b in zip(free, paid, strict=True)]
+
+    heading = " | ".join(["Order", *map(str, comparison.ORDERS)])
+    return _table(heading, ([name, *cells(name)] for name in comparison.SCHEMES))
+
+
+def _packing(figures: comparison.Figures) -> str:
+    def cell(width: int, price: int) -> str:
+        singles = (comparison.priced(figures, name, price) for name in ("RocP", "RocP*", "Algorithm 2"))
+        packed = comparison.priced(figures, f"Packed, {width}", price)
+        order = comparison.pays_from(packed, [min(each) for each in zip(*singles, strict=True)])
+        return str(order) if order else f"Not up to {comparison.ORDERS[-1]}"
+
+    rows = ([str(width), *(cell(width, price) for price in comparison.PRICES)] for width in comparison.WIDTHS)
+    return _table("Width | Randomness free | At 10 cycles a byte", rows)
 
 
 def _goal(figure: int, goal: int | None) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import maskc
-from benchmarks import cycles, page
+from benchmarks import comparison, cycles, page, schemes
 from maskc import api, pipeline, runners
 from maskc.response_file import read_records
 from support import SHARED, needs_shared
@@ -35,8 +35,23 @@ def test_no_slower_than_the_record_and_within_its_sizes(row):
         assert figures["ram_bytes"] <= row.most_stack
 
 
-def test_the_page_shows_the_record():
-    text = page.PAGE.read_text(encoding="utf-8")
+@pytest.mark.full
+@pytest.mark.parametrize("row", [pytest.param(row, id=row.name) for row in schemes.ROWS if row.goals])
+def test_the_other_schemes_meet_their_goals_and_the_record(row):
+    figures, recorded = schemes.measure(row), cycles.read_record()["schemes"][row.name]
+    for key, goal in row.goals.items():
+        # These figures include C, whose cycles depend a little on the version of GCC.
+        assert figures[key] <= min(goal, 1.01 * recorded[key])
+
+
+@pytest.mark.parametrize(("losses", "order"), [((), 1), ((1, 2, 5), 6), ((10,), None)])
+def test_packing_pays_from_the_order_after_its_last_loss(losses, order):
+    assert comparison.pays_from([3 if d in losses else 1 for d in comparison.ORDERS], [2] * 10) == order
+
+
+@pytest.mark.parametrize("path", page.PAGES)
+def test_the_pages_show_the_record(path):
+    text = path.read_text(encoding="utf-8")
     assert page.filled(text, cycles.read_record()) == text
 
 

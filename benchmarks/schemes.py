@@ -1,0 +1,97 @@
+"""The rows of docs/performance.md for the other schemes and the modes, with their goals."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import maskc
+
+
+@dataclass(frozen=True)
+class Row:
+    source: str
+    subject: str  # an export, or else a mode
+    flags: dict[str, Any]
+    goals: dict[str, int] = field(default_factory=dict)  # by key of the figures
+    published: str = ""
+
+    @property
+    def is_mode(self) -> bool:
+        return self.subject in ("gcm", "ctr")
+
+    @property
+    def name(self) -> str:
+        """The arguments of `maskc bench`."""
+        flags = (f"--{flag} {value}" for flag, value in self.flags.items())
+        return " ".join([self.source, "--mode" if self.is_mode else "--fn", self.subject, *flags])
+
+
+def _field_rows() -> list[Row]:
+    def aes(scheme: str, order: int, goal: int, published: int) -> Row:
+        return Row("aes", "encrypt", {"scheme": scheme, "order": order}, {"cycles": goal}, f"{published:,}")
+
+    rows = [
+        aes("ipm", 1, 96_000, 193_765),
+        aes("ipm", 2, 167_000, 334_983),
+        aes("code:k=1", 1, 300_000, 1_212_684),
+        aes("code:k=2", 1, 350_000, 1_402_647),
+        aes("code:k=4", 1, 575_000, 2_310_900),
+        Row("aes", "encrypt", {"scheme": "code:check=1", "order": 1}),
+    ]
+    for d, paper in ((4, 15_998), (8, 33_142)):
+        goals = {"cycles": paper, "random_bytes": (68 * d * d + 148 * d) // 8}
+        element = {"scheme": "packed:probe=element", "order": d, "harden": "none"}
+        rows.append(Row("aes_tower", "subbytes", element, goals, f"{paper:,}"))
+        rows += [Row("aes_tower", "subbytes", element | {"scheme": scheme}) for scheme in ("packed", "isw")]
+    return [*rows, Row("aes_tower", "subbytes", {"scheme": "packed", "order": 4})]
+
+
+def _precomputed_row(level: int, online: int, precompute: int, published: str) -> Row:
+    shares = 3**level
+    # The paper's context, and the shares of the eight words of the output.
+    goals = {"online_cycles": online, "precompute_cycles": precompute, "context_bytes": (2560 + 32) * shares}
+    return Row("aes_bitsliced", "encrypt", {"scheme": f"rpc:level={level}"}, goals, published)
+
+
+TABLES = {
+    "fields": _field_rows(),
+    "modes": [
+        Row("aes_bitsliced", "gcm", {"order": 1}, {"cycles_per_byte": 600}),
+        Row("aes_bitsliced", "gcm", {"order": 1, "scheme": "packed"}),
+        Row("aes_bitsliced", "gcm", {"order": 2}),
+        Row("aes_bitsliced", "ctr", {"order": 1}),
+    ],
+    "precomputation": [
+        _precomputed_row(1, 23_000, 1_200_000, "231,000; 5.98 M"),
+        _precomputed_row(2, 58_000, 27_000_000, "578,000; 137 M"),
+        _precomputed_row(3, 170_000, 590_000_000, "1,704,000; 2,957 M"),
+    ],
+}
+ROWS = [row for rows in TABLES.values() for row in rows]
+
+_SIZES = {"random_bytes": "Random bytes", "code_bytes": "Flash", "ram_bytes": "Stack"}
+COLUMNS = {
+    "fields": {"cycles": "Cycles", "cycles_pessimistic": "Pessimistic", **_SIZES},
+    "modes": {
+        "cycles_per_byte": "Cycles a byte",
+        "cycles": "Cycles",
+        "cycles_pessimistic": "Pessimistic",
+        **_SIZES,
+    },
+    "precomputation": {
+        "online_cycles": "Online",
+        "precompute_cycles": "Precomputation",
+        "cycles_pessimistic": "Both, pessimistic",
+        "context_bytes": "Context",
+        **_SIZES,
+    },
+}
+
+
+def measure(row: Row) -> dict[str, int]:
+    options = maskc.Options(**row.flags)
+    if row.is_mode:
+        figures = asdict(maskc.bench_mode(row.source, row.subject, options=options))
+    else:
+        figures = asdict(maskc.bench(row.source, function=row.subject, options=options))
+    table = next(name for name, rows in TABLES.items() if row in rows)
+    return {key: round(figures[key]) for key in COLUMNS[table]}
