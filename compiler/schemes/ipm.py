@@ -4,7 +4,7 @@ The gadgets are those of Balasch, Faust, Gierlichs, Paglialonga and Standaert, "
 Masking".
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import combinations
 
@@ -20,6 +20,7 @@ from maskc.compiler.schemes.linear import LinearScheme, as_shares, linear_images
 from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Shares, Task, numbers_in
 
 _PAPER = 'Balasch et al., "Consolidating Inner Product Masking"'
+_Mask = Callable[[], Value]  # makes its wire where it is needed
 
 
 class InnerProduct(LinearScheme):
@@ -74,16 +75,8 @@ class InnerProduct(LinearScheme):
         return encoding.field, encoding.decoder[0], [encoding.field.inverse(x) for x in encoding.decoder[0]]
 
     def multiply(self, builder: Builder, a: Shares, b: Shares) -> Shares:
-        """IPMult(1). Each b[j] takes its factor L[j] once, not in each of its n products."""
-        type = a[0].type
-        field, factors, inverses = self._factors(type)
-        scaled = [times(field, factor, share).wire(type) for factor, share in zip(factors, b, strict=True)]
-        c = [x * y for x, y in zip(a, scaled, strict=True)]
-        for pair in combinations(range(len(a)), 2):
-            r = builder.random(type)
-            for i, j in (pair, pair[::-1]):
-                c[i] ^= a[i] * scaled[j] ^ times(field, inverses[i], r).wire(type)
-        return c
+        """IPMult(1)."""
+        return self._sum_of_terms(builder, a, b, lambda x, y, mask: x * y ^ mask())
 
     def multiply_dependent(self, builder: Builder, a: Shares, b: Shares) -> Shares:
         """IPMult(2), in which no product joins two indices bare.
@@ -91,6 +84,17 @@ class InnerProduct(LinearScheme):
         The paper masks all of a with one u for each j, and two probes then need three shares. Here each
         product has a u of its own.
         """
+
+        def term(x: Value, y: Value, mask: _Mask) -> Value:
+            u = builder.random(x.type)
+            return ((x ^ u) * y ^ mask()) ^ y * u
+
+        return self._sum_of_terms(builder, a, b, term)
+
+    def _sum_of_terms(
+        self, builder: Builder, a: Shares, b: Shares, term: Callable[[Value, Value, _Mask], Value]
+    ) -> Shares:
+        """C[i] sums A[i] * B[j] * L[j] + r[i][j] / L[i]. Each B[j] is scaled just once."""
         type = a[0].type
         field, factors, inverses = self._factors(type)
         scaled = [times(field, factor, share).wire(type) for factor, share in zip(factors, b, strict=True)]
@@ -98,8 +102,7 @@ class InnerProduct(LinearScheme):
         for pair in combinations(range(len(a)), 2):
             r = builder.random(type)
             for i, j in (pair, pair[::-1]):
-                u = builder.random(type)
-                c[i] ^= ((a[i] ^ u) * scaled[j] ^ times(field, inverses[i], r).wire(type)) ^ scaled[j] * u
+                c[i] ^= term(a[i], scaled[j], partial(times(field, inverses[i], r).wire, type))
         return c
 
     def _affine(self, task: Task, builder: Builder, *operands: Shares) -> Shares:
