@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, SSAValue
@@ -19,17 +18,16 @@ from maskc.backends.plan import (
     Plan,
     Pointer,
     Repeat,
-    Routine,
     Step,
     Straight,
     Table,
 )
-from maskc.backends.wide.splitting import LeafCallOp, WideLeaf, split_wide_values
-from maskc.backends.wide.words import RESULT_WORDS
+from maskc.backends.storage import Storage
+from maskc.backends.wide.splitting import LeafCallOp, split_wide_values
 from maskc.compiler.algebra.operations import Kind, Operation
 from maskc.compiler.algebra.scalars import U8, U16, U32, Scalar
 from maskc.compiler.dialects.bundle import FetchOp, JoinOp, KeepOp, SplitOp, width_of
-from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, functions_of, kernel_of, uses_within
+from maskc.compiler.dialects.circuit import CallOp, LoopOp, functions_of, kernel_of, uses_within
 from maskc.compiler.dialects.gadget import GuardOp
 from maskc.compiler.dialects.leaves import Leaf, constant_of, location_of, scalar_of
 from maskc.compiler.dialects.share import (
@@ -43,8 +41,6 @@ from maskc.compiler.dialects.share import (
 )
 from maskc.compiler.errors import Location
 from maskc.compiler.interface import CONTEXT, Buffer, Direction
-from maskc.compiler.passes.draws import RandomCounts, counts_by_stream
-from maskc.compiler.passes.phases import ContextCounts
 
 _LONGEST_STRAIGHT = 4000  # in values; it keeps the back ends' time and memory linear
 
@@ -52,9 +48,13 @@ _LONGEST_STRAIGHT = 4000  # in values; it keeps the back ends' time and memory l
 def make_plan(module: ModuleOp) -> Plan:
     leaves = split_wide_values(module)
     insert_copies(module)
-    kernel, frame = kernel_of(module), _Frame(module, leaves)
+    kernel, frame = kernel_of(module), Storage(module, leaves)
     for function in list(functions_of(module).values())[:-1]:
-        frame.add_routine(function)
+        routine = frame.declare(function)
+        randoms = {stream: Place(pointer, 0, foreign=True) for stream, pointer in routine.randoms.items()}
+        body = _Body(frame, function.body, routine.parameters, randoms, _start_of(routine.context))
+        routine.steps = body.plan(routine.results)
+        frame.routines[function.symbol] = routine
     buffers = {
         buffer: frame.pointer(not buffer.shares or buffer.name == CONTEXT) for buffer in kernel.buffers
     }
@@ -91,93 +91,12 @@ def _domains_of(value: SSAValue) -> int | None:
     return value.type.indices.data if isinstance(value.type, ShareType) else None
 
 
-class _Frame:
-    """What all the bodies of one kernel share."""
-
-    def __init__(self, module: ModuleOp, leaves: Mapping[Op, WideLeaf]) -> None:
-        self.counts, self.kept = RandomCounts(module), ContextCounts(module)
-        self.areas: list[Area] = []
-        self.pointers: list[Pointer] = []
-        self.routines: dict[str | WideLeaf, Routine] = {}
-        self.homes: dict[SSAValue, Place] = {}
-        self.streams = counts_by_stream(module)
-        self.pools = {stream: self.area() for stream in self.streams}
-        self.workspace = Area()
-        self._leaves = leaves
-        self._overwritten: dict[str, set[object]] = {}
-        self._drawing: set[str] = set()
-
-    @cached_property
-    def alarm(self) -> Place:
-        return self.area().grow()
-
-    def area(self) -> Area:
-        self.areas.append(Area())
-        return self.areas[-1]
-
-    def places(self, count: int) -> list[Place]:
-        area = self.area()
-        return [area.grow() for _ in range(count)]
-
-    def pointer(self, packed: bool = False) -> Pointer:
-        self.pointers.append(Pointer(packed))
-        return self.pointers[-1]
-
-    def words_of(self, block: Block) -> dict[int, int]:
-        """The random words that it uses, by stream."""
-        return {stream: n for stream, counts in self.streams.items() if (n := counts.of_block(block))}
-
-    def add_routine(self, function: FuncOp) -> None:
-        given, taken = self.area(), self.area()
-        parameters, results = (
-            [Place(self.pointer(), 0) if width_of(value) else area.grow() for value in values]
-            for area, values in ((given, function.body.args), (taken, function.terminator.operands))
-        )
-        if self.draws(function):
-            self._drawing.add(function.symbol)
-        streams = {} if self.draws(function) else self.words_of(function.body)
-        routine = Routine(
-            function.symbol, parameters, results, {stream: self.pointer() for stream in streams}
-        )
-        routine.context = self.pointer(packed=True) if self.kept.of_block(function.body) else None
-        randoms = {stream: Place(pointer, 0, foreign=True) for stream, pointer in routine.randoms.items()}
-        context = _start_of(routine.context)
-        routine.steps = _Body(self, function.body, parameters, randoms, context).plan(results)
-        self.routines[function.symbol] = routine
-        self._overwritten[function.symbol] = {taken, *self.overwritten_by(function)}
-
-    def callee(self, op: CallOp | LeafCallOp) -> Routine:
-        if isinstance(op, CallOp):
-            return self.routines[op.symbol]
-        leaf = self._leaves[op]
-        if leaf not in self.routines:
-            words = [Place(self.workspace, 4 * word) for word in range(RESULT_WORDS + len(op.operands))]
-            self.workspace.words = max(self.workspace.words, len(words))
-            parameters, results = words[RESULT_WORDS:], words[: len(op.results)]
-            self.routines[leaf] = Routine(
-                f"wide.{leaf.name}", parameters, results, {}, leaf=leaf.program, at=location_of(op)
-            )
-        return self.routines[leaf]
-
-    def draws(self, op: Op) -> bool:
-        return any(
-            isinstance(o, DrawOp) or (isinstance(o, CallOp) and o.symbol in self._drawing) for o in op.walk()
-        )
-
-    def overwritten_by(self, op: Op) -> set[object]:
-        """The areas in which the calls of an op leave their results."""
-        areas = {
-            area for call in op.walk() if isinstance(call, CallOp) for area in self._overwritten[call.symbol]
-        }
-        return areas | {self.workspace for call in op.walk() if isinstance(call, LeafCallOp)}
-
-
 class _Body:
     """Plans the body of one function or loop."""
 
     def __init__(
         self,
-        frame: _Frame,
+        frame: Storage,
         block: Block,
         arguments: Sequence[Place],
         randoms: dict[int, Place],
@@ -253,7 +172,7 @@ class _Body:
             if constant is None:
                 domains = _domains_of(value)
                 exposure = PUBLIC if domains is None else Exposure.of_share(domains)
-                if domains == 0:  # it was left in memory around a leaf, and might tell anything
+                if domains == 0:  # it is in no domain, and might tell anything
                     exposure = Exposure(0, ALL_INDICES)
                 self._add(value, self._read(type, exposure, None, self._homes[value]))
             else:

@@ -26,8 +26,6 @@ from maskc.compiler.frontend.program import Parameter as Parameter
 from maskc.compiler.frontend.program import Program as Program
 from maskc.compiler.frontend.program import Signature as Signature
 from maskc.compiler.interface import Kernel, Purpose
-from maskc.compiler.leak_rate import check_flags, parse_rate
-from maskc.compiler.leakage_model import VALUE, LeakageModel, load_model
 from maskc.compiler.netlist import Netlist
 from maskc.compiler.passes.bind import BindGadgets, PlaceRefreshes
 from maskc.compiler.passes.draws import PlaceDraws, RandomCounts
@@ -43,81 +41,20 @@ from maskc.compiler.passes.pool_randoms import PoolRandoms
 from maskc.compiler.passes.powers import ExpandPowers
 from maskc.compiler.passes.simplify import Simplify
 from maskc.compiler.rewrites import RewriteLog
-from maskc.compiler.schemes.isw import Isw
 from maskc.compiler.schemes.precomputing import PrecomputingScheme
 from maskc.compiler.schemes.refusals import find_refusal
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.compiler.schemes.scheme import Job, Scheme
-from maskc.compiler.schemes.unmasked import Unmasked
 from maskc.compiler.share_kernels import share_kernel
+from maskc.options import Options as Options
 from maskc.verify.composition import GadgetGraph, Judgement, build_graph, judge, plan_mending, plan_refreshes
 
 STAGES = ("circuit", "gadget", "scheme", "share")
 LIBRARY = Path(dsl.__file__).parent
 
-_CHOICES = {
-    "target": ("armv7m", "c"),
-    "refresh": ("auto", "none"),
-    "harden": ("transition", "none"),
-    "optimize": ("speed", "size"),
-}
-_EFFORTS = range(65)
-
 # With --optimize speed: the operations that a kernel may grow to by inlining functions, and gadgets,
 # and may grow by through peeling.
 _FUNCTION_BUDGET, _GADGET_BUDGET, _PEELING_BUDGET = 5000, 12_000, 10_000
-
-
-class _Unstated(int):
-    """The order when none is given: 1, unless the scheme's keys imply another."""
-
-
-_UNSTATED = _Unstated(1)
-
-
-@dataclass(frozen=True)
-class Options:
-    """The flags that decide what code is made. `model` is `value`, `transition` or a model file."""
-
-    scheme: str = "isw"
-    order: int = _UNSTATED
-    target: str = "armv7m"
-    refresh: str = "auto"
-    harden: str = "transition"
-    model: str = "transition"
-    optimize: str = "speed"
-    effort: int = 1
-    leak_rate: float | None = None  # text such as `2^-16` is read too
-    security: int | None = None
-
-    def __post_init__(self) -> None:
-        for flag, choices in _CHOICES.items():
-            if getattr(self, flag) not in choices:
-                raise MaskcError(f"--{flag} is {' or '.join(choices)}, not `{getattr(self, flag)}`")
-        if self.effort not in _EFFORTS:
-            raise MaskcError(f"--effort is from 0 to {_EFFORTS[-1]}, not {self.effort}")
-        scheme = make_scheme(self.scheme, None if self.order is _UNSTATED else self.order)
-        object.__setattr__(self, "order", scheme.order)
-        load_model(self.model)
-        check_flags(scheme.name, self.leak_rate, self.security)
-        if self.leak_rate is not None:
-            object.__setattr__(self, "leak_rate", parse_rate(self.leak_rate))
-
-    def scheme_of(self, export: str) -> str:
-        """A mode of operation overrides this, to give its hash another scheme with the same shares."""
-        return self.scheme
-
-    @property
-    def inlines(self) -> bool:
-        """C keeps its calls: long functions are slow to compile, and the C compiler does the scheduling."""
-        return self.optimize == "speed" and self.target != "c"
-
-    @property
-    def hardening(self) -> LeakageModel:
-        """The leaks that the code is built to avoid. Checking only for values does not change the code."""
-        if self.harden == "none" or self.target == "c" or make_scheme(self.scheme, self.order).shares == 1:
-            return VALUE
-        return load_model("transition" if self.model == "value" else self.model)
 
 
 _DEFAULTS = Options()
@@ -220,8 +157,8 @@ def _require_secret_parameters(program: Program, names: frozenset[str]) -> None:
 
 
 def _packed(circuit: ModuleOp, scheme: Scheme) -> Masked | None:
-    """With narrow values several to a word, if any can be. The pass has prices for these two schemes only."""
-    if type(scheme) not in (Isw, Unmasked) or not has_narrow_products(circuit):
+    """With narrow values several to a word, if any can be."""
+    if not scheme.packs_words or not has_narrow_products(circuit):
         return None
     log: RewriteLog = {}
     module = _apply(circuit.clone(), PackWords(scheme.shares, log))

@@ -63,6 +63,7 @@ def multiply_pini(builder: Builder, a: Shares, b: Shares) -> Shares:
 
 class Isw(BooleanScheme):
     name = "isw"
+    packs_words = True
     orders = range(1, 32)
     choices = {"mul": ("isw", "pini"), "rule": ("best", "sni")}  # noqa: RUF012
 

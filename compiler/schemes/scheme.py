@@ -88,6 +88,7 @@ class Scheme(ABC):
     orders: ClassVar[range]
     choices: ClassVar[Mapping[str, Sequence[str]]] = {}  # keys with a few values, the default first
     numeric_keys: ClassVar[Sequence[str]] = ()  # keys that take numbers; in `options` only if given
+    packs_words: ClassVar[bool] = False  # whether narrow bitwise work may share a word, priced as under ISW
     native_jobs: ClassVar[frozenset[Job]] = frozenset(Job) - {Job.POW}  # the rest are rewritten to these
 
     order: int

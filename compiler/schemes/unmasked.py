@@ -7,6 +7,7 @@ from maskc.compiler.schemes.scheme import Gadget, Job, Rule, Task
 class Unmasked(BooleanScheme):
     name = "none"
     orders = range(32)  # accepted and ignored, so that only the scheme's flag has to change
+    packs_words = True
     native_jobs = frozenset(Job)
 
     @property

@@ -1,0 +1,68 @@
+"""The flags that decide what code is made, with their defaults and their checks."""
+
+from dataclasses import dataclass
+
+from maskc.compiler.errors import MaskcError
+from maskc.compiler.leak_rate import check_flags, parse_rate
+from maskc.compiler.leakage_model import VALUE, LeakageModel, load_model
+from maskc.compiler.schemes.registry import make_scheme
+
+_CHOICES = {
+    "target": ("armv7m", "c"),
+    "refresh": ("auto", "none"),
+    "harden": ("transition", "none"),
+    "optimize": ("speed", "size"),
+}
+_EFFORTS = range(65)
+
+
+class _Unstated(int):
+    """The order when none is given: 1, unless the scheme's keys imply another."""
+
+
+_UNSTATED = _Unstated(1)
+
+
+@dataclass(frozen=True)
+class Options:
+    """`model` is `value`, `transition` or a model file."""
+
+    scheme: str = "isw"
+    order: int = _UNSTATED
+    target: str = "armv7m"
+    refresh: str = "auto"
+    harden: str = "transition"
+    model: str = "transition"
+    optimize: str = "speed"
+    effort: int = 1
+    leak_rate: float | None = None  # text such as `2^-16` is read too
+    security: int | None = None
+
+    def __post_init__(self) -> None:
+        for flag, choices in _CHOICES.items():
+            if getattr(self, flag) not in choices:
+                raise MaskcError(f"--{flag} is {' or '.join(choices)}, not `{getattr(self, flag)}`")
+        if self.effort not in _EFFORTS:
+            raise MaskcError(f"--effort is from 0 to {_EFFORTS[-1]}, not {self.effort}")
+        scheme = make_scheme(self.scheme, None if self.order is _UNSTATED else self.order)
+        object.__setattr__(self, "order", scheme.order)
+        load_model(self.model)
+        check_flags(scheme.name, self.leak_rate, self.security)
+        if self.leak_rate is not None:
+            object.__setattr__(self, "leak_rate", parse_rate(self.leak_rate))
+
+    def scheme_of(self, export: str) -> str:
+        """A mode of operation overrides this, to give its hash another scheme with the same shares."""
+        return self.scheme
+
+    @property
+    def inlines(self) -> bool:
+        """C keeps its calls: long functions are slow to compile, and the C compiler does the scheduling."""
+        return self.optimize == "speed" and self.target != "c"
+
+    @property
+    def hardening(self) -> LeakageModel:
+        """The leaks that the code is built to avoid. Checking only for values does not change the code."""
+        if self.harden == "none" or self.target == "c" or make_scheme(self.scheme, self.order).shares == 1:
+            return VALUE
+        return load_model("transition" if self.model == "value" else self.model)
