@@ -19,7 +19,7 @@ test: tools-for-test $(VENV)/.has-dev-tools lint
 	$(BIN)/pytest -n 2 -m "not full"
 
 test-full: tools-for-test-full $(VENV)/.has-dev-tools lint
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal
 
 # Rewrites benchmarks/figures.json and the tables and the figure in docs/.
 bench: tools-for-demo $(VENV)/.has-dev-tools

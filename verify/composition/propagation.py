@@ -25,6 +25,17 @@ def _stops_probes(use: Use, order: int) -> bool:
     return use.job is Job.ENCODE or use.gadget.has(Property.SNI, order)
 
 
+def _is_unclaimed(use: Use) -> bool:
+    """Such a gadget is checked with its surroundings, as a whole. Here it only needs its operands apart."""
+    return use.gadget is not None and not use.gadget.claims and use.job is not Job.PACK
+
+
+def _takes_related_operands(use: Use, order: int) -> bool:
+    if _is_unclaimed(use):
+        return len(set(use.operands)) == 1  # a square, which multiplies each share by itself
+    return use.gadget is not None and use.gadget.has(Property.JOINT_SNI, order)
+
+
 def _meetings(graph: GadgetGraph, share_wise: set[Use]) -> Iterator[Finding]:
     # For each sharing: the sharings that a probe on it reaches, each with the last NI gadget on the way.
     reach: dict[Use, dict[Use, Use | None]] = {}
@@ -36,9 +47,7 @@ def _meetings(graph: GadgetGraph, share_wise: set[Use]) -> Iterator[Finding]:
         merged: dict[Use, Use | None] = {}
         owners: dict[Use, int] = {}
         clashes: dict[tuple[int, ...], Use] = {}
-        asks_one_index = use in share_wise or bool(
-            use.gadget and use.gadget.has(Property.JOINT_SNI, graph.scheme.order)
-        )
+        asks_one_index = use in share_wise or _takes_related_operands(use, graph.scheme.order)
         for index, operand in operands:
             unread[operand] -= 1
             sources = reach[operand] if unread[operand] else reach.pop(operand)
@@ -58,9 +67,7 @@ def _meetings(graph: GadgetGraph, share_wise: set[Use]) -> Iterator[Finding]:
         if use in share_wise:
             reach[use] = merged
         else:
-            # One that claims nothing is checked with its surroundings. Here it only needs its operands apart.
-            is_unclaimed = use.gadget is not None and not use.gadget.claims and use.job is not Job.PACK
-            passed = () if is_unclaimed or _stops_probes(use, graph.scheme.order) else merged
+            passed = () if _is_unclaimed(use) or _stops_probes(use, graph.scheme.order) else merged
             reach[use] = {**dict.fromkeys(passed, use), use: None}
 
 

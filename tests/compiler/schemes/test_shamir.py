@@ -105,7 +105,7 @@ def test_the_inverse_takes_eleven_packed_products_between_two_switches(tmp_path)
     assert len(addition_chain(254)) == 11
     source = function("(x: secret F[8]) -> secret F[8]", "for i in 0..8 { x[i] = x[i] ** 254 }", "x")
     counts = jobs(mask(tmp_path, source, scheme="packed-shamir"))
-    assert (counts["pack"], counts["mul"], counts["mix"]) == (2, 22, 8)
+    assert (counts["pack"], counts["mul"], counts["mix"], counts["refresh"]) == (2, 22, 8, 8)
 
 
 @pytest.mark.parametrize("scheme", ["shamir", "shamir:mul=expand"])
