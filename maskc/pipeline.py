@@ -68,6 +68,7 @@ class Masked:
     graph: GadgetGraph
     judgement: Judgement
     rewrites: RewriteLog
+    is_packed: bool = False  # narrow values lie several to a word
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,7 @@ def mask(program: Program, function: str, options: Options) -> Masked:
         _apply(module, FoldWords(log))  # its products are stored, so narrower ones take less room
     masked = bind(module, scheme, options.refresh)
     if packed and is_better(_netlists(packed), _netlists(masked)):
-        masked = packed
+        masked = replace(packed, is_packed=True)
     return replace(masked, rewrites=log | masked.rewrites)
 
 
@@ -231,10 +232,13 @@ def _objections(program: Program, masked: Masked, options: Options) -> list[str]
 
 def emit(program: Program, functions: Sequence[str], options: Options, stage: str) -> str:
     def modules_of(function: str) -> list[ModuleOp]:
-        if stage == "circuit":
-            return [_circuit(program, function, {})]
-        if stage == "gadget":
-            return [_apply(_circuit(program, function, {}), LowerToGadgets())]
+        if stage in ("circuit", "gadget"):
+            circuit = _circuit(program, function, {})
+            scheme = make_scheme(options.scheme, options.order)
+            may_pack = scheme.packs_words and has_narrow_products(circuit)
+            if may_pack and mask(program, function, options).is_packed:
+                _apply(circuit, PackWords(scheme.shares, {}))
+            return [circuit if stage == "circuit" else _apply(circuit, LowerToGadgets())]
         masked = mask(program, function, options)
         _objections(program, masked, options)
         return [masked.module] if stage == "scheme" else expand_phases(masked, options)
