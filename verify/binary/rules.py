@@ -59,7 +59,10 @@ class Rules:
         if self._prove(list(probes)):
             return True
         reduced = [self._results.reduce(probe) for probe in probes]
-        return reduced != list(probes) and self._prove(reduced)
+        if reduced != list(probes) and self._prove(reduced):
+            return True
+        # Opened together with an operation that reads it, an operation can no longer cancel.
+        return self._prove(list(probes), is_singly=True)
 
     def is_known(self, form: Form) -> bool:
         """Whether it is a function of the public inputs and results."""
@@ -76,7 +79,7 @@ class Rules:
                 seen.update(atom.operands)
         return not pending
 
-    def _prove(self, state: list[Form], is_quick: bool = False) -> bool:
+    def _prove(self, state: list[Form], is_quick: bool = False, is_singly: bool = False) -> bool:
         shown: dict[Operand, int] = {}  # which bits of each have joined the forms
         for _ in range(_MOST_ROUNDS):
             state = [form for form in eliminate(self._forms, state) if form]
@@ -89,6 +92,8 @@ class Rules:
                 or (is_quick and len(shown) + len(opened) > _FEW_OPENED)
             ):
                 break
+            if is_singly:
+                opened = dict([max(opened.items(), key=lambda item: item[0].number)])
             state = [{atom: matrix for atom, matrix in form.items() if atom not in opened} for form in state]
             for atom, bits in opened.items():
                 for operand in atom.operands:

@@ -101,13 +101,22 @@ def test_deleting_a_clearing_instruction(tmp_path, source):
     [
         "ipm:mul=dependent",
         "code:k=2,check=1",
-        *full("ipm", "code", "code:k=4", "code:n=3", "packed", "shamir"),
+        *full("ipm", "code", "code:k=4", "code:n=3", "packed"),
     ],
 )
 def test_codewords(tmp_path, scheme):
     translation = translate(tmp_path, LANES, scheme=scheme)
     for purpose in (Purpose.EXPORT, Purpose.SHARE, Purpose.REFRESH, Purpose.RECOMBINE):
         assert_proved(check(tmp_path, translation, "transition", purpose=purpose))
+
+
+@pytest.mark.full
+def test_polynomial_shares(tmp_path):
+    """Factoring does not always get through their products, which a public result needs."""
+    source = LANES.replace("-> public", "-> secret")
+    assert_proved(check(tmp_path, translate(tmp_path, source, scheme="shamir"), "transition"))
+    outcome = check(tmp_path, translate(tmp_path, LANES, scheme="shamir"), "transition")
+    assert outcome.verdict is not Verdict.INSECURE
 
 
 @pytest.mark.parametrize("scheme", ["ipm", "code:k=2"])
