@@ -191,7 +191,7 @@ def expand(masked: Masked, options: Options = _DEFAULTS) -> ModuleOp:
     return _apply(
         module,
         ExpandGadgets(scheme, _GADGET_BUDGET if options.inlines else 0),
-        *[PoolRandoms()] * masked.graph.scheme.shares_words,
+        *[PoolRandoms()] * scheme.shares_words,
         PlaceDraws(),
     )
 

@@ -25,17 +25,24 @@ def fewest_products(bits):
     return fewest
 
 
+def exponents_made(chain):
+    """What each step really computes, by the exponent that it names."""
+    made = {1: 1}
+    for step in chain:
+        is_product = isinstance(step, Product)
+        assert is_product or step.power.bit_count() == 1
+        made[step.exponent] = (
+            made[step.left] + made[step.right] if is_product else made[step.base] * step.power
+        )
+    return made
+
+
 @pytest.mark.parametrize("polynomial", POLYNOMIALS)
 def test_every_chain_is_right_and_shortest(polynomial):
     field = Field(polynomial.bit_length() - 1, polynomial)
     for exponent, fewest in fewest_products(field.bits).items():
-        chain, made = shortest_chain(field, exponent), {1: 1}
-        for step in chain:
-            is_product = isinstance(step, Product)
-            assert is_product or step.power.bit_count() == 1
-            made[step.exponent] = (
-                made[step.left] + made[step.right] if is_product else made[step.base] * step.power
-            )
+        chain = shortest_chain(field, exponent)
+        made = exponents_made(chain)
         assert (list(made.values())[-1] - exponent) % field.mask == 0
         assert sum(isinstance(step, Product) for step in chain) == fewest
 
@@ -44,13 +51,8 @@ def test_chains_in_a_wide_field_are_right_and_short():
     field, rng = Field(128, 1 << 128 | 0x87), random.Random(0)
     products = {}
     for exponent in (*range(2, 600), field.mask - 1, field.mask, *(rng.getrandbits(128) for _ in range(50))):
-        chain, made = shortest_chain(field, exponent), {1: 1}
-        for step in chain:
-            is_product = isinstance(step, Product)
-            assert is_product or step.power.bit_count() == 1
-            made[step.exponent] = (
-                made[step.left] + made[step.right] if is_product else made[step.base] * step.power
-            )
+        chain = shortest_chain(field, exponent)
+        made = exponents_made(chain)
         assert made[chain[-1].exponent] == exponent
         products[exponent] = sum(isinstance(step, Product) for step in chain)
         assert products[exponent] < min(exponent.bit_count(), 40)
