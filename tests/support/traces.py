@@ -1,116 +1,103 @@
-"""Noise-free leakage of a kernel, from unicorn: the whole word of every event in the leakage model.
+"""Runs a kernel in unicorn, and hands each instruction that ran to the rules of `support.pipelines`.
 
-It shares no code with verify/, so that each checks the other.
+It shares no code with verify/ or with the leakage model, so that each checks the other.
 """
 
-import capstone
+import numpy as np
 import unicorn
-from capstone import arm_const as arm
 from unicorn import arm_const
 
 from maskc.verify.machine import Segment  # a plain record, for `load_unicorn`
 from support.kernels import laid_out
+from support.pipelines import FLAGS, PC, PUBLISHED, SP, Step, decode, events
 from support.thumb import UNICORN_REGISTERS, load_unicorn
 
-_RAM, _RAM_BYTES = 0x20000000, 0xFF00
-_FILL, _RETURN, _SOURCE, _BUFFERS = _RAM, _RAM + 8, _RAM + 16, _RAM + 32
-_STACK_TOP = _RAM + _RAM_BYTES - 64
-_NOT_ALU = ("ldr", "str", "ldm", "stm", "push", "pop", "vmov", "vldr", "vstr", "vpush", "vpop", "nop")
-_UNARY = ("mov", "mvn", "uxt", "sxt", "rbit", "rev", "ubfx", "clz", "adr")
-_SHIFTS = ("lsl", "lsr", "asr", "ror")
+RAM, _RAM_BYTES = 0x20000000, 0xFF00
+MEMORY_MAP = ("-Wl,-Ttext=0x08000000", f"-Wl,-Tdata={RAM + 0x10000:#x}")  # an STM32F4's, for the linker
+_FILL, _RETURN, _SOURCE, _BUFFERS = RAM, RAM + 8, RAM + 16, RAM + 128
+_STACK_TOP = RAM + _RAM_BYTES - 64
+_REGISTERS = {**{n: UNICORN_REGISTERS[n] for n in range(PC)}, FLAGS: arm_const.UC_ARM_REG_APSR}
+
+
+def _packed(words):
+    return b"".join(word.to_bytes(4, "little") for word in words)
 
 
 class Tracer:
     def __init__(self, image, kernel):
         self.kernel, self.entry = kernel, image.symbol(kernel.symbol).address
-        self.cpu = load_unicorn([*image.segments, Segment(_RAM, bytes(_RAM_BYTES), True)])
+        self.cpu = load_unicorn([*image.segments, Segment(RAM, bytes(_RAM_BYTES), True)])
         self.cpu.mem_write(_FILL, bytes.fromhex("00207047"))  # movs r0, #0; bx lr
-        self.cpu.mem_write(_SOURCE, (_FILL | 1).to_bytes(8, "little"))
+        # A source's context is the width of the non-zero words that it gives, or 0 for uniform ones.
+        for n, bits in enumerate([0, *(bits for bits, _ in kernel.nonzero_words)]):
+            self.cpu.mem_write(_SOURCE + 8 * n, _packed([_FILL | 1, bits]))
         self.cpu.hook_add(unicorn.UC_HOOK_CODE, self._instruction)
         self.cpu.hook_add(unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE, self._access)
-        self.disassembler = capstone.Cs(
-            capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS
-        )
-        self.disassembler.detail = True
         self.decoded = {}
 
-    def run(self, rng, values):
-        """The events of one call, as (row of the model, address of the instruction, word)."""
-        self.rng, self.events, self.latches, self.pending = rng, [], {}, ()
+    def run(self, rng, values, rules=PUBLISHED):
+        """The events of one call on fresh Boolean shares, as (row, address of the instruction, word)."""
+        given = [buffer for buffer in self.kernel.buffers if buffer.name in values]
+        self.call(rng, {buffer.name: laid_out(rng, buffer, values[buffer.name]) for buffer in given})
+        return list(events(self._steps(self.path, iter(self.words)), rules))
+
+    def run_many(self, rng, calls):
+        """The steps that all the calls take. Each word in them is an array, with an entry for each call."""
+        path, rows = None, []
+        for contents in calls:
+            self.call(rng, contents)
+            assert path in (None, self.path), "the calls take different paths"
+            path = self.path
+            rows.append(np.array(self.words, np.uint32))
+        return self._steps(path, (column.astype(np.int64) for column in np.array(rows).T))
+
+    def call(self, rng, contents):
+        """Calls the kernel with these bytes in its buffers, and returns those of the first."""
         cpu, address, pointers = self.cpu, _BUFFERS, []
-        cpu.mem_write(_BUFFERS, bytes(_RAM + _RAM_BYTES - _BUFFERS))
+        cpu.mem_write(_BUFFERS, bytes(RAM + _RAM_BYTES - _BUFFERS))
         for buffer in self.kernel.buffers:
-            if buffer.name in values:
-                cpu.mem_write(address, laid_out(rng, buffer, values[buffer.name]))
+            cpu.mem_write(address, contents.get(buffer.name, b""))
             pointers.append(address)
             address += (buffer.size + 15) & ~7
         pointers.append(_SOURCE)
-        cpu.mem_write(_STACK_TOP, b"".join(pointer.to_bytes(4, "little") for pointer in pointers[4:]))
-        given = {**dict(enumerate(pointers[:4])), 13: _STACK_TOP, 14: _RETURN | 1}
-        for number, register in UNICORN_REGISTERS.items():
-            cpu.reg_write(register, given.get(number, 0))
+        cpu.mem_write(_STACK_TOP, _packed(pointers[4:]))
+        given = {**dict(enumerate(pointers[:4])), SP: _STACK_TOP, 14: _RETURN | 1}
+        self.rng, self.path, self.pending = rng, [], ()
+        self.words = [given.get(number, 0) for number in _REGISTERS]
+        for register, word in zip(_REGISTERS.values(), self.words, strict=True):
+            cpu.reg_write(register, word)
         cpu.emu_start(self.entry | 1, _RETURN)
         self._retire()
-        return self.events
-
-    def _note(self, row, word):
-        self.events.append((row, self.address, word))
-
-    def _drive(self, word, *latches):
-        self._note("value", word)
-        for latch in latches:
-            self._note(latch, word ^ self.latches.get(latch, 0))
-            self.latches[latch] = word
+        return bytes(cpu.mem_read(_BUFFERS, self.kernel.buffers[0].size))
 
     def _retire(self):
-        for register, old, is_alu in self.pending:
-            new = self.cpu.reg_read(register)
-            self._note("register overwrite", old ^ new)
-            self._drive(new, *["result"] * is_alu)
+        for number in self.pending:
+            self.words.append(self.cpu.reg_read(_REGISTERS[number]))
 
     def _instruction(self, cpu, address, size, _):
         self._retire()
-        self.address = address
         if address == _FILL:
-            words, count = cpu.reg_read(arm_const.UC_ARM_REG_R1), cpu.reg_read(arm_const.UC_ARM_REG_R2)
-            cpu.mem_write(words, self.rng.randbytes(4 * count))
+            self._fill(*(cpu.reg_read(_REGISTERS[number]) for number in range(3)))
         if address not in self.decoded:
-            self.decoded[address] = _taps(
-                next(self.disassembler.disasm(cpu.mem_read(address, size), address))
-            )
-        operands, written, is_alu = self.decoded[address]
-        for latch, register, constant in operands:
-            self._drive(cpu.reg_read(register) if register else constant, latch)
-        self.pending = [(register, cpu.reg_read(register), is_alu) for register in written]
+            self.decoded[address] = decode(bytes(cpu.mem_read(address, size)), address)
+        self.path.append(address)
+        self.pending = self.decoded[address].written
+
+    def _fill(self, bits, address, count):
+        if bits:
+            self.cpu.mem_write(address, _packed(self.rng.randrange(1, 1 << bits) for _ in range(count)))
+        else:
+            self.cpu.mem_write(address, self.rng.randbytes(4 * count))
 
     def _access(self, cpu, access, address, size, value, _):
-        old = word = int.from_bytes(cpu.mem_read(address & ~3, 4), "little")
-        if access == unicorn.UC_MEM_WRITE:
-            shift, mask = 8 * (address & 3), (1 << 8 * size) - 1
-            word = (old & ~(mask << shift) | (value & mask) << shift) & 0xFFFFFFFF
-            self._note("memory overwrite", old ^ word)
-        self._drive(address, "address bus")
-        self._drive(word, "store bus" if access == unicorn.UC_MEM_WRITE else "load bus", "data bus")
+        self.words += address, int.from_bytes(cpu.mem_read(address & ~3, 4), "little")
 
-
-def _taps(instruction):
-    """What an instruction puts in the operand latches, what it writes, and whether it is of the ALU."""
-
-    def register(number):
-        return getattr(arm_const, f"UC_ARM_REG_{instruction.reg_name(number).upper()}")
-
-    def tap(latch, operand):
-        is_register = operand.type == arm.ARM_OP_REG
-        return latch, is_register and register(operand.reg), operand.imm & 0xFFFFFFFF
-
-    name, operands = instruction.mnemonic, instruction.operands
-    unwatched = (arm.ARM_REG_PC, arm.ARM_REG_CPSR, arm.ARM_REG_APSR, arm.ARM_REG_ITSTATE)
-    written = [register(number) for number in instruction.regs_access()[1] if number not in unwatched]
-    if name.startswith(("str", "stm", "push")):
-        stored = [operand for operand in operands[name.startswith("stm") :] if operand.type == arm.ARM_OP_REG]
-        return [tap("operand B", operand) for operand in stored], written, False
-    if name.startswith(_NOT_ALU) or instruction.group(capstone.CS_GRP_JUMP) or name in ("bl", "blx"):
-        return [], written, False
-    if name.startswith(_UNARY) or (name.startswith(_SHIFTS) and operands[-1].type == arm.ARM_OP_IMM):
-        return [tap("operand B", operands[1])], written, True
-    return [tap("operand A", operands[-2]), tap("operand B", operands[-1])], written, True
+    def _steps(self, path, words):
+        """Reads back what the hooks noted. Only written registers were noted, which is what makes it fast."""
+        before = after = {number: next(words) for number in _REGISTERS} | {PC: 0}
+        for address, following in zip(path, [*path[1:], _RETURN], strict=True):
+            instruction, earlier, before = self.decoded[address], before, after | {PC: address + 4}
+            accesses = [(next(words), next(words)) for _ in instruction.moved]
+            after = before | {number: next(words) for number in instruction.written} | {PC: following}
+            yield Step(instruction, earlier, before, after, accesses)
+        assert next(words, None) is None, "an instruction made more accesses than it was decoded to"
