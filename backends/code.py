@@ -8,6 +8,7 @@ from dataclasses import dataclass
 class Code:
     text: str
     stack_bytes: dict[str, int]  # by kernel symbol
+    share_table_bytes: int  # of the tables that shares index
 
 
 def routine_symbol(kernel: str, number: int, name: str) -> str:

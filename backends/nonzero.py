@@ -38,7 +38,7 @@ def assembly_source(name: str, bits: int) -> list[str]:
         f".L{symbol}_try:",
         "ldr r0, [r5]",
         f"tst r0, #{(1 << bits) - 1}",
-        "ldr r0, [sp]",
+        "ldr.w r0, [sp]",
         "eor.w r0, r0, r0",  # also the status of success; it leaves the flags
         f"bne .L{symbol}_accepted",
         "movs r0, #1",

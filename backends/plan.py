@@ -37,6 +37,11 @@ class Table:
     entries: tuple[int, ...]
     entry_size: int
 
+    @property
+    def size(self) -> int:
+        """In bytes, to the end of its last word."""
+        return -(-len(self.entries) * self.entry_size // 4) * 4
+
 
 @dataclass(eq=False)
 class Pointer:

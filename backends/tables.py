@@ -1,10 +1,12 @@
 """The tables behind the leaf operations on narrow values. They are only ever indexed by single shares."""
 
+from collections.abc import Iterable, Iterator
 from functools import cache
 
-from maskc.backends.plan import Table
+from maskc.backends.plan import Plan, Straight, Table
 from maskc.compiler.algebra.operations import Kind, Operation
 from maskc.compiler.algebra.scalars import Field, Scalar
+from maskc.compiler.interface import CONTEXT, RAM_TABLE
 
 BY_TABLE = (Kind.POW, Kind.LINEAR, Kind.LOOKUP)
 
@@ -30,12 +32,34 @@ def product_table(field: Field) -> Table:
     return Table((*head, *powers, *powers, *[0] * (2 * order + 1)), 1)
 
 
-class TableNames:
-    """Names the tables of one output, in the order of their first use."""
+class Tables:
+    """Places the tables of one output, and names them in the order of their first use.
 
-    def __init__(self, prefix: str) -> None:
+    A cache in front of flash would show whether two shares index the same line, so theirs go to RAM.
+    """
+
+    def __init__(self, prefix: str, plans: Iterable[Plan], in_ram: bool) -> None:
         self._prefix = prefix
+        self.by_shares = {table for plan in plans for table in _indexed_by_shares(plan)}
+        self.in_ram = self.by_shares if in_ram else set()
         self.used: dict[Table, str] = {}
 
+    @property
+    def share_bytes(self) -> int:
+        return sum(table.size for table in self.used if table in self.by_shares)
+
     def __getitem__(self, table: Table) -> str:
-        return self.used.setdefault(table, f"{self._prefix}_table_{len(self.used)}")
+        start = f"{RAM_TABLE}{self._prefix}" if table in self.in_ram else f"{self._prefix}_table"
+        return self.used.setdefault(table, f"{start}_{len(self.used)}")
+
+
+def _indexed_by_shares(plan: Plan) -> Iterator[Table]:
+    # What a precomputing scheme calls public shares are shares all the same.
+    has_phases = any(buffer.name == CONTEXT for buffer in plan.buffers)
+    for node in (node for step in plan.run_counts() if isinstance(step, Straight) for node in step.nodes):
+        operation = node.operation
+        if operation and (has_phases or node.opaque or not node.exposure.is_public):
+            if operation.kind in BY_TABLE:
+                yield function_table(operation, node.operands[0].type)
+            elif operation.kind is Kind.MUL and node.type.bits > 1:
+                yield product_table(operation.field)

@@ -8,7 +8,7 @@ import struct
 
 from maskc import c_sources
 from maskc.boards import STM32F405
-from maskc.cost import code_bytes
+from maskc.cost import own_bytes
 from maskc.generators import files_for_a_project
 from maskc.toolchain import scratch_folder
 from maskc.verify.machine import Image, Machine
@@ -41,7 +41,7 @@ def measure(source: str, rounds: int = 20) -> list[str]:
     flags = [f"-DMASKC_CHACHA_ROUNDS={rounds}", *(f"-Wl,--undefined={entry}" for entry in entries)]
     with scratch_folder() as folder:
         image = Image.load(STM32F405.link(files, folder, 0, flags))
-        code = code_bytes(sorted(entries), folder)
+        code, _ = own_bytes(sorted(entries), folder)
 
     machine = _machine_with_generator(image)
     context, words = machine.allocate(struct.pack("<2I", _RUNNING, 0)), machine.allocate(bytes(4 * _WORDS))

@@ -8,6 +8,7 @@ from maskc.compiler.algebra.scalars import U32, U64, Scalar
 
 SHARE_FORMAT = 1  # the version of the layout described on `Buffer`; users store keys in it
 FAULT = 3  # MASKC_ERROR_FAULT
+RAM_TABLE = "maskc_table_"  # starts the symbol of a constant table that lies in writable memory
 CONTEXT = ".context"  # the buffer that joins two phases; no parameter can have this name
 
 

@@ -9,7 +9,6 @@ from maskc.boards import MPS2_AN386
 from maskc.c_api import Api
 from maskc.compiler.algebra.operations import Kind
 from maskc.compiler.interface import Kernel, Purpose
-from maskc.compiler.leakage_model import load_model
 from maskc.compiler.netlist import Netlist
 from maskc.compiler.rewrites import RewriteLog
 from maskc.compiler.tables.expand import has_tables
@@ -58,7 +57,7 @@ def _check_kernel(
     A precomputation that runs `ahead` is part of the same run, since its context depends on the secrets.
     """
     options = translation.options
-    order, model = max(options.order, 1), load_model(options.model)  # `none` takes order 0 too
+    order, model = max(options.order, 1), options.leakage  # `none` takes order 0 too
     clean, progress = options.target == "armv7m", effort.step(f"machine code of {kernel.name}")
     graph = translation.masked[kernel.symbol].graph
 

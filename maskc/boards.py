@@ -106,7 +106,7 @@ STM32F405 = Board(
     ("maskc_port.h", "stm32f4/maskc_stm32f4.c"),
     "netduinoplus2",
     flash=Region(0x08000000, _MIB),
-    ram=Region(0x20000000, 128 * _KIB),  # the core-coupled 64 KiB lie elsewhere, and are not used
+    ram=Region(0x20000000, 112 * _KIB),  # SRAM1. A clear in SRAM2 or CCM would not reach its bus
     default_protocol="lines",
 )
 CW308_STM32F4 = replace(

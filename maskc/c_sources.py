@@ -40,11 +40,32 @@ def banner(api: Api) -> str:
     schemes = " and ".join(dict.fromkeys(_quote(options.scheme_of(export)) for export in api.exports))
     used = [unit.graph.scheme for unit in api.translation.masked.values()]
     notes = dict.fromkeys(note for scheme in used for note in (scheme.caveat, *scheme.assumptions))
+    notes |= dict.fromkeys(_memory_notes(api))
     lines = "".join(f"\n * {line}" for note in notes for line in wrap(note, 105))
     return (
         f"{BANNER} from {_quote(api.translation.program.path.name)}. Do not edit.\n"
         f" * Scheme {schemes}, order {options.order}, target {options.target}.{lines} */\n\n"
     )
+
+
+def _memory_notes(api: Api) -> list[str]:
+    translation = api.translation
+    size, is_cached = translation.share_table_bytes, translation.options.tables == "flash"
+    together = (
+        "all shares, the stack and those tables" if size and not is_cached else "all shares and the stack"
+    )
+    in_ram = (
+        f"The tables that shares index are initialised data, {size:,} bytes at most: a cache in front of "
+        "flash would leak through time. Never write to them."
+    )
+    in_flash = (
+        "Built with --tables flash: shares index tables that lie with the code. That is secure only on a "
+        "part with no data cache in front of flash, or with that cache off. The STM32F4 has one."
+    )
+    return [
+        *[in_flash if is_cached else in_ram] * bool(size),
+        f"Link {together} into one block of RAM, such as SRAM1 of an STM32F405: each block has its own bus.",
+    ]
 
 
 def test_support() -> dict[str, str]:

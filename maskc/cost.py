@@ -35,6 +35,7 @@ class Cost:
     refresh_cycles: int
     refresh_random_bytes: int
     model: str = MODEL
+    table_ram_bytes: int = 0  # a part of `ram_bytes`
     profile: Profile | None = None
     precompute_cycles: int | None = None  # these three are of an export in two phases
     online_cycles: int | None = None
@@ -125,14 +126,16 @@ def _price(
         shared, output = output, machine.allocate(bytes(result.buffer.shape.size))
         caller.call(result.type.functions["recombine"], output, shared)
     by_kernel = {call.kernel.symbol: run for call, run in zip(calls, runs, strict=True)}
+    flash, tables = own_bytes([call.name for call in calls], folder)
     cost = Cost(
         function=function.kernel.name,
         cycles=sum(run.cycles() for run in runs),
         cycles_pessimistic=sum(run.cycles(PESSIMISTIC) for run in runs),
         random_bytes=4 * sum(call.kernel.random_words for call in calls),
         nonzero_randoms=sum(words for _, words in function.kernel.nonzero_words) or None,
-        code_bytes=code_bytes([call.name for call in calls], folder),
-        ram_bytes=max(run.stack_bytes for run in runs),
+        code_bytes=flash,
+        ram_bytes=max(run.stack_bytes for run in runs) + tables,
+        table_ram_bytes=tables,
         input_bytes=sum(argument.buffer.size for argument in inputs),
         output_bytes=result.buffer.size,
         refresh_cycles=refresh_cycles,
@@ -145,11 +148,19 @@ def _price(
     return cost, machine.read(output, result.buffer.shape.size)
 
 
-def code_bytes(symbols: Sequence[str], folder: Path) -> int:
-    """Links the firmware's objects again with `symbols` as the only roots: what is left is their own."""
+def own_bytes(symbols: Sequence[str], folder: Path) -> tuple[int, int]:
+    """Of flash, and of tables that are copied from there to RAM.
+
+    Links the firmware's objects again with `symbols` as the only roots: what is left is their own.
+    """
     objects = sorted(path.name for path in folder.glob("*.o"))
-    (folder / "alone.ld").write_text("SECTIONS { .text : { *(.text .text.*) *(.rodata .rodata.*) } }\n")
+    flash, ram = (
+        ".text : { *(.text .text.*) *(.rodata .rodata.*) }",
+        ".data 0x20000000 : { *(.data .data.*) }",
+    )
+    (folder / "alone.ld").write_text(f"SECTIONS {{ {flash} {ram} }}\n")
     flags = [*CORTEX_M4, *BARE_LINK, "-T", "alone.ld", f"-Wl,--entry={symbols[0]}"]
     flags += [f"-Wl,--undefined={symbol}" for symbol in symbols[1:]]
     execute([ARM_CC.find(), *flags, *objects, "-lgcc", "-o", "alone.elf"], folder)
-    return sum(len(segment.data) for segment in Image.load(folder / "alone.elf").segments)
+    segments = Image.load(folder / "alone.elf").segments
+    return sum(len(each.data) for each in segments), sum(len(each.data) for each in segments if each.is_table)

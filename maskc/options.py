@@ -1,10 +1,11 @@
 """The flags that decide what code is made, with their defaults and their checks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from maskc.compiler.errors import MaskcError
 from maskc.compiler.leak_rate import check_flags, parse_rate
-from maskc.compiler.leakage_model import VALUE, LeakageModel, load_model
+from maskc.compiler.leakage_model import VALUE, LeakageModel
+from maskc.compiler.model_file import load_model
 from maskc.compiler.schemes.registry import make_scheme
 
 _CHOICES = {
@@ -12,6 +13,7 @@ _CHOICES = {
     "refresh": ("auto", "none"),
     "harden": ("transition", "none"),
     "optimize": ("speed", "size"),
+    "tables": ("ram", "flash"),
 }
 _EFFORTS = range(65)
 
@@ -25,7 +27,7 @@ _UNSTATED = _Unstated(1)
 
 @dataclass(frozen=True)
 class Options:
-    """`model` is `value`, `transition` or a model file."""
+    """`model` is `value`, `transition`, `strict` or a model file."""
 
     scheme: str = "isw"
     order: int = _UNSTATED
@@ -37,6 +39,7 @@ class Options:
     effort: int = 1
     leak_rate: float | None = None  # text such as `2^-16` is read too
     security: int | None = None
+    tables: str = "ram"
 
     def __post_init__(self) -> None:
         for flag, choices in _CHOICES.items():
@@ -59,6 +62,12 @@ class Options:
     def inlines(self) -> bool:
         """C keeps its calls: long functions are slow to compile, and the C compiler does the scheduling."""
         return self.optimize == "speed" and self.target != "c"
+
+    @property
+    def leakage(self) -> LeakageModel:
+        """The leaks that a check looks for. Whoever keeps tables in flash says that it has no cache."""
+        model = load_model(self.model)
+        return replace(model, flash_cache=False) if model.flash_cache and self.tables == "flash" else model
 
     @property
     def hardening(self) -> LeakageModel:

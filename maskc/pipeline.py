@@ -86,6 +86,7 @@ class Translation:
     code: str
     suffix: str
     warnings: tuple[str, ...]
+    share_table_bytes: int  # of the tables that shares index
 
 
 def load(source: str | Path, needs_export: bool = True) -> Program:
@@ -274,7 +275,11 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
             symbol = _symbol(name, unit) + "_precompute" * (purpose is Purpose.PRECOMPUTE)
             masked[symbol], plans[symbol], purposes[symbol] = unit, _plan(module, options), purpose
     is_c = options.target == "c"
-    code = write_c(name, plans) if is_c else write_assembly(name, plans, options.hardening, options.effort)
+    in_ram = options.tables == "ram"
+    if is_c:
+        code = write_c(name, plans, in_ram)
+    else:
+        code = write_assembly(name, plans, options.hardening, options.effort, in_ram)
     kernels = []
     for symbol, plan in plans.items():
         function, stack = kernel_of(masked[symbol].module), code.stack_bytes[symbol]
@@ -285,7 +290,16 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
         )
     suffix = ".c" if is_c else ".S"
     return Translation(
-        program, options, name, scheme.shares, tuple(kernels), masked, code.text, suffix, tuple(warnings)
+        program,
+        options,
+        name,
+        scheme.shares,
+        tuple(kernels),
+        masked,
+        code.text,
+        suffix,
+        tuple(warnings),
+        code.share_table_bytes,
     )
 
 

@@ -60,9 +60,13 @@ def is_clearing(i: Instruction) -> bool:
     """Whether a kernel's instruction has one of the forms that the back end keeps for clearing."""
     if i.name == "add":
         return i.sources == (SP,) and i.operand == Operand()
-    if i.name == "umull":
-        return len(set(i.sources)) == 1
-    return (i.name == "ldr" and i.memory == Address(SP)) or (i.name == "str" and i.sources == (SP,))
+    if i.name == "mov":
+        return i.operand == Operand(SP)
+    if i.name in ("orr", "umull"):
+        return i.sources == (i.operand.register,)
+    if i.name == "ldr":
+        return i.memory == Address(SP) or i.memory.base is None
+    return i.name == "nop" or (i.name == "str" and i.sources == (SP,))
 
 
 def routines_of(kernel: str, image: Image) -> list[Symbol]:

@@ -17,7 +17,6 @@ from maskc.compiler import limits
 from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.errors import Location
 from maskc.compiler.interface import Purpose
-from maskc.compiler.leakage_model import load_model
 from maskc.compiler.schemes.precomputing import NestedGadget
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.compiler.schemes.rpc import Rpc
@@ -216,7 +215,13 @@ class _Verification:
                 self._attacks.append(Remark(f"the machine code leaks: {outcome.reason}", function=name))
                 self._witness += [
                     WitnessProbe(
-                        name, probe.kind, probe.values, probe.source, probe.address, probe.instruction
+                        name,
+                        probe.kind,
+                        probe.values,
+                        probe.source,
+                        probe.address,
+                        probe.instruction,
+                        probe.needs,
                     )
                     for probe in outcome.witness
                 ]
@@ -250,7 +255,7 @@ class _Verification:
         findings = tuple(dict.fromkeys([*self._attacks, *self.findings]))
         verdict = Verdict.INSECURE if self._witness else Verdict.UNPROVEN if findings else Verdict.SECURE
         bases = {proof.basis for gadget in self._gadgets for proof in gadget.proofs}
-        checked = load_model(options.model) if binary else None
+        checked = options.leakage if binary else None
         sources = {names[path]: text for path, text in self._program.sources.items()}
         if (model := Path(options.model)).suffix == ".toml":
             sources[printable(model.name)] = read_text(model, limits.SOURCE_BYTES)

@@ -17,8 +17,9 @@
 enum { LARGEST_GROUP = 12, MOST_ERASED = 128, STAGES = 64, ONE = 1 << 10 };
 
 typedef struct {
-    int32_t registers, steps, hardened, overwrites, rough, hot, cold, first_penalty, last_penalty, tap_latches[TAPS];
-    int32_t value_count, op_count, pair_count;
+    int32_t registers, steps, hardened, overwrites, rough, hot, cold, first_penalty, last_penalty;
+    int32_t encoding_count, value_count, op_count, pair_count, store_empties;
+    Cure cures[2][1 << CELLS];
 } Header;
 
 typedef struct {
@@ -78,7 +79,7 @@ static void add_spill(Search *s, int32_t value, int32_t event, int32_t limit)
             place = item;
             break;
         }
-    insert(t, place, (Op){SPILL, {NONE, NONE, value}, 0, 0, -1}, -1, 0, 0);
+    insert(t, place, (Op){SPILL, {NONE, NONE, value}, 0, 0, t->values[value].spill_encoding, -1}, -1, 0, 0);
 }
 
 /* Reloads the value of a read shortly before it, and if it can in a run of loads. */
@@ -96,7 +97,8 @@ static void add_reload(Search *s, int32_t event)
             place = item;
             break;
         }
-    int32_t reload = insert(t, place, (Op){RELOAD, {value, v->base, NONE}, 0, v->base != NONE, -1}, -1, 0, 0);
+    Op op = {RELOAD, {value, v->base, NONE}, 0, v->base != NONE, v->fetch_encoding, -1};
+    int32_t reload = insert(t, place, op, -1, 0, 0);
     if (t->failed)
         return;
     if (v->base && !t->items[reload].event_prev[OPERAND_A])
@@ -287,7 +289,7 @@ static void start(Search *s, const Header *header, const Op *ops)
         commit(t);
     }
     if (s->hardened)
-        count_all(&s->tracker, t, header->tap_latches, header->overwrites);
+        count_all(&s->tracker, t);
 }
 
 /* Writes (id, form, value, swapped) for each instruction, and gives their number; 0 if they do not fit. */
@@ -316,7 +318,8 @@ static PyObject *search(PyObject *module, PyObject *problem)
     const Header *header = (const Header *)PyBytes_AsString(problem);
     if (!header)
         return NULL;
-    const Value *values = (const Value *)(header + 1);
+    const Encoding *encodings = (const Encoding *)(header + 1);
+    const Value *values = (const Value *)(encodings + header->encoding_count);
     const Op *ops = (const Op *)(values + header->value_count);
     const int32_t *pairs = (const int32_t *)(ops + header->op_count);
     size_t count = (size_t)header->value_count, capacity = (size_t)header->op_count * 3 / 2 + 64;
@@ -331,6 +334,8 @@ static PyObject *search(PyObject *module, PyObject *problem)
     if (s && items && meets && residues && recounts && numbers) {
         Timeline *t = &s->timeline;
         s->tracker = (Tracker){.meets = meets, .row = count / 8 + 1, .after = residues, .recounts = recounts};
+        s->tracker.encodings = encodings, s->tracker.cures = header->cures;
+        s->tracker.overwrites = header->overwrites, s->tracker.store_empties = (uint32_t)header->store_empties;
         t->values = values;
         t->items = items, t->capacity = (int32_t)capacity;
         t->first_event = numbers, t->near_event = numbers + count, t->spill = numbers + 2 * count;

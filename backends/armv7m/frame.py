@@ -1,10 +1,11 @@
 """Where everything lies in a kernel's stack frame.
 
 From the stack pointer up: the sink, the near spill slots, the workspace, the words of control, the plan's
-areas, and any further spill slots. How many near slots there are is known only at the end, so the assembler
-adds that.
+areas, and any further spill slots. How many slots there are is known only once all code is scheduled,
+so whether one instruction reaches a place is judged as if all near slots were taken.
 """
 
+import copy
 from collections.abc import Hashable
 
 from maskc.backends.armv7m.instructions import Memory, PointerSlot, SpillSlot
@@ -19,8 +20,8 @@ _PAGE = 0x800
 
 
 class Frame:
-    def __init__(self, symbol: str, plan: Plan, workspace_words: int) -> None:
-        self.bias = f".L{symbol}_near"  # the bytes below the workspace
+    def __init__(self, plan: Plan, workspace_words: int) -> None:
+        self.slots = 0
         keys = [
             SOURCE,
             *plan.pointers,
@@ -31,30 +32,38 @@ class Frame:
         self._areas = plan.offsets(start)
         self._end = start + plan.area_bytes
 
-    def near_bytes(self, slots: int) -> int:
-        return 4 + 4 * min(slots, _NEAR_SLOTS)
+    def with_slots(self, count: int) -> "Frame":
+        other = copy.copy(self)
+        other.slots = count
+        return other
 
-    def size(self, slots: int) -> int:
-        return self.near_bytes(slots) + self._end + 4 * max(0, slots - _NEAR_SLOTS)
+    @property
+    def workspace(self) -> int:
+        """Its distance from the stack pointer."""
+        return 4 + 4 * min(self.slots, _NEAR_SLOTS)
 
-    def control(self, key: Hashable) -> tuple[int, str]:
+    @property
+    def size(self) -> int:
+        return 4 + 4 * self.slots + self._end
+
+    def control(self, key: Hashable) -> tuple[int, int]:
         """The word of a pointer, of a routine's return address or of a loop's count, as `locate` gives it."""
         return self._split(self._control[key])
 
-    def locate(self, memory: Memory) -> tuple[int, str]:
+    def locate(self, memory: Memory) -> tuple[int, int]:
         """An offset in two parts: a page, which is 0 if one instruction reaches, and the rest."""
         if isinstance(memory, PointerSlot):
             return self.control(memory.pointer)
         if isinstance(memory, SpillSlot):
             if memory.number < _NEAR_SLOTS:
-                return 0, str(4 + 4 * memory.number)
+                return 0, 4 + 4 * memory.number
             return self._split(self._end + 4 * (memory.number - _NEAR_SLOTS))
         if isinstance(memory.base, Pointer):
             page = 0 if -0x100 < memory.offset < _REACH else memory.offset - memory.offset % _REACH
-            return page, str(memory.offset - page)
+            return page, memory.offset - page
         assert isinstance(memory.base, Area)
         return self._split(self._areas[memory.base] + memory.offset)
 
-    def _split(self, offset: int) -> tuple[int, str]:
-        page = 0 if offset + self.near_bytes(_NEAR_SLOTS) < _REACH else offset - offset % _PAGE
-        return page, f"{self.bias}+{offset - page}"
+    def _split(self, offset: int) -> tuple[int, int]:
+        page = 0 if offset + 4 + 4 * _NEAR_SLOTS < _REACH else offset - offset % _PAGE
+        return page, self.workspace + offset - page

@@ -9,6 +9,10 @@ from maskc.backends.exposure import PUBLIC, Exposure
 from maskc.backends.plan import Place, Pointer
 from maskc.compiler.errors import Location
 
+REGISTERS = (*(f"r{number}" for number in range(13)), "lr")
+LOW_REGISTERS = REGISTERS[:8]  # most 16-bit encodings can name no other
+PAGE_REGISTER = REGISTERS[-1]  # set aside in code that reaches far into the frame or a buffer
+
 
 @dataclass(frozen=True)
 class PointerSlot:
@@ -52,7 +56,7 @@ class Form(Enum):
 
 @dataclass(eq=False)
 class Instruction:
-    """`a` and `b` feed the operand latches. A store's data is `b`; the base of any access is `a`."""
+    """`a` and `b` are its operands. The base of any access is `a`. A store's data is `b`, or else sp."""
 
     form: Form
     mnemonic: str = ""
@@ -65,6 +69,7 @@ class Instruction:
     at: Location | None = None
     gadget: int = 0  # as on a plan's `Node`
     overwrites: Value | None = None  # the result of a load that must come before this store
+    clears_by_register: bool = False  # it feeds a latch that no clear reaches without a free register
     operands: tuple[Value, ...] = field(init=False)  # without repeats
 
     def __post_init__(self) -> None:
@@ -74,6 +79,10 @@ class Instruction:
     def commutes(self) -> bool:
         return self.mnemonic in ("eor", "and", "orr", "add") and not self.suffix
 
+    @property
+    def is_shifted(self) -> bool:
+        return self.suffix[:1].isalpha()
+
     def needs_spare(self, hardened: bool) -> bool:
         """Whether the result may not take an operand's register. A load may have to clear with it first."""
         result = self.result
@@ -81,7 +90,7 @@ class Instruction:
             return False
         if self.form is not Form.ALU:
             return hardened or self.form is Form.RELOAD
-        return hardened and not all(operand.may_meet(result) for operand in self.operands)
+        return self.clears_by_register or (hardened and not all(x.may_meet(result) for x in self.operands))
 
 
 def reload(value: Value) -> Instruction:

@@ -1,7 +1,7 @@
 /* Counts the clearing instructions of a timeline, by following what each instruction leaves behind: in the
  * latches, and in the registers that are free again.
  *
- * It is a quick imitation of clearing.py and registers.py, which alone decide what is really cleared. What is left
+ * It is a quick imitation of allocator.c, which alone decides what is really cleared. What is left
  * after each item is kept, so an edit is followed only until the machine is as it was before.
  */
 #ifndef MASKC_RESIDUE_H
@@ -11,14 +11,16 @@
 
 #include "timeline.h"
 
-/* These match search.py. */
-enum { TAP_A, TAP_B, TAP_RESULT, TAP_STORE, TAP_LOADED, TAP_STORED, TAP_LOAD_AT, TAP_STORE_AT, TAPS };
-enum { LATCHES = 8, MOST_STALE = 14 };
-
+enum { CELLS = 8, MOST_STALE = 14 }; /* the first matches search.py */
 enum { HOPE = 1 }; /* clears that the rest of a recount may still save */
 
+/* The fewest clears that empty some cells, and all that they empty. */
 typedef struct {
-    uint16_t latches[LATCHES];
+    uint8_t clears, empties;
+} Cure;
+
+typedef struct {
+    uint32_t cells[CELLS];      /* the last two values of each, the newer in the low half */
     uint16_t stale[MOST_STALE]; /* dead values in free registers, those that fewest others may follow first */
     int16_t stale_count, clean; /* `clean` free registers are public; it is negative while there are too few */
 } Residue;
@@ -31,23 +33,20 @@ typedef struct {
 typedef struct {
     uint8_t *meets; /* a bit matrix: whether one value may follow another */
     size_t row;
-    int32_t overwrites, tap_latches[TAPS];
+    int32_t overwrites;
+    uint32_t store_empties;
+    const Encoding *encodings;
+    const Cure (*cures)[1 << CELLS]; /* by whether a register is public, and by the cells that clash */
     Residue *after; /* by item */
     Recount *recounts;
 } Tracker;
-
-static inline int veils(const Value *mask, const Value *other)
-{
-    return mask->cell && other->age < mask->age && !(other->span & ~mask->cell);
-}
 
 /* `Exposure.may_meet`. `pairs` are the values that share a group. */
 static void find_meetings(Tracker *k, const Value *values, int32_t count, const int32_t *pairs, int32_t pair_count)
 {
     for (int32_t a = 0; a < count; a++)
         for (int32_t b = 0; b < count; b++) {
-            const Value *x = &values[a], *y = &values[b];
-            int may = a == b || !x->span || !y->span || (x->domains & y->domains) || veils(x, y) || veils(y, x);
+            int may = a == b || may_meet_without_group(&values[a].exposure, &values[b].exposure);
             k->meets[a * k->row + (b >> 3)] |= (uint8_t)(may << (b & 7));
         }
     for (const int32_t *pair = pairs; pair < pairs + 2 * pair_count; pair += 2)
@@ -59,56 +58,47 @@ static inline int may_meet(const Tracker *k, int32_t a, int32_t b)
     return k->meets[a * k->row + (b >> 3)] >> (b & 7) & 1;
 }
 
-#define EACH_LATCH(latch, bits) \
-    for (int32_t rest_ = (bits), latch; rest_ && (latch = __builtin_ctz(rest_), 1); rest_ &= rest_ - 1)
-
-static inline int clashes(const Tracker *k, const Residue *r, int tap, int32_t value)
+static inline uint32_t clashes(const Tracker *k, const Residue *r, uint64_t cells, int32_t value)
 {
-    int clash = 0;
-    EACH_LATCH(latch, k->tap_latches[tap]) clash |= !may_meet(k, value, r->latches[latch]);
-    return clash;
+    uint32_t found = 0;
+    EACH_BIT(cell, cells) {
+        uint32_t both = r->cells[cell];
+        found |= (uint32_t)!(may_meet(k, value, both & 0xffff) & may_meet(k, value, (int32_t)(both >> 16))) << cell;
+    }
+    return found;
 }
 
-static inline void feed(const Tracker *k, Residue *r, int tap, int32_t value)
+static inline void feed(Residue *r, uint64_t cells, int32_t value)
 {
-    EACH_LATCH(latch, k->tap_latches[tap]) r->latches[latch] = (uint16_t)value;
+    EACH_BIT(cell, cells) r->cells[cell] = r->cells[cell] << 16 | (uint32_t)value;
 }
 
-static inline void feed_store(const Tracker *k, Residue *r, int32_t value)
+static inline void empty(Residue *r, uint64_t cells)
 {
-    feed(k, r, TAP_STORE, value);
-    feed(k, r, TAP_STORE_AT, NONE);
-    feed(k, r, TAP_STORED, value);
+    EACH_BIT(cell, cells) r->cells[cell] = 0;
 }
 
-/* Whether the item must be cleared for. */
+/* The clears before the item. A shifted operand is taken for the operand itself. */
 static inline int pass_latches(const Tracker *k, const Timeline *t, const Item *x, Residue *r)
 {
-    int32_t result = x->op.value[RESULT], a = x->op.value[OPERAND_A], b = x->op.value[OPERAND_B], clash;
-    if (x->is_load) {
-        int32_t address = x->op.form == LOOKUP ? b : NONE, word = x->op.form == LOOKUP ? b : result;
-        clash = clashes(k, r, TAP_LOADED, word) || (address && clashes(k, r, TAP_LOAD_AT, address));
-        feed(k, r, TAP_LOAD_AT, address);
-        feed(k, r, TAP_LOADED, word);
-    } else if (!result) {
-        clash = clashes(k, r, TAP_STORE, b) | clashes(k, r, TAP_STORED, b);
-        feed_store(k, r, b);
-    } else {
-        if (t->items[x->prev].is_load) /* a clearing store is free here */
-            feed_store(k, r, NONE);
-        int32_t first = x->swapped ? b : a, second = x->swapped ? a : b;
-        clash = clashes(k, r, TAP_RESULT, result);
-        if (!clash && (clashes(k, r, TAP_A, first) | clashes(k, r, TAP_B, second))) {
-            clash = !x->op.commutes || (clashes(k, r, TAP_A, second) | clashes(k, r, TAP_B, first));
-            if (!clash)
-                second = first, first = x->swapped ? a : b;
-        }
-        if (a || clash)
-            feed(k, r, TAP_A, first);
-        feed(k, r, TAP_B, second);
-        feed(k, r, TAP_RESULT, result);
+    const Encoding *e = &k->encodings[x->op.encoding];
+    int32_t result = x->op.value[RESULT], a = x->op.value[OPERAND_A + x->swapped], b = x->op.value[OPERAND_B - x->swapped];
+    if (e->unit == COMPUTES && t->items[x->prev].is_load) /* a clearing store is free here */
+        empty(r, k->store_empties);
+    uint64_t meets_b = e->meets[OPERAND_B] | e->meets[SHIFTED];
+    uint32_t own = clashes(k, r, e->meets[RESULT], result);
+    uint32_t clash = own | clashes(k, r, e->meets[OPERAND_A], a) | clashes(k, r, meets_b, b);
+    const Cure *cures = k->cures[r->clean > 0];
+    if (clash != own && x->op.commutes) {
+        uint32_t other = own | clashes(k, r, e->meets[OPERAND_A], b) | clashes(k, r, meets_b, a);
+        if (cures[other].clears < cures[clash].clears)
+            clash = other, a ^= b, b ^= a, a ^= b;
     }
-    return clash;
+    empty(r, cures[clash].empties | e->empties);
+    feed(r, e->stays[OPERAND_A], a);
+    feed(r, e->stays[OPERAND_B] | e->stays[SHIFTED], b);
+    feed(r, e->stays[RESULT], result);
+    return cures[clash].clears;
 }
 
 static inline void take_stale(Residue *r, int32_t position)
@@ -120,7 +110,8 @@ static inline void take_stale(Residue *r, int32_t position)
 
 static inline int breadth(const Value *value)
 {
-    return (value->domains != 0) + ((value->domains & (value->domains - 1)) != 0);
+    uint32_t domains = value->exposure.domains;
+    return (domains != 0) + ((domains & (domains - 1)) != 0);
 }
 
 /* Frees the register of a slot's value, if nothing reads it there again. */
@@ -129,7 +120,7 @@ static inline void leave(const Timeline *t, const Item *x, int slot, Residue *r)
     int32_t value = x->op.value[slot], next = x->event_next[slot];
     if (!has_event(x, slot) || (next && IS_READ(next)))
         return;
-    if (r->clean < 0 || !t->values[value].span) {
+    if (r->clean < 0 || !t->values[value].exposure.span) {
         r->clean++;
         return;
     }
@@ -139,7 +130,7 @@ static inline void leave(const Timeline *t, const Item *x, int slot, Residue *r)
     r->stale[position] = (uint16_t)value;
 }
 
-/* Whether the item must be cleared for, given whether its latches ask for that. */
+/* The clears before the item, given those that its latches ask for. */
 static inline int pass_registers(const Tracker *k, const Timeline *t, const Item *x, Residue *r, int cleared)
 {
     int32_t result = x->op.value[RESULT], position = 0;
@@ -147,19 +138,23 @@ static inline int pass_registers(const Tracker *k, const Timeline *t, const Item
         leave(t, x, OPERAND_A, r), leave(t, x, OPERAND_B, r);
     if (!result)
         return cleared;
-    while (position < r->stale_count && !may_meet(k, result, r->stale[position]))
+    const Encoding *e = &k->encodings[x->op.encoding];
+    while (position < r->stale_count
+           && (!may_meet(k, result, r->stale[position]) || clashes(k, r, e->meets[OLD], r->stale[position])))
         position++;
     if (position == r->stale_count && r->clean <= 0) {
-        cleared = 1;
+        cleared += !cleared;
         if (r->stale_count)
             take_stale(r, 0);
         else
             r->clean--;
     } else {
-        if (position < r->stale_count)
+        if (position < r->stale_count) {
+            feed(r, e->stays[OLD], r->stale[position]);
             take_stale(r, position);
-        else
+        } else {
             r->clean--;
+        }
         for (position = 0; cleared && position < r->stale_count; position++)
             if (r->stale[position] != x->op.value[OPERAND_A] && r->stale[position] != x->op.value[OPERAND_B]) {
                 take_stale(r, position); /* the clearing instruction cleans a register on the way */
@@ -218,10 +213,8 @@ static int recount(Tracker *k, Timeline *t, int32_t spare)
     return 1;
 }
 
-static void count_all(Tracker *k, Timeline *t, const int32_t *tap_latches, int32_t overwrites)
+static void count_all(Tracker *k, Timeline *t)
 {
-    memcpy(k->tap_latches, tap_latches, sizeof k->tap_latches);
-    k->overwrites = overwrites;
     k->after[HEAD].clean = (int16_t)t->registers;
     touch(t, t->items[HEAD].next);
     recount(k, t, INT32_MAX / 2);

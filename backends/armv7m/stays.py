@@ -20,7 +20,6 @@ class Move:
     reads: dict[Value, Stay]
     result: Stay | None
     reuses_operands: bool  # the result may take the register of one that dies here
-    needs_blank_slot: bool
     dying: list[Stay] = field(default_factory=list)
 
 
@@ -44,6 +43,15 @@ class SpillSlots:
         return SpillSlot(self.count - 1)
 
 
+def fetching(reload: Instruction, slot: SpillSlot | None) -> Instruction:
+    """What a reload is in the end."""
+    value = reload.result
+    assert value is not None
+    if value.literal is not None:
+        return replace(reload, form=Form.LITERAL)
+    return replace(reload, form=Form.LOAD, memory=value.home or slot, size=value.size)
+
+
 def to_moves(code: list[Instruction], slots: SpillSlots, hardened: bool) -> list[Move]:
     last_reload = {i.result: i for i in code if i.form is Form.RELOAD}
     stays: dict[Value, Stay] = {}
@@ -59,19 +67,18 @@ def to_moves(code: list[Instruction], slots: SpillSlots, hardened: bool) -> list
         elif original.form is Form.STORE:
             assert original.b is not None
             blank = slots.pool_of(original.b) == 0
-        elif original.form is Form.RELOAD and value.literal is not None:
-            instruction = replace(original, form=Form.LITERAL)
         elif original.form is Form.RELOAD:
-            instruction = replace(
-                original, form=Form.LOAD, memory=value.home or spilled[value], size=value.size
-            )
+            instruction = fetching(original, spilled.get(value))
             if value in spilled and last_reload[value] is original:
                 slots.free[slots.pool_of(value)].append(spilled.pop(value))
         reads = {operand: stays[operand] for operand in instruction.operands}
+        if blank:
+            base = {instruction.a: stays[instruction.a]} if instruction.a else {}
+            moves.append(Move(replace(instruction, b=None, size=4), base, None, True))
         if instruction.result:
             stays[value] = Stay(value)
         result = stays[value] if instruction.result else None
-        moves.append(Move(instruction, reads, result, not instruction.needs_spare(hardened), blank))
+        moves.append(Move(instruction, reads, result, not instruction.needs_spare(hardened)))
     read_later: set[Stay] = set()
     needed = []
     for move in reversed(moves):

@@ -4,51 +4,70 @@ The search is seeded and counted in steps, never timed, so the same input always
 """
 
 from copy import deepcopy
+from dataclasses import replace
 from multiprocessing.pool import ThreadPool
 
-from maskc.backends.armv7m.allocation import REGISTERS, Line, NeedsPageRegister, Target, allocate
-from maskc.backends.armv7m.instructions import Instruction
+from maskc.backends.armv7m.allocation import allocate
+from maskc.backends.armv7m.feeds import union
+from maskc.backends.armv7m.frame import Frame
+from maskc.backends.armv7m.instructions import PAGE_REGISTER, Form, Instruction
 from maskc.backends.armv7m.scheduling import first_orders
 from maskc.backends.armv7m.search import improve
 from maskc.backends.armv7m.selection import Selected, select
+from maskc.backends.armv7m.spelling import Line, spell
 from maskc.backends.armv7m.spilling import fit
-from maskc.backends.armv7m.stays import SpillSlots, to_moves
+from maskc.backends.armv7m.stays import Move, SpillSlots, to_moves
+from maskc.backends.armv7m.target import Target
 from maskc.backends.plan import Plan, Straight
 
 # The most steps of search at effort 1: for one instruction, for one piece, and for one kernel.
 _STEPS_EACH, _STEPS_A_PIECE, _STEPS_A_KERNEL = 3000, 6_000_000, 48_000_000
 _HARDENED_STEPS_A_RUN = 1_000_000  # of one piece: a step that counts clears takes three times as long
+_NARROWEST_BEAM, _WIDEST_BEAM, _STEPS_A_PATH = 8, 256, 16  # of the allocator, which gets a like share
 
 
-def compile_straights(plan: Plan, target: Target, effort: int) -> tuple[dict[Straight, list[Line]], int]:
-    """The code of each, and the number of spill slots that they use."""
-    hardened = target.model.has_transitions
+def compile_straights(plan: Plan, target: Target, effort: int) -> tuple[dict[Straight, list[Line]], Frame]:
+    """The code of each, and the frame with the spill slots that they use."""
+    hardened, by_index = target.model.has_transitions, target.model.memory_overwrite
     runs = {step: count for step, count in plan.run_counts().items() if isinstance(step, Straight)}
-    selections = {straight: select(straight, hardened) for straight in runs}
-    steps = _share_out_steps({s: (sum(map(len, selections[s].units)), runs[s]) for s in runs}, hardened)
+    selections = {straight: _select(straight, target) for straight in runs}
+    sizes = {straight: sum(map(len, selected.units)) for straight, selected in selections.items()}
+    steps = _share_out_steps({s: (sizes[s], runs[s]) for s in runs}, hardened)
+    without_page = tuple(name for name in target.registers if name != PAGE_REGISTER)
+    registers = {s: without_page if _reaches_far(selections[s], target) else target.registers for s in runs}
 
-    def schedule(straight: Straight, registers: int) -> list[Instruction]:
-        selected = selections[straight]
-        code = min((fit(order, registers, hardened) for order in first_orders(selected.units)), key=len)
+    def schedule(straight: Straight) -> list[Instruction]:
+        selected, count = selections[straight], len(registers[straight])
+        code = min((fit(order, count, hardened) for order in first_orders(selected.units)), key=len)
         if code and effort:
-            code = improve(code, registers, target.model, effort * steps[straight])
-        return [*code, *fit(selected.last, registers, hardened)]
+            to_moves(code, own := SpillSlots(by_index), hardened)
+            likely = replace(target, frame=target.frame.with_slots(own.count))
+            code = improve(code, count, likely, effort * steps[straight])
+        return [*code, *fit(selected.last, count, hardened)]
 
-    registers = {s: len(REGISTERS) - _reaches_far(selected, target) for s, selected in selections.items()}
     with ThreadPool() as pool:
-        jobs = {
-            s: pool.apply_async(schedule, (s, registers[s])) for s in sorted(runs, key=lambda s: -steps[s])
-        }
-        schedules = [jobs[straight].get() for straight in runs]
-    slots, lines = SpillSlots(by_index=target.model.memory_overwrite), {}
-    for straight, code in zip(runs, schedules, strict=True):
-        before = deepcopy(slots)
-        try:
-            lines[straight] = allocate(to_moves(code, slots, hardened), target, registers[straight])
-        except NeedsPageRegister:  # for a far spill slot
-            slots, fewer = before, len(REGISTERS) - 1
-            lines[straight] = allocate(to_moves(schedule(straight, fewer), slots, hardened), target, fewer)
-    return lines, slots.count
+        jobs = {s: pool.apply_async(schedule, (s,)) for s in sorted(runs, key=lambda s: -steps[s])}
+        slots, moves = SpillSlots(by_index), dict[Straight, list[Move]]()
+        for straight in runs:
+            before = deepcopy(slots)
+            moves[straight] = to_moves(jobs[straight].get(), slots, hardened)
+            places = filter(None, (move.instruction.memory for move in moves[straight]))
+            if PAGE_REGISTER in registers[straight] and any(target.frame.locate(p)[0] for p in places):
+                slots, registers[straight] = before, without_page  # for a far spill slot
+                moves[straight] = to_moves(schedule(straight), slots, hardened)
+        final = replace(target, frame=target.frame.with_slots(slots.count))
+        paths = {s: effort * hardened * steps[s] // (_STEPS_A_PATH * sizes[s] + 1) for s in runs}
+        widths = {s: min(max(_NARROWEST_BEAM, count), _WIDEST_BEAM) for s, count in paths.items()}
+        allocated = pool.starmap(allocate, [(moves[s], final, registers[s], widths[s]) for s in runs], 1)
+    return {s: spell(*each, final) for s, each in zip(runs, allocated, strict=True)}, final.frame
+
+
+def _select(straight: Straight, target: Target) -> Selected:
+    selected = select(straight, target.model.has_transitions)
+    for instruction in (i for unit in selected.units for i in unit if i.form is Form.ALU):
+        fed = union(target.encodings(instruction)[0].effect.meets) & target.clears.cells
+        instruction.clears_by_register = bool(fed & ~target.clears.cells_without_register)
+    return selected
 
 
 def _share_out_steps(work: dict[Straight, tuple[int, int]], hardened: bool) -> dict[Straight, int]:

@@ -10,22 +10,21 @@
 #ifndef MASKC_TIMELINE_H
 #define MASKC_TIMELINE_H
 
-#include <stdint.h>
+#include "effect.h"
 
 /* These match search.py. */
 enum { ALU, LOOKUP, LOAD, STORE, RELOAD, SPILL };
 enum { COMPUTED, IN_MEMORY, LITERAL };
-enum { RESULT, OPERAND_A, OPERAND_B, SLOTS };
 enum { JOURNAL = 1 << 16, SUSPECTS = 256, TOUCHED = 512 };
-enum { HEAD = 0, TAIL = 1, NONE = 0 }; /* Value 0 is anything public; event 0 and item 0 end their lists. */
+enum { HEAD = 0, TAIL = 1 }; /* event 0 and item 0 end their lists */
 
 typedef struct {
-    uint32_t domains, span, cell;
-    int32_t age, origin, base, fetch_cycles, spill_cycles;
+    Exposure exposure;
+    int32_t origin, base, fetch_cycles, spill_cycles, fetch_encoding, spill_encoding;
 } Value;
 
 typedef struct {
-    int32_t form, value[SLOTS], commutes, needs_spare;
+    int32_t form, value[SLOTS], commutes, needs_spare, encoding;
     int32_t partner; /* a load and the store that overwrites what it reads name each other; or -1 */
 } Op;
 
@@ -35,7 +34,7 @@ typedef struct {
     int32_t swapped, linked, prev, next, key;
     int32_t live; /* registers in use just before it */
     int32_t cycles, is_load;
-    int32_t clears, is_new; /* whether a clearing instruction must come before it; whether that is still unknown */
+    int32_t clears, is_new; /* the clearing instructions that come before it; whether that is still unknown */
     int32_t event_prev[SLOTS], event_next[SLOTS]; /* an event is 4 * item + slot */
 } Item;
 

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import chain, count, pairwise
 
-from maskc.backends.armv7m.allocation import REGISTERS, spell_clear
-from maskc.backends.armv7m.clearing import Clear
+from maskc.backends.armv7m.clears import Clears
 from maskc.backends.armv7m.instructions import is_immediate, load_constant
 from maskc.backends.wide.words import FULL, RESULT_WORDS, Action, Shift, Step, WordProgram
 
@@ -20,7 +19,7 @@ _Resource = str | int  # a register, or a word of the workspace
 
 @dataclass(frozen=True)
 class _Instruction:
-    text: str
+    text: str  # that of an access has no address, and a gap for its width
     reads: tuple[_Resource, ...]
     writes: tuple[_Resource, ...]
     word: int | None = None  # that it loads or stores
@@ -35,43 +34,50 @@ class _Instruction:
 
 @dataclass(frozen=True)
 class LeafCode:
-    code: tuple[tuple[str, int | None], ...]  # each instruction, and the word that it accesses
-    words: int  # of the workspace that it needs; past its operands, those are for spills
+    code: tuple[_Instruction, ...]
+    used: tuple[int, ...]  # words of the workspace; past its operands, those are for spills
+    registers: tuple[str, ...]  # that it may write
 
-    def lines(self, workspace: str) -> list[str]:
-        """`workspace` is its distance from the stack pointer."""
-        return [
-            text if word is None else f"{text}, [sp, #{workspace}+{4 * word}]" for text, word in self.code
-        ]
+    @property
+    def words(self) -> int:
+        return self.used[-1] + 1
+
+    def lines(self, workspace: int, clears: Clears | None) -> list[str]:
+        """`workspace` is its distance from the stack pointer. With `clears` it is hardened."""
+
+        def spelt(text: str, word: int | None) -> str:
+            width = ".w" if clears and not clears.may_be_narrow else ""
+            return text if word is None else f"{text.format(width)}, [sp, #{workspace + 4 * word}]"
+
+        body = [spelt(each.text, each.word) for each in self.code]
+        if clears is None:
+            return body
+        blanks = {word: spelt("str.w sp", word) + "  @ clear" for word in self.used}
+        last = [text for word, text in blanks.items() if word >= RESULT_WORDS]
+        written = {resource for each in self.code for resource in each.writes}
+        stale, public = (
+            [r for r in self.registers if (r in written) == is_stale] for is_stale in (True, False)
+        )
+        scrub = clears.scrub(stale, public, clears.cells & ~(clears.store.empties * bool(last)))
+        return [*(text for word, text in blanks.items() if word < RESULT_WORDS), *body, *scrub, *last]
 
 
 @cache
-def leaf_code(program: WordProgram, hardened: bool) -> LeafCode:
-    instructions = _paired(_Allocator(program).run())
-    code = [(instruction.text, instruction.word) for instruction in instructions]
+def leaf_code(program: WordProgram, registers: tuple[str, ...]) -> LeafCode:
+    code = _paired(_Allocator(program, registers).run())
     operands = range(RESULT_WORDS, RESULT_WORDS + program.inputs)
-    words = sorted({*operands, *(word for _, word in code if word is not None)})
-    if hardened:  # the stack pointer serves as a public word
-        written = {resource for instruction in instructions for resource in instruction.writes}
-        first, *others = (register for register in REGISTERS if register in written)
-        code = [
-            *(("str sp", word) for word in words if word < RESULT_WORDS),
-            *code,
-            *((spell_clear(Clear.ALU, register), None) for register in others),
-            (spell_clear(Clear.LOAD, first), None),
-            *(("str sp", word) for word in words if word >= RESULT_WORDS),
-        ]
-    return LeafCode(tuple(code), words[-1] + 1)
+    used = sorted({*operands, *(each.word for each in code if each.word is not None)})
+    return LeafCode(tuple(code), tuple(used), registers)
 
 
 class _Allocator:
     """Belady's rule: the value that is needed last gives up its register."""
 
-    def __init__(self, program: WordProgram) -> None:
+    def __init__(self, program: WordProgram, registers: tuple[str, ...]) -> None:
         self._program = program
         self._code: list[_Instruction] = []
         self._registers: dict[int, str] = {}
-        self._free = deque(REGISTERS)  # the longest free first, which lets loads move up
+        self._free = deque(registers)  # the longest free first, which lets loads move up
         self._homes = {value: RESULT_WORDS + value for value in range(program.inputs)}
         self._vacant = list(range(len(program.outputs)))  # words of the result, free for spills until then
         self._constants: dict[int, int] = {}
@@ -133,7 +139,7 @@ class _Allocator:
                 self._code += (_Instruction(text, (), (register,)) for text in texts)
             else:
                 word = self._homes[value]
-                self._code.append(_Instruction(f"ldr {register}", (word,), (register,), word))
+                self._code.append(_Instruction(f"ldr{{}} {register}", (word,), (register,), word))
         return self._registers[value]
 
     def _take(self, kept: tuple[int, ...]) -> str:
@@ -148,7 +154,7 @@ class _Allocator:
         return register
 
     def _store(self, register: str, word: int) -> None:
-        self._code.append(_Instruction(f"str {register}", (register,), (word,), word))
+        self._code.append(_Instruction(f"str{{}} {register}", (register,), (word,), word))
 
 
 def _shifted(register: str, shift: Shift) -> str:
@@ -182,7 +188,7 @@ def _spell(step: Step, targets: list[str], sources: list[str]) -> list[str]:
         case Action.AND:
             return [*load_constant(target, step.constant), f"and {target}, {target}, {last}"]
         case _:
-            return [f"mov {target}, {last}"]
+            return [f"mov.w {target}, {last}"]
 
 
 def _paired(code: list[_Instruction]) -> list[_Instruction]:

@@ -3,20 +3,21 @@
 The stack pointer does not move within a kernel. So a failed draw, at any depth, can jump to the exit.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePath
 from textwrap import wrap
 
-from maskc.backends.armv7m.allocation import REGISTERS, Line, Target, frame_address, spell_clear, spell_clears
-from maskc.backends.armv7m.clearing import Clear
+from maskc.backends.armv7m.clears import Clears
 from maskc.backends.armv7m.frame import SOURCE, Frame
-from maskc.backends.armv7m.instructions import add_constant, load_constant
+from maskc.backends.armv7m.instructions import REGISTERS, add_constant, load_constant
+from maskc.backends.armv7m.spelling import Line, frame_address
 from maskc.backends.armv7m.straight import compile_straights
+from maskc.backends.armv7m.target import Target
 from maskc.backends.armv7m.wide_leaf import leaf_code
 from maskc.backends.code import Code, routine_symbol, wipe_symbol
 from maskc.backends.nonzero import ASSEMBLY_STACK_BYTES, assembly_source, nonzero_widths
 from maskc.backends.plan import Draw, Guard, Place, Plan, Repeat, Routine, Step, Straight, Table
-from maskc.backends.tables import TableNames
+from maskc.backends.tables import Tables
 from maskc.compiler.errors import Location
 from maskc.compiler.interface import CONTEXT, FAULT
 from maskc.compiler.leakage_model import LeakageModel
@@ -36,15 +37,22 @@ _REACH_OF_CONDITIONAL_BRANCH = 200_000  # in instructions
 _CONTROL = Location("maskc-control", 1, 1)  # in the line table, for code that no source line asked for
 
 
-def write_assembly(name: str, plans: Mapping[str, Plan], model: LeakageModel, effort: int) -> Code:
+def write_assembly(
+    name: str, plans: Mapping[str, Plan], model: LeakageModel, effort: int, tables_in_ram: bool
+) -> Code:
     """`model` holds the leaks to harden against."""
-    tables = TableNames(name)
-    kernels = {symbol: _Kernel(symbol, plan, tables, model, effort) for symbol, plan in plans.items()}
+    tables = Tables(name, plans.values(), tables_in_ram)
+    clears = Clears(model, has_flash_tables=tables.by_shares != tables.in_ram)
+    kernels = {symbol: _Kernel(symbol, plan, tables, clears, effort) for symbol, plan in plans.items()}
     lines = [line for kernel in kernels.values() for line in kernel.lines()]
     lines += [Line(text) for bits in nonzero_widths(plans.values()) for text in assembly_source(name, bits)]
-    data = [text for table, symbol in tables.used.items() for text in _table(table, symbol)]
+    data = [
+        text
+        for table, symbol in tables.used.items()
+        for text in _table(table, symbol, table in tables.in_ram)
+    ]
     text = "\n".join([_PRELUDE, *_with_locations(lines), *data, ""])
-    return Code(text, {symbol: kernel.stack_bytes for symbol, kernel in kernels.items()})
+    return Code(text, {symbol: kernel.stack_bytes for symbol, kernel in kernels.items()}, tables.share_bytes)
 
 
 def _with_locations(lines: Iterable[Line]) -> Iterator[str]:
@@ -70,11 +78,13 @@ def _escaped(name: str) -> str:
     return "".join(chr(b) if bytes([b]).isalnum() or b in b"._-" else f"\\{b:03o}" for b in data)
 
 
-def _table(table: Table, symbol: str) -> list[str]:
+def _table(table: Table, symbol: str, in_ram: bool) -> list[str]:
     directive = {1: ".byte", 2: ".short", 4: ".word"}[table.entry_size]
     rows = wrap(", ".join(f"{entry:#x}" for entry in table.entries), 100)
-    head = ["", f'    .section .rodata.{symbol}, "a"', "    .balign 4", f"{symbol}:"]
-    return [*head, *(f"    {directive} {row.rstrip(',')}" for row in rows), "    .balign 4"]
+    section = f'.data.{symbol}, "aw"' if in_ram else f'.rodata.{symbol}, "a"'
+    head = ["", f"    .section {section}", "    .balign 4", f"    .type {symbol}, %object", f"{symbol}:"]
+    tail = ["    .balign 4", f"    .size {symbol}, . - {symbol}"]
+    return [*head, *(f"    {directive} {row.rstrip(',')}" for row in rows), *tail]
 
 
 def _plain(*texts: str) -> list[Line]:
@@ -93,12 +103,14 @@ def _function(symbol: str, body: list[Line]) -> list[Line]:
 
 
 class _Kernel:
-    def __init__(self, symbol: str, plan: Plan, tables: TableNames, model: LeakageModel, effort: int) -> None:
+    def __init__(self, symbol: str, plan: Plan, tables: Tables, clears: Clears, effort: int) -> None:
         self._symbol, self._plan = symbol, plan
-        self._leaves = {r: leaf_code(r.leaf, model.has_transitions) for r in plan.routines if r.leaf}
-        self._frame = Frame(symbol, plan, max((leaf.words for leaf in self._leaves.values()), default=0))
-        self._target = Target(self._frame, tables, model)
-        self._code, self._spill_slots = compile_straights(plan, self._target, effort)
+        self._leaves = {r: leaf_code(r.leaf, REGISTERS) for r in plan.routines if r.leaf}
+        frame = Frame(plan, max((leaf.words for leaf in self._leaves.values()), default=0))
+        self._clears, self._is_hardened = clears, clears.model.has_transitions
+        self._code, self._frame = compile_straights(plan, Target(frame, tables, clears), effort)
+        # Hardened code leaves all public, but for the public shares that a precomputation makes.
+        self._leaves_shares = not self._is_hardened or any(each.name == CONTEXT for each in plan.buffers)
         sites = plan.call_sites()
         called = [routine for routine in plan.routines if not routine.leaf or sites[routine] > 1]
         self._names = {r: routine_symbol(symbol, number, r.name) for number, r in enumerate(called)}
@@ -106,7 +118,7 @@ class _Kernel:
 
     @property
     def _frame_bytes(self) -> int:
-        return -(-self._frame.size(self._spill_slots) // 8) * 8
+        return -(-self._frame.size // 8) * 8
 
     @property
     def stack_bytes(self) -> int:
@@ -120,13 +132,10 @@ class _Kernel:
             steps = self._leaf(routine) if routine.leaf else self._steps(routine.steps)
             code = [*self._access("str", "lr", routine), *steps, *self._access("ldr", "pc", routine)]
             routines += _function(name, code)
-        head = _plain(
-            "",
-            f'.section .text.{symbol}, "ax"',
-            f".set {self._frame.bias}, {self._frame.near_bytes(self._spill_slots)}",
-            f".global {symbol}",
-        )
-        return [*head, *_function(symbol, [*self._entry(), *body, *self._exit()]), *routines]
+        head = _plain("", f'.section .text.{symbol}, "ax"', f".global {symbol}")
+        # The pipeline reads the two instructions behind a return, so they are not left to the linker.
+        tail = _plain("nop", "nop")
+        return [*head, *_function(symbol, [*self._entry(), *body, *self._exit()]), *routines, *tail]
 
     def _label(self) -> str:
         self._labels += 1
@@ -162,8 +171,9 @@ class _Kernel:
             "mov r8, #0",
             f"{wipe_symbol(self._symbol)}:",
             f".L{self._symbol}_exit:",
+            *(self._scrub([r for r in REGISTERS if r != "r8"]) if self._is_hardened else []),
             *(f"movs r{number}, #0" for number in range(8)),
-            "eor lr, r0, r0",  # feeds the latch of first operands too, where a public share may lie
+            "eor lr, r0, r0",
             "mov r12, sp",
             *wipe,
             *([f"stmia r12!, {{r0-r{rest // 4 - 1}}}"] if rest else []),
@@ -194,7 +204,13 @@ class _Kernel:
         return lines
 
     def _leaf(self, routine: Routine) -> list[Line]:
-        return [Line(text, routine.at) for text in self._leaves[routine].lines(self._frame.bias)]
+        texts = self._leaves[routine].lines(
+            self._frame.workspace, self._clears if self._is_hardened else None
+        )
+        return [Line(text, routine.at) for text in texts]
+
+    def _scrub(self, registers: Sequence[str]) -> list[str]:
+        return self._clears.scrub(registers, [], self._clears.cells) if self._leaves_shares else []
 
     def _loop(self, loop: Repeat) -> list[Line]:
         top, body = self._label(), self._steps(loop.body)
@@ -220,12 +236,8 @@ class _Kernel:
 
     def _draw(self, draw: Draw, is_first: bool) -> list[Line]:
         """The source is foreign code, so it must find no share to save on its stack or to meet in a latch."""
-        lines = []
-        # Hardened code has left all public, but for the public shares that a precomputation makes.
-        is_ahead = any(buffer.name == CONTEXT for buffer in self._plan.buffers)
-        if not is_first and (is_ahead or not self._target.model.has_transitions):
-            # The call itself sets r0 to r3, and lr.
-            lines = _plain(*spell_clears(REGISTERS[4:-1]), spell_clear(Clear.STORE))
+        # The call itself sets r0 to r3 and lr, though a latch may see what they held.
+        lines = [] if is_first else _plain(*self._scrub(REGISTERS if self._is_hardened else REGISTERS[4:-1]))
         drawn = self._label()
         return [
             *lines,

@@ -15,9 +15,11 @@ struct maskc_rng {
 #if defined(__GNUC__) && !defined(MASKC_PLAIN_C99)
 #define MASKC_BARRIER(x) __asm__ __volatile__("" : "+r"(x))
 #define MASKC_APART __attribute__((noinline))
+#define MASKC_IN_RAM __attribute__((used, aligned(4))) /* or a table that nothing writes would go to flash */
 #else
 #define MASKC_BARRIER(x) (*(volatile uint32_t *)&(x) = (x), (x) = *(volatile uint32_t *)&(x))
 #define MASKC_APART
+#define MASKC_IN_RAM volatile
 #endif
 
 #if defined(__has_attribute) && !defined(MASKC_PLAIN_C99)

@@ -26,7 +26,7 @@ from maskc.backends.plan import (
     Straight,
     Table,
 )
-from maskc.backends.tables import BY_TABLE, TableNames, function_table, product_table
+from maskc.backends.tables import BY_TABLE, Tables, function_table, product_table
 from maskc.compiler.algebra.operations import Kind
 from maskc.compiler.interface import FAULT, Direction
 
@@ -34,22 +34,27 @@ _INFIX = {Kind.XOR: "^", Kind.AND: "&", Kind.OR: "|", Kind.ADD: "+", Kind.SUB: "
 _CALL_BYTES = 128  # allowed for saved registers and the compiler's own temporaries, in each function
 
 
-def write_c(name: str, plans: Mapping[str, Plan]) -> Code:
-    tables = TableNames(name)
+def write_c(name: str, plans: Mapping[str, Plan], tables_in_ram: bool) -> Code:
+    tables = Tables(name, plans.values(), tables_in_ram)
     kernels = {symbol: _Kernel(symbol, plan, tables) for symbol, plan in plans.items()}
     bodies = [line for kernel in kernels.values() for line in kernel.lines()]
-    definitions = [line for table, symbol in tables.used.items() for line in _table(table, symbol)]
+    definitions = [
+        line
+        for table, symbol in tables.used.items()
+        for line in _table(table, symbol, table in tables.in_ram)
+    ]
     # An unused function would draw a warning.
     headers = ["prelude.h", *["reverse_bits.h"] * any(kernel.reverses_bits for kernel in kernels.values())]
     preludes = [Path(__file__).with_name(header).read_text(encoding="ascii") for header in headers]
     sources = [line for bits in nonzero_widths(plans.values()) for line in c_source(name, bits)]
     text = "\n".join([*preludes, *definitions, *sources, *bodies])
-    return Code(text, {symbol: kernel.stack_bytes for symbol, kernel in kernels.items()})
+    return Code(text, {symbol: kernel.stack_bytes for symbol, kernel in kernels.items()}, tables.share_bytes)
 
 
-def _table(table: Table, symbol: str) -> list[str]:
+def _table(table: Table, symbol: str, in_ram: bool) -> list[str]:
     rows = wrap(" ".join(f"{entry:#x}u," for entry in table.entries), 100)
-    return [f"static const uint{8 * table.entry_size}_t {symbol}[] = {{", *_indented(rows), "};", ""]
+    start = f"static {'MASKC_IN_RAM' if in_ram else 'const'} uint{8 * table.entry_size}_t {symbol}"
+    return [f"{start}[{table.size // table.entry_size}] = {{", *_indented(rows), "};", ""]
 
 
 def _indented(lines: Iterable[str]) -> list[str]:
@@ -57,7 +62,7 @@ def _indented(lines: Iterable[str]) -> list[str]:
 
 
 class _Kernel:
-    def __init__(self, symbol: str, plan: Plan, tables: TableNames) -> None:
+    def __init__(self, symbol: str, plan: Plan, tables: Tables) -> None:
         self._symbol, self._plan, self._tables = symbol, plan, tables
         self._offsets = plan.offsets(4 * plan.workspace.words)
         self._words = max(1, plan.workspace.words + plan.area_bytes // 4)

@@ -1,7 +1,7 @@
 MEMORY
 {
     FLASH (rx) : ORIGIN = 0x08000000, LENGTH = 1M
-    RAM (rw)   : ORIGIN = 0x20000000, LENGTH = 128K
+    RAM (rw)   : ORIGIN = 0x20000000, LENGTH = 112K /* SRAM1 alone: the stack, shares and tables need one bus */
 }
 ENTRY(reset)
 

@@ -30,7 +30,8 @@ _ROWS = {
     "random_bytes": "bytes of randomness",
     "nonzero_randoms": "of its words must not be 0: the cycles include testing them, the bytes no redraw",
     "code_bytes": "bytes of code and tables",
-    "ram_bytes": "bytes of stack",
+    "ram_bytes": "bytes of RAM, for the stack and tables",
+    "table_ram_bytes": "of them for tables that shares index",
     "context_bytes": "bytes of context between the phases",
     "input_bytes": "bytes of input",
     "output_bytes": "bytes of output",
@@ -41,7 +42,8 @@ _MESSAGE_ROWS = {
     "cycles": "cycles, with the refresh of the key but without making the randomness",
     "cycles_per_byte": "cycles a byte",
     **{key: _ROWS[key] for key in ("cycles_pessimistic", "random_bytes", "code_bytes")},
-    "ram_bytes": "bytes of stack and context",
+    "ram_bytes": "bytes of RAM, for the stack, the context and tables",
+    "table_ram_bytes": _ROWS["table_ram_bytes"],
     "setup_cycles": "more cycles to set up a key",
     "setup_random_bytes": "more bytes of randomness for that",
 }
@@ -76,7 +78,7 @@ def command(
     heading = (
         f"One call of {cost['function']}, {options.scheme} at order {options.order}, on a {cost['model']}:"
     )
-    rows = [f"{cost[key]:>12,}  {meaning}" for key, meaning in _ROWS.items() if key in cost]
+    rows = [f"{cost[key]:>12,}  {meaning}" for key, meaning in _ROWS.items() if _is_shown(cost, key)]
     if priced.profile:
         rows += _profile_rows(priced.profile, priced.cycles)
     show(as_json, cost, "\n".join([heading, *rows]))
@@ -91,8 +93,12 @@ def _bench_mode(
         "One {mode} message of {message_bytes:,} bytes with a {key_bits}-bit key, "
         "{scheme} at order {order}, on a {model}:"
     ).format(order=options.order, **cost)
-    rows = [f"{cost[key]:>12,}  {meaning}" for key, meaning in _MESSAGE_ROWS.items()]
+    rows = [f"{cost[key]:>12,}  {meaning}" for key, meaning in _MESSAGE_ROWS.items() if _is_shown(cost, key)]
     show(as_json, cost, "\n".join([heading, *rows]))
+
+
+def _is_shown(cost: dict[str, object], key: str) -> bool:
+    return key in cost and (key, cost[key]) != ("table_ram_bytes", 0)
 
 
 def _profile_rows(profile: "Profile", total: int) -> list[str]:

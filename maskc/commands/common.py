@@ -54,8 +54,13 @@ _OPTION_FLAGS = {
     "harden": (str, "transition|none", "Which leaks Cortex-M4 code avoids. By default transition."),
     "model": (
         str,
-        "value|transition|FILE",
-        "Which leaks a check looks for. A model file also steers hardening.",
+        "value|transition|strict|FILE",
+        "Which leaks a check looks for. All but value also steer hardening.",
+    ),
+    "tables": (
+        str,
+        "ram|flash",
+        "Where the tables that shares index lie. flash is for a part with no cache.",
     ),
     "optimize": (str, "speed|size", "Whether to spend flash on speed. By default speed."),
     "effort": (int, "N", "Multiplies the search for fast Cortex-M4 code. By default 1; 0 is none."),

@@ -23,6 +23,7 @@ Data = Annotated[
 _FLAGS: dict[str, tuple[Any, str, str, str]] = {
     "window": (str, "--window", "WINDOW", "A part of the call, such as sbox:1, round:2-3 or cycles:0..500."),
     "samples": (str, "--samples", "events|cycles", "A sample for each event, the default, or each cycle."),
+    "chip": (str, "--chip", "maps|uelmo|stm32f4", "One chip of the model. By default all, side by side."),
     "noise": (float, "--noise", "SIGMA", "The deviation of Gaussian noise; one bit weighs 1. By default 0."),
     "weights": (str, "--weights", "W0,W1,...", "What each of 8 or 32 bits weighs, the lowest first."),
     "leakage": (str, "--leakage", "random|FILE", "A non-linear leakage function: a number for each byte."),

@@ -39,7 +39,7 @@ _FLAGS = {
         "cluster",
     },  # and every field of `maskc.Options`
     _GADGET: {"property", "order", "glitch", "field", "max-size", "cluster"},
-    _ELF: {"fn", "arg", "order", "model"},
+    _ELF: {"fn", "arg", "order", "model", "tables"},
 }
 _RANDOM_PROBING = ("rp", "rpc", "rpe")
 _PROPERTIES = "|".join(["probing|ni|sni|pini|free-sni|nio|cni|csni", *_RANDOM_PROBING])
@@ -268,7 +268,6 @@ def _parse_field(text: str) -> "Field":
 def _verify_elf(
     path: Path, symbol: str | None, texts: list[str], flags: dict[str, Any], effort: "Effort", as_json: bool
 ) -> Verdict:
-    from maskc.compiler.leakage_model import load_model
     from maskc.verify.binary import Kind, check_binary, parse_argument
     from maskc.verify.machine import Image
     from maskc.verify.report.wording import NOT_MODELLED, omissions
@@ -279,7 +278,8 @@ def _verify_elf(
         raise MaskcError(
             "an ELF file needs --fn SYMBOL and one --arg for each pointer, at least one of them secret"
         )
-    order, model = flags.get("order", 1), load_model(flags.get("model", "transition"))
+    order = flags.pop("order", 1)
+    model = maskc.Options(**flags).leakage
     outcome = check_binary(
         Image.load(path),
         symbol,

@@ -10,7 +10,6 @@ from maskc.api import select_one
 from maskc.comparison.ranking import Comparison
 from maskc.comparison.rows import LeftOut, Measurement, Row
 from maskc.compiler.errors import MaskcError
-from maskc.compiler.leakage_model import load_model
 from maskc.compiler.schemes.registry import SCHEMES, make_scheme, split_scheme
 from maskc.compiler.schemes.unmasked import Unmasked
 from maskc.options import Options
@@ -65,7 +64,7 @@ def compare(
     left_out += [each for each in results if isinstance(each, LeftOut)]
     if left_out and not any(row.order for row in rows):
         raise MaskcError(f"there is nothing to compare: {left_out[0].reason}")
-    model = printable(load_model(options.model).name) if binary else "value"
+    model = printable(options.leakage.name) if binary else "value"
     comparison = Comparison(
         printable(program.path.name), export, rng_cycles, binary, model, tuple(rows), tuple(left_out)
     )

@@ -8,7 +8,7 @@ from maskc.api import select_one, translate
 from maskc.boards import MPS2_AN386
 from maskc.compiler.errors import MaskcError
 from maskc.compiler.interface import Direction
-from maskc.compiler.leakage_model import load_model
+from maskc.compiler.leakage_model import LeakageModel
 from maskc.options import Options
 from maskc.toolchain import ARM_CC, scratch_folder
 from maskc.trace_options import TraceOptions
@@ -64,15 +64,18 @@ def open_device(source: str | Path, function: str | None, options: Options, trac
     Leakage.of(tracing.weights, tracing.leakage)
     if tracing.window is not None:
         parse_window(tracing.window)
+    model = options.leakage.members(tracing.chip)
     suffix = Path(source).suffix.lower()
     if tracing.arguments and suffix == ".mask":
         raise MaskcError("--arg describes a function of an ELF file; a .mask program has its own parameters")
     if tracing.arguments or suffix == ".elf":
-        return _of_elf(Path(source), function, options, tracing)
-    return _of_program(pipeline.load(source), function, options)
+        return _of_elf(Path(source), function, options, tracing, model)
+    return _of_program(pipeline.load(source), function, options, model)
 
 
-def _of_elf(path: Path, symbol: str | None, options: Options, tracing: TraceOptions) -> Device:
+def _of_elf(
+    path: Path, symbol: str | None, options: Options, tracing: TraceOptions, model: LeakageModel
+) -> Device:
     if symbol is None or not tracing.arguments:
         raise MaskcError("an ELF file needs --fn SYMBOL and one --arg for each pointer")
     if replace(options, model="transition") != Options():
@@ -90,11 +93,13 @@ def _of_elf(path: Path, symbol: str | None, options: Options, tracing: TraceOpti
         if each.kind in (Kind.OUT, Kind.PUBLIC_OUT)
     ]
     calls = [Call(symbol, tuple(range(len(arguments))))]
-    target = Target(image, calls, arguments, inputs, outputs, load_model(options.model), _lines(image))
+    target = Target(image, calls, arguments, inputs, outputs, model, _lines(image))
     return Device(target, symbol, tuple(inputs.values()))
 
 
-def _of_program(program: pipeline.Program, function: str | None, options: Options) -> Device:
+def _of_program(
+    program: pipeline.Program, function: str | None, options: Options, model: LeakageModel
+) -> Device:
     signature = select_one(program, function)
     ARM_CC.find()
     api = translate(program, [signature.name], options, "masked")
@@ -116,7 +121,6 @@ def _of_program(program: pipeline.Program, function: str | None, options: Option
     as_input = replace(export.kernel, buffers=(replace(result, direction=Direction.IN),))
     layout = arguments_of(as_input, scheme)[0] if result.shares else arguments[position]
     outputs = [Output(position, layout, result.shape.size)]
-    model = load_model(options.model)
     target = Target(image, calls, arguments, inputs, outputs, model, lines, (program, signature.name))
     return Device(target, signature.name, tuple(ports.values()))
 

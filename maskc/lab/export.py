@@ -164,6 +164,7 @@ def _settings(device: Device, options: Options, tracing: TraceOptions, plan: Pla
         "options": asdict(options) if device.program else None,
         "arguments": list(tracing.arguments),
         "model": device.model.name,
+        "chips": [chip.name for chip in device.model.chips],
         "inputs": {port.name: kinds.get(port.name, "fixed") for port in device.ports},
         "window": tracing.window,
         "sampled": tracing.samples,

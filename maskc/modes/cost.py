@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass
 
 from maskc.boards import MPS2_AN386
-from maskc.cost import MODEL, Caller, code_bytes
+from maskc.cost import MODEL, Caller, own_bytes
 from maskc.modes.library import Code
 from maskc.toolchain import scratch_folder
 from maskc.verify.machine import PESSIMISTIC, Image
@@ -31,6 +31,7 @@ class MessageCost:
     setup_cycles: int
     setup_random_bytes: int
     model: str = MODEL
+    table_ram_bytes: int = 0  # a part of `ram_bytes`
 
 
 def measure(code: Code, size: int) -> MessageCost:
@@ -42,7 +43,7 @@ def measure(code: Code, size: int) -> MessageCost:
     encrypt = f"{code.name}_{'encrypt' if definition.tag_size else 'crypt'}"
     with scratch_folder() as folder:
         image = Image.load(MPS2_AN386.link(code.harness(1), folder, code.stack_bytes))
-        flash = code_bytes([encrypt, set_key], folder)
+        flash, tables = own_bytes([encrypt, set_key], folder)
 
     caller, generator = Caller(image), random.Random(0)
     key, iv, plaintext = map(generator.randbytes, (bits // 8, definition.iv_size, size))
@@ -70,7 +71,8 @@ def measure(code: Code, size: int) -> MessageCost:
         cycles_pessimistic=run.cycles(PESSIMISTIC),
         random_bytes=4 * words,
         code_bytes=flash,
-        ram_bytes=max(run.stack_bytes, setup.stack_bytes) + context.size,
+        ram_bytes=max(run.stack_bytes, setup.stack_bytes) + context.size + tables,
+        table_ram_bytes=tables,
         context_bytes=context.size,
         output_bytes=len(expected),
         setup_cycles=setup.cycles(),

@@ -1,41 +1,72 @@
-"""The cheap clears: two registers by one UMULL, and a store in the shadow of a load."""
+"""What the back end clears with, and that it takes no more than it must."""
 
-from maskc.backends.armv7m.clearing import Clear, with_clears
-from maskc.backends.armv7m.double_clears import Wait, group_waits
-from maskc.backends.armv7m.instructions import Form, Instruction, Value
-from maskc.backends.armv7m.stays import Move
-from maskc.backends.exposure import Exposure
-from maskc.compiler.leakage_model import load_model
+import re
 
+import pytest
 
-def groups(waits, barred=()):
-    found = group_waits([Wait(*wait) for wait in waits], [line not in barred for line in range(20)])
-    return {line: [wait.register for wait in group] for line, group in found.items()}
+from maskc.backends.armv7m.clears import Clears
+from maskc.backends.armv7m.instructions import REGISTERS
+from maskc.compiler.errors import MaskcError
+from maskc.compiler.model_file import load_model
+from maskc.verify.binary import arguments_of, check_binary
+from maskc.verify.verdict import Verdict
+from support import FORMAT_1
+from support.compiling import function, needs_arm, translate
+from support.kernels import link_kernels
 
-
-def test_a_register_that_is_still_read_is_not_cleared_with_the_others():
-    waits = [("r0", 0, 5), ("r1", 6, 7), ("r2", 2, 8), ("r3", 5, 9)]
-    assert groups(waits) == {5: ["r0", "r2", "r3"]}
-    assert groups(waits, barred={5, 7}) == {6: ["r1", "r2", "r3"]}
-
-
-def test_only_an_odd_number_from_three_on_is_grouped():
-    waits = [(f"r{number}", 0, 3 + number) for number in range(4)]
-    assert groups(waits) == {3: ["r0", "r1", "r2"]}
-    assert groups(waits[:2]) == {}
+WORDS = function(
+    "(a: secret u32[3], p: public u32) -> secret u32[2]",
+    "let x = (a[0] & a[1]) ^ p",
+    "[x ^ rotl(a[2], 5), (p ^ (x >> 3)) & ~a[2] ^ 0x12345678]",
+)
+BYTES = function("(x: secret F, y: secret F, p: public F) -> secret F[2]", "[x ** 3 * y + p, p * y ** 2 + x]")
 
 
-def clears(*instructions):
-    moves = [Move(instruction, {}, None, True, False) for instruction in instructions]
-    code = with_clears(moves, load_model("transition"))
-    return [item if isinstance(item, Clear) else item.instruction.form for item in code[: len(moves) + 1]]
+def mnemonics(lines):
+    return [line.split()[0] for line in lines]
 
 
-def test_the_store_bus_is_cleared_right_after_a_load_if_there_is_one():
-    first, second = (Value(Exposure.of_share(1 << index)) for index in (0, 1))
-    load = Instruction(Form.LOAD, result=Value())
-    alu = Instruction(Form.ALU, "mvn", Value(), b=Value())
-    before, after = (Instruction(Form.STORE, b=value) for value in (first, second))
-    assert clears(before, load, alu, after) == [Form.STORE, Form.LOAD, Clear.STORE, Form.ALU, Form.STORE]
-    # A gap that comes before the first store cannot part the two.
-    assert clears(load, alu, before, after) == [Form.LOAD, Form.ALU, Form.STORE, Clear.STORE, Form.STORE]
+def test_one_instruction_clears_both_operands_and_a_register_if_another_is_public():
+    clears = Clears(load_model("transition"))
+    operands = clears.first.empties | clears.all[0].empties
+    assert clears.scrub(["r5"], ["r0"], operands) == ["orr.w r5, r0, r0  @ clear"]
+    assert len(clears.fewest(operands, has_public=False)) == 2
+
+
+def test_a_scrub_clears_two_registers_at_a_time_and_stores_after_its_load():
+    clears = Clears(load_model("transition"))
+    lines = clears.scrub(REGISTERS, [], clears.cells)
+    assert mnemonics(lines).count("umull") >= 5 and len(lines) <= 10
+    assert mnemonics(lines[-2:]) == ["ldr.n", "str.w"]
+
+
+@needs_arm
+@pytest.mark.parametrize("source", [WORDS, BYTES], ids=["words", "bytes"])
+@pytest.mark.parametrize(
+    "flags",
+    [{}, {"model": "strict"}, {"model": FORMAT_1}, {"tables": "flash"}],
+    ids=lambda flags: str(flags)[-12:],
+)
+def test_hardened_code_is_proved_in_its_model(tmp_path, source, flags):
+    translation = translate(tmp_path, source, **flags)
+    image, model = link_kernels(tmp_path, translation), translation.options.leakage
+    for kernel in translation.kernels:
+        arguments = arguments_of(kernel, translation.masked[kernel.symbol].graph.scheme)
+        outcome = check_binary(image, kernel.symbol, arguments, 1, model, require_clean=True)
+        assert outcome.verdict is Verdict.SECURE, (kernel.symbol, outcome)
+
+
+def test_every_access_that_moves_a_share_names_its_width(tmp_path):
+    code = translate(tmp_path, BYTES, effort=0).code
+    placed = re.findall(r"(?ms)\.loc 1 .*?(?=\.loc 2 )", code)
+    accesses = [name for part in placed for name in re.findall(r"(?m)^ +((?:ldr|str)\S*)", part)]
+    assert accesses and all(name.endswith((".n", ".w")) for name in accesses)
+    assert "ldr.n" in accesses
+
+
+def test_a_latch_that_nothing_clears_is_refused(tmp_path):
+    model = tmp_path / "sticky.toml"
+    feed = 'latches = ["sticky"]\ntaps = ["result"]\ninstructions = ["alu"]\nsure = false\nsource = "A test"'
+    model.write_text(f'format = 2\nextends = "transition"\nlatches.sticky = {{}}\n[[feed]]\n{feed}\n')
+    with pytest.raises(MaskcError, match="no clearing instruction surely feeds `sticky`"):
+        translate(tmp_path, WORDS, model=str(model))

@@ -10,7 +10,7 @@ from maskc.backends.nonzero import ASSEMBLY_STACK_BYTES, assembly_source
 from maskc.boards import MPS2_AN386
 from maskc.c_api import Api
 from maskc.compiler.interface import most_tries, nonzero_symbol
-from maskc.compiler.leakage_model import load_model
+from maskc.compiler.model_file import load_model
 from maskc.toolchain import execute
 from maskc.verify.binary import parse_argument, symbolic
 from maskc.verify.binary.terms import cone

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from maskc.compiler.leakage_model import load_model
+from maskc.compiler.model_file import load_model
 from maskc.verify.binary import arguments_of, check_binary
 from maskc.verify.verdict import Verdict
 from support.compiling import function, needs_arm, translate
@@ -105,7 +105,7 @@ def test_second_order(tmp_path, effort):
 @pytest.mark.full
 @pytest.mark.parametrize(
     ("clearing", "row"),
-    [(r"str sp, \[sp, #\S+\]\n", "memory overwrite"), (r"add r\d+, sp, #0 .*\n", "register overwrite")],
+    [(r"str.w sp, \[sp, #\S+\] .*\n", "memory overwrite"), (r"umull .*@ clear\n", "register overwrite")],
 )
 def test_the_clearing_is_needed(tmp_path, clearing, row):
     translation = translate(tmp_path, PRODUCT + declared(FIELD), order=2, effort=0)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from maskc import api, compile_cache
-from maskc.compiler.leakage_model import BUNDLED
+from maskc.compiler.model_file import BUNDLED
 
 MAIN = 'use "lib/gf256.mask"\nuse "part.mask"\nexport fn f(x: secret u32) -> secret u32 { return g(x) }\n'
 PART = "fn g(x: u32) -> u32 { return x & rotl(x, 1) }\n"
@@ -21,7 +21,7 @@ def project(cli, monkeypatch, tmp_path):
     monkeypatch.setenv("MASKC_CACHE", str(tmp_path / "cache"))
     Path("main.mask").write_text(MAIN)
     Path("part.mask").write_text(PART)
-    shutil.copy(BUNDLED, "model.toml")
+    shutil.copy(BUNDLED["transition"], "model.toml")
 
 
 @pytest.fixture
@@ -81,7 +81,7 @@ def test_an_edit_during_a_compile_leaves_no_entry(compiles, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(api, "make_library", lambda *given: append("model.toml", "#\n") or make_library(*given))
         compiles()
-    shutil.copy(BUNDLED, "model.toml")
+    shutil.copy(BUNDLED["transition"], "model.toml")
     assert compiles()
 
 

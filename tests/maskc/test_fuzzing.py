@@ -17,7 +17,7 @@ from maskc.commands import compare, run, trace_flags
 from maskc.commands.codes import parse_polynomial
 from maskc.compiler import limits
 from maskc.compiler.errors import MaskcError, SourceError
-from maskc.compiler.leakage_model import BUNDLED, load_model
+from maskc.compiler.model_file import BUNDLED, load_model
 from maskc.known_answers import Suite, read_cases
 from maskc.lab.device import open_device
 from maskc.modes import vectors
@@ -126,7 +126,9 @@ def mode_file(cli, generator):
 
 
 def model_file(cli, generator):
-    text = "".join(line for line in BUNDLED.read_text().splitlines(keepends=True) if line[0] != "#")
+    text = "".join(
+        line for line in BUNDLED["transition"].read_text().splitlines(keepends=True) if line[0] != "#"
+    )
     return lambda: load_model(str(saved("m.toml", mutants.of_text(text, generator))))
 
 

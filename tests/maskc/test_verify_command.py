@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from maskc.commands import scale
-from maskc.compiler.leakage_model import BUNDLED
+from maskc.compiler.model_file import BUNDLED
 from support.small_programs import CUBE, PRODUCT, write
 from support.thumb import assemble
 
@@ -146,8 +146,8 @@ def test_any_elf(cli, tmp_path):
 
 
 def test_what_a_model_file_leaves_out_is_said(cli, tmp_path):
-    text = BUNDLED.read_text().replace("memory_overwrite = true", "memory_overwrite = false")
-    (tmp_path / "cortex-m4.toml").write_text(text.replace('"operand_b", "store_operand"', '"operand_b"'))
+    text = BUNDLED["transition"].read_text().replace("memory_overwrite = true", "memory_overwrite = false")
+    (tmp_path / "cortex-m4.toml").write_text(text.replace('["load.w", "halfword"]', '["halfword"]'))
     said = "This model drops or changes rows of the default one: memory overwrite, operand B."
     assemble(tmp_path, {"f": "ldr r1, [r0]; bx lr"})
     elf = "verify", "program.elf", "--fn", "f", "--arg", "secret:4x2"

@@ -1,6 +1,6 @@
 """Compiles a small export, and checks its machine code gadget by gadget, with or without an edit."""
 
-from maskc.compiler.leakage_model import load_model
+from maskc.compiler.model_file import load_model
 from maskc.verify.binary import arguments_of, check_binary
 from maskc.verify.binary.gadgetwise import check_gadgetwise
 from maskc.verify.machine import Image

@@ -3,7 +3,8 @@
 The symbolic run
     arguments   what each pointer points to;  buffers  those of a compiled kernel
     terms       symbolic words;  evaluation  their values in many runs at once
-    symbolic    `run`, on `memory`, with the events that `probed` names;  execution  what it records
+    symbolic    `run`, on `memory`, with the events that `probed` and `latches` name
+    execution   what it records
 The algebra
     forms       words as sums of `matrices` applied to atoms;  products  finds field products in look-ups
     sharings    the shares of an input, in terms of secrets and masks

@@ -33,6 +33,7 @@ class Argument:
     spare_lanes: int = 0  # of the last codeword; they hold zero
     # Of `rng`: further sources that follow it in an array. So many low bits of their words are never all 0.
     nonzero_bits: tuple[int, ...] = ()
+    lies_anywhere: bool = False  # and so perhaps not in the RAM of the stack, as a constant in flash does
 
     def __post_init__(self) -> None:
         if self.kind is not Kind.RNG and not (self.shares > 0 and 0 < self.total_size <= LARGEST_BUFFER):

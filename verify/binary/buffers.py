@@ -34,16 +34,16 @@ def calls_of(kernels: Sequence[Kernel], scheme: Scheme) -> tuple[list[Call], lis
 
 
 def _source(kernels: Sequence[Kernel]) -> Argument:
-    return Argument(
-        Kind.RNG, nonzero_bits=tuple(bits for kernel in kernels for bits, _ in kernel.nonzero_words)
-    )
+    nonzero_bits = tuple(bits for kernel in kernels for bits, _ in kernel.nonzero_words)
+    return Argument(Kind.RNG, nonzero_bits=nonzero_bits, lies_anywhere=True)
 
 
 def _argument(buffer: Buffer, scheme: Scheme) -> Argument:
-    if buffer.direction is Direction.OUT:
-        return Argument(Kind.OUT if buffer.shares else Kind.PUBLIC_OUT, buffer.size)
+    is_output = buffer.direction is Direction.OUT
     if not buffer.shares:
-        return Argument(Kind.PUBLIC, buffer.size)
+        return Argument(Kind.PUBLIC_OUT if is_output else Kind.PUBLIC, buffer.size, lies_anywhere=True)
+    if is_output:
+        return Argument(Kind.OUT, buffer.size)
     limb = buffer.shape.limb
     return Argument(
         Kind.SECRET,

@@ -8,7 +8,7 @@ from itertools import combinations
 from maskc.compiler.errors import MaskcError
 from maskc.compiler.leakage_model import LeakageModel
 from maskc.verify.binary.arguments import Argument, Call, Kind
-from maskc.verify.binary.execution import Event, Execution, Leftover
+from maskc.verify.binary.execution import FLASH_ADDRESS, TIMING, Event, Execution, Leftover
 from maskc.verify.binary.forms import Form
 from maskc.verify.binary.judge import Judge, Ruling
 from maskc.verify.binary.outcome import BRANCH, LEFT_AT_FILL, LEFT_AT_RETURN, Finding, Outcome
@@ -22,6 +22,7 @@ from maskc.verify.verdict import Verdict
 MOST_SETS = 2_000_000  # of two probes or more, on one control path
 MOST_PATHS = 64
 _MOST_FINDINGS = 3
+_MOST_ADDRESSES = 256  # in flash, that are tried as one probe
 _MOST_DOUBTS = 20  # undecided questions, after which the search for a witness ends
 
 Progress = Callable[[int, int], None]
@@ -63,8 +64,15 @@ def check_binary(
 
 
 def finding_of(event: Event) -> Finding:
-    return Finding(
-        event.address, event.instruction.text, event.kind, ", then ".join(map(describe, event.terms))
+    values = ", then ".join(map(describe, event.terms))
+    needs = tuple(event.meeting.conditions()) if event.meeting else ()
+    return Finding(event.address, event.instruction.text, event.kind, values, needs=needs)
+
+
+def cache_doubt(event: Event) -> str:
+    return (
+        f"shares index a table in flash, where a cache makes the time depend on them: {finding_of(event)}. "
+        "Put the table in RAM, or give --tables flash if the part has no cache"
     )
 
 
@@ -112,18 +120,23 @@ class _Check:
             )
             return
 
+        self._variable_time(judge, execution)
         self._single_probes(judge, execution.events, self._progress)
         self._leftovers(judge, execution)
-        exits = []
+        exits, in_flash = [], [event for event in execution.timings if event.kind == FLASH_ADDRESS]
         for fill, failure in zip(execution.fills, execution.failures(), strict=True):
             self.events += len(failure.events)
             if failure.stop or failure.fills:
                 cause = failure.stop.reason if failure.stop else "the function calls it again"
                 self.doubts.append(f"after a failure of `fill`: {cause}")
+            self._variable_time(judge, failure)
+            in_flash += [event for event in failure.timings if event.kind == FLASH_ADDRESS]
             self._single_probes(judge, failure.events, lambda done, total: None)
             self._leftovers(judge, failure)
             if self._order > 1:
                 exits.append((fill.step, failure.events))
+        if not self.findings:
+            self._flash_cache(judge, in_flash)
         if self._order > 1 and not self.findings and not execution.stop:
             self._probe_sets(judge, execution.events, exits)
         if not (self.findings or self.doubts or judge.results_are_fixed()):
@@ -141,6 +154,23 @@ class _Check:
                     ruling,
                     Finding(stop.instruction.address, stop.instruction.text, BRANCH, describe(stop.decision)),
                 )
+
+    def _variable_time(self, judge: Judge, execution: Execution) -> None:
+        """The times of all instructions add up, so not even one share may show in one of them."""
+        for event in {event.terms: event for event in execution.timings if event.kind == TIMING}.values():
+            ruling = judge.is_public(event.terms[0])
+            if ruling.verdict is not Verdict.SECURE:
+                reason = f"the time of this instruction depends on its operand, and {ruling.evidence}"
+                self._note(Ruling(ruling.verdict, reason), finding_of(event))
+
+    def _flash_cache(self, judge: Judge, events: Sequence[Event]) -> None:
+        """Whatever a cache does follows from all the addresses together, so those count as one probe."""
+        hidden = next((e for e in events if judge.is_public(e.terms[0]).verdict is not Verdict.SECURE), None)
+        addresses = list(dict.fromkeys(event.terms for event in events))
+        if hidden and not (
+            self._order == 1 and len(addresses) <= _MOST_ADDRESSES and judge.proves(addresses)
+        ):
+            self.doubts.append(cache_doubt(hidden))
 
     def _single_probes(self, judge: Judge, events: Sequence[Event], progress: Progress) -> None:
         done: set[tuple[Term, ...]] = set()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from maskc.verify.binary.arguments import Argument, Kind
+from maskc.verify.binary.latches import Meeting
 from maskc.verify.binary.terms import Term, Terms
 from maskc.verify.machine.instruction import Instruction
 
@@ -12,6 +13,8 @@ from maskc.verify.machine.instruction import Instruction
 VALUE = "value"
 REGISTER_OVERWRITE = "register overwrite"
 MEMORY_OVERWRITE = "memory overwrite"
+TIMING = "timing"  # an operand of an instruction whose time depends on it
+FLASH_ADDRESS = "flash address"  # a cache makes the time of a load depend on all of these
 
 
 class Event(NamedTuple):
@@ -21,6 +24,7 @@ class Event(NamedTuple):
     instruction: Instruction
     kind: str
     terms: tuple[Term, ...]
+    meeting: Meeting | None = None  # in a latch
 
     @property
     def address(self) -> int:
@@ -77,6 +81,7 @@ class Execution:
     stop: Stop | None
     _exits: tuple[Callable[[], "Execution"], ...] = field(repr=False)
     between: tuple[Leftover, ...] = ()  # as `leftovers`, at the return of each call before the last
+    timings: tuple[Event, ...] = ()  # of the two kinds that show in the time, and not to a probe
 
     @property
     def results(self) -> tuple[Term, ...]:

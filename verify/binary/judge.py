@@ -70,12 +70,18 @@ class Judge:
             return _SECURE
         return self.decide([self.probe(terms)])
 
+    def proves(self, events: Sequence[Sequence[Term]]) -> bool:
+        """Whether the rules alone show these harmless all together."""
+        return self._rules.prove([self.probe(terms) for terms in events])
+
     def decide(self, probes: Sequence[Form]) -> Ruling:
         """Whether the probes together can be simulated from the public inputs and results."""
         self._deadline.check()
         if self._rules.prove(probes):
             return _SECURE
-        if isinstance(self._factoring, NonzeroFactoring) and self._factoring.hides(probes):
+        if isinstance(self._factoring, NonzeroFactoring) and (
+            self._factoring.hides(probes) or self._rules.reduce_to(probes, self._factoring.hides)
+        ):
             return _SECURE
         if (local := localise(self._forms, self._factoring, probes)) is None:
             return _UNPROVEN

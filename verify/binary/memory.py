@@ -1,7 +1,8 @@
 """Symbolic memory: the image, the arguments' buffers and a stack, each at a fixed address.
 
-Read-only memory holds what the ELF says. Anything else that the function did not write and that no argument
-describes is public but unknown, the image's own variables included: they may have changed since start-up.
+Read-only memory and the tables in RAM hold what the ELF says. Anything else that the function did not write
+and that no argument describes is public but unknown, the image's own variables included: they may have
+changed since start-up.
 """
 
 import copy
@@ -11,7 +12,8 @@ from functools import reduce
 
 from maskc.compiler.errors import MaskcError
 from maskc.verify.binary.arguments import Argument, Kind
-from maskc.verify.binary.terms import Table, Term, Terms, Variable, split_constant
+from maskc.verify.binary.latches import FLASH, RAM
+from maskc.verify.binary.terms import Op, Table, Term, Terms, Variable, split_constant
 from maskc.verify.machine import Fault, Image
 from maskc.verify.machine.instruction import WORD
 
@@ -71,6 +73,24 @@ class Memory:
         other._words, other._bytes, other._written = dict(self._words), dict(self._bytes), set(self._written)
         other._found = list(self._found)
         return other
+
+    def memory_of(self, address: Term) -> int:
+        """Which one an access goes to. A buffer that may lie anywhere counts as a memory of its own."""
+        at = self._one_value(address)
+        if at >= _BUFFERS:
+            position = self._owner(at)
+            return (
+                FLASH + 1 + position
+                if position is not None and self._arguments[position].lies_anywhere
+                else RAM
+            )
+        return FLASH if any(s.is_flash and s.address <= at < s.end for s in self._image.segments) else RAM
+
+    def _one_value(self, address: Term) -> int:
+        if address.op is Op.CONSTANT:
+            return address.low
+        index, base = split_constant(address)
+        return base + index.low & WORD
 
     def word(self, address: int) -> Term:
         """The aligned word at `address`."""
@@ -151,6 +171,8 @@ class Memory:
             data = self._constant_bytes(first & ~3, (first & 3) + span + 3)
         if len(data) < (first & 3) + span:
             raise Fault("the address is not a constant, nor bounded within a read-only table")
+        if len({s.is_flash for s in self._image.segments if s.address < first + span and first < s.end}) > 1:
+            raise Fault("the address is not a constant, and may lie in flash or in RAM")
         values, words, overhangs = {}, {}, {}
         for i in range(index.low, index.high + 1):
             if i & ~index.ones:

@@ -1,5 +1,6 @@
 """What a check of a binary returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from maskc.verify.verdict import Verdict
@@ -17,10 +18,16 @@ class Finding:
     kind: str
     values: str  # the value, or the two that meet
     source: str | None = None  # file:line
+    needs: tuple[str, ...] = ()  # what a chip must do for it, if not every one of the family does
 
     def __str__(self) -> str:
         place = f"{self.source}: " if self.source else ""
-        return f"{place}{self.address:#010x} `{self.instruction}`: {self.kind}: {self.values}"
+        what = f"{self.kind}: {self.values}{on_chips(self.needs)}"
+        return f"{place}{self.address:#010x} `{self.instruction}`: {what}"
+
+
+def on_chips(needs: Sequence[str]) -> str:
+    return f"; on a chip where {', and '.join(needs)}" if needs else ""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ public values and independent uniform bits. Two rules keep that so:
 The proof is done when no secret is left but in the span of the public results.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from maskc.verify.binary import matrices
 from maskc.verify.binary.elimination import Span, eliminate
@@ -64,6 +64,10 @@ class Rules:
         # Opened together with an operation that reads it, an operation can no longer cancel.
         return self._prove(list(probes), is_singly=True)
 
+    def reduce_to(self, probes: Sequence[Form], is_harmless: Callable[[Sequence[Form]], bool]) -> bool:
+        """As `prove`, where another argument may finish the proof at any stage."""
+        return self._prove(list(probes), is_quick=True, is_harmless=is_harmless)
+
     def is_known(self, form: Form) -> bool:
         """Whether it is a function of the public inputs and results."""
         pending = [form]
@@ -79,11 +83,19 @@ class Rules:
                 seen.update(atom.operands)
         return not pending
 
-    def _prove(self, state: list[Form], is_quick: bool = False, is_singly: bool = False) -> bool:
+    def _prove(
+        self,
+        state: list[Form],
+        is_quick: bool = False,
+        is_singly: bool = False,
+        is_harmless: Callable[[Sequence[Form]], bool] | None = None,
+    ) -> bool:
         shown: dict[Operand, int] = {}  # which bits of each have joined the forms
         for _ in range(_MOST_ROUNDS):
             state = [form for form in eliminate(self._forms, state) if form]
             if all(not has_secret(form) or (self._results and form in self._results) for form in state):
+                return True
+            if is_harmless and is_harmless(state):
                 return True
             opened = latest_operations(state)
             if (

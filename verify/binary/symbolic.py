@@ -7,6 +7,8 @@ from functools import partial
 from maskc.compiler.leakage_model import LeakageModel
 from maskc.verify.binary.arguments import Argument, Call, Kind
 from maskc.verify.binary.execution import (
+    FLASH_ADDRESS,
+    TIMING,
     VALUE,
     Event,
     Execution,
@@ -16,14 +18,14 @@ from maskc.verify.binary.execution import (
 )
 from maskc.verify.binary.factoring import Factoring
 from maskc.verify.binary.forms import Forms, constant_part, is_constant
+from maskc.verify.binary.latches import FLASH, Latches, Meeting
 from maskc.verify.binary.memory import CALLER, SOURCES, STACK_TOP, Memory
 from maskc.verify.binary.probed import Probed
 from maskc.verify.binary.terms import Op, Term, Variable, describe
 from maskc.verify.gadgets.deadline import Deadline
 from maskc.verify.machine import Fault, Image, UnknownInstruction
-from maskc.verify.machine.decoder import Decoder
-from maskc.verify.machine.instruction import CALLER_SAVED, LR, REGISTER_COUNT, SP, Instruction
-from maskc.verify.machine.semantics import execute
+from maskc.verify.machine.instruction import CALLER_SAVED, LR, REGISTER_COUNT, SP
+from maskc.verify.machine.semantics import VARIABLE_TIME
 
 MOST_STEPS = 2_000_000
 
@@ -63,10 +65,9 @@ class _Core(Probed):
         choices: Sequence[int],
         deadline: Deadline,
     ) -> None:
-        super().__init__(model)
+        super().__init__(model, image)
         self._image, self._arguments = image, arguments
         self._choices, self._deadline = choices, deadline
-        self._decoder = Decoder(image)
         self._forms = Forms(arguments)
         self._factoring = Factoring(self._forms, deadline)
         self._memory = Memory(self, image, arguments)
@@ -75,11 +76,11 @@ class _Core(Probed):
         self._between: tuple[Leftover, ...] = ()
 
         self._step = -1
-        self._instruction = Instruction(self.pc, 0, "", "nop")  # until the first is decoded
         self._shown: set[Term] = set()  # the values of this instruction so far
         self._drawn = 0
         self._conditions: dict[Term, int] = {}
         self._events: list[Event] = []
+        self._timings: list[Event] = []
         self._fills: list[Fill] = []
         self._exits: list[Callable[[], Execution]] = []
 
@@ -104,6 +105,7 @@ class _Core(Probed):
             stop=stop,
             _exits=tuple(self._exits),
             between=self._between,
+            timings=tuple(self._timings),
         )
 
     def _enter(self, call: Call, name: str) -> None:
@@ -132,7 +134,10 @@ class _Core(Probed):
                 if self._step == MOST_STEPS:
                     raise Fault(f"the function has not returned after {MOST_STEPS:,} instructions")
                 self._shown = set()
-                execute(self, self._instruction)
+                if self._instruction.name in VARIABLE_TIME:
+                    for register in (*self._instruction.sources, self._instruction.operand.register or 0):
+                        self._time(TIMING, self._registers[register])
+                self._carry_out(self._instruction)
             return None
         except UnknownInstruction as error:
             return Stop(str(error), self._step, self._instruction if self._step >= 0 else None)
@@ -176,9 +181,9 @@ class _Core(Probed):
     def _fork(self) -> "_Core":
         other = copy.copy(self)  # shares the terms
         other._memory = self._memory.fork()
-        other._registers, other._latches = list(self._registers), dict(self._latches)
+        other._registers, other._latches = list(self._registers), self._latches.fork()
         other._conditions, other._choices = dict(self._conditions), ()
-        other._events, other._fills, other._exits = [], [], []
+        other._events, other._timings, other._fills, other._exits = [], [], [], []
         other._later_calls, other._between = [], ()
         return other
 
@@ -196,9 +201,8 @@ class _Core(Probed):
             self._registers[register] = self._unknown(f"{when}.{_REGISTER_NAMES[register]}")
         self.n, self.z, self.c, self.v = (self.and_(self._unknown(f"{when}.{flag}"), 1) for flag in "nzcv")
         self.ge = self._unknown(f"{when}.ge")
-        self._latches = {
-            latch.name: self._unknown(f"{when}.latch({latch.name})") for latch in self._model.latches
-        }
+        latches, self._earlier = self._model.latches, ()
+        self._latches = Latches(latches, (self._unknown(f"{when}.latch({latch.name})") for latch in latches))
 
     def _spoil_stack(self, stack_pointer: int, when: str) -> None:
         """Code outside the proof may keep or replace any bit of the dead stack."""
@@ -210,7 +214,7 @@ class _Core(Probed):
     def _leftovers(self, memory: Iterable[tuple[str, Term]]) -> tuple[Leftover, ...]:
         places = [
             *zip(_REGISTER_NAMES, self._registers, strict=True),
-            *((f"the {name} latch", term) for name, term in self._latches.items()),
+            *((f"the {name} latch", term) for name, term in self._latches),
             *memory,
         ]
         return tuple(
@@ -230,7 +234,22 @@ class _Core(Probed):
         if not (old.is_public and new.is_public):
             self._events.append(Event(self._step, self._instruction, kind, (old, new)))
 
+    def _meet(self, latch: int, old: Term, new: Term, meeting: Meeting) -> None:
+        if not (old.is_public and new.is_public):
+            kind = self._model.latches[latch].name
+            self._events.append(Event(self._step, self._instruction, kind, (old, new), meeting))
+
+    def _time(self, kind: str, value: Term) -> None:
+        if not value.is_public:
+            self._timings.append(Event(self._step, self._instruction, kind, (value,)))
+
     # The state, as instructions see it
+
+    def load(self, address: Term, size: int, alignment: int) -> Term:
+        value = super().load(address, size, alignment)
+        if self._model.flash_cache and not address.is_public and self._memory.memory_of(address) == FLASH:
+            self._time(FLASH_ADDRESS, address)
+        return value
 
     def decide(self, value: Term) -> int:
         if value.op is Op.CONSTANT:

@@ -14,7 +14,7 @@ from maskc.verify.leakage.public import Publicity
 from maskc.verify.leakage.recording import MOST_STEPS, Recording
 from maskc.verify.leakage.signal import Leakage, Meter
 from maskc.verify.leakage.simulation import EVENT, SAMPLE, Script, Simulation
-from maskc.verify.leakage.source import Place, Plan
+from maskc.verify.leakage.source import EventKind, Place, Plan
 from maskc.verify.leakage.source_map import SourceMap
 from maskc.verify.leakage.stimuli import Stimuli
 from maskc.verify.leakage.tape import Player, Tape
@@ -106,7 +106,7 @@ class Bench:
             played,
             samples,
             self._places(samples, recording),
-            (*recording.kinds, "cycle"),
+            (*recording.kinds, EventKind("cycle")),
             tuple(recording.draws),
             tuple((term.number, message) for term, message in reversed(guards.items())),
             tuple((out, _numbers(words)) for out, words in outputs),

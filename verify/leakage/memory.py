@@ -47,6 +47,9 @@ class SimulatedMemory(Memory):
             words = [*(self._merge(odd, b, a) for a, b in pairs), *words[len(words) & ~1 :]]
         return terms.and_(terms.lsr(words[0], shift), (1 << 8 * size) - 1), words[0]
 
+    def _one_value(self, address: Term) -> int:
+        return address.low if address.op is Op.CONSTANT else self._example(address)
+
     def write_anywhere(self, address: Term, size: int, alignment: int, value: Term) -> tuple[Term, Term]:
         """Gives the old and the new content of the word that is stored to."""
         terms = self._terms

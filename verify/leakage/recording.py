@@ -11,25 +11,25 @@ from typing import NamedTuple
 import numpy as np
 
 from maskc.compiler.errors import MaskcError
-from maskc.compiler.leakage_model import Tap
 from maskc.verify.binary.arguments import Call, Kind
 from maskc.verify.binary.execution import MEMORY_OVERWRITE, REGISTER_OVERWRITE, VALUE
+from maskc.verify.binary.latches import Latches, Meeting
 from maskc.verify.binary.memory import CALLER, SOURCES, STACK_TOP
 from maskc.verify.binary.probed import Probed
 from maskc.verify.binary.terms import FORMULAS, Op, Term, Variable, cone
 from maskc.verify.leakage.generators import Masks
 from maskc.verify.leakage.memory import SimulatedMemory
+from maskc.verify.leakage.source import EventKind
 from maskc.verify.leakage.stimuli import Draw, Stimuli
 from maskc.verify.leakage.target import Target
 from maskc.verify.machine import DEFAULT, Fault
-from maskc.verify.machine.decoder import Decoder
 from maskc.verify.machine.instruction import CALLER_SAVED, LR, REGISTER_COUNT, SP, Instruction
-from maskc.verify.machine.semantics import execute
 from maskc.verify.machine.timing import cycles_of_pair
 
 MOST_STEPS = 2_000_000
 _MOST_TERMS = 3_000_000
 _MOST_DRAWN = 1 << 21  # words
+_PLAIN_KINDS = (VALUE, REGISTER_OVERWRITE, MEMORY_OVERWRITE)
 
 
 class Guard(NamedTuple):
@@ -46,10 +46,9 @@ class Recording(Probed):
     _memory: SimulatedMemory
 
     def __init__(self, target: Target, stimuli: Stimuli) -> None:
-        super().__init__(target.model)
+        super().__init__(target.model, target.image)
         self.target, self._stimuli = target, stimuli
         self._zero = self.constant(0)
-        self._decoder = Decoder(target.image)
         self._memory = SimulatedMemory(self, target.image, target.arguments, self._example, self._require)
         self._calls = list(target.calls)
         self._enter(self._calls.pop(0))
@@ -57,19 +56,20 @@ class Recording(Probed):
         self.instructions: list[Instruction] = []
         self.cycles = array("q")  # at which each step begins
         self.end_cycle = 0
-        self.kinds = [VALUE, REGISTER_OVERWRITE, MEMORY_OVERWRITE, *(x.name for x in target.model.latches)]
+        self.kinds = [EventKind(name) for name in _PLAIN_KINDS]
+        self.kinds += [EventKind(latch.name, *latch.chips[:1]) for latch in target.model.latches]
         self.events = array("i")  # five numbers each: step, cycle, kind, old term, new term
         self.draws: list[Draw] = []
         self.guards: list[Guard] = []
         self.first_loads: dict[int, int] = {}  # the step, by the address of a word
         self.is_complete = False
 
-        self._kind_numbers = {kind: number for number, kind in enumerate(self.kinds)}
         self._previous: Instruction | None = None
         self._pending: list[
             tuple[int, int, Term, Term]
         ] = []  # the events of this step, each after its transfer
         self._shown: set[Term] = set()
+        self._met: dict[tuple[int, str, Term, Term], int] = {}  # in this step, and in which latch
         self._transfers = self._drawn = 0
         self._examples: dict[Term, int] = {}
         self._example_inputs = stimuli.make(1, (), [0]).words[:, 0].tolist()
@@ -116,11 +116,10 @@ class Recording(Probed):
                 f"the call has not returned after {step:,} instructions, and no more can be simulated; "
                 "take a part of it, with --window cycles:A..B"
             )
-        self._pending, self._shown, self._transfers = [], set(), 0
-        self._instruction = instruction
+        self._shown, self._met, self._transfers = set(), {}, 0
         try:
-            if not execute(self, instruction):
-                return
+            if not self._carry_out(instruction):
+                return  # what it has fed counts with the next step
         except Fault as fault:
             raise Fault(f"{self.describe(instruction)}: {fault}") from None
         leaving, cost = cycles_of_pair(self._previous, instruction, DEFAULT)
@@ -130,6 +129,7 @@ class Recording(Probed):
         self._previous, self.end_cycle = instruction, start + cost
         for transfer, kind, old, new in self._pending:
             self.events.extend((step, start + min(transfer, max(cost - 1, 0)), kind, old.number, new.number))
+        self._pending = []
 
     # Calls
 
@@ -145,8 +145,9 @@ class Recording(Probed):
         """Code outside the model leaves zeros in these registers, the flags and the latches."""
         for register in registers:
             self._registers[register] = self._zero
+        self._earlier = ()
         self.n = self.z = self.c = self.v = self.ge = self._zero
-        self._latches = {latch.name: self._zero for latch in self._model.latches}
+        self._latches = Latches(self._model.latches, [self._zero] * len(self._model.latches))
 
     def _call_source(self) -> None:
         position, nonzero_bits = self._memory.source_at(self.pc)
@@ -206,7 +207,12 @@ class Recording(Probed):
             self._pending.append((self._transfers, 0, self._zero, value))
 
     def _replace(self, kind: str, old: Term, new: Term) -> None:
-        self._pending.append((self._transfers, self._kind_numbers[kind], old, new))
+        self._pending.append((self._transfers, _PLAIN_KINDS.index(kind), old, new))
+
+    def _meet(self, latch: int, old: Term, new: Term, meeting: Meeting) -> None:
+        """An event that several chips have is kept once."""
+        if self._met.setdefault((self._transfers, self._model.latches[latch].name, old, new), latch) == latch:
+            self._pending.append((self._transfers, len(_PLAIN_KINDS) + latch, old, new))
 
     def load(self, address: Term, size: int, alignment: int) -> Term:
         self._transfers += 1  # a word moves in the cycle after its address
@@ -220,9 +226,4 @@ class Recording(Probed):
         if address.op is Op.CONSTANT:
             super().store(address, size, alignment, value)
             return
-        self._tap(Tap.STORE_OPERAND, value)
-        self._tap(Tap.STORE_ADDRESS, address)
-        old, new = self._memory.write_anywhere(address, size, alignment, value)
-        self._tap(Tap.STORED_WORD, new)
-        if self._model.memory_overwrite:
-            self._replace(MEMORY_OVERWRITE, old, new)
+        self._stored(value, [(address, *self._memory.write_anywhere(address, size, alignment, value))])

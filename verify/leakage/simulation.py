@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from maskc.compiler.errors import MaskcError
 from maskc.verify.leakage.signal import Meter
-from maskc.verify.leakage.source import Batch, Place, TraceSource
+from maskc.verify.leakage.source import Batch, EventKind, Place, TraceSource
 from maskc.verify.leakage.stimuli import Draw, Stimuli, plain_result
 from maskc.verify.leakage.tape import Numbers, Player, Tape
 from maskc.verify.leakage.target import Output
@@ -31,7 +31,7 @@ class Script:
     events: NDArray[Any]  # of `EVENT`, by sample: each adds the leakage of these bits of old XOR new
     samples: NDArray[Any]  # of `SAMPLE`; the offset is the leakage of its constant events
     places: tuple[Place, ...]  # one for each address
-    kinds: tuple[str, ...]
+    kinds: tuple[EventKind, ...]
     draws: tuple[Draw, ...]
     guards: tuple[tuple[int, str], ...]  # a term that must be zero, and what to say if it is not
     outputs: tuple[tuple[Output, Numbers], ...]  # with the terms of their words
@@ -77,7 +77,8 @@ class Simulation(TraceSource):
 
     def place(self, sample: int) -> Place:
         cycle, place, kind, _ = self.script.samples[sample].tolist()
-        return replace(self.script.places[int(place)], cycle=cycle, event=self.script.kinds[kind])
+        event, chip = self.script.kinds[kind]
+        return replace(self.script.places[int(place)], cycle=cycle, event=event, chip=chip)
 
     def select(self, samples: NDArray[np.intp] | range) -> "Simulation":
         script = self.script

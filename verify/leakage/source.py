@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +40,11 @@ class Batch:
     group: NDArray[np.uint16] | None  # FIXED or RANDOM; None if nothing is compared
 
 
+class EventKind(NamedTuple):
+    name: str
+    chip: str | None = None
+
+
 @dataclass(frozen=True)
 class Place:
     """Where a simulated sample was taken."""
@@ -49,6 +55,7 @@ class Place:
     event: str  # `value`, `register overwrite`, `memory overwrite`, a latch's name, or `cycle` for a sum
     function: str | None  # of the source if that is known, or else the ELF's symbol
     line: str | None  # `file:line`
+    chip: str | None = None  # of an event in a latch: the first of the simulated chips that has it
 
 
 class TraceSource(ABC):

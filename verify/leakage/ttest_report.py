@@ -64,6 +64,7 @@ def where(point: Point) -> str:
     origins = ("in", place.function), ("at", place.line), ("near", point.near)
     origin = "".join(f", {word} {what}" for word, what in origins if what)
     event = "all events" if place.event == "cycle" else place.event
+    event += f" on {place.chip}" if place.chip else ""
     return f"cycle {place.cycle:,}, {place.address:#x} `{place.instruction}`: {event}{origin}"
 
 

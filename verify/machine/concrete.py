@@ -75,8 +75,5 @@ class Core(State[int]):
             raise Fault(f"unaligned write at {address:#010x}")
         self.memory.write(address, value.to_bytes(4, "little")[:size])
 
-    def operands(self, a: int | None, b: int) -> None:
-        """Latches have no bearing on what a program computes."""
-
     def result(self, value: int) -> None:
-        """Nor has this one."""
+        """Latches have no bearing on what a program computes."""

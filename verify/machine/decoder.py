@@ -6,6 +6,7 @@ over to whatever it decodes next: IT blocks are followed here. A form not listed
 """
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import capstone
@@ -47,6 +48,23 @@ class Decoder:
             pass
         instruction = self._decoded[address, it_state] = self._decode(address, it_state)
         return instruction
+
+    def behind(self, branch: Instruction, count: int) -> Iterator[Instruction]:
+        """What follows in memory, be it code or not. One that is unknown reads every field for a register."""
+        address, it_state = branch.address + branch.size, 0
+        for _ in range(count):
+            code = self._image.constant_bytes(address, 4)
+            size = 4 if code[1:2] >= b"\xe8" else 2
+            if len(code) < size:
+                return
+            try:
+                instruction = self.at(address, it_state)
+            except UnknownInstruction:
+                fields = (code[0] & 15, code[3] >> 4, code[2] & 15) if size == 4 else ()
+                sources = tuple(register for register in fields if register != PC)
+                instruction = Instruction(address, size, f"bytes {code[:size].hex(' ')}", "", sources=sources)
+            yield instruction
+            address, it_state = address + size, instruction.next_it_state
 
     def _decode(self, address: int, it_state: int) -> Instruction:
         code = self._image.constant_bytes(address, 4)

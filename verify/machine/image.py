@@ -11,11 +11,14 @@ from elftools.common.exceptions import ELFError
 from elftools.construct.core import ConstructError
 from elftools.elf.constants import P_FLAGS, SH_FLAGS
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import Symbol as ElfSymbol
 from elftools.elf.sections import SymbolTableSection
 
 from maskc.compiler.errors import MaskcError
+from maskc.compiler.interface import RAM_TABLE
 
 LARGEST_IMAGE = 256 << 20  # bytes, of the file and of the memory that it asks for
+_SRAM = range(0x20000000, 0x40000000)  # in the memory map of Armv7-M
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,11 @@ class Segment:
     address: int
     data: bytes
     writable: bool
+    is_table: bool = False  # it lies in RAM, and its name promises that only start-up code writes it
+
+    @property
+    def is_flash(self) -> bool:
+        return not (self.writable or self.is_table or self.address in _SRAM)
 
     @property
     def end(self) -> int:
@@ -55,7 +63,9 @@ class Image:
             raise MaskcError(f"{path}: {error.strerror}") from error
         try:
             elf = _linked_arm_elf(content)
-            return cls(path, _segments(elf), *_symbols(elf))
+            tables = (each for each in elf.iter_sections() if isinstance(each, SymbolTableSection))
+            entries = [entry for table in tables for entry in table.iter_symbols()]
+            return cls(path, _segments(elf, entries), *_symbols(entries))
         except MaskcError as error:
             raise MaskcError(f"{path}: {error}") from error
         except (ELFError, ConstructError, ValueError, OverflowError, AssertionError) as error:
@@ -97,59 +107,62 @@ def _linked_arm_elf(content: bytes) -> ELFFile:
     return elf
 
 
-def _segments(elf: ELFFile) -> tuple[Segment, ...]:
+def _segments(elf: ELFFile, entries: list[ElfSymbol]) -> tuple[Segment, ...]:
     loaded = [segment for segment in elf.iter_segments("PT_LOAD") if segment["p_memsz"]]
     if sum(segment["p_memsz"] for segment in loaded) > LARGEST_IMAGE:
         raise MaskcError(f"the program needs more than {LARGEST_IMAGE >> 20} MiB of memory")
-    constant = sorted(
-        (section["sh_addr"], section["sh_addr"] + section["sh_size"])
+    constant = [
+        (section["sh_addr"], section["sh_addr"] + section["sh_size"], False)
         for section in elf.iter_sections()
         if section["sh_flags"] & (SH_FLAGS.SHF_ALLOC | SH_FLAGS.SHF_WRITE) == SH_FLAGS.SHF_ALLOC
-    )
+    ]
+    constant += [
+        (entry["st_value"], entry["st_value"] + entry["st_size"], True)
+        for entry in entries
+        if entry.name.startswith(RAM_TABLE) and entry["st_info"]["type"] == "STT_OBJECT"
+    ]
     segments: list[Segment] = []
     for segment in sorted(loaded, key=lambda segment: segment["p_vaddr"]):
         data, size = segment.data(), segment["p_memsz"]
         if len(data) != segment["p_filesz"] or len(data) > size or segment["p_vaddr"] + size > 1 << 32:
             raise ELFError("a segment does not fit")
         whole = Segment(segment["p_vaddr"], data.ljust(size, b"\0"), bool(segment["p_flags"] & P_FLAGS.PF_W))
-        segments += _protect(whole, constant) if whole.writable else [whole]
+        segments += _protect(whole, sorted(constant)) if whole.writable else [whole]
     for first, second in pairwise(segments):
         if second.address < first.end:
             raise MaskcError(f"two segments overlap at {second.address:#010x}")
     return tuple(segments)
 
 
-def _protect(segment: Segment, constant: list[tuple[int, int]]) -> Iterator[Segment]:
-    """Cut the read-only sections out of a writable segment: a linker may put code and data in one."""
-    cuts = [segment.address]
-    for start, end in constant:
-        if cuts[-1] <= start < end <= segment.end:
-            cuts += [start, end]
-    for number, (start, end) in enumerate(pairwise([*cuts, segment.end])):
+def _protect(segment: Segment, constant: list[tuple[int, int, bool]]) -> Iterator[Segment]:
+    """Cuts the tables and the read-only sections out of a writable segment, where a linker may put code."""
+    parts, done = [], segment.address
+    for start, end, is_table in constant:
+        if done <= start < end <= segment.end:
+            parts += [(done, start, True, False), (start, end, False, is_table)]
+            done = end
+    for start, end, writable, is_table in [*parts, (done, segment.end, True, False)]:
         if start < end:
             data = segment.data[start - segment.address : end - segment.address]
-            yield Segment(start, data, writable=number % 2 == 0)
+            yield Segment(start, data, writable, is_table)
 
 
-def _symbols(elf: ELFFile) -> tuple[dict[str, Symbol], frozenset[str]]:
+def _symbols(entries: list[ElfSymbol]) -> tuple[dict[str, Symbol], frozenset[str]]:
     symbols: dict[str, Symbol] = {}
     ambiguous = set()
-    for table in elf.iter_sections():
-        if not isinstance(table, SymbolTableSection):
+    # ELF lists local symbols first, so a global one wins over a local one of the same name.
+    for entry in entries:
+        kind = entry["st_info"]["type"]
+        marks_code_or_data = entry.name.startswith("$")
+        if not entry.name or marks_code_or_data or kind == "STT_FILE" or entry["st_shndx"] == "SHN_UNDEF":
             continue
-        # ELF lists local symbols first, so a global one wins over a local one of the same name.
-        for entry in table.iter_symbols():
-            kind = entry["st_info"]["type"]
-            marks_code_or_data = entry.name.startswith("$")
-            if not entry.name or marks_code_or_data or kind == "STT_FILE" or entry["st_shndx"] == "SHN_UNDEF":
-                continue
-            address, is_function = entry["st_value"], kind == "STT_FUNC"
-            if is_function and address % 2 == 0:
-                raise MaskcError(f"{entry.name!r} is ARM code, and a Cortex-M4 runs only Thumb code")
-            symbol = Symbol(address - is_function, entry["st_size"], is_function)
-            if entry["st_info"]["bind"] != "STB_LOCAL":
-                ambiguous.discard(entry.name)
-            elif symbols.get(entry.name, symbol) != symbol:
-                ambiguous.add(entry.name)
-            symbols[entry.name] = symbol
+        address, is_function = entry["st_value"], kind == "STT_FUNC"
+        if is_function and address % 2 == 0:
+            raise MaskcError(f"{entry.name!r} is ARM code, and a Cortex-M4 runs only Thumb code")
+        symbol = Symbol(address - is_function, entry["st_size"], is_function)
+        if entry["st_info"]["bind"] != "STB_LOCAL":
+            ambiguous.discard(entry.name)
+        elif symbols.get(entry.name, symbol) != symbol:
+            ambiguous.add(entry.name)
+        symbols[entry.name] = symbol
     return symbols, frozenset(ambiguous)

@@ -18,10 +18,15 @@ def execute(s: State[V], i: Instruction) -> bool:
     """Carry out the instruction at `s.pc`. False if its IT block skipped it."""
     s.pc = i.address + i.size
     s.it_state = i.next_it_state
-    if i.condition != ALWAYS and s.decide(_CONDITIONS[i.condition >> 1](s)) == i.condition & 1:
+    if not passes(s, i):
         return not i.in_it_block
     MEANINGS[i.name](s, i)
     return True
+
+
+def passes(s: State[V], i: Instruction) -> bool:
+    """Whether its condition holds, if it has one."""
+    return i.condition == ALWAYS or s.decide(_CONDITIONS[i.condition >> 1](s)) != i.condition & 1
 
 
 _CONDITIONS: tuple[_Formula, ...] = (
@@ -123,8 +128,7 @@ def _fetch(s: State[V], i: Instruction) -> tuple[Any, V, V]:
     operand = i.operand
     a = s.read(i.sources[0]) if i.sources else None
     b = _second(s, operand)
-    s.operands(a, b)
-    return a, b, _SHIFTS[operand.shift](s, b, operand.amount) if operand.shift else b
+    return a, b, s.shifted(_SHIFTS[operand.shift](s, b, operand.amount)) if operand.shift else b
 
 
 def _deliver(s: State[V], i: Instruction, result: V) -> None:
@@ -244,7 +248,10 @@ def _half_products(x: str, y: str) -> dict[str, Meaning]:
 def _address(s: State[V], memory: Address) -> V:
     offset = memory.offset & WORD
     address = s.constant(offset) if memory.base is None else s.add(s.read(memory.base), offset)
-    return address if memory.index is None else s.add(address, s.lsl(s.read(memory.index), memory.scale))
+    if memory.index is None:
+        return address
+    index = s.read(memory.index)
+    return s.add(address, s.shifted(s.lsl(index, memory.scale)) if memory.scale else index)
 
 
 def _write_back(s: State[V], memory: Address) -> None:
@@ -311,6 +318,10 @@ def _table_branch(size: int) -> Meaning:
         s.pc += 2 * s.decide(s.load(_address(s, i.memory), size, 1))
 
     return meaning
+
+
+# Those whose time depends on their operands, by Arm's Technical Reference Manual for the Cortex-M4.
+VARIABLE_TIME = frozenset({"udiv", "sdiv"})
 
 
 def _field(i: Instruction) -> int:

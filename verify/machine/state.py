@@ -67,7 +67,7 @@ class Words(ABC, Generic[V]):
 
 
 class State(Words[V]):
-    """Registers, memory and control. Every event of the leakage model is a call of one method here."""
+    """Registers, memory and control. The leakage model sees what passes through these methods."""
 
     pc: int  # of the next instruction; a plain integer, since a reading follows one control path
     it_state: int
@@ -94,14 +94,11 @@ class State(Words[V]):
 
     @abstractmethod
     def store(self, address: V, size: int, alignment: int, value: V) -> None:
-        """The low `size` bytes are stored. `value` is the whole register, as the operand B latch sees it."""
+        """The low `size` bytes are stored. `value` is the whole register, as the latches see it."""
 
-    @abstractmethod
-    def operands(self, a: V | None, b: V) -> None:
-        """An ALU instruction takes operand A, if it has two, and operand B, before the shifter.
-
-        An accumulator shows as a `read` alone. A VMOV is no ALU instruction: it reads and writes.
-        """
+    def shifted(self, value: V) -> V:
+        """The shifter yields a second operand or a scaled index. Gives it back."""
+        return value
 
     @abstractmethod
     def result(self, value: V) -> None:

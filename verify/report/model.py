@@ -8,6 +8,7 @@ from typing import Any
 
 from maskc.compiler.algebra.matrices import Matrix
 from maskc.compiler.errors import Location
+from maskc.verify.binary.outcome import on_chips
 from maskc.verify.report.drawing import Drawing
 from maskc.verify.report.plot import Plot
 from maskc.verify.verdict import Verdict
@@ -121,10 +122,11 @@ class WitnessProbe:
     source: str | None  # file:line
     address: int | None = None
     instruction: str | None = None
+    needs: tuple[str, ...] = ()  # the possible feeds that it rests on
 
     def __str__(self) -> str:
         code = "" if self.address is None else f" at {self.address:#010x} `{self.instruction}`"
-        return f"{self.source or self.function}: {self.kind}{code}: {self.values}"
+        return f"{self.source or self.function}: {self.kind}{code}: {self.values}{on_chips(self.needs)}"
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,14 @@
 """What a report says of its model, its assumptions and the composition rules."""
 
 from maskc.compiler.algebra.matrices import Matrix
-from maskc.compiler.leakage_model import VALUE, LeakageModel, load_model
+from maskc.compiler.leakage_model import VALUE, Bus, LeakageModel
+from maskc.compiler.model_file import load_model
 from maskc.compiler.schemes.scheme import Rule
 from maskc.verify.report.model import EncodingSummary
 
 NOT_MODELLED = "Nothing is said of glitches, coupling, faults, interrupts or any piece of silicon."
+
+ONE_RAM = "The shares, the stack and the tables in RAM are taken to lie in one block of memory."
 
 BIT_PROBING = (
     "the bit-probing order is that of the stored encoding only: the gadgets' inner values do not keep it"
@@ -65,11 +68,12 @@ def coverage(target: str, checked: LeakageModel | None) -> tuple[str, ...]:
     else:
         rows = ["register overwrite"] * checked.register_overwrite
         rows += ["memory overwrite"] * checked.memory_overwrite + [latch.name for latch in checked.latches]
-        more = f", or the XOR of two consecutive contents: {', '.join(rows)}" if rows else ""
+        more = f", or the XOR of two contents that may follow one another: {', '.join(rows)}" if rows else ""
         helpers = "was not checked" if target == "c" else "is part of the check"
         lines = [
             f"A probe sees one 32-bit value in the linked machine code of an export's kernel{more}.",
             *omissions(checked),
+            *[ONE_RAM] * any(latch.bus is Bus.PERHAPS_SHARED for latch in checked.latches),
             f"The machine code of the share, recombine and refresh functions {helpers}.",
         ]
     if target == "c":
@@ -78,14 +82,14 @@ def coverage(target: str, checked: LeakageModel | None) -> tuple[str, ...]:
 
 
 def omissions(model: LeakageModel) -> list[str]:
-    """What a model file does not check. A latch goes by its taps, since its name can be anything."""
-    default, taps = load_model("transition"), {latch.taps for latch in model.latches}
+    """What a model does not check. A latch goes by its feeds, since its name can be anything."""
+    default = load_model("transition")
     rows = ["register overwrite"] * (not model.register_overwrite)
     rows += ["memory overwrite"] * (not model.memory_overwrite)
-    rows += [latch.name for latch in default.latches if latch.taps not in taps]
-    if model is VALUE or not rows:
-        return []
-    return [f"This model drops or changes rows of the default one: {', '.join(rows)}."]
+    rows += [latch.name for latch in default.latches if not any(own.covers(latch) for own in model.latches)]
+    lines = [f"This model drops or changes rows of the default one: {', '.join(rows)}."] * bool(rows)
+    lines += ["Flash is taken to have no cache."] * (not model.flash_cache)
+    return [] if model is VALUE else lines
 
 
 def bit_probing_order(encoding: EncodingSummary) -> str:

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from maskc.compiler.leakage_model import load_model
+from maskc.compiler.model_file import load_model
 from maskc.verify.binary import Argument, Kind, check_binary
 from maskc.verify.verdict import Verdict
 from support.thumb import assemble

@@ -5,7 +5,7 @@ from itertools import combinations
 import pytest
 
 from maskc.compiler.errors import MaskcError
-from maskc.compiler.leakage_model import load_model
+from maskc.compiler.model_file import load_model
 from maskc.verify.binary import Argument, Call, Kind, check_binary, parse_argument
 from maskc.verify.verdict import Verdict
 from support.thumb import assemble

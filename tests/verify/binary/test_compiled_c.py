@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from maskc.compiler.leakage_model import load_model
+from maskc.compiler.model_file import load_model
 from maskc.verify.binary import check_binary, parse_argument
 from maskc.verify.machine import Image
 from support.thumb import link

@@ -6,7 +6,7 @@ import pytest
 
 from maskc import pipeline
 from maskc.compiler.interface import Purpose
-from maskc.compiler.leakage_model import load_model
+from maskc.compiler.model_file import load_model
 from maskc.verify.binary import arguments_of, calls_of, check_binary
 from maskc.verify.machine import Image
 from maskc.verify.verdict import Verdict

@@ -1,13 +1,14 @@
-"""For each row of the model, code that leaks by that row and by no other."""
+"""For each row of a model in format 1, code that leaks by that row and by no other."""
 
 from dataclasses import replace
 
 import pytest
 
-from maskc.compiler.leakage_model import load_model
+from maskc.compiler.model_file import load_model
 from maskc.verify.verdict import Verdict
+from support import FORMAT_1
 
-TRANSITION = load_model("transition")
+OLD = load_model(FORMAT_1)
 ARGUMENTS = "secret:4x2 out:16"
 TABLE = ".section .rodata; .balign 4; zeros: .space 256"
 
@@ -31,21 +32,22 @@ LEAKS = {
 
 def without(row):
     return replace(
-        TRANSITION,
+        OLD,
         register_overwrite=row != "register overwrite",
         memory_overwrite=row != "memory overwrite",
-        latches=tuple(latch for latch in TRANSITION.latches if latch.name != row),
+        latches=tuple(latch for latch in OLD.latches if latch.name != row),
     )
 
 
 def test_every_row_has_a_case():
-    assert set(LEAKS) == {"register overwrite", "memory overwrite", *(x.name for x in TRANSITION.latches)}
+    assert set(LEAKS) == {"register overwrite", "memory overwrite", *(x.name for x in OLD.latches)}
 
 
 @pytest.mark.parametrize("row", LEAKS)
 def test_a_row_alone(check, row):
     body = f"{START}; {LEAKS[row]}"
-    outcome = check(body, ARGUMENTS, data=TABLE)
+    assert check(body, ARGUMENTS, data=TABLE).verdict is Verdict.INSECURE
+    outcome = check(body, ARGUMENTS, OLD, data=TABLE)
     assert (outcome.verdict, [finding.kind for finding in outcome.witness]) == (Verdict.INSECURE, [row])
     assert check(body, ARGUMENTS, without(row), data=TABLE).verdict is Verdict.SECURE
 
@@ -57,12 +59,12 @@ def test_the_value_row(check):
 
 
 def test_the_data_of_a_store_passes_through_operand_b(check):
-    outcome = check(f"{START}; and r6, r4, r2; str r3, [r1]", ARGUMENTS)
+    outcome = check(f"{START}; and r6, r4, r2; str r3, [r1]", ARGUMENTS, OLD)
     assert [finding.kind for finding in outcome.witness] == ["operand B"]
 
 
 def test_an_instruction_with_one_operand_leaves_operand_a(check):
-    outcome = check(f"{START}; and r6, r2, #0; mov r7, r4; and r7, r3, #0", ARGUMENTS)
+    outcome = check(f"{START}; and r6, r2, #0; mov r7, r4; and r7, r3, #0", ARGUMENTS, OLD)
     assert [finding.kind for finding in outcome.witness] == ["operand A"]
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from maskc.compiler.leakage_model import load_model
+from maskc.compiler.model_file import load_model
 from maskc.compiler.passes import dirac
 from maskc.compiler.schemes import multiplicative
 from maskc.verify.binary import arguments_of, check_binary, matrices

@@ -3,7 +3,8 @@
 import pytest
 
 from maskc.compiler.errors import MaskcError
-from maskc.compiler.leakage_model import VALUE, load_model
+from maskc.compiler.leakage_model import VALUE
+from maskc.compiler.model_file import load_model
 from maskc.verify.binary import Argument, Kind, parse_argument, run
 from support.thumb import assemble
 

@@ -242,7 +242,11 @@ class Lockstep(State):
 
     vars().update({name: operation(name) for name in Words.__abstractmethods__})
     read = in_each_run("read")
-    write, load, store, operands, result = map(event, ("write", "load", "store", "operands", "result"))
+    write, load, store, result = map(event, ("write", "load", "store", "result"))
+
+    def shifted(self, value):
+        self.events.append(("shifted", value.runs[0]))
+        return value
 
 
 @pytest.mark.parametrize("group", FORMS)
@@ -267,11 +271,10 @@ def test_a_reading_can_refuse_a_second_control_path(image):
 
 
 EVENTS = {
-    "eor r0, r1, r2, lsl #4": [("operands", 0x1234, 3), ("result", 0x1204), ("write", 0, 0x1204)],
-    "lsls r0, r2, #4": [("operands", None, 3), ("result", 0x30), ("write", 0, 0x30)],
-    "cmp r1, #4": [("operands", 0x1234, 4), ("result", 0x1230)],
+    "eor r0, r1, r2, lsl #4": [("shifted", 0x30), ("result", 0x1204), ("write", 0, 0x1204)],
+    "lsls r0, r2, #4": [("shifted", 0x30), ("result", 0x30), ("write", 0, 0x30)],
+    "cmp r1, #4": [("result", 0x1230)],
     "umull r0, r3, r1, r2": [
-        ("operands", 0x1234, 3),
         *(("result", 0x369C), ("write", 0, 0x369C)),
         *(("result", 0), ("write", 3, 0)),
     ],

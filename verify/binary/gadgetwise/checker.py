@@ -10,8 +10,8 @@ from maskc.compiler.schemes.ipm import InnerProduct
 from maskc.compiler.schemes.isw import Isw
 from maskc.compiler.schemes.scheme import Job, Rule, Scheme
 from maskc.verify.binary.buffers import arguments_of
-from maskc.verify.binary.checker import Progress, finding_of
-from maskc.verify.binary.execution import Event, Execution
+from maskc.verify.binary.checker import Progress, cache_doubt, finding_of
+from maskc.verify.binary.execution import FLASH_ADDRESS, Event, Execution
 from maskc.verify.binary.gadgetwise.attack import find_attack
 from maskc.verify.binary.gadgetwise.cached import cached_failure
 from maskc.verify.binary.gadgetwise.doubt import Doubt
@@ -78,6 +78,7 @@ def check_gadgetwise(
             proof.check_classes()
             basis = proof.check_gadgets()
             proof.compose()
+            proof.check_timings()
             proof.check_leftovers(at_calls=require_clean or model.has_transitions, at_return=require_clean)
         except Doubt as doubt:
             return proof.refute(doubt, image)
@@ -114,6 +115,12 @@ class _Proof:
             self._wiring.check_outputs(self._execution)
         except Doubt as doubt:
             raise Doubt(str(doubt), self._probes.strays) from None
+
+    def check_timings(self) -> None:
+        for event in (event for path in self._runs for event in path.timings):
+            if not self._probes.is_public(event.terms[0]):
+                slow = f"the time of an instruction depends on a share: {finding_of(event)}"
+                raise Doubt(cache_doubt(event) if event.kind == FLASH_ADDRESS else slow)
 
     def check_leftovers(self, at_calls: bool, at_return: bool) -> None:
         leftovers = [left for fill in self._execution.fills for left in fill.leftovers if at_calls]

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import pytest
 
-from maskc.compiler.leakage_model import Latch, LeakageModel, Tap
+from maskc.compiler.leakage_model import OPCODES, STORES, Feed, Latch, LeakageModel, Tap
 from maskc.verify.binary.gadgetwise import check_gadgetwise
 from maskc.verify.verdict import Verdict
 from support.compiling import function, needs_arm, translate
@@ -13,7 +13,8 @@ from support.thumb import assemble
 pytestmark = needs_arm
 
 SOURCE = function("(a: secret u32[3]) -> secret u32", "(a[0] & a[1]) ^ a[2]")
-STORES = LeakageModel("stores", latches=(Latch("store bus", frozenset({Tap.STORED_WORD})),))
+STORED_WORD = Feed(Tap.WORD, frozenset(opcode for opcode in OPCODES if opcode.group in STORES))
+STORE_BUS = LeakageModel("stores", latches=(Latch("store bus", (STORED_WORD,)),))
 
 
 def kernel(meetings, swapped=None):
@@ -55,7 +56,7 @@ def check(tmp_path_factory):
     export = translation.kernels[0]
     graph = translation.masked[export.symbol].graph
     return lambda body: check_gadgetwise(
-        assemble(folder, {export.symbol: body}), export, graph, 2, STORES, require_clean=False
+        assemble(folder, {export.symbol: body}), export, graph, 2, STORE_BUS, require_clean=False
     )
 
 

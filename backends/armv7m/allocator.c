@@ -1,0 +1,343 @@
+/* A beam search for the registers, the encodings and the clearing instructions of ordered code.
+ *
+ * The three depend on each other: a 16-bit load needs a low register, a 32-bit one shows a latch what its
+ * register held, and a clear may make a free register public on its way. allocation.py is the only caller.
+ */
+#define PY_SSIZE_T_CLEAN
+#define Py_LIMITED_API 0x030B0000
+#include <Python.h>
+
+#include <stdlib.h>
+
+#include "machine.h"
+
+enum { MOST_CLEARS = 12, DETOURS = 6 }; /* before one move; ways to clear that are followed further */
+enum { STALE_PRICE = CYCLE / 4, CONTENT_PRICE = 2, BEAM_DEPTH = 3 * CYCLE, LONGEST_TRIAL = 1000 };
+
+typedef struct {
+    uint32_t registers, width, overwrites, cell_count, store_clear;
+    uint32_t encoding_count, clear_count, value_count, group_count, move_count;
+} Header;
+
+/* A way through the code so far. Its last actions are not in the history yet. */
+typedef struct {
+    int64_t cost, rank;
+    uint64_t hash;
+    int32_t history, trouble, count;
+    Action actions[MOST_CLEARS + 2];
+    Machine machine;
+} Path;
+
+typedef struct {
+    int32_t before;
+    Action action;
+} Step;
+
+/* The best few paths, in order of rank. */
+typedef struct {
+    Path **paths;
+    int32_t count, width;
+} Beam;
+
+typedef struct {
+    Rules rules;
+    size_t path_size;
+    Beam now, next, detours[2];
+    Step *steps;
+    size_t step_count, step_room;
+} Search;
+
+static inline uint64_t mix(uint64_t x)
+{
+    x = (x ^ x >> 29) * 0xbf58476d1ce4e5b9u;
+    return (x ^ x >> 32) * 0x94d049bb133111ebu;
+}
+
+/* Paths that differ only in which low or which high register holds a value get one hash. */
+static void appraise(const Rules *r, Path *p)
+{
+    const Machine *m = &p->machine;
+    p->hash = m->unit + 4 * m->is_move;
+    p->rank = p->cost + STALE_PRICE * __builtin_popcount(r->all_registers & ~(m->live | m->public));
+    for (uint64_t n = 0; n < REGISTERS; n++)
+        p->hash += mix((m->stays[n] ? (uint64_t)m->stays[n] << 34 : (uint64_t)m->values[n] << 2) + 1 + (LOW >> n & 1));
+    for (uint64_t n = 0; n < r->cell_count; n++)
+        for (int i = 0; i < m->cells[n].count; i++)
+            p->hash += mix(mix(n + 1) + m->cells[n].values[i]), p->rank += CONTENT_PRICE;
+}
+
+static inline int is_hopeless(const Beam *b, int64_t rank)
+{
+    return b->count && (rank > b->paths[0]->rank + BEAM_DEPTH || (b->count == b->width && rank >= b->paths[b->count - 1]->rank));
+}
+
+/* The spare path past a beam's last is where the next offer is made. */
+static inline Path *draft(const Search *s, Beam *b, const Path *from)
+{
+    return memcpy(b->paths[b->count], from, s->path_size);
+}
+
+static void offer(Beam *b)
+{
+    Path *p = b->paths[b->count];
+    int32_t position = 0;
+    if (b->count == b->width && p->rank >= b->paths[b->count - 1]->rank)
+        return;
+    while (position < b->count && b->paths[position]->hash != p->hash)
+        position++;
+    if (position < b->count && b->paths[position]->rank <= p->rank)
+        return;
+    if (position < b->count || b->count == b->width) {
+        position -= position == b->count;
+        b->paths[b->count] = b->paths[position];
+    } else {
+        b->count++;
+    }
+    for (; position && b->paths[position - 1]->rank > p->rank; position--)
+        b->paths[position] = b->paths[position - 1];
+    b->paths[position] = p;
+}
+
+/* One of each set of registers that hold the same and are all low or all high. */
+static inline uint32_t distinct(const Machine *m, uint32_t registers)
+{
+    uint32_t kept = 0;
+    EACH_BIT(n, registers) {
+        int is_new = 1;
+        EACH_BIT(other, kept & (LOW >> n & 1 ? LOW : ~(uint32_t)LOW)) is_new &= m->values[other] != m->values[n];
+        kept |= (uint32_t)is_new << n;
+    }
+    return kept;
+}
+
+/* Offers each way to make the move at once. Gives how few cells and registers stand in its way, or 0. */
+static int32_t advance(Search *s, const Path *p, const Move *move, uint64_t *in_the_way)
+{
+    const Rules *r = &s->rules;
+    const Machine *m = &p->machine;
+    uint32_t targets = 1;
+    int32_t trouble = INT32_MAX / 4;
+    if (move->stay[RESULT])
+        targets = distinct(m, (r->all_registers & ~m->live) | (move->reuses_operands ? dying_registers(m, move) : 0));
+    for (uint32_t number = move->first_encoding; number < move->last_encoding; number++) {
+        const Encoding *e = &r->encodings[number];
+        if (!operands_fit(m, move, e))
+            continue;
+        uint64_t clash = operand_clashes(r, m, move, e);
+        EACH_BIT(target, e->low & 1u << RESULT ? targets & LOW : targets) {
+            uint64_t cells = clash | (move->stay[RESULT] ? clashes(r, m, e, OLD, m->values[target]) : 0);
+            int32_t own = __builtin_popcountll(cells) + (move->stay[RESULT] && is_in_the_way(r, m, move, e, (uint32_t)target));
+            int64_t cost = p->cost + price(m, e, move->waits && m->is_move) + (LOW >> target & 1) * move->low_price;
+            trouble = own < trouble ? own : trouble;
+            *in_the_way |= cells;
+            if (own || is_hopeless(&s->next, cost))
+                continue;
+            Path *child = draft(s, &s->next, p);
+            child->cost = cost;
+            child->actions[child->count++] = (Action){0, (uint8_t)(number - move->first_encoding), {(uint8_t)target, 0}, 0, {0}};
+            run_move(&child->machine, move, e, (uint32_t)target);
+            appraise(r, child);
+            offer(&s->next);
+        }
+    }
+    return trouble;
+}
+
+static inline void take_clear(const Rules *r, Path *p, Action action)
+{
+    p->cost += price(&p->machine, &r->encodings[r->clears[action.choice].encoding], 0);
+    p->actions[p->count++] = action;
+    run_clear(r, &p->machine, &action);
+}
+
+/* Tries the move after one more clear. Keeps the paths that came closest, and tells whether any got through. */
+static int clear_once(Search *s, const Path *p, const Move *move, uint64_t in_the_way, Beam *closest)
+{
+    const Rules *r = &s->rules;
+    const Machine *m = &p->machine;
+    const uint32_t free = r->all_registers & ~m->live, public = r->all_registers & m->public;
+    int got_through = 0;
+    for (uint32_t number = 0; number < r->clear_count; number++) {
+        const Clear *clear = &r->clears[number];
+        const Encoding *e = &r->encodings[clear->encoding];
+        if (clear->reads_public && !public)
+            continue;
+        uint32_t firsts = !clear->targets ? 1 : distinct(m, e->low ? free & LOW : free);
+        if (!(e->empties & in_the_way) || clear->targets == 2)
+            firsts &= clear->targets ? ~public : 0;
+        EACH_BIT(first, firsts) EACH_BIT(second, clear->targets == 2 ? distinct(m, free & ~public & -2u << first) : 1) {
+            Action action = {1, (uint8_t)number, {(uint8_t)first, (uint8_t)second}, (uint8_t)__builtin_ctz(public | 1u << 31), {0}};
+            if (!may_clear(r, m, &action))
+                continue;
+            Path *after = draft(s, closest, p);
+            uint64_t cells = 0;
+            take_clear(r, after, action);
+            after->trouble = advance(s, after, move, &cells);
+            got_through |= !after->trouble;
+            if (!got_through) {
+                appraise(r, after);
+                after->rank += 64 * CYCLE * (2 * after->trouble + !(after->machine.public & r->all_registers));
+                offer(closest);
+            }
+        }
+    }
+    return got_through;
+}
+
+static void extend(Search *s, const Path *p, const Move *move)
+{
+    Beam *from = &s->detours[0], *to = &s->detours[1];
+    uint64_t cells = 0;
+    if (!advance(s, p, move, &cells))
+        return;
+    from->count = 0;
+    draft(s, from, p);
+    from->count = 1;
+    for (int depth = 0, got_through = 0; depth < MOST_CLEARS && !got_through; depth++) {
+        to->count = 0;
+        for (int32_t i = 0; i < from->count; i++)
+            if (!is_hopeless(&s->next, from->paths[i]->cost + CYCLE))
+                got_through |= clear_once(s, from->paths[i], move, cells, to);
+        Beam *spent = from;
+        from = to, to = spent;
+    }
+}
+
+static int remember(Search *s, Path *p)
+{
+    if (s->step_count + (size_t)p->count > s->step_room) {
+        Step *steps = realloc(s->steps, (s->step_room = 2 * s->step_room + 1024) * sizeof *steps);
+        if (!steps)
+            return 0;
+        s->steps = steps;
+    }
+    for (int32_t i = 0; i < p->count; i++) {
+        s->steps[s->step_count] = (Step){p->history, p->actions[i]};
+        p->history = (int32_t)s->step_count++;
+    }
+    p->count = 0;
+    return 1;
+}
+
+/* Leaves the paths through all the moves in `now`; none if a move cannot be cleared for. 0 if memory ran out. */
+static int explore(Search *s, const Header *h, const Move *moves)
+{
+    *s->now.paths[0] = (Path){.history = -1, .machine.public = (1u << REGISTERS) - 1};
+    s->now.count = 1;
+    for (const Move *move = moves; move < moves + h->move_count && s->now.count; move++) {
+        s->next.count = 0;
+        for (int32_t i = 0; i < s->now.count; i++) {
+            Path *p = s->now.paths[i];
+            /* Between a load and the ALU a store takes no time. `prune` drops it if nothing comes to need it. */
+            if (h->cell_count && p->machine.unit == LOADS && s->rules.encodings[move->first_encoding].unit == COMPUTES) {
+                take_clear(&s->rules, p, (Action){.is_clear = 1, .choice = (uint8_t)h->store_clear});
+                p->cost -= HIDDEN_STORE;
+            }
+            extend(s, p, move);
+        }
+        Beam spent = s->now;
+        s->now = s->next, s->next = spent;
+        for (int32_t i = 0; i < s->now.count; i++)
+            if (!remember(s, s->now.paths[i]))
+                return 0;
+    }
+    return 1;
+}
+
+/* Whether all goes as well without the first action, until the machine is the same either way. */
+static int is_idle(const Rules *r, const Machine *m, const Move *move, const Action *action, const Action *end)
+{
+    Machine with, without;
+    memcpy(&with, m, r->size), memcpy(&without, m, r->size);
+    run_clear(r, &with, action);
+    for (const Action *next = action + 1; next < end && next < action + LONGEST_TRIAL; move += !next++->is_clear) {
+        if (!try_action(r, &without, move, next) || !try_action(r, &with, move, next))
+            return 0;
+        if (!memcmp(&with, &without, r->size))
+            return 1;
+    }
+    return 0;
+}
+
+/* Drops the clears that nothing needs. Every action that stays is checked once more, and `m` is the outcome. */
+static size_t prune(const Rules *r, Machine *m, const Move *move, Action *actions, size_t count)
+{
+    size_t kept = 0;
+    *m = (Machine){.public = (1u << REGISTERS) - 1};
+    for (const Action *action = actions; action < actions + count; action++) {
+        if (action->is_clear && is_idle(r, m, move, action, actions + count))
+            continue;
+        if (!try_action(r, m, move, action))
+            return 0;
+        move += !action->is_clear;
+        actions[kept++] = *action;
+    }
+    return kept;
+}
+
+/* The cells and the registers that are left to clear, in 8 bytes each, then the actions. Empty if there is no way. */
+static PyObject *answer(Search *s, const Move *moves)
+{
+    size_t count = 0;
+    if (!s->now.count)
+        return PyBytes_FromStringAndSize("", 0);
+    for (int32_t step = s->now.paths[0]->history; step >= 0; step = s->steps[step].before)
+        count++;
+    Action *all = calloc(count + 2, sizeof *all), *actions = all + 2;
+    if (!all)
+        return PyErr_NoMemory();
+    size_t position = count;
+    for (int32_t step = s->now.paths[0]->history; step >= 0; step = s->steps[step].before)
+        actions[--position] = s->steps[step].action;
+    Machine m;
+    count = prune(&s->rules, &m, moves, actions, count);
+    uint64_t left[2] = {0, s->rules.all_registers & ~m.public};
+    for (uint32_t number = 0; number < s->rules.cell_count; number++)
+        left[0] |= (uint64_t)(m.cells[number].count != 0) << number;
+    memcpy(all, left, sizeof left);
+    PyObject *bytes = PyBytes_FromStringAndSize((const char *)all, count ? (Py_ssize_t)((count + 2) * sizeof *all) : 0);
+    free(all);
+    return bytes;
+}
+
+static PyObject *allocate(PyObject *module, PyObject *problem)
+{
+    (void)module;
+    const Header *h = (const Header *)PyBytes_AsString(problem);
+    if (!h)
+        return NULL;
+    Search s = {.rules = {.encodings = (const Encoding *)(h + 1), .clear_count = h->clear_count}};
+    Rules *r = &s.rules;
+    r->clears = (const Clear *)(r->encodings + h->encoding_count);
+    r->values = (const Value *)(r->clears + h->clear_count);
+    r->groups = (const uint32_t *)(r->values + h->value_count);
+    r->cell_count = h->cell_count, r->overwrites = h->overwrites, r->all_registers = h->registers;
+    r->size = offsetof(Machine, cells) + h->cell_count * sizeof(Cell);
+    s.path_size = offsetof(Path, machine) + r->size;
+    const Move *moves = (const Move *)(r->groups + h->group_count);
+
+    Beam *beams[] = {&s.now, &s.next, &s.detours[0], &s.detours[1]};
+    size_t room = 2 * (h->width + DETOURS + 2), used = 0;
+    Path *paths = malloc(room * sizeof *paths), **pointers = malloc(room * sizeof *pointers);
+    int is_done = 0;
+    if (paths && pointers) {
+        for (size_t i = 0; i < room; i++)
+            pointers[i] = &paths[i];
+        for (int i = 0; i < 4; used += (size_t)beams[i++]->width + 1)
+            *beams[i] = (Beam){pointers + used, 0, i < 2 ? (int32_t)h->width : DETOURS};
+        Py_BEGIN_ALLOW_THREADS
+        is_done = explore(&s, h, moves);
+        Py_END_ALLOW_THREADS
+    }
+    PyObject *result = is_done ? answer(&s, moves) : PyErr_NoMemory();
+    free(paths), free(pointers), free(s.steps);
+    return result;
+}
+
+static PyMethodDef methods[] = {{"allocate", allocate, METH_O, "Solves one packed problem."}, {NULL, NULL, 0, NULL}};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_allocator", NULL, 0, methods, NULL, NULL, NULL, NULL};
+
+PyMODINIT_FUNC PyInit__allocator(void)
+{
+    return PyModuleDef_Init(&definition);
+}

@@ -1,0 +1,37 @@
+/* What the annealer and the allocator both know: which values may meet, and what an encoding feeds. */
+#ifndef MASKC_EFFECT_H
+#define MASKC_EFFECT_H
+
+#include <stdint.h>
+
+/* These match feeds.py. The first three are in registers. */
+enum { RESULT, OPERAND_A, OPERAND_B, SLOTS, SHIFTED = SLOTS, OLD, FED_SLOTS };
+enum { COMPUTES, LOADS, STORES };
+enum { NONE = 0 }; /* value 0 is anything public */
+
+typedef struct {
+    uint64_t meets[FED_SLOTS], stays[FED_SLOTS], empties; /* sets of cells */
+    uint64_t unit, low, is_wide;                          /* `low` is a set of slots */
+} Encoding;
+
+typedef struct {
+    uint32_t domains, span, cell;
+    int32_t age;
+} Exposure;
+
+static inline int veils(const Exposure *mask, const Exposure *other)
+{
+    return mask->cell && other->age < mask->age && !(other->span & ~mask->cell);
+}
+
+/* `Exposure.may_meet`, but for the groups. */
+static inline int may_meet_without_group(const Exposure *x, const Exposure *y)
+{
+    return !x->span || !y->span || (x->domains & y->domains) || veils(x, y) || veils(y, x);
+}
+
+#define EACH_BIT(bit, bits) \
+    for (uint64_t rest_##bit = (bits), bit; rest_##bit && (bit = (uint64_t)__builtin_ctzll(rest_##bit), 1); \
+         rest_##bit &= rest_##bit - 1)
+
+#endif

@@ -1,0 +1,223 @@
+/* The registers and latches as the allocator follows them, exactly: it alone decides what is cleared.
+ *
+ * A value is the number of its exposure, so values that may meet the same others are one.
+ */
+#ifndef MASKC_MACHINE_H
+#define MASKC_MACHINE_H
+
+#include <stddef.h>
+#include <string.h>
+
+#include "effect.h"
+
+enum { REGISTERS = 14, LOW = 0xff, MOST_CELLS = 64 };
+/* A cell is cleared before it could hold more, which also keeps the events of a proof linear. */
+enum { MOST_VALUES = 7, MOST_FEEDS = 64 };
+/* Prices. A store that only the default timing rules give for nothing has one, as has a 32-bit encoding. */
+enum { CYCLE = 96, HIDDEN_STORE = 24, WIDE = 1 };
+
+/* These four match allocation.py. */
+typedef struct {
+    Exposure exposure;
+    uint32_t first_group, last_group; /* in the sorted list of all groups, the last one left out */
+} Value;
+
+typedef struct {
+    uint32_t value[SHIFTED + 1], stay[SLOTS]; /* a stay is one span of a value in a register; 0 for none */
+    uint32_t dying, reuses_operands;          /* the slots whose stays end here */
+    uint32_t waits;                           /* its address is the result of the move before it */
+    uint32_t first_encoding, last_encoding, low_price;
+} Move;
+
+typedef struct {
+    uint32_t encoding, targets, reads_public;
+} Clear;
+
+typedef struct {
+    uint8_t is_clear, choice; /* the number of the clear, or of the move's encoding */
+    uint8_t target[2], public, unused[3];
+} Action;
+
+typedef struct {
+    const Value *values;
+    const uint32_t *groups;
+    const Encoding *encodings;
+    const Clear *clears;
+    uint32_t clear_count, cell_count, overwrites, all_registers;
+    size_t size; /* of a `Machine`, with the cells that are in use */
+} Rules;
+
+typedef struct {
+    uint16_t count, feeds;
+    uint32_t values[MOST_VALUES];
+} Cell;
+
+typedef struct {
+    uint32_t values[REGISTERS], stays[REGISTERS];
+    uint32_t live, public;  /* sets of registers */
+    uint32_t unit, is_move; /* of the last instruction */
+    Cell cells[MOST_CELLS];
+} Machine;
+
+static inline int may_meet(const Rules *r, uint32_t a, uint32_t b)
+{
+    const Value *x = &r->values[a], *y = &r->values[b];
+    if (a == b || may_meet_without_group(&x->exposure, &y->exposure))
+        return 1;
+    for (uint32_t i = x->first_group, j = y->first_group; i < x->last_group && j < y->last_group;) {
+        if (r->groups[i] == r->groups[j])
+            return 1;
+        r->groups[i] < r->groups[j] ? i++ : j++;
+    }
+    return 0;
+}
+
+/* The cells that must be emptied before the encoding may feed them this value. */
+static inline uint64_t clashes(const Rules *r, const Machine *m, const Encoding *e, int slot, uint32_t value)
+{
+    uint64_t found = 0;
+    EACH_BIT(number, value ? e->meets[slot] : 0) {
+        const Cell *cell = &m->cells[number];
+        int clash = (e->stays[slot] & ~e->empties) >> number & 1
+            && (cell->count > MOST_VALUES - 2 || cell->feeds >= MOST_FEEDS);
+        for (int i = 0; i < cell->count && !clash; i++)
+            clash = !may_meet(r, value, cell->values[i]);
+        found |= (uint64_t)clash << number;
+    }
+    return found;
+}
+
+static inline void feed(Machine *m, uint64_t cells, uint32_t value)
+{
+    EACH_BIT(number, value ? cells : 0) {
+        Cell *cell = &m->cells[number];
+        int position = 0;
+        while (position < cell->count && cell->values[position] != value)
+            position++;
+        cell->values[position] = value;
+        cell->count += position == cell->count;
+        cell->feeds++;
+    }
+}
+
+static inline void empty(Machine *m, uint64_t cells)
+{
+    EACH_BIT(number, cells) m->cells[number] = (Cell){0};
+}
+
+static inline uint32_t register_of(const Machine *m, uint32_t stay)
+{
+    uint32_t number = 0;
+    while (m->stays[number] != stay)
+        number++;
+    return number;
+}
+
+static inline uint32_t dying_registers(const Machine *m, const Move *move)
+{
+    uint32_t found = 0;
+    EACH_BIT(slot, move->dying) found |= 1u << register_of(m, move->stay[slot]);
+    return found;
+}
+
+static inline int operands_fit(const Machine *m, const Move *move, const Encoding *e)
+{
+    EACH_BIT(slot, e->low & ~(1u << RESULT))
+        if (move->stay[slot] && !(LOW >> register_of(m, move->stay[slot]) & 1))
+            return 0;
+    return 1;
+}
+
+static inline uint64_t operand_clashes(const Rules *r, const Machine *m, const Move *move, const Encoding *e)
+{
+    uint64_t found = 0;
+    for (int slot = 0; slot < OLD; slot++)
+        found |= clashes(r, m, e, slot, move->value[slot]);
+    return found;
+}
+
+/* Whether the register must be made public before the move may write it. */
+static inline int is_in_the_way(const Rules *r, const Machine *m, const Move *move, const Encoding *e, uint32_t target)
+{
+    uint32_t old = m->values[target];
+    if (r->overwrites && !may_meet(r, old, move->value[RESULT]))
+        return 1;
+    for (int slot = 0; slot < OLD && e->meets[OLD] && !(m->live >> target & 1); slot++)
+        if (e->meets[OLD] & e->meets[slot] && !may_meet(r, old, move->value[slot]))
+            return 1;
+    return 0;
+}
+
+static inline int32_t price(const Machine *m, const Encoding *e, int waits)
+{
+    int32_t wide = WIDE * (int32_t)e->is_wide, is_hidden = m->unit == LOADS && !waits;
+    if (e->unit == COMPUTES)
+        return wide + CYCLE;
+    int32_t stall = CYCLE * (waits && m->unit == COMPUTES);
+    return wide + stall + (e->unit == LOADS ? CYCLE * (2 - is_hidden) : is_hidden ? HIDDEN_STORE : CYCLE);
+}
+
+static inline void set_register(Machine *m, uint32_t number, uint32_t value)
+{
+    m->values[number] = value;
+    m->public = (m->public & ~(1u << number)) | (uint32_t)!value << number;
+}
+
+/* Neither of these two checks anything. */
+static inline void run_move(Machine *m, const Move *move, const Encoding *e, uint32_t target)
+{
+    empty(m, e->empties);
+    for (int slot = 0; slot < OLD; slot++)
+        feed(m, e->stays[slot], move->value[slot]);
+    EACH_BIT(number, dying_registers(m, move)) m->stays[number] = 0, m->live &= ~(1u << number);
+    if (move->stay[RESULT]) {
+        feed(m, e->stays[OLD], m->values[target]);
+        set_register(m, target, move->value[RESULT]);
+        m->stays[target] = move->stay[RESULT], m->live |= 1u << target;
+    }
+    m->unit = (uint32_t)e->unit, m->is_move = 1;
+}
+
+static inline void run_clear(const Rules *r, Machine *m, const Action *action)
+{
+    const Clear *clear = &r->clears[action->choice];
+    const Encoding *e = &r->encodings[clear->encoding];
+    empty(m, e->empties);
+    for (uint32_t i = 0; i < clear->targets; i++) {
+        feed(m, e->stays[OLD], m->values[action->target[i]]);
+        set_register(m, action->target[i], NONE);
+    }
+    m->unit = (uint32_t)e->unit, m->is_move = 0;
+}
+
+static inline int may_clear(const Rules *r, const Machine *m, const Action *action)
+{
+    const Clear *clear = &r->clears[action->choice];
+    const Encoding *e = &r->encodings[clear->encoding];
+    const uint32_t first = m->values[action->target[0]], second = m->values[action->target[1]];
+    if (clear->reads_public && !(m->public >> action->public & 1))
+        return 0;
+    if (clear->targets == 2 && e->meets[OLD] && (first || second))
+        return 0;
+    return !clear->targets || !clashes(r, m, e, OLD, first);
+}
+
+/* Carries out the action, unless two values would meet that must not. */
+static inline int try_action(const Rules *r, Machine *m, const Move *move, const Action *action)
+{
+    if (action->is_clear) {
+        if (!may_clear(r, m, action))
+            return 0;
+        run_clear(r, m, action);
+        return 1;
+    }
+    const Encoding *e = &r->encodings[move->first_encoding + action->choice];
+    uint32_t target = action->target[0];
+    if (operand_clashes(r, m, move, e)
+        || (move->stay[RESULT] && (is_in_the_way(r, m, move, e, target) || clashes(r, m, e, OLD, m->values[target]))))
+        return 0;
+    run_move(m, move, e, target);
+    return 1;
+}
+
+#endif

@@ -1,0 +1,85 @@
+"""Writes allocated code out as assembly. Where the encoding is not forced, a suffix says which it is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from maskc.backends.armv7m.allocation import Allocated
+from maskc.backends.armv7m.instructions import (
+    PAGE_REGISTER,
+    SIZE_SUFFIX,
+    Form,
+    Instruction,
+    Value,
+    add_constant,
+    load_constant,
+)
+from maskc.backends.armv7m.stays import Stay
+from maskc.backends.armv7m.target import Target
+from maskc.backends.plan import Place, Table
+from maskc.compiler.errors import Location
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    at: Location | None = None
+
+
+def spell(code: Sequence[Allocated], last_clears: Sequence[str], target: Target) -> list[Line]:
+    speller, lines, at = _Speller(target), [], None
+    for each in code:
+        at = each.move.instruction.at or at
+        lines += [Line(text, at) for text in (*each.clears, *speller.texts(each))]
+    return lines + [Line(text, at) for text in last_clears]
+
+
+class _Speller:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._registers: dict[Stay, str] = {}
+        self._page: tuple[Value | None, int] | None = None
+
+    def texts(self, allocated: Allocated) -> list[str]:
+        move, _, encoding, result = allocated
+        i = move.instruction
+        names = {value: self._registers[stay] for value, stay in move.reads.items()}
+        if move.result:
+            self._registers[move.result] = result
+        sources = [names[value] for value in ((i.b, i.a) if encoding.is_swapped else (i.a, i.b)) if value]
+        operands = ", ".join(filter(None, [*sources, i.suffix]))
+        width = ".w" if encoding.opcode.is_wide else ".n"
+        match i.form:
+            case Form.ALU:  # without flags, only the ADD of two registers has 16 bits too
+                return [f"{i.mnemonic}{width * (i.mnemonic == 'add' and bool(i.b))} {result}, {operands}"]
+            case Form.LOOKUP:
+                return [f"{i.mnemonic}{width} {result}, [{operands}]"]
+            case Form.LOAD:
+                return self._access(f"ldr{SIZE_SUFFIX[i.size]}{width} {result}", i, names)
+            case Form.STORE if i.b:
+                return self._access(f"str{SIZE_SUFFIX[i.size]}{width} {names[i.b]}", i, names)
+            case Form.STORE:
+                return self._access("str.w sp", i, names, "  @ clear")
+            case _:
+                assert i.result and i.result.literal is not None
+                return self._literal(result, i.result.literal)
+
+    def _access(self, start: str, i: Instruction, names: dict[Value, str], remark: str = "") -> list[str]:
+        assert i.memory is not None
+        page, rest = self._target.frame.locate(i.memory)
+        base, reach = names[i.a] if i.a else "sp", []
+        if page and self._page != (i.a, page):
+            reach, self._page = add_constant(PAGE_REGISTER, base, page), (i.a, page)
+        return [*reach, f"{start}, [{PAGE_REGISTER if page else base}, #{rest}]{remark}"]
+
+    def _literal(self, target: str, literal: int | Place) -> list[str]:
+        if isinstance(literal, int):
+            return load_constant(target, literal)
+        if isinstance(literal.base, Table):
+            symbol = self._target.tables[literal.base]
+            lines = [f"movw {target}, #:lower16:{symbol}", f"movt {target}, #:upper16:{symbol}"]
+            return lines + (add_constant(target, target, literal.offset) if literal.offset else [])
+        return frame_address(target, *self._target.frame.locate(literal))
+
+
+def frame_address(target: str, page: int, rest: int) -> list[str]:
+    return [f"addw {target}, sp, #{rest}", *(add_constant(target, target, page) if page else [])]

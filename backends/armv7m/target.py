@@ -1,0 +1,116 @@
+"""What emitting any code of one kernel needs to know, and the encodings that this leaves an instruction."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from maskc.backends.armv7m.clears import Clears
+from maskc.backends.armv7m.feeds import WRITES, Encoding, Region, Slot, Taps, encoding, latch_of
+from maskc.backends.armv7m.frame import Frame
+from maskc.backends.armv7m.instructions import REGISTERS, Form, Instruction, load_constant
+from maskc.backends.plan import Place, Pointer, Table
+from maskc.backends.tables import Tables
+from maskc.compiler.errors import MaskcError
+from maskc.compiler.leakage_model import Group, LeakageModel, Tap
+
+_LONE = {"mov": Group.SHIFT, "mvn": Group.UNARY, "rbit": Group.UNARY, "ubfx": Group.FIELD}
+_NARROW_REACH_OF_SP, _NARROW_REACH = 1024, 32  # in bytes; in elements
+
+
+class _Use(NamedTuple):
+    """All that the encodings of an instruction depend on."""
+
+    group: Group
+    taps: tuple[tuple[Tap, Slot | None], ...]
+    region: Region = Region.RAM
+    low: tuple[Slot, ...] | None = None  # for its 16-bit encoding, if it has one
+    commutes: bool = False
+
+
+@dataclass(frozen=True)
+class Target:
+    frame: Frame
+    tables: Tables
+    clears: Clears
+    registers: tuple[str, ...] = REGISTERS
+    _known: dict[_Use, tuple[Encoding, ...]] = field(default_factory=dict)
+
+    @property
+    def model(self) -> LeakageModel:
+        """The leaks to avoid."""
+        return self.clears.model
+
+    def encodings(self, instruction: Instruction) -> tuple[Encoding, ...]:
+        """The 16-bit one first. None of them leaves a value where no clear reaches it."""
+        use = self._use(instruction)
+        if use not in self._known:
+            widths = [use.low, None] if use.low and self.clears.may_be_narrow else [None]
+            found = [encoding(self.model, use.group, dict(use.taps), use.region, low) for low in widths]
+            usable = [each for each in found if not each.effect.dirties & ~self.clears.cells]
+            if not usable:
+                latch = latch_of(self.model, found[-1].effect.dirties & ~self.clears.cells)
+                raise cannot_harden(self.model, f"no clearing instruction surely feeds `{latch}`")
+            self._known[use] = (*usable, *(each.swapped() for each in usable if use.commutes))
+        return self._known[use]
+
+    def _use(self, i: Instruction) -> _Use:
+        values = {Slot.RESULT: i.result, Slot.A: i.a, Slot.B: i.b, Slot.SHIFTED: i.b}
+
+        def fed(taps: Taps) -> tuple[tuple[Tap, Slot | None], ...]:
+            public = [slot for slot, value in values.items() if value is None or value.exposure.is_public]
+            return tuple((tap, None if slot in public else slot) for tap, slot in taps.items())
+
+        shifted = {Tap.SHIFTED: Slot.SHIFTED} if i.is_shifted else {}
+        made: Taps = {**WRITES, Tap.WRITTEN: Slot.RESULT}
+        if i.form is Form.LITERAL:  # of its instructions, only the first can show anything
+            assert i.result and i.result.literal is not None
+            group, first = _literal_group(i.result.literal), {Tap.FIRST: None}
+            taps = {
+                **made,
+                Tap.IMMEDIATE: None,
+                Tap.RESULT: None,
+                **(first if group is Group.IMMEDIATE else {}),
+            }
+            return _Use(group, fed(taps))
+        if i.form is Form.ALU:
+            group = _LONE.get(i.mnemonic, Group.REGISTERS if i.b else Group.IMMEDIATE)
+            operands = {**({Tap.FIRST: Slot.A} if i.a else {}), Tap.SECOND if i.b else Tap.IMMEDIATE: Slot.B}
+            taps = {**made, **operands, **shifted, Tap.RESULT: Slot.RESULT}
+            commutes = i.commutes and self.model.has_transitions
+            # If they change places, a public operand's latch gets the other one.
+            return _Use(group, tuple(taps.items()) if commutes else fed(taps), commutes=commutes)
+        if i.form is Form.LOOKUP:  # the word holds the neighbouring entries, so it tells as much as the index
+            taps = {**made, **dict.fromkeys((Tap.INDEX, Tap.ADDRESS, Tap.WORD), Slot.B), **shifted}
+            taps |= {Tap.BASE: None, Tap.VALUE: Slot.RESULT}
+            assert i.a and isinstance(i.a.literal, Place)
+            all_three = None if i.suffix else (Slot.RESULT, Slot.A, Slot.B)
+            return _Use(Group.LOAD_INDEXED, fed(taps), self._region(i.a.literal, False), all_three)
+        is_load = i.form is Form.LOAD
+        slot, value = (Slot.RESULT, i.result) if is_load else (Slot.B, i.b)
+        own: Mapping[Tap, Slot | None] = made if is_load else {Tap.NAMED: slot, Tap.DATA: slot}
+        taps = {**own, Tap.BASE: None, Tap.ADDRESS: None, Tap.WORD: slot, Tap.VALUE: slot}
+        is_public = value is None or value.exposure.is_public
+        region = self._region(i.memory, is_public) if isinstance(i.memory, Place) else Region.RAM
+        low = (slot, Slot.A) if value and self._is_in_narrow_reach(i) else None
+        return _Use(Group.LOAD if is_load else Group.STORE, fed(taps), region, low)
+
+    def _region(self, place: Place, is_public: bool) -> Region:
+        if isinstance(place.base, Table):
+            return Region.RAM if place.base in self.tables.in_ram else Region.FLASH
+        return Region.EITHER if isinstance(place.base, Pointer) and is_public else Region.RAM
+
+    def _is_in_narrow_reach(self, i: Instruction) -> bool:
+        assert i.memory is not None
+        page, offset = self.frame.locate(i.memory)
+        reach = _NARROW_REACH * i.size if i.a else _NARROW_REACH_OF_SP * (i.size == 4)
+        return not page and 0 <= offset < reach and offset % i.size == 0
+
+
+def _literal_group(literal: int | Place) -> Group:
+    if isinstance(literal, int):
+        return Group.HALFWORD if load_constant("", literal)[0].startswith("movw") else Group.CONSTANT
+    return Group.HALFWORD if isinstance(literal.base, Table) else Group.IMMEDIATE
+
+
+def cannot_harden(model: LeakageModel, reason: str) -> MaskcError:
+    return MaskcError(f"code cannot be hardened for the {model.name} model: {reason}")
