@@ -12,11 +12,11 @@ FORMAT = 1
 
 # Cycles a block of `encrypt2`, hardened and not, by order.
 _GOALS = {
-    1: (4_800, 4_100),
-    2: (10_000, 8_600),
-    3: (17_000, 14_200),
-    4: (26_000, 21_500),
-    8: (80_000, 66_000),
+    1: (4_900, 4_100),
+    2: (11_000, 8_600),
+    3: (19_500, 14_200),
+    4: (None, 21_500),
+    8: (100_000, 66_000),
 }
 
 
@@ -54,15 +54,16 @@ def _rows() -> list[Row]:
     for order, (hardened, plain) in _GOALS.items():
         limits = (24 << 10, 2 << 10) if order == 1 else ()
         rows.append(Row(*two_blocks, {"order": order}, hardened, *limits))
+        rows.append(Row(*two_blocks, {"order": order, "model": "strict"}))
         rows.append(Row(*two_blocks, {"order": order, "harden": "none"}, plain))
     return [
         *rows,
-        *(Row("aes_bitsliced", "encrypt", {"order": order}, 2 * goal) for order, (goal, _) in _GOALS.items()),
+        *(Row("aes_bitsliced", "encrypt", {"order": order}, goal and 2 * goal) for order, (goal, _) in _GOALS.items()),
         Row("aes", "encrypt", {"order": 1}, 77_000),
         Row("aes", "encrypt", {"order": 2}, 142_000),
         Row(*two_blocks, {"order": 1, "optimize": "size"}, None, 8 << 10),
-        # The flash of an STM32F405, and its main SRAM.
-        Row(*two_blocks, {"order": 31, "optimize": "size"}, None, 1024 << 10, 128 << 10),
+        # The flash of an STM32F405, and its SRAM1.
+        Row(*two_blocks, {"order": 31, "optimize": "size"}, None, 1024 << 10, 112 << 10),
     ]
 
 

@@ -4,7 +4,7 @@ import re
 
 from maskc import c_names, fault_campaign, information, options, response_file, runners
 from maskc.comparison import run as comparison
-from maskc.compiler import leak_rate, leakage_model, limits
+from maskc.compiler import leak_rate, limits, model_file
 from maskc.compiler.schemes import code, packed, packed_shamir
 from maskc.compiler.schemes.registry import SCHEMES
 from maskc.lab import attack
@@ -42,8 +42,9 @@ OTHERS = {
     "`packed:width` and `packed-shamir:width`": packed_shamir._MOST_WIDTH,
     "Bytes in a response": response_file.MAX_BYTES,
     "Bytes in one case": vectors.LONGEST_CASE,
-    "Bytes in a model": leakage_model._MAX_BYTES,
-    "Latches": leakage_model._MAX_LATCHES,
+    "Bytes in a model": model_file._MAX_BYTES,
+    "Latches": model_file._MAX_LATCHES,
+    "Chips": model_file._MAX_CHIPS,
     "Bytes in a `.sage`": sage_reader.MOST_BYTES,
     "Shares in a `.sage`": sage_reader.MOST_SHARES,
     "Wires in a `.sage`": sage_reader.MOST_WIRES,

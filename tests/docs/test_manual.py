@@ -10,7 +10,7 @@ from support.manual import blocks, follow
 from support.shell import run_shell
 
 README, TUTORIAL = ((ROOT / name).read_text() for name in ("README.md", "docs/tutorial.md"))
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize("text", [README, TUTORIAL], ids=["README", "tutorial"])
