@@ -7,10 +7,12 @@ and its time depends on the rejections alone. A kernel finds these sources behin
 
 from collections.abc import Iterable
 
+from maskc.backends.armv7m.unwinding import exception_index, pushed
 from maskc.backends.plan import Plan
 from maskc.compiler.interface import most_tries, nonzero_symbol
+from maskc.compiler.leakage_model import SOURCE_STACK_BYTES
 
-ASSEMBLY_STACK_BYTES = 24
+ASSEMBLY_STACK_BYTES = 24 + SOURCE_STACK_BYTES
 
 
 def nonzero_widths(plans: Iterable[Plan]) -> list[int]:
@@ -28,7 +30,10 @@ def assembly_source(name: str, bits: int) -> list[str]:
         ".balign 4",
         f".type {symbol}, %function",
         f"{symbol}:",
+        ".cfi_startproc",
+        *exception_index("r3-r7"),
         "push {r3-r7, lr}",
+        *pushed("r3-r7"),
         "mov r4, r0",
         "mov r5, r1",
         "add r6, r1, r2, lsl #2",
@@ -53,7 +58,11 @@ def assembly_source(name: str, bits: int) -> list[str]:
         "cmp r5, r6",
         f"bne .L{symbol}_next",
         f".L{symbol}_end:",
+        *("mov.w r1, r0", "mov.w r2, r0", "mov.w r3, r0", "mov.w r12, r0", "mov.w lr, r0"),
+        "stmdb sp, {r0-r8, r10-r12, lr}",  # the kernel's own wipe does not reach so far
         "pop {r3-r7, pc}",
+        ".fnend",
+        ".cfi_endproc",
         f".size {symbol}, . - {symbol}",
     ]
 

@@ -15,6 +15,7 @@ from maskc.backends.exposure import Exposure
 from maskc.backends.wide.words import WordProgram
 from maskc.compiler.algebra.operations import Operation
 from maskc.compiler.algebra.scalars import Scalar
+from maskc.compiler.dialects.share import Stream
 from maskc.compiler.errors import Location
 from maskc.compiler.interface import Buffer
 
@@ -97,6 +98,7 @@ class Draw:
     words: int
     pool: Area
     source: int  # its place in the array of sources; the caller's is the first
+    lot: int  # not 0 if its words must not meet those of the next draw
 
 
 @dataclass
@@ -113,7 +115,7 @@ class Routine:
     name: str
     parameters: list[Place]  # that of a bundle, here or in `results`, is where a pointer leads
     results: list[Place]
-    randoms: dict[int, Pointer]  # by stream, where its caller has drawn its randoms
+    randoms: dict[Stream, Pointer]  # where its caller has drawn its randoms
     context: Pointer | None = None  # where its words of the context begin
     steps: list[Step] = field(default_factory=list)
     leaf: WordProgram | None = None  # in place of steps; it works in the plan's `workspace`
@@ -155,6 +157,14 @@ class Plan:
                     yield from calls(step.body)
 
         return Counter(calls([*self.steps, *(step for routine in self.routines for step in routine.steps)]))
+
+    def draws(self) -> list[Draw]:
+        bodies = (
+            step.body if isinstance(step, Repeat) else step.steps
+            for step in self.run_counts()
+            if not isinstance(step, Straight)
+        )
+        return [step for steps in (self.steps, *bodies) for step in steps if isinstance(step, Draw)]
 
     def run_counts(self) -> Counter[Straight | Repeat | Routine]:
         """How often one call of the kernel runs each step."""

@@ -31,13 +31,13 @@ from maskc.compiler.dialects.circuit import CallOp, LoopOp, functions_of, kernel
 from maskc.compiler.dialects.gadget import GuardOp
 from maskc.compiler.dialects.leaves import Leaf, constant_of, location_of, scalar_of
 from maskc.compiler.dialects.share import (
-    UNIFORM,
     DrawOp,
     GadgetStartOp,
     GroupOp,
     RandomOp,
     ShareOp,
     ShareType,
+    Stream,
 )
 from maskc.compiler.errors import Location
 from maskc.compiler.interface import CONTEXT, Buffer, Direction
@@ -66,9 +66,11 @@ def make_plan(module: ModuleOp) -> Plan:
     context = next((_start_of(buffers[buffer]) for buffer in buffers if buffer not in places), None)
     steps = _Body(frame, kernel.body, inputs, {}, context).plan(outputs)
     routines, words = list(frame.routines.values()), frame.counts.of_block(kernel.body)
-    nonzero = {bits: n for bits, n in frame.words_of(kernel.body).items() if bits != UNIFORM}
+    nonzero = {bits: sum(words[s] for s in words if s.nonzero_bits == bits) for bits in frame.sources[1:]}
     pools = list(frame.pools.values())
-    return Plan(buffers, steps, routines, pools, frame.workspace, frame.areas, frame.pointers, words, nonzero)
+    return Plan(
+        buffers, steps, routines, pools, frame.workspace, frame.areas, frame.pointers, words.total(), nonzero
+    )
 
 
 def _places_in(buffer: Buffer, pointer: Pointer) -> list[Place]:
@@ -99,7 +101,7 @@ class _Body:
         frame: Storage,
         block: Block,
         arguments: Sequence[Place],
-        randoms: dict[int, Place],
+        randoms: dict[Stream, Place],
         context: Place | None,
     ) -> None:
         self._context = context
@@ -144,7 +146,9 @@ class _Body:
                 self._cut(2 * position)
                 words, pool = op.words.value.data, self._frame.pools[op.stream]
                 pool.words = max(pool.words, words)
-                self._steps.append(Draw(words, pool, list(self._frame.pools).index(op.stream)))
+                self._steps.append(
+                    Draw(words, pool, self._frame.sources.index(op.stream.nonzero_bits), op.stream.lot)
+                )
                 self._randoms[op.stream] = Place(pool, 0, foreign=True)
             elif isinstance(op, GuardOp):
                 self._write([self._frame.alarm], op.operands)
@@ -249,7 +253,7 @@ class _Body:
         first, self._context = self._context, self._context.moved(4 * count)
         return first
 
-    def _take_randoms(self, stream: int, count: int) -> Place:
+    def _take_randoms(self, stream: Stream, count: int) -> Place:
         first = self._randoms[stream]  # a draw comes before each random
         self._randoms[stream] = first.moved(4 * count)
         return first
@@ -305,8 +309,9 @@ class _Body:
             self._straight.pointers[routine.context] = self._take_context(self._frame.kept.of(op))
         for node in map(self._node, op.operands if routine.leaf else ()):
             node.at = node.at or location_of(op)
+        words = self._frame.counts.of([op])
         for stream, pointer in routine.randoms.items():
-            self._straight.pointers[pointer] = self._take_randoms(stream, self._frame.streams[stream].of(op))
+            self._straight.pointers[pointer] = self._take_randoms(stream, words[stream])
         self._cut(time, self._frame.overwritten_by(op))
         self._steps.append(routine)
         returned = {v: place for v, place in zip(op.results, routine.results, strict=True) if not width_of(v)}
@@ -352,7 +357,7 @@ class _Body:
             [*carries, *(walk(row[0], row[1].offset - row[0].offset) for row in rows)]
             for rows in (sources, targets)
         )
-        given = {} if frame.draws(op) else frame.words_of(op.body)
+        given = {} if frame.draws(op) else frame.counts.of_block(op.body)
         randoms = {stream: walk(self._take_randoms(stream, trips * n), 4 * n) for stream, n in given.items()}
         context = None
         if words := frame.kept.of_block(op.body):

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, SSAValue
 from xdsl.ir import Operation as Op
+from xdsl.ir import SSAValue
 
 from maskc.backends.plan import (
     Area,
@@ -16,12 +16,12 @@ from maskc.backends.plan import (
 from maskc.backends.wide.splitting import LeafCallOp, WideLeaf
 from maskc.backends.wide.words import RESULT_WORDS
 from maskc.compiler.dialects.bundle import width_of
-from maskc.compiler.dialects.circuit import CallOp, FuncOp
+from maskc.compiler.dialects.circuit import CallOp, FuncOp, kernel_of
 from maskc.compiler.dialects.leaves import location_of
 from maskc.compiler.dialects.share import (
     DrawOp,
 )
-from maskc.compiler.passes.draws import RandomCounts, counts_by_stream
+from maskc.compiler.passes.draws import StreamCounts
 from maskc.compiler.passes.phases import ContextCounts
 
 
@@ -29,13 +29,14 @@ class Storage:
     """What all the bodies of one kernel share."""
 
     def __init__(self, module: ModuleOp, leaves: Mapping[Op, WideLeaf]) -> None:
-        self.counts, self.kept = RandomCounts(module), ContextCounts(module)
+        self.counts, self.kept = StreamCounts(module), ContextCounts(module)
         self.areas: list[Area] = []
         self.pointers: list[Pointer] = []
         self.routines: dict[str | WideLeaf, Routine] = {}
         self.homes: dict[SSAValue, Place] = {}
-        self.streams = counts_by_stream(module)
-        self.pools = {stream: self.area() for stream in self.streams}
+        self.pools = {stream: self.area() for stream in self.counts.of_block(kernel_of(module).body)}
+        # By the bits that must not be 0, the caller's own first.
+        self.sources = sorted({0, *(stream.nonzero_bits for stream in self.pools)})
         self.workspace = Area()
         self._leaves = leaves
         self._overwritten: dict[str, set[object]] = {}
@@ -57,10 +58,6 @@ class Storage:
         self.pointers.append(Pointer(packed))
         return self.pointers[-1]
 
-    def words_of(self, block: Block) -> dict[int, int]:
-        """The random words that it uses, by stream."""
-        return {stream: n for stream, counts in self.streams.items() if (n := counts.of_block(block))}
-
     def declare(self, function: FuncOp) -> Routine:
         """A routine with no steps yet. It joins `routines` once it has them."""
         given, taken = self.area(), self.area()
@@ -70,7 +67,7 @@ class Storage:
         )
         if self.draws(function):
             self._drawing.add(function.symbol)
-        streams = {} if self.draws(function) else self.words_of(function.body)
+        streams = {} if self.draws(function) else self.counts.of_block(function.body)
         routine = Routine(
             function.symbol, parameters, results, {stream: self.pointer() for stream in streams}
         )

@@ -58,7 +58,10 @@ def _rows() -> list[Row]:
         rows.append(Row(*two_blocks, {"order": order, "harden": "none"}, plain))
     return [
         *rows,
-        *(Row("aes_bitsliced", "encrypt", {"order": order}, goal and 2 * goal) for order, (goal, _) in _GOALS.items()),
+        *(
+            Row("aes_bitsliced", "encrypt", {"order": order}, goal and 2 * goal)
+            for order, (goal, _) in _GOALS.items()
+        ),
         Row("aes", "encrypt", {"order": 1}, 77_000),
         Row("aes", "encrypt", {"order": 2}, 142_000),
         Row(*two_blocks, {"order": 1, "optimize": "size"}, None, 8 << 10),

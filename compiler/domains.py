@@ -10,6 +10,7 @@ Two kinds of set count as a single probe:
 This is a proposal, not a proof: verify/binary checks each gadget against the sets that really occur.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from maskc.compiler.algebra.operations import Kind
@@ -81,6 +82,27 @@ def find_domains(netlist: Netlist, by_index: bool = True) -> Domains:
         tuple(groups),
         {position: cell for position, cell in reach.items() if by_index and cell.bit_count() == 2},
     )
+
+
+def find_lots(netlist: Netlist, domains: Domains) -> dict[int, int]:
+    """By random, its *lot*. One call of the source draws from one lot, since a probe may see all its words.
+
+    A lot is the randoms of one domain, throughout the program; else those that are alone in one cell; else
+    those that have the same place in their gadgets.
+
+    In ISW on three shares, r_01 and r_02 are of one lot and r_12 of another.
+    """
+    lots, counts = {}, Counter(domains.cells.values())
+    for place, position in enumerate(p for p, wire in enumerate(netlist.wires) if wire.role.is_drawn):
+        indices = domains.indices[position] or 0
+        cell = domains.cells.get(position, 0)
+        lots[position] = indices & -indices or cell * (counts[cell] == 1) or lot_by_place(place)
+    return lots
+
+
+def lot_by_place(place: int) -> int:
+    """Negative, and so no set of indices."""
+    return -1 - place
 
 
 def _running_sum(

@@ -17,6 +17,7 @@ from typing import NamedTuple
 from maskc.compiler.errors import MaskcError
 
 LAG = 2
+SOURCE_STACK_BYTES = 52  # of the dead stack, in which `fill` may leave its words
 
 
 class Tap(Enum):
@@ -144,6 +145,7 @@ class LeakageModel:
     latches: tuple[Latch, ...] = ()
     flash_cache: bool = False  # the time of a load from flash may depend on the addresses of earlier ones
     chips: tuple[Chip, ...] = ()
+    source_leaks: bool = False  # a probe may see all words of one `fill`, which leaves them in its wake too
 
     @property
     def has_transitions(self) -> bool:

@@ -127,12 +127,12 @@ class _Reader:
         return LeakageModel(name, registers, memory, tuple(latches))
 
     def _format_2(self, name: str, table: _Table) -> LeakageModel:
-        switches = (*_OVERWRITES, "flash_cache")
+        switches = (*_OVERWRITES, "flash_cache", "source_leaks")
         self._only(table, "a model", "format", "extends", *switches, "chips", "latches", "skipped", "feed")
         if "extends" in table and table["extends"] not in [*BUNDLED]:
             raise self._refuse("extends", f"a model extends {' or '.join(map(repr, BUNDLED))}")
         base = _bundled(table["extends"]) if "extends" in table else None
-        registers, memory, has_cache = (
+        registers, memory, has_cache, source_leaks = (
             self._switch(table, key, getattr(base, key, None)) for key in switches
         )
 
@@ -167,7 +167,7 @@ class _Reader:
         for each in latches.values():
             self._check(each)
         return LeakageModel(
-            name, registers, memory, tuple(latches.values()), has_cache, tuple(chips.values())
+            name, registers, memory, tuple(latches.values()), has_cache, tuple(chips.values()), source_leaks
         )
 
     def _feed_rows(self, table: _Table) -> Iterator[_Table]:

@@ -155,7 +155,7 @@ def own_bytes(symbols: Sequence[str], folder: Path) -> tuple[int, int]:
     """
     objects = sorted(path.name for path in folder.glob("*.o"))
     flash, ram = (
-        ".text : { *(.text .text.*) *(.rodata .rodata.*) }",
+        ".text : { *(.text .text.*) *(.rodata .rodata.* .ARM.extab*) } .ARM.exidx : { *(.ARM.exidx*) }",
         ".data 0x20000000 : { *(.data .data.*) }",
     )
     (folder / "alone.ld").write_text(f"SECTIONS {{ {flash} {ram} }}\n")

@@ -40,11 +40,18 @@ class Options:
     leak_rate: float | None = None  # text such as `2^-16` is read too
     security: int | None = None
     tables: str = "ram"
+    reserve: str | None = None
 
     def __post_init__(self) -> None:
         for flag, choices in _CHOICES.items():
             if getattr(self, flag) not in choices:
                 raise MaskcError(f"--{flag} is {' or '.join(choices)}, not `{getattr(self, flag)}`")
+        if self.reserve is not None:
+            object.__setattr__(self, "reserve", self.reserve.lower())
+            if self.reserve != "r9":
+                raise MaskcError(f"--reserve takes only r9, the platform's register, not `{self.reserve}`")
+            if self.target == "c":
+                raise MaskcError("--reserve is for --target armv7m; give your C compiler -ffixed-r9")
         if self.effort not in _EFFORTS:
             raise MaskcError(f"--effort is from 0 to {_EFFORTS[-1]}, not {self.effort}")
         scheme = make_scheme(self.scheme, None if self.order is _UNSTATED else self.order)
@@ -62,6 +69,11 @@ class Options:
     def inlines(self) -> bool:
         """C keeps its calls: long functions are slow to compile, and the C compiler does the scheduling."""
         return self.optimize == "speed" and self.target != "c"
+
+    @property
+    def draws_in_lots(self) -> bool:
+        """One probe on masks alone tells nothing, however many it sees."""
+        return self.order > 1 and self.hardening.source_leaks
 
     @property
     def leakage(self) -> LeakageModel:

@@ -200,7 +200,7 @@ def expand(masked: Masked, options: Options = _DEFAULTS) -> ModuleOp:
         _apply(module, PeelFunctions(scheme, _PEELING_BUDGET))
     return _apply(
         module,
-        ExpandGadgets(scheme, _GADGET_BUDGET if options.inlines else 0),
+        ExpandGadgets(scheme, _GADGET_BUDGET if options.inlines else 0, options.draws_in_lots),
         *[PoolRandoms()] * scheme.shares_words,
         PlaceDraws(),
     )
@@ -279,12 +279,15 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
     if is_c:
         code = write_c(name, plans, in_ram)
     else:
-        code = write_assembly(name, plans, options.hardening, options.effort, in_ram)
+        code = write_assembly(name, plans, options.hardening, options.effort, in_ram, options.reserve)
     kernels = []
     for symbol, plan in plans.items():
         function, stack = kernel_of(masked[symbol].module), code.stack_bytes[symbol]
         purpose, buffers = purposes[symbol], tuple(plan.buffers)
-        largest, nonzero = max(pool.words for pool in plan.pools), tuple(plan.nonzero_words.items())
+        largest, nonzero = (
+            max((pool.words for pool in plan.pools), default=0),
+            tuple(plan.nonzero_words.items()),
+        )
         kernels.append(
             Kernel(function.symbol, symbol, purpose, buffers, plan.random_words, largest, stack, nonzero)
         )

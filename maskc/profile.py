@@ -62,10 +62,12 @@ def is_clearing(i: Instruction) -> bool:
         return i.sources == (SP,) and i.operand == Operand()
     if i.name == "mov":
         return i.operand == Operand(SP)
-    if i.name in ("orr", "umull"):
+    if i.name in ("orr", "mul", "umull"):
         return i.sources == (i.operand.register,)
     if i.name == "ldr":
         return i.memory == Address(SP) or i.memory.base is None
+    if i.name == "stm":
+        return i.memory.base == SP
     return i.name == "nop" or (i.name == "str" and i.sources == (SP,))
 
 

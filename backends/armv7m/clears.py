@@ -14,6 +14,8 @@ from maskc.backends.armv7m.frame import SINK
 from maskc.backends.armv7m.instructions import LOW_REGISTERS
 from maskc.compiler.leakage_model import LAG, Group, LeakageModel, Tap
 
+_SWEEP = ("mov.n r1, sp", "sub.w r2, r1, r1", "ldr.n r3, [r1, r2]", "cmp.n r1, r1")
+
 
 @dataclass(frozen=True)
 class Clear:
@@ -59,6 +61,7 @@ class Clears:
         self.first = clear("add.w {0}, sp, #0", Group.IMMEDIATE, Tap.FIRST, Tap.IMMEDIATE, *alu)
         self.pair = clear("umull {0}, {1}, {p}, {p}", Group.PRODUCT, *both)
         self.store = clear(f"str.w sp, {SINK}", Group.STORE, Tap.BASE, Tap.DATA, *access)
+        self.multiple_store = clear("", Group.STORE_MULTIPLE, Tap.BASE, Tap.DATA, *access).empties
         plain = clear("orr.w {0}, {p}, {p}", Group.REGISTERS, *both)
         shifting = clear("orr.w {0}, {p}, {p}, lsl #1", Group.REGISTERS, *both, Tap.SHIFTED)
         literal = clear("ldr.w {0}, [pc]", Group.LOAD_LITERAL, *access, Tap.WRITTEN, region=Region.FLASH)
@@ -68,6 +71,7 @@ class Clears:
             self.first,
             shifting if shifting.empties != plain.empties else plain,
             self.pair,
+            *[clear("mul {0}, {p}, {p}", Group.PRODUCT, *both)] * bool(self.pair.empties & ~plain.empties),
             clear("add.w sp, sp, #0", Group.IMMEDIATE, Tap.FIRST, Tap.IMMEDIATE, *alu),
             clear("orr.w {p}, {p}, {p}", Group.REGISTERS, *both),
             *[literal] * has_flash_tables,
@@ -81,6 +85,10 @@ class Clears:
             each.empties for each in self.all if not (each.targets or each.reads_public)
         )
         self.fewest = cache(self._fewest)
+
+    def sweep(self) -> list[str]:
+        """Feeds the flags and the read ports, which only foreign code leaves dirty. Uses r1 to r3."""
+        return [] if self.may_be_narrow else list(_SWEEP)
 
     def _fewest(self, cells: int, has_public: bool = True) -> tuple[Clear, ...]:
         """That empty the cells. Of as many, those that can take a register's stale value away too."""

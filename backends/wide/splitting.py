@@ -127,7 +127,11 @@ class _Splitting(Conversion):
             return ()
         if isinstance(op, RandomOp):  # with no cell: one word of it does not veil a whole element
             randoms = [
-                RandomOp.create(result_types=[type], attributes={"cell": integer(0)}, location=op.location)
+                RandomOp.create(
+                    result_types=[type],
+                    attributes={**op.attributes, "cell": integer(0)},
+                    location=op.location,
+                )
                 for type in self.types(op.result.type)
             ]
             block.add_ops(randoms)

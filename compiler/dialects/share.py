@@ -8,6 +8,7 @@ A type says to which share indices a value belongs, as a bit set; see `compiler/
 
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import IntAttr, IntegerAttr, LocationAttr, StringAttr, UnitAttr
 from xdsl.ir import Attribute, Dialect, SSAValue
@@ -25,7 +26,12 @@ from maskc.compiler.algebra.operations import Kind, Operation
 from maskc.compiler.algebra.scalars import Scalar
 from maskc.compiler.dialects.leaves import Leaf, MaskedType, leaf_ops, plain_type, scalar_of
 
-UNIFORM = 0  # the stream of the caller's own words; in stream k, their k low bits are never all 0
+
+class Stream(NamedTuple):
+    """Randoms that are drawn together, into a pool of their own."""
+
+    nonzero_bits: int = 0  # so many low bits of each word are never all 0
+    lot: int = 0  # as `find_lots` gives it; 0 where any may be drawn together
 
 
 @irdl_attr_definition
@@ -60,11 +66,12 @@ class RandomOp(IRDLOperation):
     name = "share.random"
     cell = attr_def(IntegerAttr)
     nonzero = opt_attr_def(UnitAttr)
+    lot = opt_attr_def(IntegerAttr)
     result = result_def(ShareType)
 
     @property
-    def stream(self) -> int:
-        return scalar_of(self.result.type).bits if "nonzero" in self.attributes else UNIFORM
+    def stream(self) -> Stream:
+        return Stream(scalar_of(self.result.type).bits * ("nonzero" in self.attributes), _or_zero(self.lot))
 
 
 @irdl_op_definition
@@ -91,10 +98,15 @@ class DrawOp(IRDLOperation):
     name = "share.draw"
     words = attr_def(IntegerAttr)
     nonzero_bits = opt_attr_def(IntegerAttr)
+    lot = opt_attr_def(IntegerAttr)
 
     @property
-    def stream(self) -> int:
-        return UNIFORM if self.nonzero_bits is None else self.nonzero_bits.value.data
+    def stream(self) -> Stream:
+        return Stream(_or_zero(self.nonzero_bits), _or_zero(self.lot))
+
+
+def _or_zero(attribute: IntegerAttr | None) -> int:
+    return 0 if attribute is None else attribute.value.data
 
 
 SHARE = Dialect("share", [RandomOp, GadgetStartOp, GroupOp, DrawOp, *_SHARE_OPS.values()], [ShareType])

@@ -4,9 +4,11 @@ Randoms are drawn in blocks into one pool for each stream, so that RAM does not 
 block is cut between gadgets only: a gadget's inner values never wait in memory while the source runs.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import ceil
+from typing import NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -16,17 +18,17 @@ from xdsl.passes import ModulePass
 
 from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, functions_of, kernel_of
 from maskc.compiler.dialects.leaves import integer, scalar_of
-from maskc.compiler.dialects.share import UNIFORM, DrawOp, GadgetStartOp, RandomOp
+from maskc.compiler.dialects.share import DrawOp, GadgetStartOp, RandomOp, Stream
 
 _SMALLEST_DRAW, _SMALLEST_POOL, _LARGEST_POOL = 16, 128, 2048  # in words
+_WORDS_A_STREAM = 8  # that a draw should take at least, since each stream is a call of the source
 _NEAR_POOL = 320  # with more, one instruction may not reach all of the frame, and that takes a register
 
 
 class RandomCounts:
-    """How many random words each op of a module uses: of one stream, or else of all."""
+    """How many random words each op of a module uses."""
 
-    def __init__(self, module: ModuleOp, stream: int | None = None) -> None:
-        self._stream = stream
+    def __init__(self, module: ModuleOp) -> None:
         self.functions = functions_of(module)
         self._of_block: dict[Block, int] = {}
 
@@ -40,14 +42,38 @@ class RandomCounts:
             return op.trip_count * self.of_block(op.body)
         if isinstance(op, CallOp):
             return self.of_block(self.functions[op.symbol].body)
-        is_counted = isinstance(op, RandomOp) and self._stream in (None, op.stream)
-        return scalar_of(op.results[0].type).words if is_counted else 0
+        return scalar_of(op.result.type).words if isinstance(op, RandomOp) else 0
 
 
-def counts_by_stream(module: ModuleOp) -> dict[int, RandomCounts]:
-    """The uniform stream first, whether it is used or not."""
-    streams = {UNIFORM, *(op.stream for op in module.walk() if isinstance(op, RandomOp))}
-    return {stream: RandomCounts(module, stream) for stream in sorted(streams)}
+class StreamCounts:
+    """Likewise by stream, in the order of their first use. The proof tells the pools apart by that order."""
+
+    def __init__(self, module: ModuleOp) -> None:
+        self._functions = functions_of(module)
+        self._of_block: dict[Block, Counter[Stream]] = {}
+
+    def of_block(self, block: Block) -> Counter[Stream]:
+        if block not in self._of_block:
+            self._of_block[block] = self.of(block.ops)
+        return self._of_block[block]
+
+    def of(self, ops: Iterable[Op]) -> Counter[Stream]:
+        words: Counter[Stream] = Counter()
+        for op in ops:
+            if isinstance(op, RandomOp):
+                words[op.stream] += scalar_of(op.result.type).words
+            elif isinstance(op, LoopOp):
+                words.update({stream: op.trip_count * n for stream, n in self.of_block(op.body).items()})
+            elif isinstance(op, CallOp):
+                words.update(self.of_block(self._functions[op.symbol].body))
+        return words
+
+
+class _Sizes(NamedTuple):
+    """Of one draw, in words of all streams."""
+
+    least: int  # for which a loop draws in each turn
+    most: int
 
 
 @dataclass(frozen=True)
@@ -60,23 +86,30 @@ class PlaceDraws(ModulePass):
         # or else in a few even parts.
         straight = [counts.of_block(f.body) for f in counts.functions.values() if _is_straight(f)]
         parts = (ceil(count / ceil(count / _NEAR_POOL)) for count in straight if 0 < count <= _LARGEST_POOL)
-        limit = max([_SMALLEST_POOL, *parts])
-        _place(kernel_of(op).body, counts, counts_by_stream(op), limit, set())
+        streams, body = StreamCounts(op), kernel_of(op).body
+        least = max(_SMALLEST_DRAW, _WORDS_A_STREAM * len(streams.of_block(body)))
+        _place(
+            body,
+            counts,
+            streams,
+            _Sizes(least, max([_SMALLEST_POOL, min(least, _LARGEST_POOL), *parts])),
+            set(),
+        )
 
 
 def _is_straight(function: FuncOp) -> bool:
     return not any(isinstance(op, CallOp | LoopOp) for op in function.body.ops)
 
 
-def _draws_for_itself(op: CallOp | LoopOp, needed: int, limit: int) -> bool:
+def _draws_for_itself(op: CallOp | LoopOp, needed: int, sizes: _Sizes) -> bool:
     """If it does, its randoms lie at fixed places and no register has to point at them."""
-    if isinstance(op, LoopOp) and needed < _SMALLEST_DRAW * op.trip_count:
+    if isinstance(op, LoopOp) and needed < sizes.least * op.trip_count:
         return needed > _LARGEST_POOL
-    return needed > limit // 2
+    return needed > sizes.most // 2
 
 
 def _place(
-    block: Block, counts: RandomCounts, streams: dict[int, RandomCounts], limit: int, done: set[Block]
+    block: Block, counts: RandomCounts, streams: StreamCounts, sizes: _Sizes, done: set[Block]
 ) -> None:
     if block in done:
         return
@@ -86,22 +119,21 @@ def _place(
     current: Op | None = None
     for piece in _pieces(block):
         first, needed = piece[0], sum(map(counts.of, piece))
-        if isinstance(first, CallOp | LoopOp) and _draws_for_itself(first, needed, limit):
+        if isinstance(first, CallOp | LoopOp) and _draws_for_itself(first, needed, sizes):
             body = first.body if isinstance(first, LoopOp) else counts.functions[first.symbol].body
-            _place(body, counts, streams, limit, done)
+            _place(body, counts, streams, sizes, done)
             current = None
-        elif current and draws[current] + needed <= limit:
+        elif current and draws[current] + needed <= sizes.most:
             draws[current] += needed
         elif needed or current is None:
             current, draws[first] = first, needed
         if current:
             served[current] += piece
     for op, users in served.items():
-        for stream, of_stream in streams.items():
-            if words := sum(map(of_stream.of, users)):
-                block.insert_op_before(draw := DrawOp.create(attributes={"words": integer(words)}), op)
-                if stream != UNIFORM:
-                    draw.attributes["nonzero_bits"] = integer(stream)
+        for stream, words in streams.of(users).items():
+            numbers = {"words": words, **stream._asdict()}
+            attributes = {name: integer(number) for name, number in numbers.items() if number}
+            block.insert_op_before(DrawOp.create(attributes=attributes), op)
 
 
 def _pieces(block: Block) -> list[list[Op]]:

@@ -4,7 +4,7 @@ A gadget whose copies would be too large is expanded once, as a function, for al
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from xdsl.context import Context
@@ -19,7 +19,7 @@ from maskc.compiler.dialects.circuit import CallOp, FuncOp, end_with, kernel_of,
 from maskc.compiler.dialects.gadget import GadgetOp, SharedType
 from maskc.compiler.dialects.leaves import integer, is_secret, plain_type, scalar_of
 from maskc.compiler.dialects.share import GadgetStartOp, GroupOp, RandomOp, share_op, share_type
-from maskc.compiler.domains import Domains, find_domains
+from maskc.compiler.domains import Domains, find_domains, find_lots
 from maskc.compiler.netlist import Netlist, Role, Wire
 from maskc.compiler.passes.conversion import Conversion
 from maskc.compiler.schemes.scheme import Job, Scheme, Task
@@ -33,13 +33,14 @@ class ExpandGadgets(ModulePass):
     name = "expand-gadgets"
     scheme: Scheme
     budget: int = 0  # the operations that all inline copies of one large gadget may take
+    in_lots: bool = False  # whether randoms say which may be drawn together
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         uses = Counter(inner.task for inner in op.walk() if isinstance(inner, GadgetOp))
         called = {
             task for task, count in uses.items() if self._is_called(self.scheme.gadget(task).emitted, count)
         }
-        _Expansion(self.scheme, kernel_of(op).symbol, called).run(op)
+        _Expansion(self.scheme, kernel_of(op).symbol, called, self.in_lots).run(op)
         kernel = kernel_of(op)
         buffers = [replace(buffer, shares=buffer.shares * self.scheme.shares) for buffer in kernel.buffers]
         kernel.make_kernel(kernel.kernel_purpose, buffers)
@@ -52,10 +53,12 @@ class ExpandGadgets(ModulePass):
 
 
 class _Expansion(Conversion):
-    def __init__(self, scheme: Scheme, kernel: str, called: set[Task]) -> None:
+    def __init__(self, scheme: Scheme, kernel: str, called: set[Task], in_lots: bool) -> None:
         super().__init__()
         self._scheme, self._kernel, self._called = scheme, kernel, called
         self._domains: dict[Task, Domains] = {}
+        self._in_lots = in_lots
+        self._lots: dict[Task, dict[int, int]] = {}
         self._callees: dict[Task, FuncOp] = {}
 
     def types(self, type: Attribute) -> Sequence[Attribute]:
@@ -74,15 +77,19 @@ class _Expansion(Conversion):
         netlist = self._scheme.gadget(task).emitted
         if task not in self._domains:
             domains = find_domains(netlist, self._scheme.has_domains)
+            self._lots[task] = find_lots(netlist, domains) if self._in_lots else {}
             # The output of a refresh may be laid open, and its randoms with it: they veil nothing.
             self._domains[task] = domains if task.job is Job.MUL else replace(domains, cells={})
             if task in self._called:
                 body = Block(arg_types=[operand.type for operand in operands])
-                end_with(body, spell_out(netlist, self._domains[task], body.args, body, op.location))
+                end_with(
+                    body,
+                    spell_out(netlist, self._domains[task], body.args, body, op.location, self._lots[task]),
+                )
                 name = f"{self._kernel}.{netlist.name}.{len(self._callees) + 1}"
                 self._callees[task] = self.functions[name] = FuncOp.of(name, body, op.location)
         if task not in self._callees:
-            return spell_out(netlist, self._domains[task], operands, block, op.location)
+            return spell_out(netlist, self._domains[task], operands, block, op.location, self._lots[task])
         block.add_op(call := CallOp.of(self._callees[task], operands, op.location))
         return call.results
 
@@ -93,7 +100,12 @@ def _size(netlist: Netlist) -> int:
 
 
 def spell_out(
-    netlist: Netlist, domains: Domains, inputs: Sequence[SSAValue], block: Block, at: LocationAttr
+    netlist: Netlist,
+    domains: Domains,
+    inputs: Sequence[SSAValue],
+    block: Block,
+    at: LocationAttr,
+    lots: Mapping[int, int] = {},
 ) -> list[SSAValue]:
     def make(position: int, wire: Wire, operands: list[SSAValue]) -> SSAValue:
         indices = domains.indices[position]
@@ -105,6 +117,8 @@ def spell_out(
             )
             if wire.role is Role.NONZERO:
                 op.attributes["nonzero"] = UnitAttr()
+            if lots:
+                op.attributes["lot"] = integer(lots[position])
         elif indices is None and not any(map(is_secret, operands)):
             op = plain_op(wire.operation, operands, False, at)
         else:

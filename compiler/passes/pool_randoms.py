@@ -15,6 +15,7 @@ from maskc.compiler.algebra.scalars import U32
 from maskc.compiler.dialects.circuit import WithBody, plain_op
 from maskc.compiler.dialects.leaves import integer, scalar_of
 from maskc.compiler.dialects.share import GadgetStartOp, RandomOp, share_op, share_type
+from maskc.compiler.domains import lot_by_place
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,13 @@ class _Pool:
     def __init__(self) -> None:
         self._word: SSAValue | None = None
         self._used = 0  # of its bits
+        self._taken = 0  # words, in this gadget
 
     def serve(self, block: Block) -> None:
         start = None
         for op in list(block.ops):
             if isinstance(op, GadgetStartOp):
-                start = op
+                start, self._taken = op, 0
             elif start and isinstance(op, RandomOp) and scalar_of(op.result.type).bits <= U32.bits // 2:
                 Rewriter.replace_op(op, ops := list(self._cut(op)))
                 start.attributes["length"] = integer(start.length.value.data + len(ops) - 1)
@@ -44,7 +46,9 @@ class _Pool:
         scalar, at, wide = scalar_of(random.result.type), random.location, share_type(U32, 0)
         if self._word is None or self._used + scalar.bits > U32.bits:
             yield (word := RandomOp.create(result_types=[wide], attributes={"cell": integer(0)}, location=at))
-            self._word, self._used = word.result, 0
+            if random.lot is not None:
+                word.attributes["lot"] = integer(lot_by_place(self._taken))
+            self._word, self._used, self._taken = word.result, 0, self._taken + 1
         value = self._word
         if self._used:
             yield (shifted := share_op(Operation(Kind.SHR, U32, self._used), [value], wide, at))

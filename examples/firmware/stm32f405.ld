@@ -7,7 +7,8 @@ ENTRY(reset)
 
 SECTIONS
 {
-    .text : { KEEP(*(.vectors)) *(.text*) *(.rodata*) } > FLASH
+    .text : { KEEP(*(.vectors)) *(.text*) *(.rodata*) *(.ARM.extab*) } > FLASH
+    .ARM.exidx : { *(.ARM.exidx*) } > FLASH
     .data : ALIGN(4) { data_start = .; *(.data*) . = ALIGN(4); data_end = .; } > RAM AT > FLASH
     .bss (NOLOAD) : { *(.bss*) . = ALIGN(4); bss_end = .; } > RAM
     data_image = LOADADDR(.data);

@@ -62,6 +62,7 @@ _OPTION_FLAGS = {
         "ram|flash",
         "Where the tables that shares index lie. flash is for a part with no cache.",
     ),
+    "reserve": (str, "r9", "A register that the kernels leave alone."),
     "optimize": (str, "speed|size", "Whether to spend flash on speed. By default speed."),
     "effort": (int, "N", "Multiplies the search for fast Cortex-M4 code. By default 1; 0 is none."),
     "refresh": (str, "auto|none", "With none, place no refresh, to study what then breaks."),

@@ -74,7 +74,7 @@ static int reseed(maskc_chacha *generator)
     for (int i = 0; i < KEY_WORDS; i++)
         generator->key[i] ^= generator->block[i];
     wipe(generator->block, BLOCK_WORDS);
-    generator->blocks = generator->unused = 0;
+    generator->blocks = 0;
     if (is_seeded)
         return MASKC_OK;
     wipe(generator->key, KEY_WORDS);
@@ -94,13 +94,7 @@ static MASKC_OWN_FRAME int fill(maskc_chacha *generator, uint32_t *words, size_t
     if (!generator->seed)
         return MASKC_ERROR_RANDOM;
     while (count) {
-        if (generator->unused) {
-            size_t taken = count < generator->unused ? count : generator->unused;
-            volatile uint32_t *word = generator->block + BLOCK_WORDS - generator->unused;
-            generator->unused -= (uint32_t)taken;
-            for (count -= taken; taken--; *word++ = 0)
-                *words++ = *word;
-        } else if (generator->blocks == BLOCKS_A_KEY) {
+        if (generator->blocks == BLOCKS_A_KEY) {
             make_block(generator, generator->block);
             if (reseed(generator) != MASKC_OK)
                 return MASKC_ERROR_RANDOM;
@@ -108,9 +102,11 @@ static MASKC_OWN_FRAME int fill(maskc_chacha *generator, uint32_t *words, size_t
             make_block(generator, words);
             words += BLOCK_WORDS;
             count -= BLOCK_WORDS;
-        } else {
+        } else { /* The words of a block meet as it is made, so no other call may have the rest. */
             make_block(generator, generator->block);
-            generator->unused = BLOCK_WORDS;
+            for (const volatile uint32_t *word = generator->block; count; count--)
+                *words++ = *word++;
+            wipe(generator->block, BLOCK_WORDS);
         }
     }
     return MASKC_OK;

@@ -20,15 +20,14 @@ typedef struct maskc_chacha {
     uint32_t key[8];
     uint32_t blocks; /* made with this key */
     uint32_t block[16];
-    uint32_t unused; /* words at the end of `block` */
 } maskc_chacha;
 
 /* Takes a key from `seed`, which must outlive the generator. Also starts one that has failed.
  * Returns MASKC_OK or MASKC_ERROR_RANDOM. */
 int maskc_chacha_start(maskc_chacha *generator, const maskc_rng *seed);
 
-/* A `fill` whose context is the generator. It reseeds after every 256 words. If that fails, it wipes the
- * generator, and fails until the next start. */
+/* A `fill` whose context is the generator. It makes whole blocks of 16 words, and reseeds after 16 of those.
+ * If that fails, it wipes the generator, and fails until the next start. */
 int maskc_chacha_fill(void *generator, uint32_t *words, size_t count);
 
 #ifdef __cplusplus

@@ -1,4 +1,4 @@
-/* The proof assumes that `fill` leaves no mask in a register, a latch or the dead stack. */
+/* A kernel clears up after a plain `fill`, but not the FPU's registers or a deep stack. */
 #ifndef MASKC_CLEAN_RETURN_H
 #define MASKC_CLEAN_RETURN_H
 

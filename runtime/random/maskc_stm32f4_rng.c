@@ -23,11 +23,12 @@ enum { RECOVERIES = 3 }; /* in one call */
 enum { WORDS_IN_PIPELINE = 12 }; /* as many as libopencm3 drops after a seed error */
 enum { STACK_ROWS = 8 };
 
-/* Stops at the first thing out of the ordinary, and names it. */
+/* Stops at the first thing out of the ordinary, and names it. It reads one word more than it gives, and keeps
+ * that one for the next comparison: a mask of this call must not meet one of the next. */
 static uint32_t read_words(maskc_stm32f4_rng *device, uint32_t *words, size_t count)
 {
     uint32_t status, previous = device->previous;
-    while (count--) {
+    for (;;) {
         uint32_t word, polls = POLLS_FOR_A_WORD;
         while ((status = RNG_SR & (DRDY | ERRORS)) != DRDY) {
             if (status)
@@ -40,8 +41,12 @@ static uint32_t read_words(maskc_stm32f4_rng *device, uint32_t *words, size_t co
             return MASKC_STM32F4_RNG_ZERO;
         if (word == previous) /* the continuous test of FIPS 140-2 */
             return MASKC_STM32F4_RNG_REPEAT;
-        device->previous = *words++ = previous = word;
+        previous = word;
+        if (!count--)
+            break;
+        *words++ = word;
     }
+    device->previous = previous;
     status = RNG_SR & ERRORS; /* an error may have come between the last poll and the last word */
     if (!status)
         return MASKC_STM32F4_RNG_RUNNING;
@@ -70,9 +75,9 @@ static int may_pass(uint32_t state)
 /* The first word after a restart serves only for the comparison with the next. */
 static uint32_t restart_and_read(maskc_stm32f4_rng *device, uint32_t *words, size_t count)
 {
-    uint32_t first, state;
+    uint32_t state;
     restart();
-    state = read_words(device, &first, 1);
+    state = read_words(device, words, 0);
     return state == MASKC_STM32F4_RNG_RUNNING ? read_words(device, words, count) : state;
 }
 
@@ -100,7 +105,6 @@ static int start_pll(void)
 
 int maskc_stm32f4_rng_start(maskc_stm32f4_rng *device)
 {
-    uint32_t second; /* so that a device that is stuck on one word does not even start */
     device->previous = 0;
     if (!start_pll()) {
         device->state = MASKC_STM32F4_RNG_NO_CLOCK;
@@ -108,7 +112,8 @@ int maskc_stm32f4_rng_start(maskc_stm32f4_rng *device)
     }
     RCC_AHB2ENR |= RNG_BUS_CLOCK;
     (void)RCC_AHB2ENR; /* the clock takes some cycles to arrive */
-    return conclude(device, restart_and_read(device, &second, 1), &second, 1);
+    /* That reads two words, so a device that is stuck on one does not even start. */
+    return conclude(device, restart_and_read(device, NULL, 0), NULL, 0);
 }
 
 static MASKC_OWN_FRAME int fill(maskc_stm32f4_rng *device, uint32_t *words, size_t count)

@@ -14,6 +14,7 @@ FAMILY = """format = 2
 register_overwrite = true
 memory_overwrite = false
 flash_cache = false
+source_leaks = false
 [chips.mine]
 source = "A manual"
 [latches]
@@ -135,21 +136,21 @@ def test_a_family(tmp_path, content):
     [
         ("flash_cache = false", "", 1, "`flash_cache` must be set"),
         ("format = 2", 'format = 2\nextends = "value"', 2, "extends 'transition' or 'strict'"),
-        ("format = 2", 'format = 2\nextends = "strict"', 6, "has that one's chips"),
-        ('source = "A manual"', "", 5, "`source` must say"),
-        ('"port" = {}', '"port" = ["operand_a"]', 8, "in format 2"),
-        ('"port" = {}', '"port" = {}\n"idle" = {}', 9, "no .* names the latch `idle`"),
-        ('"port" = {}', '"port" = { per_memory = true }', 8, "only loads and stores"),
-        ('"port" = {}', '"port" = { lag = true }', 8, "`lag` is no part of a latch"),
-        ('["base"]', '["Base"]', 17, "`taps` must be a list out of: pc, named, base"),
-        ('["load.w"]', '["load.x"]', 18, "perhaps with .n or .w"),
-        ('["load.w"]', "[]", 18, "`instructions` must be a list"),
-        ('["mine"]', '["yours"]', 20, "`chips` must be a list out of: mine"),
-        ("sure = true", "", 9, "`sure` must be set"),
-        ("sure = false", "sure = true", 19, "happens on every chip"),
-        ("sure = false", "sure = false\ninstead = true", 8, "only `value` can come instead"),
-        ('source = "Page 2"', 'sources = "Page 2"', 21, "`sources` is no part of a feed"),
-        ('source = "Page 1"', "", 9, "`source` must say"),
+        ("format = 2", 'format = 2\nextends = "strict"', 7, "has that one's chips"),
+        ('source = "A manual"', "", 6, "`source` must say"),
+        ('"port" = {}', '"port" = ["operand_a"]', 9, "in format 2"),
+        ('"port" = {}', '"port" = {}\n"idle" = {}', 10, "no .* names the latch `idle`"),
+        ('"port" = {}', '"port" = { per_memory = true }', 9, "only loads and stores"),
+        ('"port" = {}', '"port" = { lag = true }', 9, "`lag` is no part of a latch"),
+        ('["base"]', '["Base"]', 18, "`taps` must be a list out of: pc, named, base"),
+        ('["load.w"]', '["load.x"]', 19, "perhaps with .n or .w"),
+        ('["load.w"]', "[]", 19, "`instructions` must be a list"),
+        ('["mine"]', '["yours"]', 21, "`chips` must be a list out of: mine"),
+        ("sure = true", "", 10, "`sure` must be set"),
+        ("sure = false", "sure = true", 20, "happens on every chip"),
+        ("sure = false", "sure = false\ninstead = true", 9, "only `value` can come instead"),
+        ('source = "Page 2"', 'sources = "Page 2"', 22, "`sources` is no part of a feed"),
+        ('source = "Page 1"', "", 10, "`source` must say"),
     ],
     ids=lambda value: str(value)[:20],
 )

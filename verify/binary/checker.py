@@ -8,7 +8,7 @@ from itertools import combinations
 from maskc.compiler.errors import MaskcError
 from maskc.compiler.leakage_model import LeakageModel
 from maskc.verify.binary.arguments import Argument, Call, Kind
-from maskc.verify.binary.execution import FLASH_ADDRESS, TIMING, Event, Execution, Leftover
+from maskc.verify.binary.execution import FLASH_ADDRESS, SOURCE, TIMING, Event, Execution, Leftover
 from maskc.verify.binary.forms import Form
 from maskc.verify.binary.judge import Judge, Ruling
 from maskc.verify.binary.outcome import BRANCH, LEFT_AT_FILL, LEFT_AT_RETURN, Finding, Outcome
@@ -22,6 +22,7 @@ from maskc.verify.verdict import Verdict
 MOST_SETS = 2_000_000  # of two probes or more, on one control path
 MOST_PATHS = 64
 _MOST_FINDINGS = 3
+_MOST_NAMED = 6  # words of one draw
 _MOST_ADDRESSES = 256  # in flash, that are tried as one probe
 _MOST_DOUBTS = 20  # undecided questions, after which the search for a witness ends
 
@@ -64,7 +65,8 @@ def check_binary(
 
 
 def finding_of(event: Event) -> Finding:
-    values = ", then ".join(map(describe, event.terms))
+    values = (", " if event.kind == SOURCE else ", then ").join(map(describe, event.terms[:_MOST_NAMED]))
+    values += " and more" * (len(event.terms) > _MOST_NAMED)
     needs = tuple(event.meeting.conditions()) if event.meeting else ()
     return Finding(event.address, event.instruction.text, event.kind, values, needs=needs)
 
@@ -179,6 +181,8 @@ class _Check:
                 self._deadline.check()
                 progress(number, len(events))
             terms = event.terms
+            if event.kind == SOURCE:  # masks alone
+                continue
             if terms[0].is_public or terms[-1].is_public:  # a public term changes nothing
                 terms = terms[1:] if terms[0].is_public else terms[:1]
             if terms not in done:
@@ -192,6 +196,8 @@ class _Check:
         left: list[tuple[str, Leftover]] = []
         if self._model.has_transitions:  # else the source can show no value that was not probed already
             left += [(LEFT_AT_FILL, leftover) for fill in execution.fills for leftover in fill.leftovers]
+        if self._order > 1:  # the words of two calls would meet
+            left += [(LEFT_AT_FILL, leftover) for fill in execution.fills for leftover in fill.wake]
         if self._require_clean or self._model.has_transitions:
             left += [(LEFT_AT_RETURN, leftover) for leftover in execution.between]
         if self._require_clean:
@@ -226,7 +232,7 @@ class _Check:
             for number, probes in enumerate(sets):
                 if number % 1024 == 0:
                     self._progress(number, count)
-                ruling = judge.decide([form for _, form in probes])
+                ruling = judge.decide([form for _, forms in probes for form in forms])
                 if ruling.verdict is not Verdict.SECURE:
                     in_order = sorted((event for event, _ in probes), key=lambda event: event.step)
                     self._note(ruling, *map(finding_of, in_order))
@@ -251,16 +257,17 @@ class _Check:
             raise _Enough
 
 
-_Probe = tuple[Event, Form]
+_Probe = tuple[Event, list[Form]]
 
 
 def _distinct(judge: Judge, events: Iterable[Event]) -> dict[object, _Probe]:
     """The first event to show each form. Forms that differ by public values are the same."""
     probes: dict[object, _Probe] = {}
     for event in events:
-        form = judge.probe(event.terms)
-        if key := frozenset(item for item in form.items() if not item[0].is_public):
-            probes.setdefault(key, (event, form))
+        forms = judge.view(event)
+        hidden = (frozenset(item for item in form.items() if not item[0].is_public) for form in forms)
+        if key := frozenset(filter(None, hidden)):
+            probes.setdefault(key, (event, forms))
     return probes
 
 

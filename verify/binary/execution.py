@@ -13,6 +13,7 @@ from maskc.verify.machine.instruction import Instruction
 VALUE = "value"
 REGISTER_OVERWRITE = "register overwrite"
 MEMORY_OVERWRITE = "memory overwrite"
+SOURCE = "randomness source"  # the one kind whose probe sees all its terms, not their XOR
 TIMING = "timing"  # an operand of an instruction whose time depends on it
 FLASH_ADDRESS = "flash address"  # a cache makes the time of a load depend on all of these
 
@@ -42,11 +43,13 @@ class Leftover(NamedTuple):
 
 @dataclass(frozen=True)
 class Fill:
-    """One call of the randomness source. The source's own loads and stores are no events."""
+    """One call of the randomness source. Its own work is one event, or none."""
 
     step: int
+    address: int
     words: tuple[Term, ...]
     leftovers: tuple[Leftover, ...]  # in registers and latches
+    wake: tuple[Leftover, ...]  # what is still there of the last call's words
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from maskc.verify.binary import witness
 from maskc.verify.binary.arguments import Kind
 from maskc.verify.binary.elimination import Span
-from maskc.verify.binary.execution import Execution
+from maskc.verify.binary.execution import SOURCE, Event, Execution
 from maskc.verify.binary.factoring import Factoring
 from maskc.verify.binary.forms import Form, Forms, add, has_mask
 from maskc.verify.binary.local import localise
@@ -38,7 +38,8 @@ class Judge:
         self._factoring = (NonzeroFactoring if has_nonzeros else Factoring)(self._forms, deadline)
         for event in execution.events:  # in the order of the run, which numbers the masks
             deadline.check()
-            self._forms.folded(event.terms[-1])
+            if event.kind != SOURCE:
+                self._forms.folded(event.terms[-1])
         self._results = Span(map(self._forms.of, execution.results))
         self._rules = Rules(self._forms, self._results)
         self._region = Region(self._forms, self._rules)
@@ -59,6 +60,14 @@ class Judge:
             if not (self._results and form in self._results):
                 seen = add(seen, form) if seen else form
         return seen
+
+    def view(self, event: Event) -> list[Form]:
+        """All that a probe on the event adds."""
+        return (
+            [self.probe([term]) for term in event.terms]
+            if event.kind == SOURCE
+            else [self.probe(event.terms)]
+        )
 
     def decide_event(self, terms: Sequence[Term]) -> Ruling:
         """As `decide` for one probe, and faster if the events come in the order of the run."""

@@ -2,12 +2,14 @@
 
 import copy
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import partial, reduce
 
-from maskc.compiler.leakage_model import LeakageModel
+from maskc.compiler.leakage_model import SOURCE_STACK_BYTES, LeakageModel
 from maskc.verify.binary.arguments import Argument, Call, Kind
 from maskc.verify.binary.execution import (
     FLASH_ADDRESS,
+    MEMORY_OVERWRITE,
+    SOURCE,
     TIMING,
     VALUE,
     Event,
@@ -24,7 +26,7 @@ from maskc.verify.binary.probed import Probed
 from maskc.verify.binary.terms import Op, Term, Variable, describe
 from maskc.verify.gadgets.deadline import Deadline
 from maskc.verify.machine import Fault, Image, UnknownInstruction
-from maskc.verify.machine.instruction import CALLER_SAVED, LR, REGISTER_COUNT, SP
+from maskc.verify.machine.instruction import CALLER_SAVED, LR, REGISTER_COUNT, S0, SP
 from maskc.verify.machine.semantics import VARIABLE_TIME
 
 MOST_STEPS = 2_000_000
@@ -77,7 +79,8 @@ class _Core(Probed):
 
         self._step = -1
         self._shown: set[Term] = set()  # the values of this instruction so far
-        self._drawn = 0
+        self._drawn: dict[Term, None] = {}
+        self._wakes: set[Term] = set()  # each stands for any function of one call's words
         self._conditions: dict[Term, int] = {}
         self._events: list[Event] = []
         self._timings: list[Event] = []
@@ -158,7 +161,11 @@ class _Core(Probed):
         address, count, back, stack = (self._fixed(self._registers[r]) for r in (1, 2, LR, SP))
         if address % 4 or back % 2 == 0 or back > SOURCES:
             raise Fault("`fill` is given an unaligned buffer or a bad return address")
-        leftovers = self._leftovers(())
+        dead = range(stack - SOURCE_STACK_BYTES, stack, 4) if self._model.source_leaks else ()
+        found = self._leftovers(())
+        leftovers = tuple(each for each in found if each.term not in self._wakes)
+        stacked = ((f"the stack at sp{at - stack:+}", self._memory.word(at)) for at in dead)
+        wake = tuple(each for each in self._leftovers(stacked) if each.term in self._wakes)
 
         name = f"fill{self._step}"
         self._spoil(CALLER_SAVED, name)
@@ -166,17 +173,44 @@ class _Core(Probed):
         self.pc = back - 1
         self._exits.append(partial(_Core._fail, self._fork()))
 
-        words = []
-        for at in range(address, address + 4 * count, 4):
-            words.append(self.variable(Variable(Kind.RNG, f"rng[{self._drawn}]", position, self._drawn)))
-            if bits:
-                name = f"nonzero[{self._drawn}]"
-                low = Variable(Kind.NONZERO, name, position, self._drawn, bits=bits, nonzero=True)
-                words[-1] = self.or_(self.lsl(words[-1], bits), self.variable(low))
-            self._memory.write(at, 4, words[-1])
-            self._drawn += 1
+        places = range(address, address + 4 * count, 4)
+        words = [self._draw(position, bits) for _ in places]
+        if self._model.source_leaks and words:
+            self._leak(words, [self._memory.read(at, 4) for at in places], dead, f"fill{self._step}.wake")
+        for at, word in zip(places, words, strict=True):
+            self._memory.write(at, 4, word)
         self._registers[0] = self.constant(0)
-        self._fills.append(Fill(self._step, tuple(words), leftovers))
+        self._fills.append(Fill(self._step, address, tuple(words), leftovers, wake))
+
+    def _draw(self, position: int, nonzero_bits: int) -> Term:
+        number = len(self._drawn)
+        word = self.variable(Variable(Kind.RNG, f"rng[{number}]", position, number))
+        if nonzero_bits:
+            low = Variable(
+                Kind.NONZERO, f"nonzero[{number}]", position, number, bits=nonzero_bits, nonzero=True
+            )
+            word = self.or_(self.lsl(word, nonzero_bits), self.variable(low))
+        self._drawn[word] = None
+        return word
+
+    def _leak(self, words: list[Term], replaced: list[Term], dead: Iterable[int], name: str) -> None:
+        """One probe sees the words, and those of an earlier call that they replace. They stay behind too."""
+        earlier = [old for old in replaced if old in self._drawn]
+        self._events.append(Event(self._step, self._instruction, SOURCE, (*earlier, *words)))
+        for old, new in zip(replaced, words, strict=True):
+            if self._model.memory_overwrite and not old.is_public and old not in self._drawn:
+                self._replace(MEMORY_OVERWRITE, old, new)
+        # No rule sees through a product, so what is proved of this one holds for any function of the words.
+        level = [self._unknown(name), *words]
+        while len(level) > 1:
+            level = [reduce(self.mul, level[at : at + 2]) for at in range(0, len(level), 2)]
+        self._wakes.add(wake := level[0])
+        for register in (register for register in CALLER_SAVED if register < S0):
+            self._registers[register] = wake
+        self._latches = Latches(self._model.latches, [wake] * len(self._model.latches))
+        for at in dead:
+            old = self._memory.word(at)
+            self._memory.write(at, 4, wake if old.is_public or old in self._wakes else self.mul(old, wake))
 
     def _fork(self) -> "_Core":
         other = copy.copy(self)  # shares the terms
@@ -207,6 +241,8 @@ class _Core(Probed):
     def _spoil_stack(self, stack_pointer: int, when: str) -> None:
         """Code outside the proof may keep or replace any bit of the dead stack."""
         for dead in self._memory.written_below(stack_pointer):
+            if self._memory.word(dead) in self._wakes:
+                continue
             kept, added = (self._unknown(f"{when}.{part}_{dead:x}") for part in ("kept", "added"))
             self._memory.write(dead, 4, self.or_(self.and_(self._memory.word(dead), kept), added))
         self._memory.forget(stack_pointer, when)
@@ -226,18 +262,24 @@ class _Core(Probed):
     # Events
 
     def _show(self, value: Term) -> None:
-        if not value.is_public and value not in self._shown:
+        if not value.is_public and value not in self._shown and value not in self._wakes:
             self._shown.add(value)
             self._events.append(Event(self._step, self._instruction, VALUE, (value,)))
 
     def _replace(self, kind: str, old: Term, new: Term) -> None:
-        if not (old.is_public and new.is_public):
+        if self._is_event(old, new):
             self._events.append(Event(self._step, self._instruction, kind, (old, new)))
 
     def _meet(self, latch: int, old: Term, new: Term, meeting: Meeting) -> None:
-        if not (old.is_public and new.is_public):
+        if self._is_event(old, new):
             kind = self._model.latches[latch].name
             self._events.append(Event(self._step, self._instruction, kind, (old, new), meeting))
+
+    def _is_event(self, old: Term, new: Term) -> bool:
+        """What `fill` left shows no more by itself than the probe inside it does."""
+        if old in self._wakes or new in self._wakes:
+            return not (old.is_public or new.is_public or old is new)
+        return not (old.is_public and new.is_public)
 
     def _time(self, kind: str, value: Term) -> None:
         if not value.is_public:

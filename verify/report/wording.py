@@ -89,6 +89,7 @@ def omissions(model: LeakageModel) -> list[str]:
     rows += [latch.name for latch in default.latches if not any(own.covers(latch) for own in model.latches)]
     lines = [f"This model drops or changes rows of the default one: {', '.join(rows)}."] * bool(rows)
     lines += ["Flash is taken to have no cache."] * (not model.flash_cache)
+    lines += ["The randomness source is taken to show none of its words."] * (not model.source_leaks)
     return [] if model is VALUE else lines
 
 

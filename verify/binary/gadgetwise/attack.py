@@ -40,7 +40,7 @@ def find_attack(
     )
     undecided = 0
     for events in candidates:
-        ruling = judge.decide([judge.probe(event.terms) for event in events])
+        ruling = judge.decide([form for event in events for form in judge.view(event)])
         if ruling.verdict is Verdict.INSECURE:
             return ruling.evidence, sorted(events, key=lambda event: event.step)
         undecided += ruling.verdict is Verdict.UNPROVEN

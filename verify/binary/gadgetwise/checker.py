@@ -11,7 +11,7 @@ from maskc.compiler.schemes.isw import Isw
 from maskc.compiler.schemes.scheme import Job, Rule, Scheme
 from maskc.verify.binary.buffers import arguments_of
 from maskc.verify.binary.checker import Progress, cache_doubt, finding_of
-from maskc.verify.binary.execution import FLASH_ADDRESS, Event, Execution
+from maskc.verify.binary.execution import FLASH_ADDRESS, SOURCE, Event, Execution
 from maskc.verify.binary.gadgetwise.attack import find_attack
 from maskc.verify.binary.gadgetwise.cached import cached_failure
 from maskc.verify.binary.gadgetwise.doubt import Doubt
@@ -36,6 +36,7 @@ _BY_ARGUMENT = (
     "by the argument for gadgets in cell form (docs/higher-orders.md): "
     f"sets of probes are enumerated up to {_MOST_ENUMERATED_SHARES} shares only"
 )
+_BY_CELLS = "by the argument for draws of one cell (docs/higher-orders.md)"
 
 
 def covers(scheme: Scheme) -> bool:
@@ -101,9 +102,11 @@ class _Proof:
                 raise Doubt("the function calls `fill` again after it has failed")
         meanings = Meanings(image, self._deadline)
         # Public sums come first, so that the graph's get the bounds by which the run dropped needless masks.
+        if self._order == 1:  # masks alone tell nothing
+            self.events = [event for event in self.events if event.kind != SOURCE]
         terms = {term for event in self.events for term in event.terms}
         meanings.read(operand for term in terms for operand in term.operands if operand.is_public)
-        self._wiring = Wiring(self._graph, kernel.buffers, meanings, self._deadline)
+        self._wiring = Wiring(self._graph, kernel.buffers, self._execution.fills, meanings, self._deadline)
         self._probes = Probes(self._wiring, meanings)
         for number, event in enumerate(self.events):
             if number % 1024 == 0:
@@ -124,6 +127,7 @@ class _Proof:
 
     def check_leftovers(self, at_calls: bool, at_return: bool) -> None:
         leftovers = [left for fill in self._execution.fills for left in fill.leftovers if at_calls]
+        leftovers += [left for fill in self._execution.fills for left in fill.wake if self._order > 1]
         leftovers += [left for path in self._runs for left in path.leftovers if at_return]
         for _, instruction, place, term in leftovers:
             if not self._probes.is_public(term):
@@ -157,6 +161,12 @@ class _Proof:
         is_enumerated = graph.scheme.shares <= _MOST_ENUMERATED_SHARES
         for (gadget, is_opened), probes in classes.items():
             demands = Demands(self._order, graph.scheme.rule is Rule.PINI, is_opened)
+            draw = self._probes.by_cell.get(gadget)
+            if draw and (is_opened or not has_cell_form(gadget, list(probes), demands)):
+                reason = (
+                    f"`{gadget.name}` is not in cell form, and a draw shows randoms of several of its uses"
+                )
+                raise Doubt(f"{reason}: {finding_of(draw)}", [draw, *probes.values()])
             if not is_enumerated:
                 if not has_cell_form(gadget, list(probes), demands):
                     reason = f"`{gadget.name}` has too many shares to enumerate, and is not in cell form"
@@ -166,6 +176,8 @@ class _Proof:
                 seen = [f"share index {i}" for i in range(gadget.shares) if failure[0] >> i & 1]
                 seen += [str(finding_of(event)) for event in events]
                 raise Doubt(f"`{gadget.name}` cannot be simulated under probes on: {'; '.join(seen)}", events)
+        if self._probes.by_cell and is_enumerated:
+            return _BY_CELLS
         return "" if is_enumerated or not classes else _BY_ARGUMENT
 
     def compose(self) -> None:

@@ -7,7 +7,7 @@ from itertools import chain
 from operator import and_
 
 from maskc.verify.binary.arguments import Kind
-from maskc.verify.binary.execution import Event
+from maskc.verify.binary.execution import SOURCE, Event
 from maskc.verify.binary.gadgetwise.gadget import LinearGadget
 from maskc.verify.binary.gadgetwise.meanings import Meanings
 from maskc.verify.binary.gadgetwise.simulation import LocalProbe
@@ -29,6 +29,7 @@ class Probes:
         self.local: defaultdict[Use, dict[LocalProbe, Event]] = defaultdict(dict)
         self.pairs: dict[tuple[Use, Use], Event] = {}
         self.paired: list[Event] = []  # every event of those classes
+        self.by_cell: dict[LinearGadget, Event] = {}  # a draw that shows one cell's random in several uses
         self.strays: list[Event] = []  # of no class
         self._supports: dict[Term, Support | None] = {}
         self._seen: set[tuple[Term, ...]] = set()
@@ -67,7 +68,7 @@ class Probes:
             return (place,)
         if term.op is Op.VARIABLE:
             # The bits of a random word above its wire's are independent of every wire.
-            is_drawn = term.detail.kind is Kind.RNG and term.detail.index < len(wiring.randoms)
+            is_drawn = term.detail.kind is Kind.RNG and term.detail.index in wiring.randoms
             place = wiring.places.get(wiring.randoms[term.detail.index]) if is_drawn else None
             return (place,) if place else None
         parts = [self._supports[operand] for operand in term.operands]
@@ -78,6 +79,9 @@ class Probes:
         return self._wiring.places.get(self._meanings.of(term))
 
     def add(self, event: Event) -> None:
+        if event.kind == SOURCE:
+            self._add_draw(event)
+            return
         if event.terms in self._seen:
             return
         self._seen.update((event.terms, event.terms[::-1]))
@@ -89,6 +93,22 @@ class Probes:
         # A narrow rotation passes through a wider value, which its result determines as well as its operand.
         others = ([image if w is wire else w for w in wires] for wire in wires for image in wire.permuted)
         if None in supports or not any(self._classify(event, choice) for choice in chain([wires], others)):
+            self.strays.append(event)
+
+    def _add_draw(self, event: Event) -> None:
+        """A word that is no wire is independent of all, and any other event that holds it is a stray."""
+        wires = [p for term in event.terms for p in self.support(term) or () if not (p.is_open or p.is_free)]
+        if reduce(and_, (wire.domains for wire in wires), -1):
+            return
+        owners = [
+            (use, self._wiring.gadgets[use], wire.inside[use][0]) for wire in wires for use in wire.inside
+        ]
+        cells = {gadget.cells.get(gadget.vectors[position] or 0, 0) for _, gadget, position in owners}
+        if len(owners) == len(wires) and len({use for use, *_ in owners}) == 1:
+            self._note(owners[0][0], _joint(owners[0][1], [position for *_, position in owners]), event)
+        elif len(owners) == len(wires) and len(cells) == 1 and cells.pop().bit_count() == 2:
+            self.by_cell |= {gadget: event for _, gadget, _ in owners}
+        else:
             self.strays.append(event)
 
     def _classify(self, event: Event, wires: Sequence[Place]) -> bool:

@@ -13,11 +13,12 @@ from maskc.compiler.builder import outputs_of, replay
 from maskc.compiler.interface import Buffer, Direction
 from maskc.compiler.netlist import Port, Property, Role, Wire
 from maskc.compiler.schemes.scheme import Gadget, Job
-from maskc.verify.binary.execution import Execution
+from maskc.verify.binary.execution import Execution, Fill
 from maskc.verify.binary.gadgetwise.doubt import Doubt
 from maskc.verify.binary.gadgetwise.gadget import LinearGadget
 from maskc.verify.binary.gadgetwise.meanings import Meanings
 from maskc.verify.binary.gadgetwise.scales import factors_of
+from maskc.verify.binary.gadgetwise.supply import Supply
 from maskc.verify.binary.gadgetwise.words import Word
 from maskc.verify.binary.sharings import scaling
 from maskc.verify.binary.terms import Op
@@ -43,13 +44,19 @@ class Place:
 
 class Wiring:
     def __init__(
-        self, graph: GadgetGraph, buffers: Sequence[Buffer], meanings: Meanings, deadline: Deadline
+        self,
+        graph: GadgetGraph,
+        buffers: Sequence[Buffer],
+        fills: Sequence[Fill],
+        meanings: Meanings,
+        deadline: Deadline,
     ) -> None:
         self._graph, self._buffers, self._meanings = graph, buffers, meanings
         self.places: dict[Word, Place] = {}
         self.gadgets: dict[Use, LinearGadget] = {}  # of the products and refreshes
         self.positions = {use: position for position, use in enumerate(graph.uses)}
-        self.randoms: list[Word] = []  # the wire that each random word gives
+        self.randoms: dict[int, Word] = {}  # the wire that each random word gives
+        self._supply = Supply(fills, graph.scheme.has_domains)
         self.values: dict[Use | Public, list[Word]] = {}
         self._ages: dict[Use | Public, int] = {}
         self._checked: dict[int, LinearGadget | None] = {}
@@ -184,8 +191,9 @@ class Wiring:
         def make(position: int, wire: Wire, operands: list[Word]) -> Word:
             if wire.role is Role.COMPUTED and wire.operation:
                 return meanings.apply(wire.operation, operands)
-            self.randoms.append(meanings.masked(meanings.random_word(len(self.randoms)), wire.type.mask))
-            return self.randoms[-1]
+            number = self._supply.take(gadget, position)
+            self.randoms[number] = meanings.masked(meanings.random_word(number), wire.type.mask)
+            return self.randoms[number]
 
         return replay(gadget.netlist, inputs, make)
 

@@ -1,0 +1,21 @@
+"""Directives for a backtrace: DWARF's for a debugger, and Arm's exception index for the firmware itself."""
+
+import re
+
+
+def pushed(registers: str) -> list[str]:
+    """After a push of these, such as `r3-r8, r10`, and of lr."""
+    spans = [[int(number) for number in re.findall(r"\d+", span)] for span in registers.split(",")]
+    numbers = [*(number for span in spans for number in range(span[0], span[-1] + 1)), 14]
+    offsets = (f".cfi_offset {number}, {4 * (place - len(numbers))}" for place, number in enumerate(numbers))
+    return [grown(4 * len(numbers)), *offsets]
+
+
+def grown(size: int) -> str:
+    """The stack pointer is now so far below the caller's."""
+    return f".cfi_def_cfa_offset {size}"
+
+
+def exception_index(registers: str, frame_bytes: int = 0) -> list[str]:
+    """It holds until `.fnend`."""
+    return [".fnstart", f".save {{{registers}, lr}}", *[f".pad #{frame_bytes}"] * bool(frame_bytes)]
