@@ -55,6 +55,19 @@ _INSTRUCTIONS |= {
     for name, opcodes in _INSTRUCTIONS.items()
     for letter in "nw"
 }
+_ACCESSES = (*LOADS, *STORES)
+_TRANSFER = (Tap.ADDRESS, Tap.WORD, Tap.VALUE)
+# The taps that not every instruction has.
+_HAD_BY = {
+    **dict.fromkeys((Tap.BASE, Tap.INDEX, *_TRANSFER), _ACCESSES),
+    **dict.fromkeys(
+        (Tap.FIRST, Tap.SECOND, Tap.IMMEDIATE, Tap.ACCUMULATOR), (*ALU, Group.FPU_MOVE, Group.BRANCH)
+    ),
+    **dict.fromkeys((Tap.DESTINATION, Tap.WRITTEN), (*ALU, *LOADS, Group.FPU_MOVE)),
+    **dict.fromkeys((Tap.RESULT, Tap.FLAGS), ALU),
+    Tap.DATA: STORES,
+}
+_ONLY_WIDE = (Group.HALFWORD, Group.FIELD, Group.FPU_MOVE)
 
 # Every feed of format 1 is sure, whatever the encoding.
 _FORMAT_1_TAPS = {
@@ -153,7 +166,7 @@ class _Reader:
             latches[latch] = Latch(latch, (), bus, None, tuple(having), self._switch(row, "lags", False))
 
         if "skipped" in table:
-            row, self._start = self._rows(table, "skipped", 3), self._find("skipped")
+            row, self._start = self._rows(table, "skipped", _MAX_LATCHES), self._find("skipped")
             self._only(row, "[skipped]", "latches", "chips", "source")
             reading = frozenset(self._names(row, "chips", chips, may_be_empty=True))
             feed = Feed(Tap.FIRST, frozenset(OPCODES), False, reading, source=self._source(row))
@@ -162,9 +175,12 @@ class _Reader:
         for row in self._feed_rows(table):
             feeds = self._feeds(row, chips)
             for latch in self._names(row, "latches", latches):
+                for chip in sorted(feeds[0].chips - {*latches[latch].chips}):
+                    raise self._refuse("chips", f"the chip `{chip}` has no latch `{latch}`")
                 latches[latch] = replace(latches[latch], feeds=latches[latch].feeds + feeds)
-        self._start = 0
         for each in latches.values():
+            self._start = 0
+            self._start = self._find("latches")
             self._check(each)
         return LeakageModel(
             name, registers, memory, tuple(latches.values()), has_cache, tuple(chips.values()), source_leaks
@@ -176,7 +192,7 @@ class _Reader:
             raise self._refuse("feed", "each feed is a table under its own [[feed]]")
         for number, row in enumerate(rows):
             self._start += number > 0
-            self._start = self._find("[[feed]]")
+            self._start = self._find("feed")
             yield row
 
     def _feeds(self, row: _Table, chips: Collection[str]) -> tuple[Feed, ...]:
@@ -188,6 +204,9 @@ class _Reader:
         groups = self._names(row, "instructions", _INSTRUCTIONS)
         opcodes = frozenset(opcode for group in groups for opcode in _INSTRUCTIONS[group])
         taps = self._names(row, "taps", [tap.value for tap in Tap])
+        real = {group for group, is_wide in opcodes if is_wide or group not in _ONLY_WIDE}
+        for tap in (tap for tap in taps if real.isdisjoint(_HAD_BY.get(Tap(tap), Group))):
+            raise self._refuse("taps", f"none of these instructions has the tap `{tap}`")
         return tuple(Feed(Tap(tap), opcodes, is_sure, having, is_instead, self._source(row)) for tap in taps)
 
     def _check(self, latch: Latch) -> None:
@@ -199,8 +218,15 @@ class _Reader:
                 raise self._refuse(
                     latch.name, f"in `{latch.name}`, only `value` can come instead of a lone, sure `word`"
                 )
-        if latch.bus is not Bus.SHARED and any(f.opcodes - _both_widths(LOADS + STORES) for f in latch.feeds):
-            raise self._refuse(latch.name, f"`{latch.name}` is per memory, so only loads and stores feed it")
+        if latch.bus is not Bus.SHARED and any(f.tap not in (Tap.DATA, *_TRANSFER) for f in latch.feeds):
+            raise self._refuse(
+                latch.name, f"`{latch.name}` is per memory, so its taps are those of a transfer"
+            )
+        if latch.skipped and all(
+            f.tap in (Tap.RESULT, Tap.SHIFTED, Tap.WRITTEN, Tap.FLAGS, *_TRANSFER) for f in latch.feeds
+        ):
+            self._start = 0
+            raise self._refuse("skipped", f"no register feeds `{latch.name}`, so no skipped instruction can")
 
     # Values of the right kind
 
@@ -241,19 +267,22 @@ class _Reader:
     def _tables(self, table: _Table, key: str, most: int) -> Iterator[tuple[str, _Table]]:
         for name, row in self._rows(table, key, most).items():
             self._start = 0
-            self._start = self._find(f"[{key}")
+            self._start = self._find(key)
             self._start = self._find(name)
             if not isinstance(row, dict):
                 raise self._refuse(name, f"in format 2, each row of `{key}` is a table, such as {{}}")
             yield name, row
 
     def _find(self, text: str) -> int:
+        """The next line that has it as a key, or in a table's heading."""
+        key = re.compile(rf"""(^|[\[{{,.])\s*["']?{re.escape(text)}["']?\s*[=.\]]""")
         lines = enumerate(self._lines[self._start :], self._start)
-        return next((row for row, line in lines if text in line.partition("#")[0]), self._start)
+        return next((row for row, line in lines if key.search(line.partition("#")[0])), self._start)
 
     def _refuse(self, key: str, message: str) -> SourceError:
         row = self._find(key)
-        if self._start and any(line.startswith("[") for line in self._lines[self._start + 1 : row + 1]):
+        passed = self._lines[self._start + 1 : row]
+        if self._start and any(line.startswith("[") and "latches" not in line for line in passed):
             row = self._start  # the key is missing here, and that is another table's
         line = self._lines[row]
         return SourceError(Location(str(self._path), row + 1, max(1, line.find(key) + 1), line), message)

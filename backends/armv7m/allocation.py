@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from maskc.backends.armv7m import _allocator
 from maskc.backends.armv7m.feeds import Encoding, Slot, cells_in, union
-from maskc.backends.armv7m.instructions import REGISTERS, Form, Value
+from maskc.backends.armv7m.instructions import REGISTERS, Form, PointerSlot, Value
 from maskc.backends.armv7m.stays import Move, Stay
 from maskc.backends.armv7m.target import Target, cannot_harden
 from maskc.backends.exposure import PUBLIC, Exposure
@@ -38,7 +38,7 @@ def allocate(
     answer = _allocator.allocate(_pack(moves, choices, target, registers, cells, width))
     if not answer:
         raise cannot_harden(target.model, "no clearing instructions part two values that must not meet")
-    dirty, stale = struct.unpack_from("2Q", answer)
+    dirty, stale, plain = struct.unpack_from("Q2I", answer)
     done: list[Allocated] = []
     clears: list[str] = []
     for is_clear, choice, first, second, public in struct.iter_unpack("5B3x", answer[16:]):
@@ -50,9 +50,9 @@ def allocate(
             clears = []
     if not target.model.has_transitions:
         return done, []
-    left = [REGISTERS[number] for number in cells_in(stale)]
+    left, public = ([REGISTERS[number] for number in cells_in(each)] for each in (stale, plain))
     mask = sum(1 << cells[number] for number in cells_in(dirty))
-    return done, target.clears.scrub(left, [name for name in registers if name not in left], mask)
+    return done, target.clears.scrub(left if left or public or not mask else registers[:1], public, mask)
 
 
 class _Values:
@@ -102,6 +102,7 @@ def _pack(
         address = (a, b) if i.form is Form.LOOKUP else () if i.form is Form.ALU else (a,)
         waits = bool(before and before.result and before.result in address)
         rows += [dying, move.reuses_operands, waits, first, first + len(options), prices.get(move.result, 0)]
+        rows.append(i.form is Form.LITERAL or (i.form is Form.LOAD and isinstance(i.memory, PointerSlot)))
     ends = list(accumulate((len(each.groups) for each in values.exposures), initial=0))
     described = (_described(*each) for each in zip(values.exposures, ends, ends[1:], strict=False))
     header = [sum(1 << REGISTERS.index(name) for name in registers), width, target.model.register_overwrite]

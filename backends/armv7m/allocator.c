@@ -60,7 +60,7 @@ static void appraise(const Rules *r, Path *p)
     p->hash = m->unit + 4 * m->is_move;
     p->rank = p->cost + STALE_PRICE * __builtin_popcount(r->all_registers & ~(m->live | m->public));
     for (uint64_t n = 0; n < REGISTERS; n++)
-        p->hash += mix((m->stays[n] ? (uint64_t)m->stays[n] << 34 : (uint64_t)m->values[n] << 2) + 1 + (LOW >> n & 1));
+        p->hash += mix((m->stays[n] ? (uint64_t)m->stays[n] << 34 : (uint64_t)m->values[n] << 3) + 1 + (LOW >> n & 1) + 2 * (m->plain >> n & 1));
     for (uint64_t n = 0; n < r->cell_count; n++)
         for (int i = 0; i < m->cells[n].count; i++)
             p->hash += mix(mix(n + 1) + m->cells[n].values[i]), p->rank += CONTENT_PRICE;
@@ -156,17 +156,18 @@ static int clear_once(Search *s, const Path *p, const Move *move, uint64_t in_th
     const Rules *r = &s->rules;
     const Machine *m = &p->machine;
     const uint32_t free = r->all_registers & ~m->live, public = r->all_registers & m->public;
+    const uint32_t plain = r->all_registers & m->plain;
     int got_through = 0;
     for (uint32_t number = 0; number < r->clear_count; number++) {
         const Clear *clear = &r->clears[number];
         const Encoding *e = &r->encodings[clear->encoding];
-        if (clear->reads_public && !public)
+        if (clear->reads_public && !plain)
             continue;
         uint32_t firsts = !clear->targets ? 1 : distinct(m, e->low ? free & LOW : free);
         if (!(e->empties & in_the_way) || clear->targets == 2)
-            firsts &= clear->targets ? ~public : 0;
+            firsts &= !clear->targets ? 0 : plain ? ~public : free;
         EACH_BIT(first, firsts) EACH_BIT(second, clear->targets == 2 ? distinct(m, free & ~public & -2u << first) : 1) {
-            Action action = {1, (uint8_t)number, {(uint8_t)first, (uint8_t)second}, (uint8_t)__builtin_ctz(public | 1u << 31), {0}};
+            Action action = {1, (uint8_t)number, {(uint8_t)first, (uint8_t)second}, (uint8_t)__builtin_ctz(plain | 1u << 31), {0}};
             if (!may_clear(r, m, &action))
                 continue;
             Path *after = draft(s, closest, p);
@@ -176,7 +177,7 @@ static int clear_once(Search *s, const Path *p, const Move *move, uint64_t in_th
             got_through |= !after->trouble;
             if (!got_through) {
                 appraise(r, after);
-                after->rank += 64 * CYCLE * (2 * after->trouble + !(after->machine.public & r->all_registers));
+                after->rank += 64 * CYCLE * (2 * after->trouble + !(after->machine.plain & r->all_registers));
                 offer(closest);
             }
         }
@@ -275,7 +276,7 @@ static size_t prune(const Rules *r, Machine *m, const Move *move, Action *action
     return kept;
 }
 
-/* The cells and the registers that are left to clear, in 8 bytes each, then the actions. Empty if there is no way. */
+/* The cells and the registers that are left to clear, the plain registers, then the actions. Empty if there is no way. */
 static PyObject *answer(Search *s, const Move *moves)
 {
     size_t count = 0;
@@ -291,7 +292,7 @@ static PyObject *answer(Search *s, const Move *moves)
         actions[--position] = s->steps[step].action;
     Machine m;
     count = prune(&s->rules, &m, moves, actions, count);
-    uint64_t left[2] = {0, s->rules.all_registers & ~m.public};
+    uint64_t left[2] = {0, (s->rules.all_registers & ~m.public) | (uint64_t)(s->rules.all_registers & m.plain) << 32};
     for (uint32_t number = 0; number < s->rules.cell_count; number++)
         left[0] |= (uint64_t)(m.cells[number].count != 0) << number;
     memcpy(all, left, sizeof left);

@@ -62,6 +62,7 @@ class Clears:
         self.pair = clear("umull {0}, {1}, {p}, {p}", Group.PRODUCT, *both)
         self.store = clear(f"str.w sp, {SINK}", Group.STORE, Tap.BASE, Tap.DATA, *access)
         self.multiple_store = clear("", Group.STORE_MULTIPLE, Tap.BASE, Tap.DATA, *access).empties
+        self._wide_load = clear(f"ldr.w {{0}}, {SINK}", Group.LOAD, *load)
         plain = clear("orr.w {0}, {p}, {p}", Group.REGISTERS, *both)
         shifting = clear("orr.w {0}, {p}, {p}, lsl #1", Group.REGISTERS, *both, Tap.SHIFTED)
         literal = clear("ldr.w {0}, [pc]", Group.LOAD_LITERAL, *access, Tap.WRITTEN, region=Region.FLASH)
@@ -76,7 +77,7 @@ class Clears:
             clear("orr.w {p}, {p}, {p}", Group.REGISTERS, *both),
             *[literal] * has_flash_tables,
             clear(f"ldr.n {{0}}, {SINK}", Group.LOAD, *load),
-            clear(f"ldr.w {{0}}, {SINK}", Group.LOAD, *load),
+            self._wide_load,
             self.store,
         )
         self.all = tuple(each for each in choices if self.may_be_narrow or each.encoding.opcode.is_wide)
@@ -105,7 +106,7 @@ class Clears:
         return (self.first, *self._fewest(cells))
 
     def scrub(self, stale: Sequence[str], public: Sequence[str], cells: int) -> list[str]:
-        """Makes the `stale` registers and the cells public. All other registers are `public` and free."""
+        """Makes the `stale` registers and the cells public. The `public` ones are free, and hold no data."""
         chosen = self.fewest(cells & self.cells)
         waiting, clean = list(stale), list(public)
         taken: dict[Clear, str] = {}
@@ -124,8 +125,7 @@ class Clears:
         for each in chosen:
             fitting = [r for r in clean if r in LOW_REGISTERS or not each.encoding.low]
             if each.targets and each not in taken and not fitting:
-                fitting = [next(r for r in taken.values() if r in LOW_REGISTERS)]
-                lines.append(self.first.spell(fitting))
+                each, fitting = self._wide_load, clean
             lines.append(each.spell([taken[each]] if each in taken else fitting[:1], clean[0]))
         settled = bool(chosen) and chosen[-1] is self.store
         return lines + ["nop  @ clear"] * (LAG - settled) * (bool(stale) and not self.may_be_narrow)

@@ -26,7 +26,7 @@ typedef struct {
     uint32_t value[SHIFTED + 1], stay[SLOTS]; /* a stay is one span of a value in a register; 0 for none */
     uint32_t dying, reuses_operands;          /* the slots whose stays end here */
     uint32_t waits;                           /* its address is the result of the move before it */
-    uint32_t first_encoding, last_encoding, low_price;
+    uint32_t first_encoding, last_encoding, low_price, is_plain;
 } Move;
 
 typedef struct {
@@ -55,6 +55,7 @@ typedef struct {
 typedef struct {
     uint32_t values[REGISTERS], stays[REGISTERS];
     uint32_t live, public;  /* sets of registers */
+    uint32_t plain;         /* the public ones that hold no data, not even a share that is laid open */
     uint32_t unit, is_move; /* of the last instruction */
     Cell cells[MOST_CELLS];
 } Machine;
@@ -157,9 +158,10 @@ static inline int32_t price(const Machine *m, const Encoding *e, int waits)
     return wide + stall + (e->unit == LOADS ? CYCLE * (2 - is_hidden) : is_hidden ? HIDDEN_STORE : CYCLE);
 }
 
-static inline void set_register(Machine *m, uint32_t number, uint32_t value)
+static inline void set_register(Machine *m, uint32_t number, uint32_t value, uint32_t is_plain)
 {
     m->values[number] = value;
+    m->plain = (m->plain & ~(1u << number)) | is_plain << number;
     m->public = (m->public & ~(1u << number)) | (uint32_t)!value << number;
 }
 
@@ -172,7 +174,7 @@ static inline void run_move(Machine *m, const Move *move, const Encoding *e, uin
     EACH_BIT(number, dying_registers(m, move)) m->stays[number] = 0, m->live &= ~(1u << number);
     if (move->stay[RESULT]) {
         feed(m, e->stays[OLD], m->values[target]);
-        set_register(m, target, move->value[RESULT]);
+        set_register(m, target, move->value[RESULT], move->is_plain);
         m->stays[target] = move->stay[RESULT], m->live |= 1u << target;
     }
     m->unit = (uint32_t)e->unit, m->is_move = 1;
@@ -185,7 +187,7 @@ static inline void run_clear(const Rules *r, Machine *m, const Action *action)
     empty(m, e->empties);
     for (uint32_t i = 0; i < clear->targets; i++) {
         feed(m, e->stays[OLD], m->values[action->target[i]]);
-        set_register(m, action->target[i], NONE);
+        set_register(m, action->target[i], NONE, 1);
     }
     m->unit = (uint32_t)e->unit, m->is_move = 0;
 }
@@ -195,7 +197,7 @@ static inline int may_clear(const Rules *r, const Machine *m, const Action *acti
     const Clear *clear = &r->clears[action->choice];
     const Encoding *e = &r->encodings[clear->encoding];
     const uint32_t first = m->values[action->target[0]], second = m->values[action->target[1]];
-    if (clear->reads_public && !(m->public >> action->public & 1))
+    if (clear->reads_public && !(m->plain >> action->public & 1))
         return 0;
     if (clear->targets == 2 && e->meets[OLD] && (first || second))
         return 0;

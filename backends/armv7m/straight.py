@@ -37,7 +37,7 @@ def compile_straights(plan: Plan, target: Target, effort: int) -> tuple[dict[Str
     registers = {s: without_page if _reaches_far(selections[s], target) else target.registers for s in runs}
 
     def schedule(straight: Straight) -> list[Instruction]:
-        selected, count = selections[straight], len(registers[straight])
+        selected, count = selections[straight], len(registers[straight]) - target.stores_need_register
         code = min((fit(order, count, hardened) for order in first_orders(selected.units)), key=len)
         if code and effort:
             to_moves(code, own := SpillSlots(by_index), hardened)

@@ -40,6 +40,13 @@ class Target:
         """The leaks to avoid."""
         return self.clears.model
 
+    @property
+    def stores_need_register(self) -> bool:
+        """For a clear. A spill comes when all are taken, so one must then stay free throughout."""
+        taps = dict.fromkeys((Tap.NAMED, Tap.DATA, Tap.WORD, Tap.VALUE), Slot.B)
+        fed = encoding(self.model, Group.STORE, taps).effect.meets[Slot.B]
+        return bool(fed & self.clears.cells & ~self.clears.cells_without_register)
+
     def encodings(self, instruction: Instruction) -> tuple[Encoding, ...]:
         """The 16-bit one first. None of them leaves a value where no clear reaches it."""
         use = self._use(instruction)

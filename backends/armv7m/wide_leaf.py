@@ -55,10 +55,8 @@ class LeafCode:
         blanks = {word: spelt("str.w sp", word) + "  @ clear" for word in self.used}
         last = [text for word, text in blanks.items() if word >= RESULT_WORDS]
         written = {resource for each in self.code for resource in each.writes}
-        stale, public = (
-            [r for r in self.registers if (r in written) == is_stale] for is_stale in (True, False)
-        )
-        scrub = clears.scrub(stale, public, clears.cells & ~(clears.store.empties * bool(last)))
+        stale = [register for register in self.registers if register in written]
+        scrub = clears.scrub(stale, [], clears.cells & ~(clears.store.empties * bool(last)))
         return [*(text for word, text in blanks.items() if word < RESULT_WORDS), *body, *scrub, *last]
 
 

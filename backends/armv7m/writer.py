@@ -297,7 +297,7 @@ class _Kernel:
         if self._follows_source:
             cells = clears.cells & ~(clears.multiple_store * self._draws_in_lots)
             wake = [
-                *clears.scrub(("r1", "r2", "r3", "r12", "lr"), ["r5"], cells),
+                *clears.scrub(("r1", "r2", "r3", "r12", "lr"), [], cells),
                 *clears.sweep(),
                 *[_WIPE_BELOW] * self._draws_in_lots,
             ]

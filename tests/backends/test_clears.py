@@ -4,13 +4,14 @@ import re
 
 import pytest
 
+from maskc import pipeline
 from maskc.backends.armv7m.clears import Clears
 from maskc.backends.armv7m.instructions import REGISTERS
 from maskc.compiler.errors import MaskcError
 from maskc.compiler.model_file import load_model
 from maskc.verify.binary import arguments_of, check_binary
 from maskc.verify.verdict import Verdict
-from support import FORMAT_1
+from support import FORMAT_1, ROOT
 from support.compiling import function, needs_arm, translate
 from support.kernels import link_kernels
 
@@ -62,6 +63,22 @@ def test_every_access_that_moves_a_share_names_its_width(tmp_path):
     accesses = [name for part in placed for name in re.findall(r"(?m)^ +((?:ldr|str)\S*)", part)]
     assert accesses and all(name.endswith((".n", ".w")) for name in accesses)
     assert "ldr.n" in accesses
+
+
+@needs_arm
+def test_the_manuals_model_can_be_hardened_for(tmp_path):
+    (tmp_path / "m.toml").write_text(
+        re.search(r"(?s)```toml\n(.*?)```", (ROOT / "docs/model.md").read_text())[1]
+    )
+    source = function("(a: secret W, b: secret W) -> secret W", "a * b") + "field W = GF(2^9, 0x211)"
+    test_hardened_code_is_proved_in_its_model(
+        tmp_path, source, {"model": str(tmp_path / "m.toml"), "effort": 0}
+    )
+
+
+def test_flash_can_be_cleared_where_a_spill_finds_all_registers_taken():
+    options = pipeline.Options(order=3, tables="flash", effort=0)
+    assert "ldr.w" in pipeline.translate(pipeline.load("aes"), ["subbytes"], options, "aes").code
 
 
 def test_a_latch_that_nothing_clears_is_refused(tmp_path):

@@ -1,6 +1,7 @@
 """The sources of non-zero randoms, fed with chosen words."""
 
 import ctypes
+from dataclasses import replace
 from itertools import chain, repeat
 
 import pytest
@@ -10,6 +11,7 @@ from maskc.backends.nonzero import ASSEMBLY_STACK_BYTES, assembly_source
 from maskc.boards import MPS2_AN386
 from maskc.c_api import Api
 from maskc.compiler.interface import most_tries, nonzero_symbol
+from maskc.compiler.leakage_model import SOURCE_STACK_BYTES
 from maskc.compiler.model_file import load_model
 from maskc.toolchain import execute
 from maskc.verify.binary import parse_argument, symbolic
@@ -87,13 +89,13 @@ def test_the_tries_are_bounded_and_nothing_is_left(image, bits):
     ):
         machine = Machine(image)
         run, _ = draw(machine, bits, 1, words)
-        assert (run.result, run.stack_bytes) == (status, ASSEMBLY_STACK_BYTES)
+        assert (run.result, run.stack_bytes) == (status, ASSEMBLY_STACK_BYTES - SOURCE_STACK_BYTES)
         stack = machine.read(run.stack_top - 64, 64)
         assert HIGH.to_bytes(4, "little")[1:] not in stack
         assert all(value >> 8 != HIGH >> 8 for value in machine.registers)
 
 
-@pytest.mark.parametrize(("left_out", "together"), [(None, 1), ("ldr r0, [sp]", 2)])
+@pytest.mark.parametrize(("left_out", "together"), [(None, 1), ("ldr.w r0, [sp]", 2)])
 def test_no_two_words_meet(tmp_path, left_out, together):
     """The checker follows no branch on a random, so here every word is accepted."""
     symbol = nonzero_symbol("t", 8)
@@ -101,7 +103,10 @@ def test_no_two_words_meet(tmp_path, left_out, together):
     code = "\n".join(lines).replace(f"bne .L{symbol}_accepted", f"b .L{symbol}_accepted")
     image = assemble(tmp_path, {"f": f"movs r2, #3; b {symbol}"}, data=code)
     execution = symbolic.run(
-        image, "f", [parse_argument("rng"), parse_argument("out:12")], load_model("transition")
+        image,
+        "f",
+        [parse_argument("rng"), parse_argument("out:12")],
+        replace(load_model("transition"), source_leaks=False),
     )
     assert execution.stop is None
     words = set(execution.fills[0].words)

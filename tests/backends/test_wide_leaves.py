@@ -7,12 +7,15 @@ import subprocess
 
 import pytest
 
+from maskc.backends.armv7m.clears import Clears
+from maskc.backends.armv7m.instructions import REGISTERS
 from maskc.backends.armv7m.wide_leaf import leaf_code
 from maskc.backends.c.wide_leaf import leaf_statements
 from maskc.backends.wide import arithmetic
 from maskc.backends.wide.arithmetic import words_of
 from maskc.backends.wide.words import FULL, RESULT_WORDS
 from maskc.compiler.algebra.operations import apply_linear
+from maskc.compiler.model_file import load_model
 from maskc.verify.machine import Machine
 from support.thumb import assemble
 from support.wide_fields import field_of, raised, times
@@ -67,10 +70,11 @@ def packed(words):
 def test_on_the_machine_model(tmp_path, degrees):
     """The leaf runs on a stack that lies in the buffer, whose first word keeps the real stack pointer."""
     programs = list(leaves(degrees))
-    codes = [leaf_code(program, hardened=True) for program, _ in programs]
+    codes = [leaf_code(program, REGISTERS) for program, _ in programs]
+    clears = Clears(load_model("transition"))
     enter, leave = "push {r4-r11, lr}; str sp, [r0]; mov sp, r0", "ldr sp, [sp]; pop {r4-r11, pc}"
     image = assemble(
-        tmp_path, {f"f{n}": "\n".join([enter, *code.lines("4"), leave]) for n, code in enumerate(codes)}
+        tmp_path, {f"f{n}": "\n".join([enter, *code.lines(4, clears), leave]) for n, code in enumerate(codes)}
     )
     machine = Machine(image)
     buffer = machine.allocate(bytes(1024))

@@ -49,7 +49,7 @@ def test_a_real_board_gets_the_same_image_in_three_formats(cli, board, protocol,
     assert outcome.json == {**files, **choices, **sizes, "symbol": "toy_cipher"}
     assert bytes_of_intel_hex(Path("fw/a.1.hex").read_text()) == (0x08000000, image)
     assert Chip(Path("fw/a.1.elf")).cpu.mem_read(0x08000000, len(image)) == image
-    assert int.from_bytes(image[:4], "little") == 0x20020000
+    assert int.from_bytes(image[:4], "little") == 0x2001C000
     cli(*BUILD, "--board", board, "-o", "again")
     assert Path("again.bin").read_bytes() == image
 
@@ -135,7 +135,7 @@ def test_a_program_that_does_not_fit_is_told_exactly_by_how_much(tmp_path):
     flash, ram = (int(x.replace(",", "")) for x in re.findall(r"short by ([\d,]+) ", str(refusal.value)))
     fitting = program((1 << 20) - flash, 120_000)
     STM32F405.link(fitting, tmp_path, stack_bytes=20_000 - ram)
-    with pytest.raises(maskc.MaskcError, match=r"405: RAM is short by 1 bytes \(131,073 needed"):
+    with pytest.raises(maskc.MaskcError, match=r"405: RAM is short by 1 bytes \(114,689 needed"):
         STM32F405.link(fitting, tmp_path, stack_bytes=20_001 - ram)
     with pytest.raises(maskc.MaskcError, match="405: flash is short by 4 bytes"):
         STM32F405.link(program((1 << 20) - flash + 4, 120_000), tmp_path, stack_bytes=0)

@@ -3,6 +3,7 @@
 import random
 import struct
 from functools import cache
+from itertools import accumulate
 
 import pytest
 import unicorn
@@ -80,7 +81,8 @@ def chip(link):
 def test_a_sound_device_gives_its_words_in_order(chip, polls):
     chip.generator.polls_a_word = polls
     before = len(chip.generator.sound)
-    assert chip.draw(0) + chip.draw(1) + chip.draw(9) == chip.generator.sound[before:]
+    given, made = [chip.draw(count) for count in (0, 1, 9)], chip.generator.sound[before:]
+    assert given == [[], made[1:2], made[3:12]] and len(made) == 13  # each call keeps one more to itself
     assert chip.generator.restarts == 1
 
 
@@ -110,8 +112,8 @@ def test_a_pll_that_never_locks_is_reported(link):
 @pytest.mark.parametrize("fault", ["seed", "late seed", "withdrawn", "zero", "clock", "latched clock"])
 def test_a_passing_fault_costs_a_restart_and_no_doubtful_word_is_used(chip, fault, after):
     chip.generator.inject(fault, after)
-    assert chip.draw(8) == chip.generator.sound[-8:]
-    assert chip.generator.restarts == 2 and chip.generator.made == 2 + after + 1 + 1 + 8
+    assert chip.draw(8) == chip.generator.sound[-9:-1]
+    assert chip.generator.restarts == 2 and chip.generator.made == 2 + after + 1 + 1 + 9
 
 
 LASTING = {
@@ -134,7 +136,7 @@ def test_a_lasting_fault_fails_closed_until_a_new_start(chip, fault, after):
     assert chip.start() == ERROR_RANDOM
     chip.generator.lasting = None
     assert chip.draw(1) is None
-    assert chip.start() == OK and chip.draw(8) == chip.generator.sound[-8:]
+    assert chip.start() == OK and chip.draw(8) == chip.generator.sound[-9:-1]
 
 
 @pytest.mark.parametrize("after", [0, 1, 3])  # with 0, the word before it was another call's
@@ -186,7 +188,7 @@ def chacha(key, rounds):
 
 def expected_stream(fresh, key_stream):
     carried, words = [0] * 8, []
-    for at in range(0, len(fresh), 8):
+    for at in range(0, len(fresh), 9):
         stream = key_stream([a ^ b for a, b in zip(carried, fresh[at : at + 8], strict=True)])
         words, carried = words + stream[:256], stream[256:264]
     return words
@@ -204,14 +206,20 @@ def test_chacha_gives_the_key_stream_and_reseeds_however_it_is_drawn(link, round
     counts = [0, 1, 15, 16, 17, 3, 204, 1, 600, 32, 5, 200]
     words = [word for count in counts for word in chip.draw(count, "chacha")]
     fresh = chip.generator.sound[before:]
-    assert len(fresh) == 8 * -(-sum(counts) // 256)
+    starts = list(accumulate((-(-count // 16) * 16 for count in counts), initial=0))  # of whole blocks
+    assert len(fresh) == 9 * -(-starts[-1] // 256)
     stream = expected_stream(fresh, chacha20 if rounds == 20 else lambda key: chacha(key, rounds))
-    assert words == stream[: sum(counts)]
+    assert words == [
+        word for start, count in zip(starts, counts, strict=False) for word in stream[start:][:count]
+    ]
 
 
-def test_chacha_keeps_no_word_that_it_gave(chip):
+def test_neither_keeps_a_word_that_it_gave_or_will_give(chip):
     chip.start_chacha()
-    assert not set(chip.draw(21, "chacha")) & set(chip.words(CHACHA, 27))
+    for source in ("chacha", "stm32f4_rng"):
+        given = chip.draw(21, source)
+        kept = {*chip.words(CHACHA, 27), *chip.words(DEVICE, 2)}
+        assert kept.isdisjoint(given + chip.draw(5, source))
 
 
 def test_chacha_is_wiped_and_stays_failed_when_a_reseeding_fails(chip):

@@ -47,6 +47,7 @@ POSSIBLE = {
     "product": Effect(ON_A, "mul r10, r6, r5", "operand A", "`second`"),
     "branch": Effect(ON_B, "b 1f; and.w r10, r6, r5; 1: nop", "operand B", "skipped", "stm32f4"),
     "it": Effect(f"cmp r6, #0; {ON_B}", "it ne; andne r10, r6, r5", "operand B", "skipped", "stm32f4"),
+    "strd behind a branch": Effect(ON_A, "b 1f; strd r6, r5, [r1]; 1: nop", "operand A", "skipped"),
     "flash clears no RAM": Effect(
         "ldr r2, [r0]; ldr r7, [r3]", "ldr r7, [r0, #4]", "load bus", "does not share it", "stm32f4"
     ),
@@ -64,6 +65,13 @@ WEAK = {
         "add r4, sp, #0; eor.w r2, r6, r6; eor.w r5, r6, r6", "add r5, sp, #0", "read port 0", chips="uelmo"
     ),
     "port 1": Effect("mov r8, r4; eor.w r2, r6, r6", "mov r9, r5", "read port 1", chips="uelmo"),
+    "port 1, of a product": Effect("muls r7, r4, r7; eor.w r2, r6, r6", "mov r9, r5", "read port 1"),
+    "port 2, late": Effect(
+        "str r4, [sp, #0x40]; cmp r6, #0; str.w r6, [r1]; eor.w r5, r6, r6",
+        "str r5, [sp, #0x44]",
+        "read port 2",
+        chips="uelmo",
+    ),
     "port 2": Effect(
         "str r4, [sp, #0x40]; cmp r6, #0; eor.w r2, r6, r6; str.w r6, [r1]",
         "str r5, [sp, #0x44]",

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 from maskc.compiler.leakage_model import LAG, Group, LeakageModel, Opcode, Route, Routes, Tap
@@ -68,18 +69,18 @@ class Probed(Terms, State[Term]):
         for route, register, constant in reads:
             value = self.constant(constant) if register is None else self._registers[register]
             self._feed(route.latch, value, Arrival(route.feed, i))
-            if register is not None and self._has_lag and self._model.latches[route.latch].lags:
-                late = replace(route.feed, is_sure=False, is_instead=route.feed.is_sure)
-                for old in dict.fromkeys(each[register] for each in self._earlier):
-                    self._feed(route.latch, old, Arrival(late, i, is_late=True))
-        if self._has_lag:
-            self._earlier = (*self._earlier, list(self._registers))[-LAG:]
-        before = list(self._registers) if PC in i.targets else None
+            if register is not None and self._has_lag:
+                self._feed_late(route, register)
+        before = list(self._registers) if PC in i.targets or self._has_lag else []
         execute(self, i)
+        if self._has_lag:
+            for route, source in product(self._routes.get(Tap.DATA, ()), i.sources):
+                self._feed_late(route, source)
+            self._earlier = (*self._earlier, before)[-LAG:]
         if i.sets_flags and Tap.FLAGS in self._routes:
             low, high = (self.or_(self.lsl(a, 1), b) for a, b in ((self.c, self.v), (self.n, self.z)))
             self._tap(Tap.FLAGS, self.lsl(self.or_(self.lsl(high, 2), low), 28))
-        if before and (i.name not in ("cbz", "cbnz") or self.pc != i.address + i.size):
+        if PC in i.targets and (i.name not in ("cbz", "cbnz") or self.pc != i.address + i.size):
             # They are decoded while the branch runs, so before or after it has loaded its registers.
             for shadowed in self._decoder.behind(i, _SHADOW):
                 self._feed_skipped(shadowed, before)
@@ -93,12 +94,17 @@ class Probed(Terms, State[Term]):
             _Read(route, r, constant) for tap, r, constant in decoded for route in routes.get(tap, ())
         ]
 
+    def _feed_late(self, route: Route, register: int) -> None:
+        if self._model.latches[route.latch].lags:
+            late = replace(route.feed, is_sure=False, is_instead=route.feed.is_sure)
+            for old in dict.fromkeys(each[register] for each in self._earlier):
+                self._feed(route.latch, old, Arrival(late, self._instruction, is_late=True))
+
     def _feed_skipped(self, i: Instruction, registers: Sequence[Term]) -> None:
         if i not in self._skipped_reads:
             routes, reads = self._plan(i, opcode_of(i))
-            reads += [_Read(route, source) for source in i.sources[:1] for route in routes.get(Tap.DATA, ())]
-            if i.name in ("push", "stm", "vpush", "vstm"):  # their lists are read as they run
-                reads = [read for read in reads if read.route.feed.tap is not Tap.DATA]
+            if i.name not in ("push", "stm", "vpush", "vstm"):  # their lists are read only as they run
+                reads += [_Read(route, source) for source in i.sources for route in routes.get(Tap.DATA, ())]
             self._skipped_reads[i] = [
                 _Read(Route(route.latch, replace(feed, tap=route.feed.tap)), register)
                 for route, register, _ in reads

@@ -251,6 +251,12 @@ class _Core(Probed):
         places = [
             *zip(_REGISTER_NAMES, self._registers, strict=True),
             *((f"the {name} latch", term) for name, term in self._latches),
+            *(
+                (f"{name}, as a read port may still see it,", old)
+                for earlier in self._earlier
+                for name, old, now in zip(_REGISTER_NAMES, earlier, self._registers, strict=True)
+                if old is not now
+            ),
             *memory,
         ]
         return tuple(

@@ -60,7 +60,11 @@ class Decoder:
             try:
                 instruction = self.at(address, it_state)
             except UnknownInstruction:
-                fields = (code[0] & 15, code[3] >> 4, code[2] & 15) if size == 4 else ()
+                fields = [code[0] & 15, code[3] >> 4, code[3] & 15, code[2] & 15] if size == 4 else []
+                if (
+                    size == 2 and 0x44 <= code[1] <= 0x47
+                ):  # no other 16-bit one that is unknown has a register
+                    fields = [code[0] & 7 | code[0] >> 4 & 8, code[0] >> 3 & 15]
                 sources = tuple(register for register in fields if register != PC)
                 instruction = Instruction(address, size, f"bytes {code[:size].hex(' ')}", "", sources=sources)
             yield instruction

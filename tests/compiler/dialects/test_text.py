@@ -43,7 +43,7 @@ def test_what_is_read_back_compiles_to_the_same_code(tmp_path, seed):
     gadgets, shares = (parse_module(emit(tmp_path, source, stage)) for stage in ("gadget", "share"))
     direct = pipeline.expand(pipeline.mask(load(tmp_path, source), "f", pipeline.Options()))
     modules = [direct, shares, pipeline.expand(pipeline.bind(gadgets, make_scheme("isw", 1)))]
-    assert len({write_c("toy", {"f": make_plan(module)}).text for module in modules}) == 1
+    assert len({write_c("toy", {"f": make_plan(module)}, True).text for module in modules}) == 1
 
 
 @pytest.mark.parametrize(

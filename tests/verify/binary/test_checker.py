@@ -220,6 +220,7 @@ def test_the_shares_of_a_result_tell_no_more_than_it(check):
     assert check(body, "secret:4x3 out:4", "value", 1).verdict is Verdict.INSECURE
 
 
+CLEAN_ALU = "eor.w r2, r1, r1"
 CLEAN = "movs r2, #0; str r2, [sp, #-4]; ldr r2, [sp, #-4]"
 
 
@@ -228,10 +229,10 @@ CLEAN = "movs r2, #0; str r2, [sp, #-4]; ldr r2, [sp, #-4]"
     [
         (f"ldr r3, [r0]; {CLEAN}", "r3"),
         (f"vldr s20, [r0]; {CLEAN}", "s20"),
-        ("ldr r2, [r0]; movs r2, #0; str r2, [sp, #-4]", "the load bus latch"),
+        (f"ldr r2, [r0]; {CLEAN_ALU}; str r2, [sp, #-4]", "the load bus latch"),
         (f"ldr r2, [r0]; tst r2, r2; {CLEAN}", "the operand A latch"),
-        (f"ldr r2, [r0]; str r2, [sp, #-8]; {CLEAN}", "the stack at sp-8"),
-        (f"ldr r2, [r0]; ldr r1, =kept; strb r2, [r1]; {CLEAN}", "the memory at"),
+        (f"ldr r2, [r0]; str r2, [sp, #-8]; {CLEAN_ALU}; {CLEAN}", "the stack at sp-8"),
+        (f"ldr r2, [r0]; ldr r1, =kept; strb r2, [r1]; {CLEAN_ALU}; {CLEAN}", "the memory at"),
     ],
 )
 def test_what_is_left_at_return(check, body, place):

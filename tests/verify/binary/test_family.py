@@ -61,8 +61,9 @@ def test_a_16_bit_load_does_not_read_its_destination(check):
     assert check(body.format("n"), ARGUMENTS, data=DATA).verdict is Verdict.SECURE
 
 
-def test_what_lies_behind_a_branch_may_be_unknown(check):
-    body = f"{START}; and.w r8, r6, r4; b 1f; qadd r9, r6, r5; 1:"
+@pytest.mark.parametrize("unknown", ["qadd r9, r6, r5", "smlald r6, r5, r7, r7", "add pc, r5"])
+def test_what_lies_behind_a_branch_may_be_unknown(check, unknown):
+    body = f"{START}; and.w r8, r6, r4; b 1f; {unknown}; 1:"
     assert check(f"{body} nop", ARGUMENTS, data=DATA).verdict is Verdict.INSECURE
 
 

@@ -6,6 +6,7 @@ from maskc.compiler.errors import MaskcError
 from maskc.compiler.leakage_model import VALUE
 from maskc.compiler.model_file import load_model
 from maskc.verify.binary import Argument, Kind, parse_argument, run
+from support import FORMAT_1
 from support.thumb import assemble
 
 TRANSITION = load_model("transition")
@@ -25,7 +26,8 @@ def listed(execution, step):
 
 
 def test_events_of_a_load_an_alu_instruction_and_a_store(execute):
-    execution = execute("ldr r2, [r0]; ldr r3, [r0, #4]; eor r2, r2, r3; str r3, [r0]; bx lr", "secret:4x2")
+    body = "ldr r2, [r0]; ldr r3, [r0, #4]; eor r2, r2, r3; str r3, [r0]; bx lr"
+    execution = execute(body, "secret:4x2", load_model(FORMAT_1))
     a, b = "arg1.share0[0]", "arg1.share1[0]"
     assert listed(execution, 1) == [
         ("value", b),
@@ -34,10 +36,10 @@ def test_events_of_a_load_an_alu_instruction_and_a_store(execute):
         ("register overwrite", "entry.r3", b),
     ]
     assert listed(execution, 2) == [
-        ("value", a),
-        ("value", b),
         ("operand A", "entry.latch(operand A)", a),
         ("operand B", "entry.latch(operand B)", b),
+        ("value", a),
+        ("value", b),
         ("value", f"{a} ^ {b}"),
         ("result", "entry.latch(result)", f"{a} ^ {b}"),
         ("register overwrite", a, f"{a} ^ {b}"),
@@ -70,6 +72,7 @@ def test_a_byte_counter_in_an_unknown_word_stays_a_constant(execute):
 def test_leftovers(execute):
     execution = execute("ldr r1, [r0]; push {r1}; movs r1, #0; add sp, #4; bx lr", "secret:4x2")
     assert [leftover.place for leftover in execution.leftovers] == [
+        "the operand B latch",
         "the load bus latch",
         "the store bus latch",
         "the data bus latch",

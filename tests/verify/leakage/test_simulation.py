@@ -13,6 +13,7 @@ from maskc.lab.device import open_device
 from maskc.trace_options import TraceOptions
 from maskc.verify.leakage.source import Plan
 from maskc.verify.machine import Image, Machine, Segment
+from support import FORMAT_1
 from support.thumb import UNICORN_REGISTERS, assemble, link, load_unicorn
 
 RANDOM = Plan(random=frozenset({"arg1"}))
@@ -47,7 +48,7 @@ def test_each_row_of_the_model(simulate):
     body = (
         "ldr r2, [r0]; ldr r3, [r0, #4]; eors r2, r3; and r3, r2, r3, lsl #4; str r2, [r1]; strb r3, [r1, #1]"
     )
-    source = simulate(body, "public:8 out:4")
+    source = simulate(body, "public:8 out:4", model=FORMAT_1)
     batch = source.chunk(0)
     a, b = words(batch)
     x = a ^ b
@@ -58,11 +59,11 @@ def test_each_row_of_the_model(simulate):
         0: [("value", a), ("load bus", a), ("data bus", a), ("register overwrite", a)],
         1: [("value", b), ("load bus", a ^ b), ("data bus", a ^ b), ("register overwrite", b)],
         2: [
-            *[("value", a), ("value", b), ("operand A", a), ("operand B", b)],
+            *[("operand A", a), ("operand B", b), ("value", a), ("value", b)],
             *[("value", x), ("result", x), ("register overwrite", a ^ x)],
         ],
         3: [
-            *[("value", x), ("value", b), ("operand A", a ^ x)],  # operand B stays, before the shifter
+            *[("operand A", a ^ x), ("value", x), ("value", b)],  # operand B stays, before the shifter
             *[("value", y), ("result", x ^ y), ("register overwrite", b ^ y)],
         ],
         4: [
@@ -84,7 +85,7 @@ def test_each_row_of_the_model(simulate):
     assert (source.gain, batch.traces.dtype, batch.traces.flags.c_contiguous) == (1, np.int16, True)
 
     # By cycle, the constant events count too: here the address, as a value and on its bus.
-    summed = simulate(body, "public:8 out:4", samples="cycles").chunk(0).traces
+    summed = simulate(body, "public:8 out:4", model=FORMAT_1, samples="cycles").chunk(0).traces
     assert (summed[:, 1] == 4 * weight(a) + 2).all() and (summed[:, 0] == 2).all()
     assert (summed[:, 3] == weight([word for _, word in expected[2]]).sum(axis=0)).all()
     stored = weight([word for _, word in expected[4]]).sum(axis=0)

@@ -40,7 +40,7 @@ def test_both_prove_compiled_code(tmp_path, source, scheme):
 def sites_of(compiled):
     """The lines that write a share, a random or what is made of those, and the register of each."""
     found = {n: re.match(r"\s*(?:eor|and|ldr)\S* (r\d+|lr),", compiled.lines[n]) for n in compiled.where("")}
-    start, end = compiled.where("blx")[0], compiled.where(".wipe:")[0]
+    start, end = compiled.where("blx")[-1], compiled.where(".wipe:")[0]
     return {n: m[1] for n, m in found.items() if m and start < n < end and "@ clear" not in compiled.lines[n]}
 
 

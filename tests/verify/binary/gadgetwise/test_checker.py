@@ -97,16 +97,18 @@ def test_a_share_left_in_a_register_is_caught(product):
 
 
 def test_a_reused_random_is_caught(product):
-    """The second word of the pool is overwritten with the first, as soon as it is drawn."""
-    (call,) = product.where("blx")
-    copy = "mov r6, r1; blx r3; ldr r7, [r6]; str r7, [r6, #4]; mov r7, #0; ldr r7, [sp]; str r7, [sp]"
-    assert product.check({call: copy.replace("[r6, #4]", "[r6]")}).verdict is SECURE
-    assert product.check({call: copy}).verdict is not SECURE
+    """The second word of the first pool is overwritten with the first, as soon as it is drawn."""
+    call = product.where("blx")[0]
+    copy = "mov r6, r1; blx r3; ldr r7, [r6, #4]; str r7, [r6, #4]; mov r7, sp"
+    assert product.check({call: copy}).verdict is SECURE
+    assert product.check({call: copy.replace("[r6, #4]", "[r6]", 1)}).verdict is not SECURE
 
 
 def test_a_wrong_table_is_caught(tmp_path):
     compiled = Compiled(tmp_path, FIELD)
-    starts = [number for number, line in enumerate(compiled.lines) if re.fullmatch(r"toy_table_\d+:", line)]
+    starts = [
+        number for number, line in enumerate(compiled.lines) if re.fullmatch(r"maskc_table_toy_\d+:", line)
+    ]
     assert len(starts) >= 2
     for start in starts:
         head, entry, tail = re.fullmatch(r"(.*?, .*?, )(\w+)(,.*)", compiled.lines[start + 1]).groups()
