@@ -36,7 +36,7 @@ def share_kernel(purpose: Purpose, shape: Shape) -> ModuleOp:
 
 def _on_one_limb(purpose: Purpose, value: SSAValue) -> Sequence[Op]:
     if purpose is Purpose.SHARE:
-        return [gadget.encode(value, None)]
+        return gadget.share(value, None)
     if purpose is Purpose.RECOMBINE:
         return gadget.unmask(value, None)
     return [gadget.refresh(value, "the caller asks for it", None)]

@@ -92,6 +92,9 @@ def _check_kernel(
     # Along a chain of adders or tables, an event takes longer the deeper it lies. A gadget does not.
     rewrites = translation.masked[kernel.symbol].rewrites
     suits_events = order == 1 and not (_has_adder(rewrites) or has_tables(rewrites))
+    # The kernel that shares has no secret for an event to show: only its gadget's property says anything.
+    if kernel.purpose is Purpose.SHARE and order > 1 and kernel.buffers[0].shape.limb.bits <= 32:
+        return by_gadgets()
     first, second = (by_events, by_gadgets) if suits_events else (by_gadgets, by_events)
     outcome = first()
     if outcome.verdict is Verdict.UNPROVEN and (other := second()).verdict is not Verdict.UNPROVEN:

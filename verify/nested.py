@@ -66,7 +66,7 @@ def _wiring_faults(gadget: NestedGadget) -> Iterator[str]:
             reads = Counter([*part.outputs, *(bundle for step in part.steps for bundle in step.operands)])
             if any(bundle.width and count > 1 for bundle, count in reads.items()):
                 yield f"`{part.name}` reads a sharing twice"
-        elif part not in gadget.bases and gadget.task.job is not Job.ENCODE:
+        elif part not in gadget.bases:
             # Any other netlist only makes a sharing of nothing, or ends in public values.
             reads_shares = not all(port.public for port in part.inputs)
             if reads_shares and not all(port.public for port in part.outputs):

@@ -62,7 +62,7 @@ def _check(netlist: Netlist, order: int, effort: Effort) -> str:
 
 def _is_uncovered(use: Use, order: int) -> bool:
     gadget = use.gadget
-    if gadget is None or use.job in (Job.ENCODE, Job.DECODE):
+    if gadget is None or use.job is Job.DECODE:
         return False
     return not (gadget.has(Property.NI, order) or gadget.has(Property.SNI, order))
 

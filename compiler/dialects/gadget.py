@@ -179,13 +179,6 @@ class AdmitOp(GadgetOp):
 
 
 @irdl_op_definition
-class EncodeOp(GadgetOp):
-    """A uniform sharing of a plain value."""
-
-    name = "gadget.encode"
-
-
-@irdl_op_definition
 class DecodeOp(GadgetOp):
     """The plain value. It lays every share of its operand open, so that must come fresh from a refresh."""
 
@@ -242,9 +235,14 @@ def admit(value: SSAValue, at: LocationAttr | None) -> AdmitOp:
     return AdmitOp.create(operands=[value], result_types=[value.type], location=at)
 
 
-def encode(value: SSAValue, at: LocationAttr | None) -> EncodeOp:
-    assert not is_secret(value)
-    return EncodeOp.create(operands=[value], result_types=[shared_type(scalar_of(value.type))], location=at)
+def share(value: SSAValue, at: LocationAttr | None) -> tuple[AffineOp, RefreshOp]:
+    """A codeword with no masks, then a refresh.
+
+    Just adding masks one after another would not do: where the value is known, as a counter is, each partial
+    sum shows several shares to one probe.
+    """
+    bare = affine(Operation(Kind.CONVERT, scalar_of(value.type)), [value], at)
+    return bare, refresh(bare.result, "the value is shared here", at)
 
 
 def unmask(value: SSAValue, at: LocationAttr | None) -> tuple[RefreshOp, DecodeOp]:
@@ -265,7 +263,6 @@ GADGET = Dialect(
         SeparateOp,
         CopyOp,
         AdmitOp,
-        EncodeOp,
         DecodeOp,
         CheckOp,
         GuardOp,

@@ -209,7 +209,7 @@ class _Body:
             self._public.update(zip((op.results[0] for op in ops), results, strict=False))
             return
         self._split([op.results[0] for op in ops], results[0])
-        if opens or model.job is Job.ENCODE:
+        if opens or (model.job is Job.REFRESH and self._used_lanes.get(operands[0]) == len(ops)):
             self._used_lanes[results[0]] = len(ops)
 
     def _loop(self, op: LoopOp) -> None:

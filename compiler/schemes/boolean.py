@@ -1,4 +1,4 @@
-"""What all schemes share whose secret is the XOR of its shares: encoding, decoding and affine maps."""
+"""What all schemes share whose secret is the XOR of its shares: decoding and affine maps."""
 
 from functools import partial, reduce
 from operator import xor
@@ -13,16 +13,10 @@ _SHARE_WISE = "each wire depends on one share index only"
 
 class BooleanScheme(Scheme):
     def define(self, task: Task) -> Gadget:
-        if task.job is Job.ENCODE:
-            return self.trace("encode", task, self._encode)
         if task.job is Job.DECODE:
             return self.trace("decode", task, lambda builder, a: [reduce(xor, a)])
         claims = [Claim(property, self.shares - 1, _SHARE_WISE) for property in (Property.NI, Property.PINI)]
         return self.trace(task.operation.kind.value, task, partial(self._share_wise, task), *claims)
-
-    def _encode(self, builder: Builder, plain: Shares) -> Shares:
-        masks = [builder.random(plain[0].type) for _ in range(self.shares - 1)]
-        return [reduce(xor, masks, plain[0]), *masks]
 
     def _share_wise(self, task: Task, builder: Builder, *operands: Shares) -> Shares:
         """An affine map goes whole to share 0, and without its constant part to every other share."""

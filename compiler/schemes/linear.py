@@ -68,8 +68,6 @@ class LinearScheme(Scheme):
         return numbers
 
     def define(self, task: Task) -> Gadget:
-        if task.job is Job.ENCODE:
-            return self.trace("encode", task, partial(self._encode, task.operation.type))
         if task.job is Job.DECODE:
             return self.trace("decode", task, self._decode)
         if self.is_scaling(task):
@@ -106,10 +104,6 @@ class LinearScheme(Scheme):
             ]
             for column in transposed(rows)
         ]
-
-    def _encode(self, type: Scalar, builder: Builder, *plain: Shares) -> Shares:
-        terms = self.codeword(builder, type, [value for (value,) in plain])
-        return as_shares(builder, type, [total(type, share) for share in terms])
 
     def _decode(self, builder: Builder, x: Shares) -> Shares:
         type = x[0].type

@@ -145,8 +145,6 @@ def _nest(task: Task, level: int) -> Nest:
     for operand in task.operands:
         ahead += [nest.input(operand.type, width)] if operand.lanes else []
         online.append(nest.input(operand.type))
-    if task.job is Job.ENCODE:
-        return nest.finish("rpc.encode", nest.use(_encoding(type, width), *online) + _zero(nest, type, 0))
     if task.job is Job.DECODE:
         return nest.finish("rpc.decode", nest.use(_decoding(type, width), *online, *ahead))
     if task.job is Job.COPY:
@@ -186,14 +184,8 @@ def _plain(nest: NestBuilder, operation: Operation, *operands: Bundle) -> Bundle
 
 def _zero(nest: NestBuilder, type: Scalar, width: int) -> tuple[Bundle, ...]:
     builder = Builder()
-    zeros = [builder.constant(type, 0) for _ in range(width or 1)]
-    return nest.use(builder.finish("rpc.zero", zeros, public=not width))
-
-
-def _encoding(type: Scalar, width: int) -> Netlist:
-    builder = Builder()
-    (plain,), masks = builder.input(type, public=True), [builder.random(type) for _ in range(width - 1)]
-    return builder.finish("rpc.encode", [reduce(xor, masks, plain), *masks])
+    zeros = [builder.constant(type, 0) for _ in range(width)]
+    return nest.use(builder.finish("rpc.zero", zeros))
 
 
 def _decoding(type: Scalar, width: int) -> Netlist:

@@ -17,7 +17,6 @@ class Job(Enum):
     MUL = "mul"
     POW = "pow"
     REFRESH = "refresh"
-    ENCODE = "encode"
     DECODE = "decode"
     CHECK = "check"
     PACK = "pack"

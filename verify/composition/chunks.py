@@ -163,7 +163,7 @@ class _Propagation:
         results = {index: result for index, result in enumerate(graph.results) if isinstance(result, Use)}
         if not _is_array_of_elements(graph.results):
             for index, result in results.items():
-                if result.job not in (Job.MUL, Job.REFRESH, Job.ENCODE) or graph.readers[result] > 1:
+                if result.job not in (Job.MUL, Job.REFRESH) or graph.readers[result] > 1:
                     yield stale_result(index, result)
             return
         reaches = {index: self._reach[result] for index, result in results.items()}

@@ -22,7 +22,7 @@ def propagation_findings(graph: GadgetGraph, share_wise: set[Use]) -> list[Findi
 def _stops_probes(use: Use, order: int) -> bool:
     if use.gadget is None:
         return not isinstance(use, Part)
-    return use.job is Job.ENCODE or use.gadget.has(Property.SNI, order)
+    return use.gadget.has(Property.SNI, order)
 
 
 def _is_unclaimed(use: Use) -> bool:

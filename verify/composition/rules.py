@@ -68,7 +68,7 @@ def _is_simple(gadget: Gadget, rule: Rule) -> bool:
 def _unfit_gadgets(graph: GadgetGraph, rule: Rule, share_wise: set[Use]) -> Iterator[Finding]:
     order = graph.scheme.order
     for use in graph.uses:
-        if use.gadget is None or use.job is Job.ENCODE or use in share_wise:
+        if use.gadget is None or use in share_wise:
             continue
         if use.job is Job.DECODE:
             (source,) = use.shared_operands

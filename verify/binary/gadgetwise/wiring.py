@@ -26,7 +26,7 @@ from maskc.verify.composition.graph import GadgetGraph, Public, Use, is_share_wi
 from maskc.verify.gadgets.deadline import Deadline
 
 _LONGEST_SUM = 256  # in atoms; a longer sum of shares is abbreviated, or time would grow with its square
-_OPERANDS = {Job.MUL: [False, False], Job.REFRESH: [False], Job.DECODE: [False], Job.ENCODE: [True]}
+_OPERANDS = {Job.MUL: [False, False], Job.REFRESH: [False], Job.DECODE: [False]}
 
 
 @dataclass(eq=False)
@@ -158,7 +158,7 @@ class Wiring:
         if given != taken or made != {use.type}:
             raise Doubt(f"the types around `{use.name}` do not fit it")
         for operand, (word, *_) in zip(use.operands, operands, strict=True):
-            if isinstance(operand, Use) and operand.job in (Job.ENCODE, Job.DECODE):
+            if isinstance(operand, Use) and operand.job is Job.DECODE:
                 raise Doubt(f"`{use.name}` takes as secret what is handled unmasked")
             claimed = operand.constant if isinstance(operand, Public) else None
             if claimed is not None and word is not self._meanings.constant(claimed):
@@ -174,9 +174,6 @@ class Wiring:
                 raise Doubt("the graph unmasks a value that is no public result")
             for word in words:
                 self._place(word, age).is_open = True
-        elif use.job is Job.ENCODE:
-            for word in words:
-                self._place(word, age).is_free = True
         elif gadget.task.operation.kind is Kind.XOR and len(use.shared_operands) == 2:
             self._abbreviate(gadget, words, _LONGEST_SUM)
         self._define(use, outputs_of(gadget.netlist, words), age)
@@ -247,7 +244,7 @@ class Wiring:
             raise Doubt(f"`{gadget.name}` is no gadget on sharings of one value each")
         if job in (Job.MUL, Job.REFRESH):
             return LinearGadget(netlist)
-        if (job is not Job.ENCODE and netlist.random_count) or not self._does_its_task(gadget):
+        if netlist.random_count or not self._does_its_task(gadget):
             raise Doubt(f"`{gadget.name}` was not shown to do its task")
         return None
 
@@ -258,7 +255,7 @@ class Wiring:
         return [self._meanings.mapped(scaling(field, factor), share) for factor, share in pairs]
 
     def _does_its_task(self, gadget: Gadget) -> bool:
-        """Runs an encoding, a decoding or an affine gadget on unknowns of its own."""
+        """Runs a decoding or an affine gadget on unknowns of its own."""
         meanings, netlist, operation = self._meanings, gadget.netlist, gadget.task.operation
 
         def make(position: int, wire: Wire, operands: list[Word]) -> Word:

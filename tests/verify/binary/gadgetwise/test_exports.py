@@ -30,3 +30,17 @@ def test_a_leak_in_the_kernel_that_refreshes_a_key_is_found(tmp_path):
     outcome = check_export(Api(replace(translation, code=code)), "f", Effort())
     assert outcome.verdict is Verdict.INSECURE
     assert "_kernel_refresh, " in outcome.reason
+
+
+def test_two_shares_that_meet_in_the_kernel_that_shares_cost_the_proof(tmp_path):
+    """No event there depends on a secret, and yet one probe on a known value would then count as two."""
+    hardened, bare = (
+        translate(tmp_path, SOURCE, order=3, harden=harden) for harden in ("transition", "none")
+    )
+    kernel = re.compile(r"(?ms)^\w+_u32x2_kernel_share:$.*?^    \.size")
+    code, edits = kernel.subn(
+        lambda _: re.sub(r".*\.loc .*\n", "", kernel.search(bare.code)[0]), hardened.code
+    )
+    assert edits == 1
+    outcome = check_export(Api(replace(hardened, code=code)), "f", Effort())
+    assert outcome.verdict is not Verdict.SECURE and "_kernel_share, " in outcome.reason

@@ -1,0 +1,68 @@
+"""A value that the attacker knows, once shared, is as good an operand as any uniform sharing."""
+
+from dataclasses import replace
+from functools import reduce
+from operator import xor
+
+import pytest
+
+from maskc import pipeline
+from maskc.compiler.dialects.circuit import kernel_of
+from maskc.compiler.interface import Purpose
+from maskc.compiler.netlist import Property
+from maskc.compiler.schemes.scheme import Job
+from maskc.verify.claims import prove_gadget
+from maskc.verify.composition.flattening import flatten
+from maskc.verify.effort import Effort
+from maskc.verify.gadgets import check_cached
+from maskc.verify.report.model import Basis
+from maskc.verify.verdict import Verdict
+from support.compiling import function, mask
+
+
+def product_and_sharing(folder, field, **options):
+    source = function(f"(k: secret {field}, c: secret {field}) -> secret {field}", "(k + c) * k")
+    export = mask(folder, source, **options)
+    helpers = pipeline.share_kernels([export], export.graph.scheme)
+    (sharing,) = (unit for unit in helpers if kernel_of(unit.module).kernel_purpose is Purpose.SHARE)
+    return export.graph, sharing
+
+
+def verdict_together(export, uses):
+    """With `c` public and shared by `uses`, and the probes spread over both functions."""
+    c = export.arguments[1]
+    for use in export.uses:
+        use.operands = tuple(uses[-1] if operand is c else operand for operand in use.operands)
+    netlist, _ = flatten([*uses, *(use for use in export.uses if use is not c)], export.scheme)
+    return check_cached(netlist, Property.PROBING, export.scheme.order).verdict
+
+
+@pytest.mark.parametrize("order", [2, 3])
+def test_a_known_operand_keeps_the_order_where_the_rule_places_no_refresh(tmp_path, order):
+    export, sharing = product_and_sharing(tmp_path, "F2", order=order)
+    assert Job.REFRESH not in {use.job for use in export.uses}
+    assert verdict_together(export, sharing.graph.uses) is Verdict.SECURE
+
+
+def test_adding_one_mask_after_another_would_not(tmp_path):
+    def running_sum(builder, plain):
+        masks = [builder.random(plain[0].type) for _ in range(3)]
+        return [reduce(xor, masks, plain[0]), *masks]
+
+    export, sharing = product_and_sharing(tmp_path, "F2", order=3)
+    first = sharing.graph.uses[0]
+    weak = replace(first, gadget=export.scheme.trace("sum", first.gadget.task, running_sum))
+    assert verdict_together(export, [weak]) is Verdict.INSECURE
+
+
+@pytest.mark.parametrize(
+    "scheme",
+    ["isw", "isw:mul=pini", "ipm", "code", "code:k=2", "shamir:mul=open", "packed", "multiplicative"],
+)
+def test_the_masks_come_from_a_refresh_whose_properties_are_enumerated(tmp_path, scheme):
+    _, sharing = product_and_sharing(tmp_path, "F16", scheme=scheme, order=2)
+    (result,) = sharing.graph.results
+    assert not sharing.judgement.findings
+    assert [use for use in sharing.graph.uses if use.gadget.random_count] == [result]
+    enumerated = {p.property for p in prove_gadget(result.gadget, Effort()) if p.basis is Basis.ENUMERATION}
+    assert result.job is Job.REFRESH and "sni" in enumerated and enumerated & {"free-sni", "nio"}
