@@ -190,6 +190,8 @@ def _fields(mnemonic: str, operands: str, address: int, code: bytes) -> _Fields:
             return _multiple_transfer(name, *match.groups())
         if name == "vmov":
             return _fpu_move(operands)
+        if name in ("mrs", "msr", "cpsid", "cpsie"):
+            return _primask_access(name, operands, _encoding(code))
         if match := _INDEXED.fullmatch(operands):
             return _indexed_transfer(name, address + 4, *match.groups())
         fields = _computation(name, operands, address + 4, code)
@@ -243,6 +245,15 @@ def _fpu_move(operands: str) -> _Fields:
         return {}  # from one double register to another: the Cortex-M4 has no such move
     half = len(registers) // 2
     return {"name": "vmov", "targets": registers[:half], "sources": registers[half:]}
+
+
+def _primask_access(name: str, operands: str, bits: int) -> _Fields:
+    """No other special register is described. CPS is an MSR of a constant."""
+    if bits & 0xFFFFF0FF == 0xF3EF8010 and (target := bits >> 8 & 15) != SP:
+        return {"name": "mrs", "targets": (target,)}
+    if bits & 0xFFF0FFFF == 0xF3808810 and (source := bits >> 16 & 15) != SP:
+        return {"name": "msr", "operand": Operand(source)}
+    return {"name": "msr", "operand": Operand(constant=int(name == "cpsid"))} if operands == "i" else {}
 
 
 def _is_rotated_constant(code: bytes) -> bool:

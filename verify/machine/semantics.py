@@ -324,6 +324,14 @@ def _table_branch(size: int) -> Meaning:
 VARIABLE_TIME = frozenset({"udiv", "sdiv"})
 
 
+def _read_primask(s: State[V], i: Instruction) -> None:
+    s.write(i.targets[0], s.or_(s.constant(0), s.primask))
+
+
+def _write_primask(s: State[V], i: Instruction) -> None:
+    s.primask = s.and_(_second(s, i.operand), 1)
+
+
 def _field(i: Instruction) -> int:
     return (1 << i.width) - 1 << i.lsb
 
@@ -398,5 +406,7 @@ MEANINGS: dict[str, Meaning] = {
     "cbnz": _compare_and_branch(if_zero=False),
     "tbb": _table_branch(1),
     "tbh": _table_branch(2),
+    "mrs": _read_primask,
+    "msr": _write_primask,
     **dict.fromkeys(("it", "nop"), lambda s, i: None),
 }

@@ -76,6 +76,7 @@ class State(Words[V]):
     c: V
     v: V
     ge: V  # the four GE flags, each spread over its byte
+    primask: V | int = 0  # code is privileged, and begins with interrupts on unless a reading sets this
 
     @abstractmethod
     def decide(self, value: V) -> int:

@@ -11,6 +11,8 @@ from support.thumb import assemble
 UNKNOWN = {
     "vadd.f32 s0, s1, s2": "vadd.f32 s0, s1, s2",
     "mrs r0, apsr": "mrs r0, apsr",
+    "msr basepri, r0": "msr basepri, r0",
+    "cpsid f": "cpsid f",
     "udf #7": "udf #7",
     "ldrex r0, [r1]": "ldrex r0, [r1]",
     "vmov.f32 s0, #1.0": "vmov.f32 s0, #1",

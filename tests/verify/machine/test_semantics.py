@@ -68,6 +68,7 @@ FORMS = {
     + each(".inst.w {}", "0xee210b10|0xee110b10")  # vmov.32 d1[1], r0 and vmov.32 r0, d1[0]
     + each("{} {}, [r6, #{}]", "vldr|vstr", "s5|d9", "0|-8")
     + each("{} {}", "vpush|vpop|vldm r6,|vstm r6!,|vldmdb r6!,|vstmdb r6!,", "{s3-s5}|{d8-d9}"),
+    "special": each("{}; mrs {}, primask", "cpsid i|cpsie i|msr primask, r1|msr primask, lr", "r0|r8"),
     # 0x1a52 is `subs r2, r2, r1`, which inside a block leaves the flags alone.
     "it": each("ite {0}; add{0} r0, r1; .inst.n 0x1a52", "|".join(CONDITIONS))
     + each("it eq; {}eq r0, r1", "and|lsl|mul|mov|mvn|neg|adc|cmp|cmn|tst|adds|movs")
