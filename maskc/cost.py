@@ -34,6 +34,7 @@ class Cost:
     output_bytes: int
     refresh_cycles: int
     refresh_random_bytes: int
+    interrupts_off_cycles: int
     model: str = MODEL
     table_ram_bytes: int = 0  # a part of `ram_bytes`
     profile: Profile | None = None
@@ -140,6 +141,7 @@ def _price(
         output_bytes=result.buffer.size,
         refresh_cycles=refresh_cycles,
         refresh_random_bytes=4 * refresh_words,
+        interrupts_off_cycles=max(run.interrupts_off_cycles for run in runs),
         profile=profile_of(by_kernel, machine.image, api.translation.program.sources) if profile else None,
         precompute_cycles=runs[0].cycles() if context else None,
         online_cycles=runs[1].cycles() if context else None,

@@ -27,6 +27,7 @@ _ROWS = {
     "precompute_cycles": "of them in the precomputation",
     "online_cycles": "of them online",
     "cycles_pessimistic": "cycles under the pessimistic timing rules",
+    "interrupts_off_cycles": "cycles on end with interrupts masked, at most",
     "random_bytes": "bytes of randomness",
     "nonzero_randoms": "of its words must not be 0: the cycles include testing them, the bytes no redraw",
     "code_bytes": "bytes of code and tables",
@@ -41,7 +42,10 @@ _ROWS = {
 _MESSAGE_ROWS = {
     "cycles": "cycles, with the refresh of the key but without making the randomness",
     "cycles_per_byte": "cycles a byte",
-    **{key: _ROWS[key] for key in ("cycles_pessimistic", "random_bytes", "code_bytes")},
+    **{
+        key: _ROWS[key]
+        for key in ("cycles_pessimistic", "interrupts_off_cycles", "random_bytes", "code_bytes")
+    },
     "ram_bytes": "bytes of RAM, for the stack, the context and tables",
     "table_ram_bytes": _ROWS["table_ram_bytes"],
     "setup_cycles": "more cycles to set up a key",

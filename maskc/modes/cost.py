@@ -30,6 +30,7 @@ class MessageCost:
     output_bytes: int
     setup_cycles: int
     setup_random_bytes: int
+    interrupts_off_cycles: int
     model: str = MODEL
     table_ram_bytes: int = 0  # a part of `ram_bytes`
 
@@ -77,4 +78,5 @@ def measure(code: Code, size: int) -> MessageCost:
         output_bytes=len(expected),
         setup_cycles=setup.cycles(),
         setup_random_bytes=4 * setup_words,
+        interrupts_off_cycles=max(run.interrupts_off_cycles, setup.interrupts_off_cycles),
     )

@@ -20,7 +20,7 @@ QUICK = ("--effort", 0, "--jobs", 1)
 
 
 def row(scheme, order=1, verdict=Verdict.SECURE, caveat="", **figures):
-    cost = replace(Cost("f", 100, 100, 40, 1000, 50, 8, 8, 0, 0), **figures)
+    cost = replace(Cost("f", 100, 100, 40, 1000, 50, 8, 8, 0, 0, 0), **figures)
     return Row(scheme, order, order + 1, cost, verdict, "a reason", caveat)
 
 

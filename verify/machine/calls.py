@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 from maskc.compiler.errors import MaskcError
 from maskc.verify.machine.concrete import Core
@@ -12,7 +13,7 @@ from maskc.verify.machine.instruction import CALLER_SAVED, LR, SP, WORD, Instruc
 from maskc.verify.machine.memory import Memory
 from maskc.verify.machine.semantics import execute
 from maskc.verify.machine.state import Fault
-from maskc.verify.machine.timing import DEFAULT, Pair, Rules, cycles_by_address
+from maskc.verify.machine.timing import DEFAULT, Pair, Rules, cycles_by_address, cycles_of_pair
 
 # The machine's own memory lies in the range kept for external devices, where no program is linked.
 _HEAP = 0xA0000000
@@ -33,6 +34,7 @@ class Run:
     instructions: int  # without those that an IT block skipped
     stack_top: int  # the stack pointer on entry
     stack_bytes: int  # how far below that it went
+    interrupts_off_cycles: int  # the longest stretch between setting PRIMASK and clearing it
     _pairs: Mapping[Pair, int] = field(repr=False)
 
     def cycles(self, rules: Rules = DEFAULT) -> int:
@@ -54,6 +56,9 @@ class Machine:
         self._core = Core(self._memory)
         self._free = _HEAP
         self._host_functions: dict[int, HostFunction] = {}
+        self._price = cache(lambda first, second: sum(cycles_of_pair(first, second, DEFAULT)))
+        self._clock = 0  # the cycles of this call so far
+        self._switches: list[int] = []  # the clock at each change of PRIMASK
 
     @property
     def registers(self) -> list[int]:
@@ -86,7 +91,8 @@ class Machine:
     def call(self, symbol: str, *arguments: int, max_instructions: int = 100_000_000) -> Run:
         """Call a function with word arguments, signed or unsigned."""
         core = self._core
-        core.pc, core.it_state = self.image.symbol(symbol).address, 0
+        core.pc, core.it_state, core.primask = self.image.symbol(symbol).address, 0, 0
+        self._clock, self._switches = 0, []
         if not all(-(1 << 31) <= argument <= WORD for argument in arguments):
             raise MaskcError(f"an argument of {symbol} does not fit in 32 bits")
         words = [argument & WORD for argument in arguments]
@@ -104,7 +110,9 @@ class Machine:
                 raise MaskcError(f"{symbol} did not return within {max_instructions:,} instructions")
             self._call_host()
             instructions += self._run(pairs, max_instructions - instructions)
-        return Run(core.registers[0], instructions, stack_top, stack_top - core.lowest_sp, pairs)
+        ends = [*self._switches[1::2], self._clock]
+        longest = max((end - start for start, end in zip(self._switches[::2], ends, strict=False)), default=0)
+        return Run(core.registers[0], instructions, stack_top, stack_top - core.lowest_sp, longest, pairs)
 
     def _run(self, pairs: defaultdict[Pair, int], limit: int) -> int:
         """Execute until control leaves the image, or for `limit` instructions. Gives their number."""
@@ -113,10 +121,17 @@ class Machine:
         while self._is_in_image and count < limit:
             if instruction := self._step():
                 pairs[previous, instruction] += 1
+                self._tick(previous, instruction)
                 previous = instruction
                 count += 1
         pairs[previous, None] += 1
+        self._tick(previous, None)
         return count
+
+    def _tick(self, previous: Instruction | None, instruction: Instruction | None) -> None:
+        self._clock += self._price(previous, instruction)
+        if self._core.primask != len(self._switches) % 2:
+            self._switches.append(self._clock)
 
     @property
     def _is_in_image(self) -> bool:

@@ -21,6 +21,9 @@ class _Trace:
     entry: int = 0
     return_address: int = 0
     earlier_lowest_sp: int = 0
+    began: int = 0  # by the clock
+    cycles: int = 0
+    switches: list[int] = field(default_factory=list)  # of PRIMASK, in cycles since it began
     pairs: defaultdict[Pair, int] = field(default_factory=lambda: defaultdict(int))
     instructions: int = 0
     last: Instruction | None = None
@@ -46,16 +49,20 @@ class SkimmingMachine(Machine):
             trace = self._open[-1]
             if trace.instructions or len(self._open) == 1:  # the way into a routine is its caller's
                 trace.pairs[previous, instruction] += 1
+                self._tick(previous, instruction)
             trace.instructions += 1
             previous, count = instruction, count + 1
             if instruction.name == "bl" and core.pc in self._routines:
-                trace.pairs[instruction, self._decoder.at(core.pc, 0)] += 1
+                trace.pairs[instruction, first := self._decoder.at(core.pc, 0)] += 1
+                self._tick(instruction, first)
                 if known := self._known.get(core.pc):
                     core.pc = core.registers[LR] & ~1
+                    self._switches += [self._clock + time for time in known.switches]
+                    self._clock += known.cycles
                     self._return_from(known)
                     previous, count = known.last, count + known.instructions
                 else:
-                    self._open.append(_Trace(core.pc, core.registers[LR] & ~1, core.lowest_sp))
+                    self._open.append(_Trace(core.pc, core.registers[LR] & ~1, core.lowest_sp, self._clock))
                     core.lowest_sp = core.registers[SP]
             elif len(self._open) > 1 and core.pc == trace.return_address:
                 trace.last, trace.status = instruction, core.registers[0]
@@ -63,9 +70,12 @@ class SkimmingMachine(Machine):
                     core.registers[SP] - core.lowest_sp,
                     trace.earlier_lowest_sp,
                 )
+                trace.cycles = self._clock - trace.began
+                trace.switches = [time - trace.began for time in self._switches if time > trace.began]
                 self._known[trace.entry] = self._open.pop()
                 self._return_from(trace)
         self._open[-1].pairs[previous, None] += 1
+        self._tick(previous, None)
         return count
 
     def _return_from(self, routine: _Trace) -> None:

@@ -30,6 +30,7 @@ FUNCTIONS = {
     "frame": "push {r0, r1}; sub sp, #16; str r2, [sp]; add sp, #24; bx lr",
     "calls_back": "push {r4, lr}; mov r4, r0; movs r0, #5; blx r4; adds r0, #1; pop {r4, pc}",
     "count_down": "1: subs r0, #1; bne 1b; bx lr",
+    "masks_twice": "cpsid i; nop; cpsie i; nop; cpsid i; 1: subs r0, #1; bne 1b; cpsie i; nop; bx lr",
     "overflow": "1: sub sp, #4096; str r0, [sp]; b 1b",
     **{f"unknown{n}": body for n, body in enumerate(UNKNOWN)},
 }
@@ -56,6 +57,12 @@ def test_registers_and_dead_stack_outlast_the_call(machine):
     assert (len(dead), list(dead[::4])) == (24, [0x33, 0, 0, 0, 0x11, 0x22])
     assert machine.registers[:3] == [0x11, 0x22, 0x33]
     assert machine.call("count_down", 1).stack_bytes == 0
+
+
+def test_the_longest_stretch_without_interrupts(machine):
+    assert machine.call("masks_twice", 1).interrupts_off_cycles == 3
+    assert machine.call("masks_twice", 11).interrupts_off_cycles == 3 + 10 * 4
+    assert machine.call("count_down", 11).interrupts_off_cycles == 0
 
 
 def test_a_host_function_is_free_and_spoils_what_a_callee_may(machine):
