@@ -83,6 +83,7 @@ class Purpose(Enum):
     SHARE = "share"  # shared OUT, plain IN
     RECOMBINE = "recombine"  # plain OUT, shared IN
     REFRESH = "refresh"  # shared INOUT
+    COPY = "copy"  # to OUT, from IN
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,8 @@ class Kernel:
     It draws `random_words` in all, in blocks, by `rng->fill(rng->context, words, count)`; the two
     members lie in that order. It returns 0, or 1 as soon as `fill` returns anything but 0, or `FAULT` if a
     codeword fails its check. In each case it has wiped its frame; wiping a half-written output is left to its
-    caller. Buffers must not overlap.
+    caller. What it refreshes in place is then still a sharing of the same secret, since it writes each
+    codeword whole between two draws. Buffers must not overlap.
     """
 
     name: str  # the export's name, or the purpose and the shape

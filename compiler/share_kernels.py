@@ -1,4 +1,4 @@
-"""The kernels that share, recombine and refresh a value, written in the gadget dialect like any other."""
+"""The kernels that share, recombine, refresh and copy a value, written in the gadget dialect."""
 
 from collections.abc import Sequence
 
@@ -27,6 +27,7 @@ def share_kernel(purpose: Purpose, shape: Shape) -> ModuleOp:
         Purpose.SHARE: [("shared", 1, Direction.OUT), ("plain", 0, Direction.IN)],
         Purpose.RECOMBINE: [("plain", 0, Direction.OUT), ("shared", 1, Direction.IN)],
         Purpose.REFRESH: [("shared", 1, Direction.INOUT)],
+        Purpose.COPY: [("to", 1, Direction.OUT), ("from", 1, Direction.IN)],
     }[purpose]
     kernel.make_kernel(
         purpose, [Buffer(name, shape, shares, direction) for name, shares, direction in buffers]

@@ -23,7 +23,7 @@ from maskc.verify.verdict import Verdict
 
 
 def check_export(api: Api, export: str, effort: Effort) -> Outcome:
-    """For the Cortex-M4 target, `secure` covers the kernels that share, recombine and refresh its types too.
+    """For the Cortex-M4 target, `secure` also covers the kernels that share, recombine, refresh and copy.
 
     The count of events is the export's own.
     """

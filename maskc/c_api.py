@@ -21,9 +21,9 @@ from maskc.compiler.interface import (
 )
 from maskc.pipeline import Translation
 
-# The most stack that GCC gives a wrapper and its wipe, at any optimisation level.
-WRAPPER_STACK = 32
-WRAPPER_STACK_PER_ARGUMENT = 16
+# The most stack that GCC gives each C function around a kernel, at any optimisation level.
+_FRAME, _FRAME_PER_ARGUMENT = 32, 16
+_GUARD = 64  # what keeps interrupts out, and lets them in around `fill`
 
 CONTEXT_FORMAT = 1  # the version of a context's layout: this number, the build's tag, the kernels' words
 _CONTEXT_HEADER_BYTES = 8
@@ -84,7 +84,7 @@ class Context(Argument):
 
 @dataclass(frozen=True)
 class Function:
-    """The wrapper of one kernel. Its first argument is its output.
+    """The wrapper of one kernel. It writes to its first argument.
 
     An export with `phases` is those two functions in C. It has the name and the kernel of the online one.
     """
@@ -110,14 +110,22 @@ class Function:
         return ", ".join([*(argument.declaration for argument in self.arguments), *source])
 
     @property
+    def output(self) -> Argument | None:
+        """What an error zeroes. A refresh has none: its argument is the caller's key."""
+        first = self.arguments[0]
+        return first if first.buffer.direction is Direction.OUT else None
+
+    @property
     def disjoint_pairs(self) -> list[tuple[Argument, Argument]]:
-        """All pairs but plain inputs: one sharing passed twice would not be two independent ones."""
+        """All pairs but plain ones: one sharing passed twice would not be two independent ones."""
         pairs = itertools.combinations(self.arguments, 2)
-        return [
-            (a, b)
-            for a, b in pairs
-            if a.buffer.shares or b.buffer.shares or a.buffer.direction is not Direction.IN
-        ]
+        return [(a, b) for a, b in pairs if a.buffer.shares or b.buffer.shares]
+
+    @property
+    def plain_inputs(self) -> list[Argument]:
+        """Those that a plain result may overlap."""
+        result, *inputs = self.arguments
+        return [] if result.buffer.shares else [each for each in inputs if not each.buffer.shares]
 
     @property
     def stack_bytes(self) -> int:
@@ -126,7 +134,10 @@ class Function:
         arguments = len(self.arguments) + 1
         if self.kernel.nonzero_words:  # the array of sources
             arguments += 1 + len(self.kernel.nonzero_words)
-        return self.kernel.stack_bytes + WRAPPER_STACK + WRAPPER_STACK_PER_ARGUMENT * arguments
+        wrapper = _FRAME + _FRAME_PER_ARGUMENT * arguments
+        if self.plain_inputs:  # a call in place goes through two more functions, and keeps its result aside
+            wrapper = 3 * wrapper + -(-self.arguments[0].size // 8) * 8
+        return self.kernel.stack_bytes + _GUARD + wrapper
 
     @property
     def macros(self) -> dict[str, int]:
@@ -149,7 +160,7 @@ class SharedType:
     shares: int
     words: int  # of one share
     lanes: int
-    functions: dict[str, Function]  # by verb: share, recombine, refresh
+    functions: dict[str, Function]  # by verb: share, recombine, refresh, copy
 
     @property
     def name(self) -> str:
@@ -210,7 +221,7 @@ class Api:
         # Under a scheme with one share there is still a shared buffer: `shares` is 0 only for plain bytes.
         type_ = self._type(next(buffer for buffer in kernel.buffers if buffer.shares))
         arguments = tuple(
-            Argument("shared", buffer, type_.stem, type_) if buffer.shares else Argument("plain", buffer)
+            Argument(buffer.name, buffer, type_.stem, type_) if buffer.shares else Argument("plain", buffer)
             for buffer in kernel.buffers
         )
         verb = kernel.purpose.value

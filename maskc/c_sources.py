@@ -7,7 +7,7 @@ from textwrap import wrap
 
 import jinja2
 
-from maskc.c_api import WRAPPER_STACK, WRAPPER_STACK_PER_ARGUMENT, Api, Function
+from maskc.c_api import Api, Function
 from maskc.output import BANNER, kernels_file
 
 _RUNTIME = resources.files("maskc.runtime")
@@ -101,13 +101,9 @@ def render(template: str, **values: object) -> str:
 
 @cache
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
+    return jinja2.Environment(
         loader=jinja2.FunctionLoader(lambda path: (_RUNTIME / path).read_text(encoding="utf-8")),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(
-        wrapper_stack=WRAPPER_STACK, wrapper_stack_per_argument=WRAPPER_STACK_PER_ARGUMENT
-    )
-    return environment

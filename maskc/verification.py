@@ -98,7 +98,7 @@ class _Verification:
         self._scheme = make_scheme(options.scheme, options.order)
         self._places = Places(program.sources, program.path, pipeline.LIBRARY)
         self._exports: dict[str, Masked] = {}
-        self._helpers: list[Masked] = []  # the kernels that share, recombine and refresh
+        self._helpers: list[Masked] = []  # the kernels that share, recombine, refresh and copy
         self.findings: list[Remark] = []
         self._attacks: list[Remark] = []  # the findings that the witness bears out
         self._witness: list[WitnessProbe] = []

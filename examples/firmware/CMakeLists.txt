@@ -31,7 +31,6 @@ add_custom_target(mask
 add_library(masked STATIC ${sources})
 add_dependencies(masked mask)
 target_include_directories(masked PUBLIC ${folder})
-target_compile_definitions(masked PRIVATE MASKC_MASK_INTERRUPTS)
 
 add_executable(firmware.elf main.c board.c)
 target_link_libraries(firmware.elf PRIVATE masked gcc)

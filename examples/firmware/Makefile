@@ -8,7 +8,7 @@ BUILD := build/$(FLOAT)-$(RNG)
 MASKED := $(BUILD)/masked
 CC := arm-none-eabi-gcc
 CFLAGS := -mcpu=cortex-m4 -mthumb -mfloat-abi=$(FLOAT) -mfpu=fpv4-sp-d16 -ffreestanding -O2
-CFLAGS += -Wall -Wextra -Werror -ffunction-sections -fdata-sections -DMASKC_MASK_INTERRUPTS
+CFLAGS += -Wall -Wextra -Werror -ffunction-sections -fdata-sections
 CFLAGS += $(if $(filter test,$(RNG)),-DTEST_RNG)
 LDFLAGS := -nostdlib -T stm32f405.ld -Wl,--gc-sections -Wl,-z,noexecstack
 

@@ -3,7 +3,7 @@
 #include "maskc_port.h"
 
 uint32_t maskc_session_cycles;
-static int is_shared; /* a refresh that fails leaves a sharing of zero, which must never serve as the key */
+static int is_shared; /* sharing that fails leaves shares of zero, which must never serve as the key */
 
 #if MASKC_MASKS_OFF_COMMAND
 int maskc_session_masks_are_off;
@@ -56,9 +56,7 @@ int maskc_session_run(void)
         status = call_in_trigger(SOURCE);
     if (status == MASKC_OK)
         status = maskc_target_finish(SOURCE);
-    if (status != MASKC_OK) {
-        is_shared = 0;
+    if (status != MASKC_OK)
         __builtin_memset(maskc_output, 0, MASKC_OUTPUT_BYTES);
-    }
     return status;
 }

@@ -1,5 +1,5 @@
-/* Raises SysTick from inside a kernel, through its source, and prints what it sees:
- * how often the handler had run when `fill` returned, how often after the call, and PRIMASK after it. */
+/* Makes SysTick pending as each kernel begins and inside `fill`, and prints for each call: its status, how
+ * often the handler ran as the kernel began, inside `fill` and as the kernel ended, and PRIMASK afterwards. */
 #include "maskc_console.h"
 #include "maskc_insecure_test_rng.h"
 #include "toy.h"
@@ -12,23 +12,44 @@
 #define BARRIER() __asm__ volatile("dsb\n\tisb" ::: "memory")
 
 static volatile int ticks;
-static int ticks_in_fill, fill_fails;
+static int at_start, in_fill, at_end, fill_fails;
 
 static void tick(void)
 {
     ticks++;
 }
 
-static void (*const vectors[16])(void) __attribute__((aligned(512))) = {[15] = tick};
+static void regain_privilege(void)
+{
+    __asm__ volatile("msr control, %0" ::"r"(0) : "memory");
+}
+
+static void (*const vectors[16])(void) __attribute__((aligned(512))) = {[11] = regain_privilege, [15] = tick};
+
+static int interrupt_comes(void)
+{
+    int before = ticks;
+    ICSR = ICSR_PENDSTSET;
+    BARRIER();
+    return ticks != before;
+}
 
 static int raising_fill(void *context, uint32_t *words, size_t count)
 {
     (void)context;
-    if (!ticks)
-        ICSR = ICSR_PENDSTSET;
-    BARRIER();
-    ticks_in_fill = ticks;
+    in_fill = interrupt_comes();
     return fill_fails || maskc_insecure_test_rng.fill(maskc_insecure_test_rng.context, words, count);
+}
+
+int __real_toy_u32x2_kernel_refresh(uint32_t *shared, const maskc_rng *rng);
+
+int __wrap_toy_u32x2_kernel_refresh(uint32_t *shared, const maskc_rng *rng)
+{
+    int status;
+    at_start = interrupt_comes();
+    status = __real_toy_u32x2_kernel_refresh(shared, rng);
+    at_end = interrupt_comes();
+    return status;
 }
 
 uint32_t maskc_interrupts_off(void)
@@ -45,32 +66,39 @@ void maskc_interrupts_restore(uint32_t before)
 
 static void report(int status)
 {
-    uint32_t primask;
-    BARRIER();
-    __asm__ volatile("mrs %0, primask" : "=r"(primask));
+    uint32_t primask, basepri;
+    __asm__ volatile("mrs %0, primask\n\tmrs %1, basepri" : "=r"(primask), "=r"(basepri));
     maskc_console_put((char)('0' + status));
-    maskc_console_put((char)('0' + ticks_in_fill));
-    maskc_console_put((char)('0' + ticks));
-    maskc_console_put((char)('0' + primask));
+    maskc_console_put((char)('0' + at_start));
+    maskc_console_put((char)('0' + in_fill));
+    maskc_console_put((char)('0' + at_end));
+    maskc_console_put((char)('0' + primask + basepri));
     maskc_console_put('\n');
-    ticks = 0;
+    at_start = in_fill = at_end = 0;
 }
 
 int main(void)
 {
     static const maskc_rng rng = {raising_fill, NULL};
-    static const uint8_t plain[8];
-    static toy_cipher_key_t key;
-    uint8_t result[8];
+    static toy_cipher_key_t key = {{{1, 2}, {3, 4}}};
     VTOR = (uint32_t)(uintptr_t)vectors;
     SHPR3 = SYSTICK_PRIORITY << 24;
 
-    report(toy_cipher_key_share(&key, plain, &rng));
-    report(toy_cipher(result, &key, plain, &rng));
+#ifdef UNPRIVILEGED
+    uint8_t block[8] = {1};
+    __asm__ volatile("msr control, %0\n\tisb" ::"r"(1) : "memory");
+    int refreshed = toy_cipher_key_refresh(&key, &rng), encrypted = toy_cipher(block, &key, block, &rng);
+    __asm__ volatile("svc 0" ::: "memory");
+    report(refreshed);
+    report(encrypted);
+    return block[0] != 0 || key.shares[0][0] != 1;
+#else
+    report(toy_cipher_key_refresh(&key, &rng));
     fill_fails = 1;
-    report(toy_cipher(result, &key, plain, &rng));
+    report(toy_cipher_key_refresh(&key, &rng));
     fill_fails = 0;
     __asm__ volatile("cpsid i" ::: "memory");
-    report(toy_cipher(result, &key, plain, &rng));
+    report(toy_cipher_key_refresh(&key, &rng));
     return 0;
+#endif
 }

@@ -43,8 +43,8 @@ def test_the_header_keeps_its_promises(apis, tmp_path, code, machine, flags):
 
 @pytest.mark.parametrize(
     ("right", "wrong"),
-    [("*byte++ = 0;", "byte++;"), ("(b_size) - 1u)", "(b_size) - 2u)")],
-    ids=["no wipe", "overlap off by one"],
+    [("*byte++ = 0;", "byte++;"), ("(b_size) - 1u)", "(b_size) - 2u)"), ("*word++ = 0;", "word++;")],
+    ids=["no wipe", "overlap off by one", "old shares stay"],
 )
 def test_the_contract_catches_a_broken_wrapper(apis, tmp_path, right, wrong):
     files = {**c_sources.library(apis["c"]), "main.c": CONTRACT}
@@ -65,9 +65,13 @@ def check_stack_bounds(api, level, folder, *flags):
     for function in api.functions:
         bound = int(re.search(rf"#define {function.name.upper()}_STACK_BYTES (\d+)", files["toy.h"])[1])
         buffers = [machine.allocate(bytes(argument.buffer.size)) for argument in function.arguments]
-        for status in (0, 1):
+        in_place = list(buffers)
+        for argument in function.plain_inputs[:1]:
+            both = machine.allocate(bytes(max(argument.size, function.output.size)))
+            in_place[0] = in_place[function.arguments.index(argument)] = both
+        for status, pointers in (0, buffers), (1, buffers), (0, in_place), (1, in_place):
             fill = machine.host_function(lambda *_, status=status: status)
-            run = machine.call(function.name, *buffers, machine.allocate(fill.to_bytes(8, "little")))
+            run = machine.call(function.name, *pointers, machine.allocate(fill.to_bytes(8, "little")))
             assert run.result == status
             assert run.stack_bytes <= bound
 
@@ -111,6 +115,40 @@ def test_two_outputs_link_into_one_program(apis, source, tmp_path, target):
     other = translate(source, "other", order=1, target=target)
     files = {**c_sources.library(apis[target]), **c_sources.library(other), "main.c": main}
     assert run_program(tmp_path, files, target) == "========32\n"
+
+
+@pytest.mark.parametrize("target", ["armv7m", "c"])
+@pytest.mark.parametrize("scheme", ["isw", "rpc"])
+def test_a_kernel_that_writes_as_it_reads_works_in_place(tmp_path, scheme, target):
+    (tmp_path / "toy.mask").write_text("""
+        export fn f(key: secret u32, text: public u32[40]) -> public u32[40] {
+            let result: u32[40]
+            for i in 0..40 { result[i] = text[39 - i] ^ key }
+            return result
+        }
+    """)
+    main = """
+        #include "maskc_insecure_test_rng.h"
+        #include "toy.h"
+        int main(void) {
+            static const uint8_t plain[4] = {0x80, 0x80, 0x80, 0x80};
+            static uint8_t text[160];
+            static toy_f_key_t key;
+            const maskc_rng *rng = &maskc_insecure_test_rng;
+            for (int i = 0; i < 160; i++) text[i] = (uint8_t)(i / 4);
+            if (toy_f_key_share(&key, plain, rng)) return 1;
+        #ifdef TOY_CONTEXT_FORMAT
+            static toy_f_context_t context;
+            if (toy_f_precompute(&context, &key, rng) || toy_f_online(text, &context, text)) return 1;
+        #else
+            if (toy_f(text, &key, text, rng)) return 1;
+        #endif
+            for (int i = 0; i < 160; i++) if (text[i] != 0x80 + 39 - i / 4) return 2;
+            return 0;
+        }
+    """
+    api = translate(tmp_path / "toy.mask", scheme=scheme, target=target, effort=0)
+    run_program(tmp_path, {**c_sources.library(api), "main.c": main}, target)
 
 
 def test_cpp_calls_the_c_functions(apis, tmp_path):

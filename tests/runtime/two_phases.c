@@ -7,9 +7,13 @@
 
 static size_t drawn, allowance = (size_t)-1;
 
+static const volatile uint32_t *must_be_blank;
+
 static int rationed(void *unused, uint32_t *words, size_t count)
 {
     (void)unused;
+    if (!drawn && must_be_blank && *must_be_blank)
+        return -1;
     drawn += count;
     return drawn > allowance ? -1 : maskc_insecure_test_rng.fill(maskc_insecure_test_rng.context, words, count);
 }
@@ -78,6 +82,12 @@ int main(void)
         CHECK(same(&context.own, NULL, sizeof context.own) && same(&key, earlier, sizeof key));
         CHECK(is_refused());
     }
+
+    /* A context that is filled again is zeroed first. */
+    CHECK(toy_f_precompute(&context.own, &key, &rng) == MASKC_OK && context.own.words[0] != 0);
+    drawn = 0;
+    must_be_blank = context.own.words;
+    CHECK(toy_f_precompute(&context.own, &key, &rng) == MASKC_OK);
 
     CHECK(other_f_precompute(&context.other, (other_f_key_t *)&key, &rng) == MASKC_OK);
     CHECK(is_refused()); /* another build's */

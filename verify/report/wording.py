@@ -15,8 +15,8 @@ BIT_PROBING = (
 )
 
 ASSUMPTIONS = (
-    "Each secret input is a uniform sharing, independent of the others. The generated share and refresh "
-    "functions give such sharings, and a secret result of the same build serves as one.",
+    "Each secret input is a uniform sharing, independent of the others. The generated share, refresh and "
+    "copy functions give such sharings, and a secret result of the same build serves as one.",
     "The order counts the probes over all calls made with one sharing, so refresh a stored key between "
     "calls. Repeated calls of one function are covered within that budget; refresh a sharing before passing "
     "it to a different function.",
@@ -74,7 +74,7 @@ def coverage(target: str, checked: LeakageModel | None) -> tuple[str, ...]:
             f"A probe sees one 32-bit value in the linked machine code of an export's kernel{more}.",
             *omissions(checked),
             *[ONE_RAM] * any(latch.bus is Bus.PERHAPS_SHARED for latch in checked.latches),
-            f"The machine code of the share, recombine and refresh functions {helpers}.",
+            f"The machine code of the share, recombine, refresh and copy functions {helpers}.",
         ]
     if target == "c":
         lines.append("The C target promises value probes only, and your C compiler makes its machine code.")

@@ -67,7 +67,7 @@ def test_hardened(tmp_path, source, scheme):
     assert_proved(check(tmp_path, translate(tmp_path, source, scheme=scheme), "transition"))
 
 
-@pytest.mark.parametrize("purpose", [Purpose.REFRESH, Purpose.RECOMBINE])
+@pytest.mark.parametrize("purpose", [Purpose.REFRESH, Purpose.RECOMBINE, Purpose.COPY])
 def test_the_kernels_beside_an_export(tmp_path, purpose):
     assert_proved(check(tmp_path, translate(tmp_path, BYTES), "transition", purpose=purpose))
 
@@ -106,7 +106,7 @@ def test_deleting_a_clearing_instruction(tmp_path, source):
 )
 def test_codewords(tmp_path, scheme):
     translation = translate(tmp_path, LANES, scheme=scheme)
-    for purpose in (Purpose.EXPORT, Purpose.SHARE, Purpose.REFRESH, Purpose.RECOMBINE):
+    for purpose in (Purpose.EXPORT, Purpose.SHARE, Purpose.REFRESH, Purpose.RECOMBINE, Purpose.COPY):
         assert_proved(check(tmp_path, translation, "transition", purpose=purpose))
 
 

@@ -22,14 +22,16 @@ def test_an_export_is_secure(tmp_path, order):
     assert (outcome.verdict, outcome.reason) == (Verdict.SECURE, "")
 
 
-def test_a_leak_in_the_kernel_that_refreshes_a_key_is_found(tmp_path):
+@pytest.mark.parametrize(("verb", "key"), [("refresh", "r0"), ("copy", "r1")])
+def test_a_leak_in_a_kernel_beside_the_export_is_found(tmp_path, verb, key):
     translation = translate(tmp_path, SOURCE, order=2)
-    entry = r"(?m)^(\w+_kernel_refresh:)$"
-    code, edits = re.subn(entry, r"\1 ldr r3, [r0]; ldr r3, [r0, #4]; ldr r3, [r0, #8]", translation.code)
+    entry = rf"(?m)^(\w+_kernel_{verb}:)$"
+    loads = "; ".join(f"ldr r3, [{key}, #{offset}]" for offset in (0, 4, 8))
+    code, edits = re.subn(entry, rf"\1 {loads}", translation.code)
     assert edits
     outcome = check_export(Api(replace(translation, code=code)), "f", Effort())
     assert outcome.verdict is Verdict.INSECURE
-    assert "_kernel_refresh, " in outcome.reason
+    assert f"_kernel_{verb}, " in outcome.reason
 
 
 def test_two_shares_that_meet_in_the_kernel_that_shares_cost_the_proof(tmp_path):
