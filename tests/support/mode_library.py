@@ -35,7 +35,7 @@ fn mode_encrypt192(k: u32[6], b: u32[3][4]) -> u32[3][4] {
 _Fill = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
 _Watch = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.POINTER(ctypes.c_void_p))
 
-# `buffers` has, for each argument of `function`, its address and what it held before the call.
+# `buffers` has, for each argument of `function`, its address and what it held when the kernel began.
 KernelCall = namedtuple("KernelCall", "function buffers")
 
 
@@ -51,22 +51,23 @@ def build(source, mode, **options):
     spies = [
         '#include "m.h"',
         "size_t context_size = sizeof(m_context_t);",
+        "size_t message_offset = offsetof(m_context_t, message);",
         "void (*watch)(int, const void **);",
     ]
     for number, function in enumerate(code.core.functions):
-        names = ", ".join(argument.name for argument in function.arguments)
+        symbol, names = function.kernel.symbol, ", ".join(argument.name for argument in function.arguments)
         spies.append(
-            f"int __real_{function.name}({function.parameters});\n"
-            f"int __wrap_{function.name}({function.parameters}) {{\n"
+            f"int __real_{symbol}({function.parameters});\n"
+            f"int __wrap_{symbol}({function.parameters}) {{\n"
             f"    const void *all[] = {{{names}}};\n"
             f"    watch({number}, all);\n"
-            f"    return __real_{function.name}({names}, rng);\n"
+            f"    return __real_{symbol}({names}, rng);\n"
             "}\n"
         )
     files = code.files() | {"spies.c": "\n".join(spies)}
     with scratch_folder() as folder:
         objects = compile_objects(HOST_CC, [*STRICT, "-O1", "-fPIC"], files, folder)
-        wraps = [f"-Wl,--wrap={function.name}" for function in code.core.functions]
+        wraps = [f"-Wl,--wrap={function.kernel.symbol}" for function in code.core.functions]
         execute([HOST_CC.find(), "-shared", *wraps, *objects, "-o", "mode.so"], folder)
         return code, ctypes.CDLL(str(Path(folder, "mode.so")))
 
@@ -108,6 +109,10 @@ class Context:
     def is_wiped(self):
         return not any(self.memory)
 
+    @property
+    def holds_no_message(self):
+        return not any(self.memory[ctypes.c_size_t.in_dll(self._library, "message_offset").value :])
+
     def _fill(self, _context, words, count):
         self.draws += 1
         ctypes.memmove(words, self._random.randbytes(4 * count), 4 * count)
@@ -144,16 +149,16 @@ def decrypt(context, iv, aad, text, tag):
     return status, bytes(output)
 
 
-def stream(context, iv, aad, text, generator):
+def stream(context, iv, aad, text, generator, tag_size=16):
     assert context("start", iv, len(iv), context.rng) == OK
     for piece in pieces(aad, generator):
         assert context("aad", piece, len(piece), context.rng) == OK
-    result, tag = b"", buffer(16)
+    result, tag = b"", buffer(tag_size)
     for piece in pieces(text, generator):
         in_place = (ctypes.c_uint8 * len(piece))(*piece)
         assert context("update", in_place, in_place, len(piece), context.rng) == OK
         result += bytes(in_place)
-    assert context("finish", tag, 16, context.rng) == OK
+    assert context("finish", tag, tag_size, context.rng) == OK
     return result, bytes(tag)
 
 

@@ -16,6 +16,7 @@ from support.mode_library import (
     ERROR_LENGTH,
     ERROR_ORDER,
     ERROR_RANDOM,
+    ERROR_TAG,
     OK,
     TEXT,
     Context,
@@ -33,7 +34,6 @@ class Aead(NamedTuple):
     name: str
     iv_sizes: tuple[int, ...]  # the usual one first
     seal: Callable
-    last_key_kernel: str
     limits: dict[str, int]
 
     @property
@@ -47,6 +47,12 @@ class Aead(NamedTuple):
     def keyed(self, key=KEY):
         return Context(self.source, self.name, key)
 
+    def holds_only_its_key(self, context):
+        context.failing_draw = None
+        return context.holds_no_message and (
+            encrypt(context, self.iv, b"", TEXT[:5]) == (OK, *self.seal(KEY, self.iv, b"", TEXT[:5]))
+        )
+
 
 def seal_with_gcm(key, iv, aad, text):
     sealed = AESGCM(key).encrypt(iv, text, aad)
@@ -59,10 +65,9 @@ MODES = [
         "gcm",
         (12, 70),
         seal_with_gcm,
-        "gcm_powers",
         {"aad": 2**61 - 1, "update": 2**36 - 32},
     ),
-    Aead("ascon", "ascon", (16,), ascon.seal, "ascon_key", {"aad": 2**54, "update": 2**54}),
+    Aead("ascon", "ascon", (16,), ascon.seal, {"aad": 2**54, "update": 2**54}),
 ]
 pytestmark = pytest.mark.parametrize("mode", MODES, ids=lambda mode: mode.name)
 
@@ -104,23 +109,33 @@ def test_no_sharing_serves_two_messages(mode):
     assert seen[0] and not seen[0] & seen[1]
 
 
-def test_a_source_that_fails_at_any_draw_wipes_everything(mode):
-    ciphertext, tag = mode.seal(KEY, mode.ivs[-1], AAD, TEXT[:40])
+def test_a_source_that_fails_at_any_draw_costs_the_message_and_not_the_key(mode):
+    context, (ciphertext, tag) = mode.keyed(), mode.seal(KEY, mode.ivs[-1], AAD, TEXT[:40])
     for call in (
-        lambda context: (context.set_key(KEY),),
-        lambda context: encrypt(context, mode.ivs[-1], AAD, TEXT[:40]),
-        lambda context: decrypt(context, mode.ivs[-1], AAD, ciphertext, tag),
+        lambda: encrypt(context, mode.ivs[-1], AAD, TEXT[:40]),
+        lambda: decrypt(context, mode.ivs[-1], AAD, ciphertext, tag),
     ):
-        context = mode.keyed()
-        with_key, context.draws = bytes(context.memory), 0
-        assert call(context)[0] == OK
-        shares_a_key = context.calls[-1].function.kernel.name == mode.last_key_kernel
-        for draw in range(1 + shares_a_key, context.draws + 1):
-            ctypes.memmove(context.memory, with_key, len(with_key))
+        context.draws = 0
+        assert call()[0] == OK
+        for draw in range(1, context.draws + 1):
             context.draws, context.failing_draw = 0, draw
-            status, *outputs = call(context)
-            assert (status, context.draws) == (ERROR_RANDOM, draw)
-            assert context.is_wiped and not any(b"".join(outputs))
+            status, *outputs = call()
+            assert (status, context.draws) == (ERROR_RANDOM, draw) and not any(b"".join(outputs))
+            assert mode.holds_only_its_key(context)
+            context.calls.clear()
+
+
+def test_a_key_that_fails_to_be_set_can_be_set_again(mode):
+    context = mode.keyed(None)
+    key = context.code.key_kernels[128].arguments[1]
+    shared = buffer(key.size)
+    assert context.call(key.type.functions["share"].name, shared, KEY, context.rng) == OK
+    context.draws = 0
+    assert context("set_key128", shared, context.rng) == OK
+    for draw in range(1, context.draws + 1):
+        context.draws, context.failing_draw = 0, draw
+        assert context("set_key128", shared, context.rng) == ERROR_RANDOM and context.is_wiped
+        assert context("set_key128", shared, context.rng) == OK and mode.holds_only_its_key(context)
 
 
 @pytest.mark.parametrize(
@@ -146,7 +161,7 @@ def test_calls_out_of_order(mode, steps):
     *right, wrong = steps.split()
     assert [context(step, *arguments[step], context.rng) for step in right] == [OK] * len(right)
     assert context(wrong, *arguments.get(wrong, [1]), context.rng) == ERROR_ORDER
-    assert context.is_wiped and (wrong not in ("update", "finish") or not any(output))
+    assert mode.holds_only_its_key(context) and (wrong not in ("update", "finish") or not any(output))
 
 
 def test_a_context_without_a_key(mode):
@@ -189,8 +204,8 @@ def test_null_and_overlapping_pointers(mode, direction, fault):
     assert (
         context.call(f"m_{direction}", *(given | others.get(fault, {fault: None})).values()) == ERROR_ARGUMENT
     )
-    assert context.is_wiped == (fault != "context")
-    assert bytes(output) == (b"\xa5" * 33 if fault == "output" else bytes(32) + b"\xa5")
+    assert mode.holds_only_its_key(context)
+    assert bytes(output) == (b"\xa5" * 33 if fault in ("output", "shifted") else bytes(32) + b"\xa5")
     assert bytes(tag) == (right_tag if direction == "decrypt" or fault == "tag" else bytes(16))
 
 
@@ -214,3 +229,57 @@ def test_the_limits_count_all_pieces(mode, step):
     context.memory[count : count + 8] = (mode.limits[step] - 5).to_bytes(8, "little")
     assert context(step, *arguments, 5, context.rng) == OK
     assert context(step, *arguments, 1, context.rng) == ERROR_LENGTH
+    assert mode.holds_only_its_key(context)
+
+
+def test_nothing_is_written_through_a_pointer_that_is_refused(mode):
+    context, both, rest = mode.keyed(), buffer(32), (mode.iv, len(mode.iv), None, 0, TEXT, 32)
+    assert context("encrypt", both, ctypes.byref(both, 16), 16, *rest, context.rng) == ERROR_ARGUMENT
+    assert bytes(both) == b"\xa5" * 32
+    inside = ctypes.byref(context.memory, 8)
+    assert context("encrypt", inside, buffer(16), 16, *rest, context.rng) == ERROR_ARGUMENT
+    assert context("encrypt", buffer(32), inside, 16, *rest, context.rng) == ERROR_ARGUMENT
+    assert context("update", inside, TEXT, 32, context.rng) == ERROR_ARGUMENT
+    assert context.call("m_refresh_every", ctypes.byref(context.memory, 1), 1) == ERROR_ARGUMENT
+    for key, rng in (None, context.rng), (inside, context.rng), (buffer(32), None):
+        assert context("set_key128", key, rng) == ERROR_ARGUMENT
+    assert mode.holds_only_its_key(context)
+
+
+def test_the_first_success_fixes_the_size_of_a_keys_tags(mode):
+    ciphertext, tag = mode.seal(KEY, mode.iv, AAD, TEXT)
+
+    def finish(context):
+        assert context("start", mode.iv, len(mode.iv), context.rng) == OK
+        return (context("finish", buffer(13), 13, context.rng),)
+
+    for use in (
+        lambda context: encrypt(context, mode.iv, AAD, TEXT, 13),
+        lambda context: decrypt(context, mode.iv, AAD, ciphertext, tag[:13]),
+        finish,
+    ):
+        context = mode.keyed()
+        assert decrypt(context, mode.iv, AAD, ciphertext, bytes(12))[0] == ERROR_TAG
+        assert use(context)[0] == OK
+        for size in (4, 12, 16):
+            assert decrypt(context, mode.iv, AAD, ciphertext, tag[:size]) == (
+                ERROR_LENGTH,
+                b"\xa5" * len(TEXT),
+            )
+            assert encrypt(context, mode.iv, AAD, TEXT, size)[0] == ERROR_LENGTH
+            assert context("set_tag_size", size) == ERROR_LENGTH
+        assert context("set_tag_size", 13) == use(context)[0] == OK
+        assert context.set_key(KEY) == OK and mode.holds_only_its_key(context)
+        assert finish(context) == (ERROR_LENGTH,)
+
+
+@pytest.mark.parametrize("size", [4, 8])
+def test_a_short_tag_must_be_asked_for(mode, size):
+    context, (ciphertext, tag) = mode.keyed(), mode.seal(KEY, mode.iv, AAD, TEXT)
+    assert encrypt(context, mode.iv, AAD, TEXT, size)[0] == ERROR_LENGTH
+    assert decrypt(context, mode.iv, AAD, ciphertext, tag[:size])[0] == ERROR_LENGTH
+    assert [context("set_tag_size", each) for each in (0, 3, 17, 2**32 + size)] == [ERROR_LENGTH] * 4
+    assert context("set_tag_size", size) == OK
+    assert decrypt(context, mode.iv, AAD, ciphertext, tag[:size]) == (OK, TEXT)
+    assert decrypt(context, mode.iv, AAD, ciphertext, tag)[0] == ERROR_LENGTH
+    assert mode.keyed(None)("set_tag_size", size) == ERROR_ORDER

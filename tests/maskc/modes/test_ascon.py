@@ -58,10 +58,11 @@ def test_messages_whole_and_in_pieces():
             nonce, aad, text = map(generator.randbytes, (16, aad_size, size))
             ciphertext, tag = ascon.seal(key, nonce, aad, text)
             short = tag[: generator.randint(4, 16)]
+            assert context.set_key(key) == context("set_tag_size", len(short)) == OK
             assert context("refresh_every", generator.randrange(3)) == OK
             assert encrypt(context, nonce, aad, text, len(short)) == (OK, ciphertext, short)
             assert decrypt(context, nonce, aad, ciphertext, short) == (OK, text)
-            assert stream(context, nonce, aad, text, generator) == (ciphertext, tag)
+            assert stream(context, nonce, aad, text, generator, len(short)) == (ciphertext, short)
 
 
 def test_decryption_in_place():
@@ -85,18 +86,21 @@ def unmasked(context):
 def test_a_forgery_unmasks_only_the_verdict_and_keeps_the_key():
     context, (ciphertext, tag) = keyed(), ascon.seal(KEY, NONCE, AAD, TEXT[:20])
     forgeries = [(NONCE, AAD, ciphertext, flipped(tag, bit)) for bit in range(128)]
-    forgeries += [(NONCE, AAD, ciphertext, flipped(tag[:size], 0)) for size in range(4, 16)]
+    forgeries += [(NONCE, AAD, ciphertext, flipped(tag[:size], 0)) for size in range(12, 16)]
     forgeries += [(flipped(NONCE, 0), AAD, ciphertext, tag), (NONCE, AAD + b"\0", ciphertext, tag)]
     forgeries += [(NONCE, AAD, flipped(ciphertext, bit), tag) for bit in (0, 159)]
     for forgery in forgeries:
         assert decrypt(context, *forgery) == (ERROR_TAG, bytes(20))
     assert list(unmasked(context)) == [bytes(4)] * len(forgeries)
     assert decrypt(context, NONCE, AAD, ciphertext, tag) == (OK, TEXT[:20])
+    for size in range(4, 12):
+        assert context.set_key(KEY) == context("set_tag_size", size) == OK
+        assert decrypt(context, NONCE, AAD, ciphertext, flipped(tag[:size], 0)) == (ERROR_TAG, bytes(20))
 
 
 def test_encryption_unmasks_only_the_key_stream_in_use_and_a_short_tag():
     context, (key_stream, tag) = keyed(), ascon.seal(KEY, NONCE, AAD, bytes(21))
-    assert encrypt(context, NONCE, AAD, bytes(21), 5)[0] == OK
+    assert context("set_tag_size", 5) == encrypt(context, NONCE, AAD, bytes(21), 5)[0] == OK
     assert list(unmasked(context)) == [key_stream[:16], key_stream[16:] + bytes(11), tag[:5] + bytes(11)]
 
 
@@ -125,7 +129,8 @@ def test_sizes_that_the_standard_forbids(direction, sizes):
     context, text, tag = keyed(), buffer(16), buffer(16)
     arguments = (each for pair in zip((tag, NONCE, AAD, TEXT), sizes, strict=True) for each in pair)
     assert context(direction, text, *arguments, context.rng) == ERROR_LENGTH
-    assert context.is_wiped and bytes(text) + bytes(tag) == b"\xa5" * 32
+    assert context.holds_no_message and bytes(text) + bytes(tag) == b"\xa5" * 32
+    assert encrypt(context, NONCE, AAD, TEXT) == (OK, *ascon.seal(KEY, NONCE, AAD, TEXT))
 
 
 @pytest.mark.parametrize("size", [0, 16, 37])

@@ -50,12 +50,16 @@ def test_messages_whole_and_in_pieces_across_every_carry(example, key_size):
         ("source", ERROR_RANDOM),
     ],
 )
-def test_an_error_wipes_the_output_and_the_context(fault, status):
+def test_an_error_ends_the_message_and_keeps_the_key(fault, status):
     ctr, output = Context("aes", Mode("ctr", key_bits=128), KEY), buffer(65)
     assert ctr("start", COUNTER) == ctr("update", output, bytes(20), 20, ctr.rng) == OK
+    output[:20] = bytes(20)
     if fault == "finished":
         assert ctr("finish") == OK
     ctr.failing_draw = ctr.draws + 3 if fault == "source" else None
     text = {"null": None, "shifted": ctypes.byref(output, 1)}.get(fault, bytes(64))
     assert ctr("update", output, text, 64, ctr.rng) == status
-    assert ctr.is_wiped and bytes(output) == bytes(64) + b"\xa5"
+    assert ctr.holds_no_message and ctr("finish") == ERROR_ORDER
+    assert bytes(output) == (bytes(20) + b"\xa5" * 45 if fault == "shifted" else bytes(64) + b"\xa5")
+    assert ctr("crypt", output, COUNTER, bytes(65), 65, ctr.rng) == OK
+    assert bytes(output) == Cipher(algorithms.AES(KEY), modes.CTR(COUNTER)).encryptor().update(bytes(65))

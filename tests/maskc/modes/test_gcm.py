@@ -49,10 +49,11 @@ def test_messages_whole_and_in_pieces(key_size):
         aad, text = generator.randbytes(generator.choice([0, 1, 16, 49, 64, 200])), generator.randbytes(size)
         ciphertext, tag = reference(iv, aad, text, key)
         short = tag[: generator.choice([4, 8, 12, 13, 14, 15, 16])]
+        assert gcm.set_key(key) == gcm("set_tag_size", len(short)) == OK
         assert gcm("refresh_every", generator.randrange(3)) == OK
         assert encrypt(gcm, iv, aad, text, len(short)) == (OK, ciphertext, short)
         assert decrypt(gcm, iv, aad, ciphertext, short) == (OK, text)
-        assert stream(gcm, iv, aad, text, generator) == (ciphertext, tag)
+        assert stream(gcm, iv, aad, text, generator, len(short)) == (ciphertext, short)
 
 
 def iv_for(first_counter):
@@ -81,7 +82,7 @@ def test_a_secret_counter_carries_and_wraps_in_its_last_word(start):
 def test_a_forgery_gives_no_plaintext_and_keeps_the_key():
     gcm, (ciphertext, tag) = keyed(), reference(IV, AAD, TEXT)
     forgeries = [(IV, AAD, ciphertext, flipped(tag, bit)) for bit in range(128)]
-    forgeries += [(IV, AAD, ciphertext, flipped(tag[:size], 0)) for size in (4, 8, 12, 13, 14, 15)]
+    forgeries += [(IV, AAD, ciphertext, flipped(tag[:size], 0)) for size in (12, 13, 14, 15)]
     forgeries += [(flipped(IV, 0), AAD, ciphertext, tag), (IV, AAD + b"\0", ciphertext, tag)]
     forgeries += [(IV, AAD, flipped(ciphertext, 0), tag)]
     for forgery in forgeries:
@@ -89,11 +90,14 @@ def test_a_forgery_gives_no_plaintext_and_keeps_the_key():
     unmasking = {call.function.kernel.name for call in gcm.calls if not call.function.arguments[0].type}
     assert unmasking == {"gcm_check"}
     assert decrypt(gcm, IV, AAD, ciphertext, tag) == (OK, TEXT)
+    for size in (4, 8):
+        assert gcm.set_key(KEY) == gcm("set_tag_size", size) == OK
+        assert decrypt(gcm, IV, AAD, ciphertext, flipped(tag[:size], 0)) == (ERROR_TAG, bytes(len(TEXT)))
 
 
 def test_the_kernels_unmask_only_a_short_tag_the_verdict_and_the_key_stream_in_use():
     gcm, tag = keyed(), reference(IV, b"", TEXT[:21])[1]
-    assert encrypt(gcm, IV, b"", TEXT[:21], 4)[0] == OK
+    assert gcm("set_tag_size", 4) == encrypt(gcm, IV, b"", TEXT[:21], 4)[0] == OK
     assert decrypt(gcm, IV, b"", TEXT[:21], tag[:4])[0] == ERROR_TAG
     results = []
     for call in [call for call in gcm.calls if not call.function.arguments[0].type]:
@@ -144,4 +148,5 @@ def test_sizes_that_the_standard_forbids(direction, tag_size, iv_size, aad_size,
     assert (
         gcm(direction, output, tag, tag_size, IV, iv_size, AAD, aad_size, TEXT, size, gcm.rng) == ERROR_LENGTH
     )
-    assert gcm.is_wiped and bytes(output) == bytes(tag) == b"\xa5" * 16
+    assert gcm.holds_no_message and bytes(output) == bytes(tag) == b"\xa5" * 16
+    assert encrypt(gcm, IV, AAD, TEXT) == (OK, *reference(IV, AAD, TEXT))

@@ -1,0 +1,48 @@
+"""A size that has wrapped round, on a core where every standard's limit is out of reach of a `size_t`."""
+
+import pytest
+
+from maskc.boards import MPS2_AN386
+from maskc.cost import Caller
+from maskc.verify.machine import Image
+from support.c_programs import STRICT
+from support.compiling import needs_arm
+from support.mode_library import ERROR_LENGTH, TOY_CIPHER, make_code
+
+pytestmark = needs_arm
+
+# The second is below PTRDIFF_MAX, but runs past the end of memory from where the model puts its buffers.
+SIZES = (10 - 16, 0x7FFFFFFF)
+
+
+@pytest.mark.parametrize("mode", ["gcm", "ctr", "ascon"])
+def test_it_is_refused_with_nothing_written(tmp_path, mode):
+    (tmp_path / "own.mask").write_text(TOY_CIPHER)
+    code = make_code("ascon" if mode == "ascon" else tmp_path / "own.mask", mode, target="c")
+    flags = [*STRICT, "-O1", "-Wl,--gc-keep-exported"]
+    image = Image.load(MPS2_AN386.link(code.harness(1), tmp_path, 1 << 16, flags))
+    caller, context = Caller(image), image.symbol("maskc_context")
+    machine, (bits,) = caller.machine, code.key_kernels
+    text, tag, other = (machine.allocate(b"\xa5" * 64) for _ in range(3))
+
+    def calls(size):
+        yield "update", text, text, size
+        if mode == "ctr":
+            yield "crypt", text, other, text, size
+            return
+        yield from (("start", other, size), ("aad", other, size), ("finish", tag, size))
+        for name in ("encrypt", "decrypt"):
+            for sizes in (size, 16, 0, 16), (16, size, 0, 16), (16, 16, size, 16), (16, 16, 0, size):
+                yield (
+                    name,
+                    text,
+                    *(x for pair in zip((tag, other, other, text), sizes, strict=True) for x in pair),
+                )
+
+    for _ in "without a key", "with one":
+        before = machine.read(context.address, context.size)
+        for name, *arguments in (call for size in SIZES for call in calls(size)):
+            assert machine.call(f"m_{name}", context.address, *arguments, other).result == ERROR_LENGTH, name
+            assert machine.read(text, 64) + machine.read(tag, 64) == b"\xa5" * 128
+            assert machine.read(context.address, context.size) == before
+        caller.call_symbol(f"m_set_key{bits}", context.address, other)
