@@ -10,9 +10,11 @@ from __future__ import annotations  # chipwhisperer also runs on Python 3.9
 
 import argparse
 import json
+import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +27,14 @@ Row = dict[str, NDArray[Any]]  # one trace's part of each file, by the file's na
 
 SAMPLES_A_CYCLE = 4  # after default_setup()
 TIMEOUT_MS = 30_000  # a precomputation can take seconds
+REPLY_TIMEOUT_MS = 250
 PIECE_BYTES = 48
 TRIES = 3
 ERROR_RANDOM = 0x11
 MASKS_ARE_OFF, LACKS_CLOCK = 2, 4
+CRC_POLYNOMIAL = 0x14D
+HIGHEST_SAMPLE = 1023  # of a Lite or a Pro
+CLIPPED, TOO_QUIET = "ADC clipped", "gain too low error"  # as a Husky words them
 
 
 class CaptureError(Exception):
@@ -37,6 +43,15 @@ class CaptureError(Exception):
 
 class Mishap(CaptureError):
     """The next try may go well."""
+
+
+def crc(data: bytes) -> int:
+    remainder = 0
+    for byte in data:
+        remainder ^= byte
+        for _ in range(8):
+            remainder = remainder << 1 ^ (remainder >> 7) * CRC_POLYNOMIAL
+    return remainder
 
 
 class Target:
@@ -53,14 +68,28 @@ class Target:
         length = [len(payload)] if letter == "l" and not self._is_binary else []
         self.link.simpleserial_write(letter, bytearray([*length, *payload]))
 
-    def await_status(self) -> None:
+    def _receive(self, letter: str, size: int, timeout: int) -> bytes | None:
+        """None if the answer is damaged. The library would only log that, and hand the bytes on."""
         if self._is_binary:
-            frame = self.link.read_cmd("e", timeout=TIMEOUT_MS)
-            status = frame[3] if frame else None
+            answer = self.link.read_cmd(letter, size, timeout=timeout)
         else:
-            status = self.link.simpleserial_wait_ack(TIMEOUT_MS)
-        if status is None:
-            raise CaptureError("the target does not answer")
+            answer = self.link.read(2 * size + 2, timeout=timeout)
+        if not answer:
+            raise CaptureError(f"the target does not answer; does it run {FIRMWARE['hex']}?")
+        if not self._is_binary:
+            return (
+                bytes.fromhex(answer[1:])
+                if re.fullmatch(f"{letter}[0-9A-Fa-f]{{{2 * size}}}\n", answer)
+                else None
+            )
+        is_whole = answer[1] == ord(letter) and answer[-2:] == bytes([crc(answer[1:-2]), 0])
+        return bytes(answer[3:-2]) if is_whole else None
+
+    def await_status(self) -> None:
+        answer = self._receive("e" if self._is_binary else "z", 1, TIMEOUT_MS)
+        if answer is None:
+            raise Mishap("the target's status was damaged on the line")
+        (status,) = answer
         if status == ERROR_RANDOM:
             raise Mishap("the target's random generator failed")
         if status:
@@ -72,11 +101,11 @@ class Target:
 
     def ask(self, letter: str, size: int, payload: bytes = b"") -> bytes:
         self.send(letter, payload)
-        reply = self.link.simpleserial_read("r", size, ack=False)
-        if reply is None:
-            raise CaptureError(f"the target does not answer `{letter}`; does it run {FIRMWARE['hex']}?")
+        reply = self._receive("r", size, REPLY_TIMEOUT_MS)
         self.await_status()
-        return bytes(reply)
+        if reply is None:
+            raise Mishap(f"the target's reply to `{letter}` was damaged on the line")
+        return reply
 
     def load(self, inputs: bytes) -> None:
         for at in range(0, len(inputs), PIECE_BYTES):
@@ -139,13 +168,19 @@ def note(text: str) -> None:
     print(text, file=sys.stderr)
 
 
+warn_once = cache(lambda text: note(f"warning: {text}"))
+
+
 def set_up(chipwhisperer: Any, scope: Any, flags: argparse.Namespace) -> None:
     scope.default_setup()
     scope.adc.samples, scope.adc.offset, scope.gain.db = flags.samples, flags.offset, flags.gain
     scope.adc.timeout = TIMEOUT_MS / 1000
     if flags.flash:
         image = Path(__file__).with_name(FIRMWARE["hex"])
-        chipwhisperer.program_target(scope, chipwhisperer.programmers.STM32FProgrammer, str(image))
+        try:
+            chipwhisperer.program_target(scope, chipwhisperer.programmers.STM32FProgrammer, str(image))
+        except Exception as error:
+            raise CaptureError(f"the target could not be programmed with {image.name}: {error}") from None
     for level in ("low", "high_z"):  # the firmware looks for the scope's clock when it starts
         scope.io.nrst = level
         time.sleep(0.1)
@@ -163,15 +198,34 @@ def prepare_target(target: Target, masks_off: bool) -> None:
         note("warning: the masks come from the test generator")
 
 
+def read_trace(scope: Any, is_missed: bool) -> NDArray[np.int16]:
+    """`is_missed` is what scope.capture() returns: true without a trigger, but also after a short read."""
+    is_husky = getattr(scope, "_is_husky", False)  # the others have no error flags
+    flags = set(filter(None, (scope.adc.errors or "").split(", "))) if is_husky else set()
+    if flags:
+        scope.adc.errors = 0  # they stay set until cleared
+    if others := sorted(flags - {CLIPPED, TOO_QUIET}):
+        raise Mishap(f"the scope reports {', '.join(others)}; --samples may be more than it holds")
+    if is_missed:
+        count, wanted = len(scope.get_last_trace(as_int=False)), scope.adc.samples
+        if 0 < count < wanted:
+            raise CaptureError(f"the scope gave only {count:,} of {wanted:,} samples; lower --samples")
+        raise Mishap("the scope saw no trigger")
+    trace = np.array(scope.get_last_trace(as_int=True), dtype=np.int16)
+    if CLIPPED in flags or (not is_husky and (trace.min() == 0 or trace.max() == HIGHEST_SAMPLE)):
+        raise Mishap("the scope clipped a trace, which can hide a leak; lower --gain")
+    if TOO_QUIET in flags:
+        warn_once("the traces use little of the scope's range; raise --gain")
+    return trace
+
+
 def capture_one(scope: Any, target: Target, inputs: bytes) -> tuple[NDArray[np.int16], bytes]:
     target.load(inputs)
     scope.arm()
     target.send("g")
     is_missed = scope.capture()
     target.await_status()
-    if is_missed:
-        raise Mishap("the scope saw no trigger")
-    return np.array(scope.get_last_trace(as_int=True), dtype=np.int16), target.result()
+    return read_trace(scope, is_missed), target.result()
 
 
 def capture_with_retries(scope: Any, target: Target, inputs: bytes) -> tuple[NDArray[np.int16], bytes]:
@@ -288,13 +342,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     flags = parse_flags(arguments)
     try:
         capture(flags)
-    except (
-        CaptureError,
-        ImportError,
-        OSError,
-        ValueError,
-        Warning,
-    ) as error:  # chipwhisperer raises the last
+    except Exception as error:  # chipwhisperer and its USB library have no common class of errors
         note(f"error: {error}")
         return 2
     except KeyboardInterrupt:

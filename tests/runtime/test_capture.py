@@ -12,6 +12,7 @@ import chipwhisperer
 import numpy as np
 import pytest
 import unicorn
+from chipwhisperer.hardware.naeusb.programmer_stm32fserial import CmdException
 
 import maskc
 from maskc.cli import main
@@ -203,6 +204,72 @@ def test_ctrl_c_keeps_what_there_is_and_a_second_capture_does_not_overwrite_it(b
     assert_results_are_right(done, 2)
     again = capture(files, scope)
     assert again.status == 2 and "is not empty" in again.err and len(again.traces) == 2
+
+
+@pytest.mark.parametrize("protocol", [V1, V2])
+@pytest.mark.parametrize("place", [4, -2], ids=["reply", "status"])
+def test_a_damaged_answer_is_never_kept(build, capture, protocol, place):
+    files = build(protocol, "hardware")
+    chip, scope = on_model(files)
+    exchange, damaged = chip.exchange, []
+
+    def noisy(request):
+        answer = bytearray(exchange(request))
+        if len(answer) > 16 and chip.port.pulses == 2 and not damaged:  # the second result
+            answer[place] ^= 0x40
+            damaged.append(answer)
+        return bytes(answer)
+
+    chip.exchange = noisy
+    done = capture(files, scope, "--traces", 3)
+    assert done.status == 0 and done.err.count("damaged on the line; trying again") == len(damaged) == 1
+    assert_results_are_right(done, 3)
+
+
+def test_a_target_that_refuses_to_be_programmed(build, capture):
+    files = build(V1, "hardware")
+    scope = on_model(files)[1]
+    with mock.patch.object(chipwhisperer, "program_target", side_effect=CmdException("NACK 0x44")):
+        done = capture(files, scope, "--flash")
+    assert done.status == 2 and "could not be programmed" in done.err and "NACK" in done.err
+    assert scope.dis.called
+
+
+def test_more_samples_than_the_scope_holds(build, capture):
+    files = build(V1, "hardware")
+    scope = on_model(files)[1]
+    scope.capture.side_effect = lambda: True
+    scope.get_last_trace.side_effect = lambda as_int: np.ones(24_400)
+    done = capture(files, scope, "--samples", 30_000)
+    assert done.status == 2 and "only 24,400 of 30,000 samples" in done.err and "trigger" not in done.err
+
+
+@pytest.mark.parametrize("rail", [0, 1023])
+def test_clipped_traces_are_never_kept(build, capture, rail):
+    files = build(V1, "hardware")
+    scope, good, clipped = on_model(files)[1], np.full(60, 500), np.array([500] * 59 + [rail])
+    scope.get_last_trace.side_effect = [good, clipped, good, clipped, clipped, clipped]
+    done = capture(files, scope)
+    assert (
+        done.status == 2 and done.err.endswith("lower --gain\n") and done.traces.tolist() == [[500] * 60] * 2
+    )
+
+
+@pytest.mark.parametrize(
+    ("flag", "message", "count"),
+    [
+        ("ADC clipped, ", "lower --gain", 1),
+        ("slow FIFO overflow, ", "--samples", 1),
+        ("gain too low error, ", "raise", 0),
+    ],
+)
+def test_a_huskys_flags_are_read_and_cleared(build, capture, flag, message, count):
+    files = build(V1, "hardware")
+    scope = on_model(files)[1]
+    scope._is_husky, scope.adc.errors = True, flag
+    done = capture(files, scope, "--traces", 2)
+    assert done.status == 0 and message in done.err and done.err.count("trying again") == count
+    assert_results_are_right(done, 2)
 
 
 @pytest.mark.full
