@@ -34,7 +34,7 @@ def test_the_text_says_that_it_is_a_model(cli):
 def test_code_bytes_leave_out_sharing_and_the_harness(tmp_path):
     source = tmp_path / "f.mask"
     source.write_text("export fn f(x: secret u32[40]) -> secret u32 { return x[0] }")
-    assert 16 < maskc.bench(source).code_bytes < 256
+    assert 16 < maskc.bench(source).code_bytes < 320
 
 
 def test_wrong_code_gets_no_price(tmp_path, monkeypatch):

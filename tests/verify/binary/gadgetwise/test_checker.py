@@ -66,8 +66,8 @@ def test_a_high_order_says_what_it_rests_on(tmp_path):
     assert "cell form" in outcome.reason
 
 
-def test_the_kernels_that_share_recombine_and_refresh(product):
-    assert [product.check(kernel=kernel).verdict for kernel in product.translation.kernels] == [SECURE] * 4
+def test_the_kernels_that_share_recombine_refresh_and_copy(product):
+    assert [product.check(kernel=kernel).verdict for kernel in product.translation.kernels] == [SECURE] * 5
 
 
 @pytest.mark.parametrize("order", [2, 3])
