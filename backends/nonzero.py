@@ -7,6 +7,7 @@ and its time depends on the rejections alone. A kernel finds these sources behin
 
 from collections.abc import Iterable
 
+from maskc.backends.armv7m.clears import WIPE_BELOW
 from maskc.backends.armv7m.unwinding import exception_index, pushed
 from maskc.backends.plan import Plan
 from maskc.compiler.interface import most_tries, nonzero_symbol
@@ -59,7 +60,7 @@ def assembly_source(name: str, bits: int) -> list[str]:
         f"bne .L{symbol}_next",
         f".L{symbol}_end:",
         *("mov.w r1, r0", "mov.w r2, r0", "mov.w r3, r0", "mov.w r12, r0", "mov.w lr, r0"),
-        "stmdb sp, {r0-r8, r10-r12, lr}",  # the kernel's own wipe does not reach so far
+        *WIPE_BELOW,  # the kernel's own wipe does not reach so far
         "pop {r3-r7, pc}",
         ".fnend",
         ".cfi_endproc",

@@ -17,7 +17,8 @@ from typing import NamedTuple
 from maskc.compiler.errors import MaskcError
 
 LAG = 2
-SOURCE_STACK_BYTES = 52  # of the dead stack, in which `fill` may leave its words
+# Of the dead stack, in which `fill` may leave its words: its own small frame, and that of an interrupt.
+SOURCE_STACK_BYTES = 148
 
 
 class Tap(Enum):

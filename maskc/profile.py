@@ -67,7 +67,9 @@ def is_clearing(i: Instruction) -> bool:
     if i.name == "ldr":
         return i.memory == Address(SP) or i.memory.base is None
     if i.name == "stm":
-        return i.memory.base == SP
+        return i.memory.offset < 0
+    if i.name == "sub":
+        return (i.targets, i.sources) == ((12,), (SP,))
     return i.name == "nop" or (i.name == "str" and i.sources == (SP,))
 
 

@@ -14,6 +14,15 @@ from maskc.backends.armv7m.frame import SINK
 from maskc.backends.armv7m.instructions import LOW_REGISTERS
 from maskc.compiler.leakage_model import LAG, Group, LeakageModel, Tap
 
+# Overwrites `SOURCE_STACK_BYTES` with what the registers hold.
+WIPE_BELOW = tuple(
+    f"{text}  @ clear"
+    for text in (
+        "stmdb sp, {r0-r8, r10-r12, lr}",
+        "sub r12, sp, #52",
+        *["stmdb r12!, {r0-r8, r10, r11, lr}"] * 2,
+    )
+)
 _SWEEP = ("mov.n r1, sp", "sub.w r2, r1, r1", "ldr.n r3, [r1, r2]", "cmp.n r1, r1")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
 from textwrap import wrap
 
-from maskc.backends.armv7m.clears import Clears
+from maskc.backends.armv7m.clears import WIPE_BELOW, Clears
 from maskc.backends.armv7m.frame import SOURCE, Frame
 from maskc.backends.armv7m.instructions import REGISTERS, add_constant, load_constant
 from maskc.backends.armv7m.spelling import Line, frame_address
@@ -27,7 +27,6 @@ _PRELUDE, _POSTLUDE = Path(__file__).with_name("kernels.S").read_text(encoding="
 
 _SAVED_BYTES = 40
 _MOST_INLINE_DRAWS = 12
-_WIPE_BELOW = "stmdb sp, {r0-r8, r10-r12, lr}  @ clear"  # as far as `SOURCE_STACK_BYTES`
 _WIPE_BYTES = 32  # by one store of eight registers
 _LONGEST_UNROLLED_WIPE = 24
 _REACH_OF_CONDITIONAL_BRANCH = 200_000  # in instructions
@@ -211,7 +210,7 @@ class _Kernel:
             *(self._scrub([r for r in self._registers if r != "r8"]) if self._is_hardened else []),
             *(f"movs r{number}, #0" for number in range(8)),
             "eor lr, r0, r0",
-            *[_WIPE_BELOW] * (self._follows_source and not self._draws_in_lots),
+            *WIPE_BELOW * (self._follows_source and not self._draws_in_lots),
             "mov r12, sp",
             *wipe,
             *([f"stmia r12!, {{r0-r{rest // 4 - 1}}}"] if rest else []),
@@ -299,7 +298,7 @@ class _Kernel:
             wake = [
                 *clears.scrub(("r1", "r2", "r3", "r12", "lr"), [], cells),
                 *clears.sweep(),
-                *[_WIPE_BELOW] * self._draws_in_lots,
+                *WIPE_BELOW * self._draws_in_lots,
             ]
         call = ["ldr r3, [r0]", "ldr r0, [r0, #4]", "blx r3"]
         return [*call, *wake, f"cbz r0, {drawn}", f"b.w .L{self._symbol}_failed", f"{drawn}:"]

@@ -7,10 +7,11 @@
 #define MASKC_OWN_FRAME __attribute__((noinline))
 
 /* Comes last in `fill`, after a call of a MASKC_OWN_FRAME function that did the work in at most
- * 16 * `rows` bytes of stack. Zeroes that stack and the caller-saved registers, then passes zeros over
- * both buses and through the ALU. */
+ * 16 * `rows` bytes of stack. Zeroes that stack, the frame of an interrupt below it and the caller-saved
+ * registers, then passes zeros over both buses and through the ALU. */
 static inline __attribute__((always_inline)) void maskc_clean_return(unsigned rows)
 {
+    rows += 7; /* 26 words with the FPU's, and one to align them */
     __asm__ volatile("movs r0, #0\n\tmovs r1, #0\n\tmovs r2, #0\n\tmovs r3, #0\n\t"
                      "mov lr, r0\n\tmov r12, sp\n"
                      "1:\tpush {r0-r3}\n\tsubs %0, #1\n\tbne 1b\n\t"

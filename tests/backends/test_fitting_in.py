@@ -1,4 +1,4 @@
-"""What a user's toolchain needs of the kernels: the right core, a free r9, a backtrace, no executable stack."""
+"""What a toolchain needs of the kernels: the right core, a free r9, a backtrace, a note on the stack."""
 
 import re
 import subprocess
@@ -11,7 +11,8 @@ from maskc import Options, c_sources, pipeline
 from maskc.boards import MPS2_AN386
 from maskc.c_api import Api
 from maskc.compiler.errors import MaskcError
-from maskc.toolchain import QEMU, execute
+from maskc.runners import qemu_command
+from maskc.toolchain import execute
 from maskc.verify.machine import Image, Machine
 from maskc.verify.machine.decoder import Decoder
 from support.compiling import function, needs_arm, run, translate
@@ -19,7 +20,7 @@ from support.kernels import link_kernels
 
 pytestmark = needs_arm
 
-# A large frame, a wide leaf, a routine that draws, and non-zero masks: all that the writer has code for.
+# A large frame, a wide leaf, a routine that draws, and non-zero masks.
 WIDE = (
     function("(x: secret W[40], y: secret W) -> secret W", "for i in 0..40 { y = y * x[i] + x[39 - i] }", "y")
     + "field W = GF(2^40, 0x10000000039)"
@@ -132,7 +133,7 @@ BACKTRACE = """
 static _Unwind_Reason_Code step(struct _Unwind_Context *context, void *unused)
 {
     (void)unused;
-    if (_Unwind_GetIP(context) - (uintptr_t)caller < 100)
+    if (_Unwind_GetRegionStart(context) == ((uintptr_t)caller & ~(uintptr_t)1))
         maskc_console_put('!');
     return _URC_NO_REASON;
 }
@@ -141,7 +142,8 @@ static int fill(void *context, uint32_t *words, size_t count)
     _Unwind_Backtrace(step, context);
     while (count--)
         *words++ = 1;
-    return maskc_console_put('.'), 0;
+    maskc_console_put('\\n');
+    return 0;
 }
 __attribute__((noinline)) int caller(void)
 {
@@ -160,7 +162,5 @@ def test_firmware_can_unwind_from_fill(tmp_path, flags):
     api = Api(translate(tmp_path, POWER, effort=0, **flags))
     files = c_sources.library(api) | c_sources.test_support() | {"main.c": "int caller(void);" + BACKTRACE}
     elf = MPS2_AN386.link(files, tmp_path, 0, ["-funwind-tables"])
-    printed = execute(
-        [QEMU.find(), *["-M", "mps2-an386", "-display", "none", "-semihosting", "-kernel"], elf], tmp_path, timeout=60
-    )
-    assert printed and printed == "!." * (len(printed) // 2)
+    printed = execute(qemu_command(MPS2_AN386, elf), tmp_path, timeout=60)
+    assert printed and printed == "!\n" * (len(printed) // 2)

@@ -7,7 +7,8 @@ from itertools import chain, repeat
 import pytest
 
 from maskc import c_sources
-from maskc.backends.nonzero import ASSEMBLY_STACK_BYTES, assembly_source
+from maskc.backends import nonzero
+from maskc.backends.nonzero import ASSEMBLY_STACK_BYTES
 from maskc.boards import MPS2_AN386
 from maskc.c_api import Api
 from maskc.compiler.interface import most_tries, nonzero_symbol
@@ -23,6 +24,11 @@ from support.thumb import assemble, link
 HIGH = 0xC0DE5A00  # in every word that a test supplies
 INVERSE = function("(x: secret F[2]) -> secret F[2]", "[x[0] ** 254, x[1] ** 254]")
 FILL = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.POINTER(ctypes.c_uint32), ctypes.c_size_t)
+
+
+def assembly_source(name, bits):
+    """Without its exception index, which needs more of the file that it is written to."""
+    return [line for line in nonzero.assembly_source(name, bits) if not line.startswith((".fn", ".save"))]
 
 
 class Script:

@@ -90,7 +90,11 @@ def test_cpa_recovers_a_key_byte_from_one_bit_of_bitsliced_aes(attack):
 
 @pytest.mark.parametrize(
     ("flags", "recovered"),
-    [("", False), ("--attack-order 2 --points 6", True), ("--attack-order 2 --method template", True)],
+    [
+        ("", False),
+        ("--attack-order 2 --points 6", True),
+        ("--attack-order 2 --points 6 --method template", True),
+    ],
 )
 def test_a_masked_inverse(attack, flags, recovered):
     flags += " --profile-traces 2000" * recovered

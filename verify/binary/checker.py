@@ -24,7 +24,7 @@ MOST_PATHS = 64
 _MOST_FINDINGS = 3
 _MOST_NAMED = 6  # words of one draw
 _MOST_ADDRESSES = 256  # in flash, that are tried as one probe
-_MOST_DOUBTS = 20  # undecided questions, after which the search for a witness ends
+_MOST_DOUBTS = 60  # undecided questions, after which the search for a witness ends
 
 Progress = Callable[[int, int], None]
 

@@ -234,7 +234,7 @@ class _Core(Probed):
         for register in registers:
             self._registers[register] = self._unknown(f"{when}.{_REGISTER_NAMES[register]}")
         self.n, self.z, self.c, self.v = (self.and_(self._unknown(f"{when}.{flag}"), 1) for flag in "nzcv")
-        self.ge = self._unknown(f"{when}.ge")
+        self.ge, self.primask = self._unknown(f"{when}.ge"), self.and_(self._unknown(f"{when}.primask"), 1)
         latches, self._earlier = self._model.latches, ()
         self._latches = Latches(latches, (self._unknown(f"{when}.latch({latch.name})") for latch in latches))
 

@@ -8,6 +8,7 @@ from maskc.compiler.errors import MaskcError
 from maskc.compiler.model_file import load_model
 from maskc.verify.binary import Argument, Call, Kind, check_binary, parse_argument
 from maskc.verify.verdict import Verdict
+from support import FORMAT_1
 from support.thumb import assemble
 
 SHARES = "ldr r2, [r0]; ldr r3, [r0, #4]"
@@ -263,7 +264,10 @@ def refresh(before="", on_failure=""):
 
 
 def test_the_randomness_source(check):
-    assert check(refresh(), "secret:4x2 rng", require_clean=True).verdict is Verdict.SECURE
+    assert check(refresh(), "secret:4x2 rng").verdict is Verdict.SECURE
+    assert check(refresh(), "secret:4x2 rng", FORMAT_1, require_clean=True).verdict is Verdict.SECURE
+    # It does not clear what the source may leave.
+    assert kinds(check(refresh(), "secret:4x2 rng", require_clean=True)) == ["left at return"]
 
 
 def test_the_source_must_find_no_share(check):

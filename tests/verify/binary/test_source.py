@@ -51,16 +51,16 @@ def test_the_argument_for_draws_of_one_cell_agrees_with_enumeration(tmp_path, sc
     assert outcome.verdict is compiled.enumerate().verdict is Verdict.SECURE
 
 
-@pytest.mark.parametrize("order", [1, 2])
-@pytest.mark.parametrize("clear", ["stmdb", "umull", "ldr.n"])
+@pytest.mark.parametrize(
+    ("order", "clear"), [(1, "stmdb"), (2, "stmdb"), (2, "stmdb r12"), (2, "umull"), (2, "ldr.n")]
+)
 def test_each_clear_after_a_call_is_needed(tmp_path, order, clear):
     compiled = Compiled(tmp_path, AND, order=order, effort=0)
     line = next(
         n for n in compiled.where(clear) if n > compiled.where("blx")[0] and "@ clear" in compiled.lines[n]
     )
     assert compiled.check().verdict is Verdict.SECURE
-    if (order, clear) != (1, "umull"):  # at order 1 the exit clears lr and r12 soon enough
-        assert compiled.check({line: ""}).verdict is not Verdict.SECURE
+    assert compiled.check({line: ""}).verdict is not Verdict.SECURE
 
 
 def test_a_mask_that_the_source_left_in_a_register_meets_the_next_value(check):

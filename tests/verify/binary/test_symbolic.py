@@ -85,13 +85,19 @@ DRAW_TWICE = f"push {{r4, r5, lr}}; sub sp, #12; mov r4, r0; {DRAW}; ldr r5, [sp
 
 
 def test_fills_and_their_failures(execute):
-    execution = execute(f"{DRAW_TWICE}; 8: add sp, #12; pop {{r4, r5, pc}}; 9: movs r0, #1; b 8b", "rng")
+    body = f"{DRAW_TWICE}; 8: add sp, #12; pop {{r4, r5, pc}}; 9: movs r0, #1; b 8b"
+    assert "r12" in [left.place for left in execute(body, "rng").fills[1].wake]
+    execution = execute(body, "rng", load_model(FORMAT_1))
     assert [[word.detail.index for word in fill.words] for fill in execution.fills] == [[0, 1], [2, 3]]
     assert [[left.place for left in fill.leftovers] for fill in execution.fills] == [[], ["r5"]]
     assert repr(execution.returned) == "rng[3]"
     first, second = execution.failures()
     assert (first.stop, repr(first.returned), first.leftovers) == (None, "1", ())
     assert [repr(left.term) for left in second.leftovers] == ["rng[0]", "rng[1]"]
+
+
+def test_primask_is_not_known_on_entry(execute):
+    assert execute("mrs r1, primask; cbz r1, 1f; nop; 1: bx lr", "").stop.decision.is_public
 
 
 def test_public_conditions_follow_the_choices(execute):

@@ -86,7 +86,7 @@ class Probes:
             return
         self._seen.update((event.terms, event.terms[::-1]))
         supports = [self.support(term) for term in event.terms]
-        wires = [p for support in supports for p in support or () if not (p.is_open or p.is_free)]
+        wires = [p for support in supports for p in support or () if not p.is_open]
         wires = list(dict.fromkeys(wires))
         if None not in supports and reduce(and_, (wire.domains for wire in wires), -1):
             return
@@ -97,7 +97,7 @@ class Probes:
 
     def _add_draw(self, event: Event) -> None:
         """A word that is no wire is independent of all, and any other event that holds it is a stray."""
-        wires = [p for term in event.terms for p in self.support(term) or () if not (p.is_open or p.is_free)]
+        wires = [p for term in event.terms for p in self.support(term) or () if not p.is_open]
         if reduce(and_, (wire.domains for wire in wires), -1):
             return
         owners = [

@@ -39,7 +39,6 @@ class Place:
     inside: dict[Use, list[int]] = field(default_factory=dict)  # its positions in products and refreshes
     permuted: list["Place"] = field(default_factory=list)  # wires with the same bits in another order
     is_open: bool = False  # it can be simulated from a public result
-    is_free: bool = False  # it depends on no secret, and no gadget reads it
 
 
 class Wiring:

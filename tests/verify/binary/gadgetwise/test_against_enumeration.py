@@ -67,15 +67,17 @@ def in_a_latch(compiled, rng):
 
 def in_the_pipeline(compiled, rng):
     """An edit that drops a clear or widens a load, so that the default model's latches keep more."""
-    clears = {n: "" for n in compiled.where("@ clear") if not compiled.lines[n].strip().startswith("umull")}
+    body = range(min(sites_of(compiled)), max(sites_of(compiled)))
+    clears = {n: "" for n in compiled.where("@ clear") if n in body and "umull" not in compiled.lines[n]}
     loads = {n: compiled.lines[n].replace("ldr.n", "ldr.w") for n in compiled.where("ldr.n")}
     immediates = dict.fromkeys(clears, "add.w sp, sp, #0")
-    return dict(rng.sample([*clears.items(), *loads.items(), *immediates.items()], 2))
+    return dict(rng.sample([*clears.items(), *loads.items(), *immediates.items()], rng.randint(1, 2)))
 
 
 REGISTERS = "format = 1\nregister_overwrite = true\nmemory_overwrite = false\n[latches]\n"
 ONE_LATCH = """format = 2
 extends = "transition"
+source_leaks = false
 latches.side = {}
 feed = [
     { latches = ["side"], taps = ["first"], instructions = ["fpu_move"], sure = false, source = "A test" },
