@@ -1,4 +1,4 @@
-"""The rows of the table in docs/performance.md, their goals, and how one is measured."""
+"""The rows of the table in docs/performance.md, the limits that the tests hold them to, and how one is measured."""
 
 import json
 from dataclasses import dataclass
@@ -10,14 +10,8 @@ import maskc
 RECORD = Path(__file__).with_name("figures.json")
 FORMAT = 1
 
-# Cycles a block of `encrypt2`, hardened and not, by order.
-_GOALS = {
-    1: (4_900, 4_100),
-    2: (11_000, 8_600),
-    3: (19_500, 14_200),
-    4: (None, 21_500),
-    8: (100_000, 66_000),
-}
+# Cycles a block of hardened `encrypt2`, by order.
+_MOST_CYCLES = {1: 4_900, 2: 11_000, 3: 19_500, 4: None, 8: 100_000}
 
 
 @dataclass(frozen=True)
@@ -25,9 +19,9 @@ class Row:
     source: str
     function: str
     flags: dict[str, Any]
-    goal: int | None = None  # cycles a block
+    most_cycles: int | None = None  # a block
     most_flash: int | None = None
-    most_stack: int | None = None
+    most_ram: int | None = None
 
     @property
     def name(self) -> str:
@@ -51,16 +45,16 @@ class Row:
 def _rows() -> list[Row]:
     two_blocks = "aes_bitsliced", "encrypt2"
     rows = [Row(*two_blocks, {"scheme": "none"}, 1_300)]
-    for order, (hardened, plain) in _GOALS.items():
+    for order, most in _MOST_CYCLES.items():
         limits = (24 << 10, 2 << 10) if order == 1 else ()
-        rows.append(Row(*two_blocks, {"order": order}, hardened, *limits))
+        rows.append(Row(*two_blocks, {"order": order}, most, *limits))
         rows.append(Row(*two_blocks, {"order": order, "model": "strict"}))
-        rows.append(Row(*two_blocks, {"order": order, "harden": "none"}, plain))
+        rows.append(Row(*two_blocks, {"order": order, "harden": "none"}))
     return [
         *rows,
         *(
-            Row("aes_bitsliced", "encrypt", {"order": order}, goal and 2 * goal)
-            for order, (goal, _) in _GOALS.items()
+            Row("aes_bitsliced", "encrypt", {"order": order}, most and 2 * most)
+            for order, most in _MOST_CYCLES.items()
         ),
         Row("aes", "encrypt", {"order": 1}, 77_000),
         Row("aes", "encrypt", {"order": 2}, 142_000),

@@ -44,7 +44,7 @@ def markdown_table(heading: str, rows: Iterable[Iterable[str]]) -> str:
 
 
 def _cycles(figures: Mapping[str, Mapping[str, int]]) -> str:
-    heading = "`maskc bench ...` | Cycles | Goal | Pessimistic | Floor | Peers | Random bytes | Flash | Stack"
+    heading = "`maskc bench ...` | Cycles | Pessimistic | Floor | Peers | Random bytes | Flash | RAM"
     return markdown_table(heading, (_cells(row, figures[row.name]) for row in ROWS))
 
 
@@ -58,13 +58,12 @@ def _cells(row: Row, figures: Mapping[str, int]) -> list[str]:
     return [
         f"`{row.name}`",
         f"{a_block('cycles'):,}",
-        _goal(a_block("cycles"), row.goal),
         f"{a_block('cycles_pessimistic'):,}",
         f"{floor:,}" if row.blocks == 2 else "",
         _PEERS.get((row.source, n), "") if is_compared else "",
         f"{a_block('random_bytes'):,}",
-        _size(figures["code_bytes"], row.most_flash),
-        _size(figures["ram_bytes"], row.most_stack),
+        f"{figures['code_bytes']:,}",
+        f"{figures['ram_bytes']:,}",
     ]
 
 
@@ -76,7 +75,7 @@ def _schemes(table: str, figures: Mapping[str, Mapping[str, int]]) -> str:
         (
             [
                 f"`{row.name}`",
-                *(_size(figures[row.name][key], row.goals.get(key)) for key in columns),
+                *(f"{figures[row.name][key]:,}" for key in columns),
                 *[row.published] * len(published),
             ]
             for row in rows
@@ -102,16 +101,6 @@ def _packing(figures: comparison.Figures) -> str:
 
     rows = ([str(width), *(cell(width, price) for price in comparison.PRICES)] for width in comparison.WIDTHS)
     return markdown_table("Width | Randomness free | At 10 cycles a byte", rows)
-
-
-def _goal(figure: int, goal: int | None) -> str:
-    if goal is None:
-        return ""
-    return f"{goal:,}" if figure <= goal else f"{goal:,}, **missed by {figure / goal - 1:.1%}**"
-
-
-def _size(figure: int, goal: int | None) -> str:
-    return f"{figure:,}" + (f" (goal {_goal(figure, goal)})" if goal else "")
 
 
 def _compile_times(record: Mapping[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""The rows of docs/performance.md for the other schemes and the modes, with their goals."""
+"""The rows of docs/performance.md for the other schemes and the modes, with the limits that the tests hold them to."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -11,7 +11,7 @@ class Row:
     source: str
     subject: str  # an export, or else a mode
     flags: dict[str, Any]
-    goals: dict[str, int] = field(default_factory=dict)  # by key of the figures
+    limits: dict[str, int] = field(default_factory=dict)  # by key of the figures
     published: str = ""
 
     @property
@@ -26,8 +26,8 @@ class Row:
 
 
 def _field_rows() -> list[Row]:
-    def aes(scheme: str, order: int, goal: int, published: int) -> Row:
-        return Row("aes", "encrypt", {"scheme": scheme, "order": order}, {"cycles": goal}, f"{published:,}")
+    def aes(scheme: str, order: int, most: int, published: int) -> Row:
+        return Row("aes", "encrypt", {"scheme": scheme, "order": order}, {"cycles": most}, f"{published:,}")
 
     rows = [
         aes("ipm", 1, 96_000, 193_765),
@@ -38,9 +38,9 @@ def _field_rows() -> list[Row]:
         Row("aes", "encrypt", {"scheme": "code:check=1", "order": 1}),
     ]
     for d, paper in ((4, 15_998), (8, 33_142)):
-        goals = {"cycles": paper, "random_bytes": (68 * d * d + 148 * d) // 8}
+        limits = {"cycles": paper, "random_bytes": (68 * d * d + 148 * d) // 8}
         element = {"scheme": "packed:probe=element", "order": d, "harden": "none"}
-        rows.append(Row("aes_tower", "subbytes", element, goals, f"{paper:,}"))
+        rows.append(Row("aes_tower", "subbytes", element, limits, f"{paper:,}"))
         rows += [Row("aes_tower", "subbytes", element | {"scheme": scheme}) for scheme in ("packed", "isw")]
     return [*rows, Row("aes_tower", "subbytes", {"scheme": "packed", "order": 4})]
 
@@ -48,8 +48,8 @@ def _field_rows() -> list[Row]:
 def _precomputed_row(level: int, online: int, precompute: int, published: str) -> Row:
     shares = 3**level
     # The paper's context, and the shares of the eight words of the output.
-    goals = {"online_cycles": online, "precompute_cycles": precompute, "context_bytes": (2560 + 32) * shares}
-    return Row("aes_bitsliced", "encrypt", {"scheme": f"rpc:level={level}"}, goals, published)
+    limits = {"online_cycles": online, "precompute_cycles": precompute, "context_bytes": (2560 + 32) * shares}
+    return Row("aes_bitsliced", "encrypt", {"scheme": f"rpc:level={level}"}, limits, published)
 
 
 TABLES = {
@@ -76,7 +76,7 @@ TABLES = {
 }
 ROWS = [row for rows in TABLES.values() for row in rows]
 
-_SIZES = {"random_bytes": "Random bytes", "code_bytes": "Flash", "ram_bytes": "Stack"}
+_SIZES = {"random_bytes": "Random bytes", "code_bytes": "Flash", "ram_bytes": "RAM"}
 _ONE_CALL = {"cycles": "Cycles", "cycles_pessimistic": "Pessimistic", **_SIZES}
 COLUMNS = {
     "fields": _ONE_CALL,

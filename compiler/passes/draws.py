@@ -22,7 +22,7 @@ from maskc.compiler.dialects.share import DrawOp, GadgetStartOp, RandomOp, Strea
 
 _SMALLEST_DRAW, _SMALLEST_POOL, _LARGEST_POOL = 16, 128, 2048  # in words
 _WORDS_A_STREAM = 8  # that a draw should take at least, since each stream is a call of the source
-_NEAR_POOL = 384  # with more, one instruction may not reach all of the frame, and that takes a register
+_NEAR_POOL = 576  # with more, one instruction may not reach all of the frame; with less, calls add up
 
 
 class RandomCounts:

@@ -26,22 +26,24 @@ UP_TO_ORDER_3 = [pytest.param(row, id=row.name) for row in cycles.ROWS if row.op
         for row in cycles.ROWS
     ],
 )
-def test_no_slower_than_the_record_and_within_its_sizes(row):
+def test_no_slower_than_the_record_and_within_its_limits(row):
     figures = cycles.measure(row)
     assert figures["kernel_cycles"] <= cycles.read_record()["cycles"][row.name]["kernel_cycles"]
+    if row.most_cycles:
+        assert figures["cycles"] <= row.most_cycles * row.blocks
     if row.most_flash:
         assert figures["code_bytes"] <= row.most_flash
-    if row.most_stack:
-        assert figures["ram_bytes"] <= row.most_stack
+    if row.most_ram:
+        assert figures["ram_bytes"] <= row.most_ram
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("row", [pytest.param(row, id=row.name) for row in schemes.ROWS if row.goals])
-def test_the_other_schemes_meet_their_goals_and_the_record(row):
+@pytest.mark.parametrize("row", [pytest.param(row, id=row.name) for row in schemes.ROWS if row.limits])
+def test_the_other_schemes_keep_their_limits_and_the_record(row):
     figures, recorded = schemes.measure(row), cycles.read_record()["schemes"][row.name]
-    for key, goal in row.goals.items():
+    for key, most in row.limits.items():
         # These figures include C, whose cycles depend a little on the version of GCC.
-        assert figures[key] <= min(goal, 1.01 * recorded[key])
+        assert figures[key] <= min(most, 1.01 * recorded[key])
 
 
 @pytest.mark.parametrize(("losses", "order"), [((), 1), ((1, 2, 5), 6), ((10,), None)])
@@ -53,16 +55,6 @@ def test_packing_pays_from_the_order_after_its_last_loss(losses, order):
 def test_the_pages_show_the_record(path):
     text = path.read_text(encoding="utf-8")
     assert page.filled(text, cycles.read_record()) == text
-
-
-@pytest.mark.parametrize(
-    ("call", "cells"), [(2600, "1,300 | 1,300 |"), (2860, "1,430 | 1,300, **missed by 10.0%** |")]
-)
-def test_a_missed_goal_is_shown(call, cells):
-    record = cycles.read_record()
-    name = cycles.ROWS[0].name
-    record["cycles"][name]["cycles"] = call
-    assert f"| `{name}` | {cells}" in page.filled(page.PAGE.read_text(encoding="utf-8"), record)
 
 
 @pytest.mark.full
