@@ -2,18 +2,20 @@
 
 import hashlib
 from functools import cache
+from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec
 from pathlib import Path
 
+_PACKAGES = ("maskc", "maskc.backends", "maskc.compiler", "maskc.dsl", "maskc.runtime", "maskc.verify")
+
 
 @cache
-def source_digest(*modules: str) -> str:
-    """Covers each module's file, and every Python file in each package."""
-    digest = hashlib.sha256()
-    for name in modules:
-        spec = find_spec(name)
-        assert spec and spec.origin
-        origin = Path(spec.origin)
-        for path in sorted(origin.parent.rglob("*.py")) if spec.submodule_search_locations else [origin]:
-            digest.update(hashlib.sha256(path.read_bytes()).digest())
+def source_digest(portable: bool = False) -> str:
+    """Covers every file of maskc. `portable` leaves out the extensions, which each machine compiles anew."""
+    digest, skipped = hashlib.sha256(), tuple(EXTENSION_SUFFIXES) if portable else ()
+    folders = {Path(spec.origin).parent for spec in map(find_spec, _PACKAGES) if spec and spec.origin}
+    for folder in sorted(folders, key=lambda folder: folder.name):
+        for path in sorted(folder.rglob("*")):
+            if path.parent.name != "__pycache__" and path.is_file() and not path.name.endswith(skipped):
+                digest.update(bytes(path.relative_to(folder)) + hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()

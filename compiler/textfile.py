@@ -1,12 +1,22 @@
 """The one place where a user's text file is read."""
 
+import hashlib
 from pathlib import Path
+from typing import NamedTuple
 
 from maskc.compiler.errors import Location, MaskcError, SourceError
 
 
+class TextFile(NamedTuple):
+    text: str  # with plain line ends and no byte-order mark
+    sha256: str  # of the bytes as they are
+
+
 def read_text(path: Path, max_bytes: int) -> str:
-    """The file as UTF-8 text with plain line ends and no byte-order mark."""
+    return read_file(path, max_bytes).text
+
+
+def read_file(path: Path, max_bytes: int) -> TextFile:
     try:
         with path.open("rb") as file:
             data = file.read(max_bytes + 1)
@@ -20,4 +30,4 @@ def read_text(path: Path, max_bytes: int) -> str:
         before = error.object[: error.start]
         place = Location(str(path), before.count(b"\n") + 1, len(before) - before.rfind(b"\n"))
         raise SourceError(place, "this is not UTF-8 text; save the file as UTF-8") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return TextFile(text.replace("\r\n", "\n").replace("\r", "\n"), hashlib.sha256(data).hexdigest())

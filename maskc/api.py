@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,18 +12,20 @@ from maskc.arguments import pack
 from maskc.c_api import Api
 from maskc.c_names import output_name
 from maskc.code_analysis import analyze_code as analyze_code
-from maskc.compiler.errors import MaskcError, SourceError
+from maskc.compiler.errors import MaskcError, SourceError, UnprovenError
 from maskc.fault_campaign import FaultResults, run_campaign
 from maskc.firmware import Build, Firmware
 from maskc.generators import files_for_a_project
 from maskc.known_answers import Suite, VectorResults
 from maskc.leak_target import warn_if_missed, with_level
+from maskc.library_folder import Library, write_library
 from maskc.modes import vectors as mode_vectors
 from maskc.modes.library import Code, Plan
 from maskc.modes.registry import Mode as Mode
-from maskc.output import Library, path_apart_from, real_path, write_files, write_library
+from maskc.output import FileKind, destination, write_files
 from maskc.pipeline import Options as Options
 from maskc.pipeline import Program, Signature
+from maskc.provenance import command_line
 from maskc.toolchain import ARM_CC
 from maskc.verify.effort import Effort, Progress
 from maskc.verify.gadgets.deadline import OutOfTime
@@ -32,6 +35,8 @@ if TYPE_CHECKING:
     from maskc.cost import Cost
     from maskc.modes.cost import MessageCost
 
+Exports = str | Sequence[str] | None
+
 _DEFAULTS = Options()
 _UNSEEN_NAME = "masked"  # for code that is run and thrown away, whatever its file is called
 
@@ -40,25 +45,23 @@ def compile(
     source: str | Path,
     folder: str | Path,
     *,
-    function: str | None = None,
+    function: Exports = None,
     options: Options = _DEFAULTS,
     name: str | None = None,
     mode: Mode | str | None = None,
     require_proof: bool = False,
     board: str | None = None,
     rng: str | None = None,
+    binary: bool = False,
 ) -> list[Path]:
-    """Writes the C API of one export, of all or of a mode to `folder`. Returns the files written."""
-    generator = files_for_a_project(board, rng)
+    """Writes the C API of some exports, of all or of a mode to `folder`. Returns the files written."""
     program = pipeline.load(source, needs_export=mode is None)
-    library = make_library(program, function, options, name, mode)
-    if require_proof:
-        library.require_proof()
-    return write_library(Path(folder), Library(library.name, library.files | generator))
+    library = make_library(program, function, options, name, mode, board, rng, binary, require_proof)
+    return write_library(Path(folder), library, is_named=name is not None)
 
 
-def emit(source: str | Path, stage: str, *, function: str | None = None, options: Options = _DEFAULTS) -> str:
-    """The IR of one export, or of all, after a stage of the compiler."""
+def emit(source: str | Path, stage: str, *, function: Exports = None, options: Options = _DEFAULTS) -> str:
+    """The IR of some exports, or of all, after a stage of the compiler."""
     if stage not in pipeline.STAGES:
         raise MaskcError(f"there is no stage {stage!r}; the stages are: {', '.join(pipeline.STAGES)}")
     program = pipeline.load(source)
@@ -77,17 +80,36 @@ def build(
     rng: str | None = None,
     protocol: str | None = None,
     masks_off_command: bool = False,
+    binary: bool = False,
+    require_proof: bool = False,
 ) -> Firmware:
     """Links one export, a protocol to call it by and a generator of masks into firmware."""
     chosen = Build.choose(board, rng, protocol, masks_off_command)
     program = pipeline.load(source)
     export = select_one(program, function).name
-    paths = chosen.destinations(Path(elf))
-    for path in paths.values():
-        if real_path(path) == program.path.resolve():
-            raise MaskcError(f"the firmware would overwrite its source, {path}")
-    api = translate(program, [export], options, output_name(program.path, name))
-    return chosen.write(api, api.exports[export], paths)
+    proves = _proves_machine_code(options, binary, require_proof)
+    paths = chosen.destinations(Path(elf), program.sources, has_report=proves)
+    api = translate(program, [export], options, output_name(program.path, name), gets_report=True)
+    command = command_line(
+        "build",
+        program,
+        options,
+        **_subject(program, export, None, name),
+        board=board,
+        rng=chosen.rng,
+        protocol=chosen.protocol.name,
+        masks_off_command=masks_off_command,
+        binary=proves,
+        output=paths["elf"].name,
+    )
+
+    def judge(linked: Path) -> Report:
+        report = verification.report_of(api, command, proves, linked if proves else None)
+        if require_proof:
+            verification.require_secure(report)
+        return report
+
+    return chosen.write(api, api.exports[export], paths, judge)
 
 
 def run(
@@ -152,7 +174,7 @@ def bench_mode(
 def verify_program(
     source: str | Path,
     *,
-    function: str | None = None,
+    function: Exports = None,
     options: Options = _DEFAULTS,
     binary: bool = False,
     html: str | Path | None = None,
@@ -161,30 +183,40 @@ def verify_program(
     progress: Progress | None = None,
     mode: Mode | str | None = None,
     cluster: str | None = None,
+    name: str | None = None,
+    elf: str | Path | None = None,
 ) -> Report:
-    """Proves one export secure, or all, or a mode's kernels. (`maskc.verify` is the checkers' package.)"""
+    """Proves some exports secure, or all, or a mode's kernels. (`maskc.verify` is the checkers' package.)"""
     effort = Effort(timeout, jobs, progress, cluster)
     program = pipeline.load(source, needs_export=mode is None)
     plan = None if mode is None else _plan(program, function, options, mode)
+    firmware = None if elf is None else Path(elf)
+    flags = _subject(program, function, mode, name) | {"binary": binary, "elf": firmware and firmware.name}
+    command = command_line("verify", program, options, **flags)
     functions, options = (plan.kernels, plan.options) if plan else (select_all(program, function), options)
-    page = None if html is None else path_apart_from(program.sources, html, "report")
-    if binary:
+    page = None if html is None else destination(html, FileKind.PAGE, program.sources)
+    name = plan.name(name) if plan else output_name(program.path, name)
+    if firmware:
+        _require_library(firmware, name)
+    if binary := binary or firmware is not None:
         ARM_CC.find()
     with suppress(OutOfTime):  # the report will say so
         options = with_level(program, functions, options, effort)
     api = code = None
     try:
         if plan and (binary or page):
-            code = Code(plan, plan.name(None))
+            code = Code(plan, name)
             api = code.core
         elif binary or page:
-            api = Api(pipeline.translate(program, functions, options, output_name(program.path, None)))
+            api = Api(pipeline.translate(program, functions, options, name))
     except SourceError:  # no code is made of a program that its rule rejects, but a report is
-        report = verification.verify(program, functions, options, effort)
+        report = verification.verify(program, functions, options, effort, command=command)
         if not report.findings:
             raise
     else:
-        report = verification.verify(program, functions, options, effort, api=api, binary=binary)
+        report = verification.verify(
+            program, functions, options, effort, api=api, binary=binary, firmware=firmware, command=command
+        )
     if plan:
         report = (code or plan).complete(report)
     if page:
@@ -213,23 +245,70 @@ def select_one(program: Program, function: str | None) -> Signature:
     return program.exports[names[0]]
 
 
-def select_all(program: Program, function: str | None) -> list[str]:
-    """The export that `--fn` names, or else all of them."""
-    return list(program.exports) if function is None else [program.signature(function).name]
+def select_all(program: Program, function: Exports) -> list[str]:
+    """The exports that `--fn` names, or else all of them, in the order of the source."""
+    named = [function] if isinstance(function, str) else function or program.exports
+    chosen = {program.signature(name).name for name in named}
+    return [name for name in program.exports if name in chosen]
 
 
 def make_library(
-    program: Program, function: str | None, options: Options, name: str | None, mode: Mode | str | None = None
+    program: Program,
+    function: Exports,
+    options: Options,
+    name: str | None,
+    mode: Mode | str | None = None,
+    board: str | None = None,
+    rng: str | None = None,
+    binary: bool = False,
+    require_proof: bool = False,
 ) -> Library:
-    if mode is not None:
+    generator = files_for_a_project(board, rng)
+    if require_proof and options.target == "c" and options.model != "value":
+        raise UnprovenError(
+            "a proof is required, but your C compiler makes the machine code of --target c. Give --model "
+            "value for a proof of the gadgets alone; `maskc verify --elf` checks your linked firmware"
+        )
+    if binary := _proves_machine_code(options, binary, require_proof):
+        ARM_CC.find()
+    flags = _subject(program, function, mode, name) | {"board": board, "rng": rng, "binary": binary}
+    command = command_line("compile", program, options, **flags, output="out")
+    if mode is None:
+        name = output_name(program.path, name)
+        api = translate(program, select_all(program, function), options, name, gets_report=True)
+        files, report = c_sources.library(api), verification.report_of(api, command, binary)
+    else:
         plan = _plan(program, function, options, mode)
-        return Code(plan, plan.name(name)).library()
-    api = translate(
-        program, select_all(program, function), options, output_name(program.path, name), gets_report=True
-    )
-    return Library(
-        api.name, c_sources.library(api) | verification.report_files(api.name, verification.report_of(api))
-    )
+        code = Code(plan, name := plan.name(name))
+        files, report = code.files(), code.complete(verification.report_of(code.core, command, binary))
+    if require_proof:
+        verification.require_secure(report)
+    report = replace(report, outputs=verification.digests(files | generator))
+    return Library(name, files | verification.report_files(name, report) | generator)
+
+
+def _proves_machine_code(options: Options, binary: bool, require_proof: bool) -> bool:
+    return binary or (require_proof and options.model != "value")
+
+
+def _subject(
+    program: Program, function: Exports, mode: Mode | str | None, name: str | None
+) -> dict[str, object]:
+    """The flags that say what is worked on."""
+    if mode is None:
+        return {"fn": select_all(program, function) if function else None, "name": name}
+    mode = Mode(mode) if isinstance(mode, str) else mode
+    return {"mode": mode.name, "hash_scheme": mode.hash_scheme, "key_bits": mode.key_bits, "name": name}
+
+
+def _require_library(firmware: Path, name: str) -> None:
+    """Before the long work."""
+    from maskc.verify.machine import Image
+
+    if not any(s.startswith(f"{name}_") and s.endswith("_kernel") for s in Image.load(firmware).symbols):
+        raise MaskcError(
+            f"{firmware} has no kernel of {name}; give the --name of its compile, and do not strip it"
+        )
 
 
 def translate(
@@ -244,7 +323,7 @@ def translate(
     return Api(translation)
 
 
-def _plan(program: Program, function: str | None, options: Options, mode: Mode | str) -> Plan:
+def _plan(program: Program, function: Exports, options: Options, mode: Mode | str) -> Plan:
     if function is not None:
         raise MaskcError("--fn does not go with --mode, which picks its own kernels")
     return Plan(program, Mode(mode) if isinstance(mode, str) else mode, options)

@@ -1,5 +1,6 @@
 """Checks the plain values that a user gives for a function's parameters. No message repeats a value."""
 
+import re
 from collections.abc import Mapping
 
 from maskc.compiler.errors import MaskcError
@@ -8,14 +9,18 @@ from maskc.pipeline import Signature
 
 
 def parse_hex(text: str) -> bytes:
-    """Raises ValueError with the end of a sentence that begins with the value's name."""
-    digits = "".join(text.split())
-    if digits[:2].lower() == "0x":
-        raise ValueError("is a string of bytes, not a number: write it without 0x, first byte first")
-    if digits.strip("0123456789abcdefABCDEF"):
+    """Bytes in order, however they are grouped.
+
+    Raises ValueError with the end of a sentence that begins with the value's name.
+    """
+    groups = re.split(r"[\s:,]+", text.lower())
+    digits = "".join(group.removeprefix("0x") for group in groups)
+    if digits.strip("0123456789abcdef") or "0x" in groups:
         raise ValueError("is not hexadecimal")
     if len(digits) % 2:
         raise ValueError(f"has an odd number of hex digits ({len(digits)})")
+    if re.search("[:,x]", text.lower()) and any(len(group) % 2 for group in groups):
+        raise ValueError("has a group with an odd number of hex digits; write each byte with two")
     return bytes.fromhex(digits)
 
 

@@ -1,11 +1,12 @@
-"""Checks the machine code of an export: links it as `maskc build` does, and hands the ELF to the checkers."""
+"""Checks the machine code of exports: picks the checker for each kernel of an ELF."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from maskc import c_sources
-from maskc.boards import MPS2_AN386
+from maskc.boards import MPS2_AN386, keeping_kernels
 from maskc.c_api import Api
 from maskc.compiler.algebra.operations import Kind
 from maskc.compiler.interface import Kernel, Purpose
@@ -22,31 +23,48 @@ from maskc.verify.machine import Image
 from maskc.verify.verdict import Verdict
 
 
-def check_export(api: Api, export: str, effort: Effort) -> Outcome:
-    """For the Cortex-M4 target, `secure` also covers the kernels that share, recombine, refresh and copy.
-
-    The count of events is the export's own.
-    """
-    translation, function = api.translation, api.exports[export]
+@contextmanager
+def linked(api: Api) -> Iterator[Image]:
+    """With all the kernels. For one export, it is the ELF that `maskc build` writes."""
+    sources = c_sources.harness(api, next(iter(api.exports.values())))
     with scratch_folder() as folder:
-        image = Image.load(MPS2_AN386.link_harness(api, function, folder))
+        yield Image.load(MPS2_AN386.link_any_size(sources, folder, keeping_kernels(api)))
+
+
+class MachineCode:
+    """The kernels of `api` as they lie in an image. One that was not linked needs no proof."""
+
+    def __init__(self, api: Api, image: Image, effort: Effort) -> None:
+        self._api, self._image, self._effort = api, image, effort
+        self._outcomes: dict[str, Outcome] = {}
+
+    def has(self, export: str) -> bool:
+        return self._api.exports[export].kernel.symbol in self._image.symbols
+
+    def check(self, export: str) -> Outcome:
+        """For the Cortex-M4 target, `secure` also covers the kernels that share, recombine, refresh and copy.
+
+        The count of events is the export's own.
+        """
+        translation, function = self._api.translation, self._api.exports[export]
         ahead = [k for k in translation.kernels if (k.purpose, k.name) == (Purpose.PRECOMPUTE, export)]
-        outcome = _check_kernel(image, translation, function.kernel, effort, ahead)
-    if outcome.verdict is not Verdict.SECURE or translation.options.target != "armv7m":
+        outcome = Outcome(Verdict.SECURE)
+        if self.has(export):
+            outcome = _check_kernel(self._image, translation, function.kernel, self._effort, ahead)
+        if outcome.verdict is not Verdict.SECURE or translation.options.target != "armv7m":
+            return outcome
+        types = [argument.type for argument in function.arguments if argument.type]
+        for kernel in (helper.kernel for type in types for helper in type.functions.values()):
+            if kernel.symbol in self._image.symbols:
+                if kernel.symbol not in self._outcomes:
+                    self._outcomes[kernel.symbol] = _check_kernel(
+                        self._image, translation, kernel, self._effort
+                    )
+                other = self._outcomes[kernel.symbol]
+                if other.verdict is not Verdict.SECURE:
+                    return replace(other, reason=f"in {kernel.symbol}, {other.reason}", events=outcome.events)
+                outcome = replace(outcome, argument=outcome.argument or other.argument)
         return outcome
-
-    types = [argument.type for argument in function.arguments if argument.type]
-    helpers = list(dict.fromkeys(helper.kernel for type in types for helper in type.functions.values()))
-    kept = [f"-Wl,--undefined={kernel.symbol}" for kernel in helpers]  # the harness does not call them all
-    with scratch_folder() as folder:
-        image = Image.load(
-            MPS2_AN386.link(c_sources.harness(api, function), folder, function.stack_bytes, kept)
-        )
-        for kernel in helpers:
-            other = _check_kernel(image, translation, kernel, effort)
-            if other.verdict is not Verdict.SECURE:
-                return replace(other, reason=f"in {kernel.symbol}, {other.reason}", events=outcome.events)
-    return outcome
 
 
 def _check_kernel(

@@ -89,6 +89,11 @@ class Board:
             )
 
 
+def keeping_kernels(api: Api) -> list[str]:
+    """Flags for the linker, since the harness does not call them all."""
+    return [f"-Wl,--undefined={function.kernel.symbol}" for function in api.functions]
+
+
 def harness_stack(api: Api) -> int:
     return _HARNESS_STACK + max(each.stack_bytes for each in api.functions)
 

@@ -8,7 +8,8 @@ from textwrap import wrap
 import jinja2
 
 from maskc.c_api import Api, Function
-from maskc.output import BANNER, kernels_file
+from maskc.library_folder import kernels_file
+from maskc.output import BANNER
 
 _RUNTIME = resources.files("maskc.runtime")
 _TESTING = (
@@ -41,6 +42,8 @@ def banner(api: Api) -> str:
     used = [unit.graph.scheme for unit in api.translation.masked.values()]
     notes = dict.fromkeys(note for scheme in used for note in (scheme.caveat, *scheme.assumptions))
     notes |= dict.fromkeys(_memory_notes(api))
+    if options.target == "armv7m" and options.harden == "none":
+        notes["Built with --harden none: its transitions may leak."] = None
     lines = "".join(f"\n * {line}" for note in notes for line in wrap(note, 105))
     return (
         f"{BANNER} from {_quote(api.translation.program.path.name)}. Do not edit.\n"

@@ -27,7 +27,7 @@ def with_level(program: Program, functions: Sequence[str], options: Options, eff
 
 
 def warn_if_missed(translation: pipeline.Translation) -> None:
-    """For the commands that make code but no report."""
+    """For the commands that run code and make no report."""
     options = translation.options
     if options.leak_rate is None:
         return

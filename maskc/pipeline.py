@@ -55,6 +55,7 @@ from maskc.verify.composition import GadgetGraph, Judgement, build_graph, judge,
 
 STAGES = ("circuit", "gadget", "scheme", "share")
 LIBRARY = Path(dsl.__file__).parent
+EXAMPLE = "example:"  # before a name that a file may have too
 
 # With --optimize speed: the operations that a kernel may grow to by inlining functions, and gadgets,
 # and may grow by through peeling.
@@ -96,12 +97,25 @@ def load(source: str | Path, needs_export: bool = True) -> Program:
 
 def _find(source: str | Path) -> Path:
     examples = {path.stem: path for path in sorted((LIBRARY / "examples").glob("*.mask"))}
-    if os.path.isfile(source):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-        return Path(source)
-    if (name := str(source).removesuffix(".mask")) in examples:
+    text, listed = str(source), ", ".join(examples)
+    if text.startswith(EXAMPLE):
+        if (name := text.removeprefix(EXAMPLE)) not in examples:
+            raise MaskcError(f"there is no bundled example {name}; the examples are: {listed}")
         return examples[name]
-    if Path(source).name == name:
-        raise MaskcError(f"{source} is neither a file nor a bundled example ({', '.join(examples)})")
+    # Path.is_file raises on a name that is too long.
+    files = [each for each in (text, f"{text}.mask") if os.path.isfile(each)]  # noqa: PTH113
+    if text in examples:
+        if files:
+            raise MaskcError(
+                f"{text} is both a file here and a bundled example: write ./{files[-1]} or {EXAMPLE}{text}"
+            )
+        return examples[text]
+    if text not in files and Path(text).name == text:
+        stem = text.removesuffix(".mask")
+        hint = (
+            f"the bundled example is `{stem}`" if stem in examples else f"the bundled examples are {listed}"
+        )
+        raise MaskcError(f"there is no file {text}; " + (f"write {files[0]}" if files else hint))
     return Path(source)
 
 

@@ -21,6 +21,7 @@ class TraceOptions:
     inputs: Mapping[str, bytes] = field(default_factory=dict)  # fixed values; the others come from the seed
     arguments: Sequence[str] = ()  # of a function in an ELF
     chip: str | None = None  # one member of the model's family; by default all that it names
+    globals: Mapping[str, str] = field(default_factory=dict)  # of that function, by symbol
 
     def __post_init__(self) -> None:
         if self.samples not in ("events", "cycles"):

@@ -8,21 +8,24 @@ import hashlib
 import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from maskc import c_sources, pipeline
 from maskc.c_api import Api
 from maskc.compiler import limits
 from maskc.compiler.dialects.circuit import kernel_of
-from maskc.compiler.errors import Location
+from maskc.compiler.errors import Location, MaskcError, UnprovenError
 from maskc.compiler.interface import Purpose
 from maskc.compiler.schemes.precomputing import NestedGadget
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.compiler.schemes.rpc import Rpc
 from maskc.compiler.schemes.scheme import Gadget, Rule, Task
-from maskc.compiler.textfile import read_text
+from maskc.compiler.textfile import read_file
 from maskc.pipeline import Masked, Options, Program
+from maskc.provenance import provenance
 from maskc.verify.attacks import find_attack
 from maskc.verify.claims import prove_gadget
 from maskc.verify.composition import Use
@@ -48,6 +51,10 @@ from maskc.verify.rewrites import check_rewrite
 from maskc.verify.verdict import Verdict
 from maskc.verify.whole import whole_findings
 
+if TYPE_CHECKING:
+    from maskc.verify.binary import Outcome
+    from maskc.verify.machine import Image
+
 _MOST_ATTACK_SEARCHES = 3
 
 
@@ -59,9 +66,14 @@ def verify(
     *,
     api: Api | None = None,
     binary: bool = False,
+    firmware: Path | None = None,
     find_attacks: bool = True,
+    command: str = "",
 ) -> Report:
-    """`api` is the code made of `functions`, if it has been made. `binary` needs it."""
+    """`api` is the code made of `functions`, if it has been made. `binary` needs it.
+
+    Without `firmware`, the ELF that is checked is linked here.
+    """
     run = _Verification(program, options, effort, api)
     try:
         run.mask(functions)
@@ -71,21 +83,40 @@ def verify(
         run.prove_rewrites()
         run.bound_failure()
         if binary:
-            run.check_machine_code()
+            run.check_machine_code(firmware)
         if find_attacks:
             run.find_attack()
     except OutOfTime:
         run.findings.append(Remark(f"the time limit of {effort.timeout:g} s ran out"))
-    return run.report(binary)
+    return run.report(binary, firmware is not None, command)
 
 
-def report_of(api: Api) -> Report:
-    """What `compile` writes beside the code. The search for attacks is left out: it depends on the clock."""
+def report_of(api: Api, command: str, binary: bool = False, firmware: Path | None = None) -> Report:
+    """For code that is written out. The search for attacks is left out: it depends on the clock."""
     program, options = api.translation.program, api.translation.options
-    report = verify(program, list(api.exports), options, Effort(), api=api, find_attacks=False)
-    if report.verdict is Verdict.UNPROVEN and all(function.accepted for function in report.functions):
+    report = verify(
+        program,
+        list(api.exports),
+        options,
+        Effort(),
+        api=api,
+        binary=binary,
+        firmware=firmware,
+        find_attacks=False,
+        command=command,
+    )
+    if report.verdict is Verdict.INSECURE:
+        logging.getLogger("maskc").warning("warning: not secure: %s", report.reason)
+    elif report.verdict is Verdict.UNPROVEN and all(function.accepted for function in report.functions):
         logging.getLogger("maskc").warning("warning: not proved secure: %s", report.reason)
     return report
+
+
+def require_secure(report: Report) -> None:
+    if report.verdict is not Verdict.SECURE:
+        raise UnprovenError(
+            f"a proof is required, but the verdict is {report.verdict.value}: {report.reason}"
+        )
 
 
 def report_files(name: str, report: Report) -> dict[str, str]:
@@ -107,6 +138,7 @@ class _Verification:
         self._rewrites: list[RewriteSummary] = []
         self._binary: list[BinarySummary] = []
         self._leaks: RandomProbing | None = None
+        self._elf_sha256: str | None = None
 
     def mask(self, functions: Sequence[str]) -> None:
         if self._api:
@@ -203,35 +235,63 @@ class _Verification:
         elif self._options.leak_rate is not None:
             self.findings.append(Remark("there is no failure bound, because the gadgets do not compose"))
 
-    def check_machine_code(self) -> None:
-        from maskc.binary_check import check_export  # nothing else here needs the machine model
+    def check_machine_code(self, firmware: Path | None) -> None:
+        # Nothing else here needs the machine model.
+        from maskc.binary_check import MachineCode, linked
+        from maskc.verify.machine import Image
 
         assert self._api is not None
-        for name in self._exports:
-            self._effort.check()
-            outcome = check_export(self._api, name, self._effort)
-            self._binary.append(BinarySummary(name, outcome.verdict, outcome.events))
-            if outcome.verdict is Verdict.INSECURE:
-                self._attacks.append(Remark(f"the machine code leaks: {outcome.reason}", function=name))
-                self._witness += [
-                    WitnessProbe(
-                        name,
-                        probe.kind,
-                        probe.values,
-                        probe.source,
-                        probe.address,
-                        probe.instruction,
-                        probe.needs,
-                    )
-                    for probe in outcome.witness
-                ]
-            elif outcome.verdict is Verdict.UNPROVEN:
+        self._effort.check()
+        with nullcontext(Image.load(firmware)) if firmware else linked(self._api) as image:
+            self._elf_sha256, code = image.sha256, MachineCode(self._api, image, self._effort)
+            if not any(map(code.has, self._exports)):
+                symbols = " or ".join(export.kernel.symbol for export in self._api.exports.values())
+                raise MaskcError(f"{firmware} has no {symbols}; give the --name that it was compiled with")
+            is_ours = firmware is None or self._check_placement(self._api, image)
+            for name in self._exports:
                 self._effort.check()
-                self.findings.append(
-                    Remark(f"the machine code is not proved: {outcome.reason}", function=name)
-                )
-            elif outcome.reason:
-                self._warnings.append(Remark(f"the machine code is proved {outcome.reason}", function=name))
+                if is_ours:
+                    self._note_machine_code(name, code.check(name), code.has(name))
+                elif code.has(name):
+                    self._binary.append(BinarySummary(name, Verdict.UNPROVEN, 0, Basis.NONE, ""))
+
+    def _check_placement(self, api: Api, image: "Image") -> bool:
+        """Whether the firmware has our kernels. Of others, not even the parameters are known."""
+        from maskc import linked_kernels
+
+        place = linked_kernels.first_difference(api, image) if self._options.target == "armv7m" else None
+        if place:
+            message = (
+                f"at {place}, the firmware is not what this source and these flags give. If it was not "
+                "changed, give the flags of its compile: its report has them"
+            )
+            self.findings.append(Remark(message))
+        if table := linked_kernels.misplaced_table(api, image):
+            self.findings.append(Remark(table))
+        if stack := linked_kernels.doubtful_stack(image):
+            self._warnings.append(Remark(stack))
+        return not place
+
+    def _note_machine_code(self, name: str, outcome: "Outcome", is_linked: bool) -> None:
+        basis, detail = Basis.NONE, ""
+        if outcome.verdict is Verdict.INSECURE:
+            self._attacks.append(Remark(f"the machine code leaks: {outcome.reason}", function=name))
+            self._witness += [
+                WitnessProbe(name, p.kind, p.values, p.source, p.address, p.instruction, p.needs)
+                for p in outcome.witness
+            ]
+        elif outcome.verdict is Verdict.UNPROVEN:
+            self._effort.check()
+            self.findings.append(Remark(f"the machine code is not proved: {outcome.reason}", function=name))
+        elif outcome.argument:
+            basis, detail = Basis.ARGUMENT, outcome.argument
+            detail += f" It is proved {outcome.reason}." * bool(outcome.reason)
+        else:
+            basis, detail = Basis.ENUMERATION, wording.BY_EVENTS
+        if is_linked:
+            self._binary.append(BinarySummary(name, outcome.verdict, outcome.events, basis, detail))
+        else:
+            self._warnings.append(Remark("the firmware does not have this export", function=name))
 
     def find_attack(self) -> None:
         failures = [
@@ -250,20 +310,20 @@ class _Verification:
                     for use, values in attack.probes
                 ]
 
-    def report(self, binary: bool) -> Report:
+    def report(self, binary: bool, is_firmware: bool, command: str) -> Report:
         options, names = self._options, self._places.names
         findings = tuple(dict.fromkeys([*self._attacks, *self.findings]))
         verdict = Verdict.INSECURE if self._witness else Verdict.UNPROVEN if findings else Verdict.SECURE
         bases = {proof.basis for gadget in self._gadgets for proof in gadget.proofs}
         checked = options.leakage if binary else None
-        sources = {names[path]: text for path, text in self._program.sources.items()}
-        if (model := Path(options.model)).suffix == ".toml":
-            sources[printable(model.name)] = read_text(model, limits.SOURCE_BYTES)
+        sources = {names[path]: digest for path, digest in self._program.digests.items()}
+        if (model := Path(options.model)).suffix.lower() == ".toml":
+            sources[printable(model.name)] = read_file(model, limits.SOURCE_BYTES).sha256
         units = (*self._exports.values(), *self._helpers)
         encodings = summarize_encodings(use.gadget for unit in units for use in unit.graph.uses if use.gadget)
         warnings = self._warnings + [Remark(wording.BIT_PROBING)] * bool(encodings)
         schemes = [self._scheme, *(unit.graph.scheme for unit in units)]
-        claim = wording.claim_of(options.order, Basis.THEOREM in bases)
+        claim = wording.claim_of(options.order, bases)
         claim = leaks.claim(self._leaks, claim) if self._leaks else claim
         return Report(
             verdict=verdict,
@@ -276,7 +336,7 @@ class _Verification:
             target=options.target,
             refresh=options.refresh,
             model=printable(checked.name) if checked else "value",
-            coverage=wording.coverage(options.target, checked),
+            coverage=wording.coverage(options.target, checked, is_firmware),
             assumptions=(*wording.ASSUMPTIONS, *dict.fromkeys(a for s in schemes for a in s.assumptions)),
             findings=findings,
             witness=tuple(self._witness),
@@ -302,7 +362,8 @@ class _Verification:
             binary=tuple(self._binary),
             failure_bound=self._leaks.own.failure_bound if self._leaks else None,
             random_probing=self._leaks,
-            sources=digests(sources),
+            build=provenance(command, options, self._api.name if self._api else None, self._elf_sha256),
+            sources=sources,
             outputs=digests(c_sources.library(self._api) if self._api else {}),
             paths={name: path for path, name in names.items()},
         )

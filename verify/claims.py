@@ -24,7 +24,8 @@ def _prove_claim(gadget: Gadget, claim: Claim, effort: Effort) -> Proof:
     if claim.property in (Property.NI, Property.PINI) and is_share_wise(gadget):
         return Proof(name, claim.order, Basis.SHARE_WISE, "Each wire depends on one share index only.")
     # Where nothing else would prove the claim, a longer search is worth its time.
-    is_small = is_enumerable(gadget.netlist, claim.property, claim.order, patient=not claim.theorem)
+    grounds = claim.theorem or claim.argument
+    is_small = is_enumerable(gadget.netlist, claim.property, claim.order, patient=not grounds)
     # A theorem is about the gadget in its paper. Trying each single probe catches a slip in ours.
     order = claim.order if is_small else 1
     outcome = check_cached(
@@ -39,9 +40,9 @@ def _prove_claim(gadget: Gadget, claim: Claim, effort: Effort) -> Proof:
     effort.check()
     if order == claim.order or outcome.verdict is not Verdict.SECURE:
         return _proof(name, claim.order, Basis.ENUMERATION, outcome)
-    if not claim.theorem:
+    if not grounds:
         return Proof(name, claim.order, Basis.NONE, "It is too large to enumerate, and cites no theorem.")
-    return Proof(name, claim.order, Basis.THEOREM, claim.theorem)
+    return Proof(name, claim.order, Basis.THEOREM if claim.theorem else Basis.ARGUMENT, grounds)
 
 
 def _proof(name: str, order: int | None, basis: Basis, outcome: Outcome) -> Proof:

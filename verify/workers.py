@@ -31,7 +31,7 @@ _SECONDS_WITHOUT_WORKERS = 60
 
 
 def code_version() -> str:
-    return source_digest("maskc", "maskc.compiler", "maskc.backends", "maskc.verify")
+    return source_digest(portable=True)
 
 
 def check_choice(jobs: int | None, cluster: str | None) -> None:

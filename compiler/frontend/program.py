@@ -12,7 +12,7 @@ from maskc.compiler.frontend.trace import Node, Trace
 from maskc.compiler.frontend.unroller import Unroller, Watcher
 from maskc.compiler.frontend.values import Element, Type, Value, assemble, elements_of
 from maskc.compiler.interface import Shape
-from maskc.compiler.textfile import read_text
+from maskc.compiler.textfile import read_file
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Program:
     def __init__(self, path: Path, library: Path, needs_export: bool = True) -> None:
         self.path = path
         self.sources: dict[str, str] = {}  # the text of each file, by the name that locations give it
+        self.digests: dict[str, str] = {}  # and its SHA-256
         self.searched: list[Path] = []  # where each `use` may look
         self._library = library
         self._lines: dict[str, list[str]] = {}
@@ -85,7 +86,8 @@ class Program:
         return value
 
     def _load(self, path: Path, users: tuple[Path, ...]) -> tuple[syntax.Syntax, ...]:
-        text = self.sources[str(path)] = read_text(path, limits.SOURCE_BYTES)
+        text, self.digests[str(path)] = read_file(path, limits.SOURCE_BYTES)
+        self.sources[str(path)] = text
         self._loaded.add(path.resolve())
         items = parse(str(path), text)
         for item in items:

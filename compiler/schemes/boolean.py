@@ -15,7 +15,10 @@ class BooleanScheme(Scheme):
     def define(self, task: Task) -> Gadget:
         if task.job is Job.DECODE:
             return self.trace("decode", task, lambda builder, a: [reduce(xor, a)])
-        claims = [Claim(property, self.shares - 1, _SHARE_WISE) for property in (Property.NI, Property.PINI)]
+        claims = [
+            Claim(property, self.shares - 1, argument=_SHARE_WISE)
+            for property in (Property.NI, Property.PINI)
+        ]
         return self.trace(task.operation.kind.value, task, partial(self._share_wise, task), *claims)
 
     def _share_wise(self, task: Task, builder: Builder, *operands: Shares) -> Shares:

@@ -117,7 +117,9 @@ class CodeBased(ResharingScheme):
         if task.job is Job.MUL:
             return self.trace("mul", task, self.multiply, self.resharing_claim())
         if task.job is Job.CHECK:
-            return self.trace("check", task, self._syndromes, Claim(Property.NIO, self.order, _OPENED))
+            return self.trace(
+                "check", task, self._syndromes, Claim(Property.NIO, self.order, argument=_OPENED)
+            )
         return super().define(task)
 
     def multiply(self, builder: Builder, x: Shares, y: Shares) -> Shares:

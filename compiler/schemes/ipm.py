@@ -65,7 +65,7 @@ class InnerProduct(LinearScheme):
         if task.job is not Job.MUL:
             return super().define(task)
         if task.related:  # the repair has no general proof
-            claims = [Claim(property, self.order, "") for property in (Property.SNI, Property.JOINT_SNI)]
+            claims = [Claim(property, self.order) for property in (Property.SNI, Property.JOINT_SNI)]
             return self.trace("mul_dependent", task, self.multiply_dependent, *claims)
         return self.trace("mul", task, self.multiply, Claim(Property.SNI, self.order, _PAPER))
 

@@ -73,7 +73,9 @@ class LinearScheme(Scheme):
         if self.is_scaling(task):
             return self.trace("scale", task, _scale, self.share_wise_claim())
         assert task.job is Job.REFRESH
-        claims = [Claim(property, self.order, _ITERATED) for property in (Property.SNI, Property.NIO)]
+        claims = [
+            Claim(property, self.order, argument=_ITERATED) for property in (Property.SNI, Property.NIO)
+        ]
         return self.trace("refresh", task, self.refresh, *claims)
 
     def is_scaling(self, task: Task) -> bool:
@@ -87,7 +89,7 @@ class LinearScheme(Scheme):
         return [times(encoding.field, row[index], x[index]) for row in encoding.decoder]
 
     def share_wise_claim(self) -> Claim:
-        return Claim(Property.NI, self.order, _SHARE_WISE)
+        return Claim(Property.NI, self.order, argument=_SHARE_WISE)
 
     def codeword(self, builder: Builder, type: Scalar, message: Sequence[Value | None]) -> list[list[Image]]:
         """The terms of each share of `message` times G, plus fresh masks times H. No message encodes zero."""

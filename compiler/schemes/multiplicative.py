@@ -86,9 +86,7 @@ class Multiplicative(BooleanScheme):
     def define(self, task: Task) -> Gadget:
         if task.job is Job.POW:
             # No theorem is cited: these conversions are not those of the paper.
-            gadget = self.trace(
-                "pow", task, partial(power, task.operation), Claim(Property.SNI, self.order, "")
-            )
+            gadget = self.trace("pow", task, partial(power, task.operation), Claim(Property.SNI, self.order))
             base = replace(gadget.netlist.inputs[0], nonzero=task.nonzero)
             return replace(gadget, netlist=replace(gadget.netlist, inputs=(base,)))
         return Isw(self.order).define(task) if task.job in (Job.MUL, Job.REFRESH) else super().define(task)

@@ -142,7 +142,9 @@ class Packed(BooleanScheme):
 
     def define(self, task: Task) -> Gadget:
         if task.job is Job.SEPARATE:
-            return self.trace("separate", task, separate, Claim(Property.LANE_NI, self.order, _LANE_WISE))
+            return self.trace(
+                "separate", task, separate, Claim(Property.LANE_NI, self.order, argument=_LANE_WISE)
+            )
         if task.job is Job.PACK:
             return self._on_rows("pack", task, task.lanes, pack, Property.ICSNI)
         if task.job is Job.MUL and task.results > 1:
@@ -161,7 +163,7 @@ class Packed(BooleanScheme):
                 name,
                 task,
                 lambda builder, *operands: body(layout(builder, field, lanes), matrix, *operands),
-                Claim(claim, self.order, ""),
+                Claim(claim, self.order),
             )
 
         if self.shares_words and not is_wide(field):

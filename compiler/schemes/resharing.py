@@ -21,7 +21,7 @@ class ResharingScheme(LinearScheme):
     lanes = 1
 
     def resharing_claim(self) -> Claim:
-        return Claim(Property.SNI, self.order, _RESHARED)
+        return Claim(Property.SNI, self.order, argument=_RESHARED)
 
     def define(self, task: Task) -> Gadget:
         if task.job not in (Job.AFFINE, Job.MIX) or self.is_scaling(task):

@@ -110,7 +110,7 @@ def _with_claims(gate: Gate) -> Gadget:
         Operation(Kind.XOR, type),
         Operation(Kind.MUL if isinstance(type, Field) else Kind.AND, type),
     )
-    sni, nio = Claim(Property.SNI, 1, ""), Claim(Property.NIO, 1, "")
+    sni, nio = Claim(Property.SNI, 1), Claim(Property.NIO, 1)
     claims: tuple[Claim, ...] = (sni,)
     match gate.base:
         case Base.ADD:
@@ -119,7 +119,7 @@ def _with_claims(gate: Gate) -> Gadget:
             task, claims = Task(Job.AFFINE, total, (shared, shared), 1), (nio,)
         case Base.COPY:  # one probe further on may ask for a share of each result
             task = Task(Job.COPY, Operation(Kind.CONVERT, type), (shared,), 1, 2)
-            claims = (Claim(Property.SNI, 2, ""),)
+            claims = (Claim(Property.SNI, 2),)
         case Base.MUL:
             task = Task(Job.MUL, times, (shared, shared), 1)
         case Base.LIN_FO:

@@ -29,11 +29,12 @@ Shares = list[Value]
 
 @dataclass(frozen=True)
 class Claim:
-    """A property that a gadget has, and the published proof that covers orders too high to enumerate."""
+    """A property that a gadget has, and what covers the orders too high to enumerate, if anything."""
 
     property: Property
     order: int
-    theorem: str
+    theorem: str = ""  # the paper that proves it of this very gadget
+    argument: str = ""  # or else our own reason
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,7 @@ class Shamir(ResharingScheme):
             return self.trace(f"mul_{self.method}", task, body)
         if sources := self._permutation(task):
             square = partial(self._square, task.operation, sources)
-            return self.trace("square", task, square, Claim(Property.NI, self.order, _PERMUTED))
+            return self.trace("square", task, square, Claim(Property.NI, self.order, argument=_PERMUTED))
         return super().define(task)
 
     def multiply(self, builder: Builder, a: Shares, b: Shares) -> Shares:

@@ -6,7 +6,17 @@ from typing import Annotated
 import typer
 
 import maskc
-from maskc.commands.common import Function, Json, Name, Source, note, show, takes_options
+from maskc.commands.common import (
+    Binary,
+    Function,
+    Json,
+    Name,
+    RequireProof,
+    Source,
+    note,
+    show,
+    takes_options,
+)
 
 
 @takes_options
@@ -40,6 +50,8 @@ def command(
     ] = False,
     function: Function = None,
     name: Name = None,
+    binary: Binary = False,
+    require_proof: RequireProof = False,
     mode: Annotated[str | None, typer.Option(hidden=True)] = None,
     as_json: Json = False,
 ) -> None:
@@ -60,6 +72,8 @@ def command(
         rng=rng,
         protocol=protocol,
         masks_off_command=masks_off_command,
+        binary=binary,
+        require_proof=require_proof,
     )
     files = {kind: str(path) for kind, path in firmware.files.items()}
     facts: dict[str, object] = {**files, "board": board, "symbol": firmware.symbol}

@@ -21,12 +21,24 @@ class Status(IntEnum):
     BAD_INPUT = 2
     UNPROVEN = 3
     INTERNAL_ERROR = 70
-    INTERRUPTED = 130
+    INTERRUPTED = 130  # by Ctrl-C; another signal gives 128 and its number
     CLOSED_PIPE = 141
 
 
 Source = Annotated[str, typer.Argument(metavar="FILE", help="A .mask file, or a bundled example's name.")]
 Function = Annotated[str | None, typer.Option("--fn", metavar="NAME", help="The export to work on.")]
+Functions = Annotated[
+    list[str] | None, typer.Option("--fn", metavar="NAME", help="Once for each export. By default all.")
+]
+Binary = Annotated[bool, typer.Option("--binary", help="Also prove the linked machine code.")]
+RequireProof = Annotated[
+    bool,
+    typer.Option(
+        "--require-proof",
+        help="Write nothing, and exit with 3, unless the machine code is proved; or with --model value, "
+        "the gadgets.",
+    ),
+]
 Name = Annotated[
     str | None,
     typer.Option("--name", metavar="NAME", help="The prefix of C symbols. By default, the file's name."),
@@ -125,6 +137,18 @@ def mode_flags(name: str | None, hash_scheme: str | None, key_bits: int | None) 
 def chosen_mode(name: str | None, hash_scheme: str | None, key_bits: int | None) -> "maskc.Mode | None":
     flags = mode_flags(name, hash_scheme, key_bits)
     return maskc.Mode(**flags) if flags else None
+
+
+def by_name(texts: Sequence[str], flag: str, kind: str) -> dict[str, str]:
+    values = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not (name and equals):
+            raise maskc.MaskcError(f"{flag} takes NAME={kind}")
+        if name in values:
+            raise maskc.MaskcError(f"{flag} gives {name} twice")
+        values[name] = value
+    return values
 
 
 def show(as_json: bool, facts: Mapping[str, object], text: str) -> None:

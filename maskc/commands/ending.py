@@ -1,4 +1,4 @@
-"""Two endings that Python leaves untidy: Ctrl-C inside a library, and a stream that takes no more."""
+"""Two endings that Python leaves untidy: a signal inside a library, and a stream that takes no more."""
 
 import _thread
 import os
@@ -10,43 +10,55 @@ from contextlib import contextmanager
 from types import FrameType
 
 _SECONDS_TO_REPEAT = 0.05
+_DEFAULTS = {
+    signal.SIGINT: signal.default_int_handler,
+    signal.SIGTERM: signal.SIG_DFL,
+    signal.SIGHUP: signal.SIG_DFL,
+}
+
+
+class Interrupted(KeyboardInterrupt):
+    def __init__(self, number: int) -> None:
+        self.status = 128 + number
 
 
 @contextmanager
-def ctrl_c_noticed() -> Iterator[None]:
-    """Ctrl-C comes out as KeyboardInterrupt, whatever it was turned into on its way.
+def signals_noticed() -> Iterator[None]:
+    """Ctrl-C, SIGTERM and SIGHUP come out as `Interrupted`, whatever that was turned into on its way.
 
     A finalizer swallows it, and ctypes and the import of an extension raise another error in its place.
     """
-    is_interrupted = False
+    received: list[signal.Signals] = []
 
     def interrupt(number: int, frame: FrameType | None) -> None:
-        nonlocal is_interrupted
-        is_interrupted = True
+        received.append(signal.Signals(number))
         raise KeyboardInterrupt
 
     def swallowed(event: "sys.UnraisableHookArgs") -> None:
-        if not is_interrupted:
+        if not received:
             earlier_hook(event)
         elif event.exc_type is KeyboardInterrupt or "KeyboardInterrupt" in str(event.exc_value):
             threading.Timer(_SECONDS_TO_REPEAT, repeat).start()
 
     def repeat() -> None:
-        if signal.getsignal(signal.SIGINT) is interrupt:
-            _thread.interrupt_main()
+        if signal.getsignal(received[0]) is interrupt:
+            _thread.interrupt_main(received[0])
 
-    if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:  # as in a script's background job
-        yield
-        return
+    # One that is ignored, as in a script's background job, stays so.
+    taken = {number: usual for number, usual in _DEFAULTS.items() if signal.getsignal(number) is usual}
+    if threading.current_thread() is not threading.main_thread():
+        taken = {}
     earlier_hook, sys.unraisablehook = sys.unraisablehook, swallowed
-    signal.signal(signal.SIGINT, interrupt)
+    for number in taken:
+        signal.signal(number, interrupt)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for number, usual in taken.items():
+            signal.signal(number, usual)
         sys.unraisablehook = earlier_hook
-        if is_interrupted:
-            raise KeyboardInterrupt
+        if received:
+            raise Interrupted(received[0])
 
 
 def drop_unwritable_output() -> None:

@@ -26,7 +26,7 @@ def command(
     from maskc.compiler.schemes.precomputing import NestedGadget, PrecomputingScheme
     from maskc.compiler.schemes.registry import make_scheme
     from maskc.compiler.schemes.scheme import Job, Operand, Rule, Task
-    from maskc.output import real_path, write_files
+    from maskc.output import FileKind, destination, write_files
     from maskc.verify.gadgets import write_sage
 
     tasks = {
@@ -49,6 +49,6 @@ def command(
         gadget = next(base for base in gadget.bases.values() if base.task == wanted)
     text = write_sage(gadget.netlist)
     if file is not None:
-        destination = real_path(file)
-        write_files(destination.parent, {destination.name: text.encode()})
+        place = destination(file, FileKind.GADGET)
+        write_files(place.parent, {place.name: text.encode()})
     show(as_json, {"gadget": gadget.name, "sage": text}, text.rstrip("\n") if file is None else str(file))

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import maskc
-from maskc.commands.common import Function, Json, Source, show, takes_options
+from maskc.commands.common import Function, Json, Source, note, show, takes_options
 
 
 @takes_options
@@ -37,4 +37,6 @@ def _parse(assignments: list[str]) -> dict[str, bytes]:
             arguments[name] = parse_hex(value)
         except ValueError as error:
             raise maskc.MaskcError(f"{name} {error}") from None
+        if value.lower().count("0x") == 1 and len(arguments[name]) in (2, 4, 8):
+            note(f"note: {name} is read as bytes in order, so a word's lowest byte comes first")
     return arguments

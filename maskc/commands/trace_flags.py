@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from maskc.commands.common import declare_flags
+from maskc.commands.common import by_name, declare_flags
 from maskc.compiler.errors import MaskcError
 
 Measured = Annotated[
@@ -35,7 +35,13 @@ _FLAGS: dict[str, tuple[Any, str, str, str]] = {
         "NAME=HEX",
         "The fixed value of an input. By default from the seed, or 0 if `leak` varies it.",
     ),
-    "arguments": (list[str], "--arg", "KIND", "For an ELF: one for each pointer argument, as for `verify`."),
+    "arguments": (list[str], "--arg", "KIND", "For an ELF: one for each parameter, as for `verify`."),
+    "globals": (
+        list[str],
+        "--global",
+        "SYMBOL=KIND",
+        "For an ELF: a variable that it reads, as for `verify`.",
+    ),
 }
 
 
@@ -51,32 +57,22 @@ def takes_trace_options(command: Callable[..., None]) -> Callable[..., None]:
             given["weights"] = _weights(given["weights"])
         if "inputs" in given:
             given["inputs"] = _inputs(given["inputs"])
+        if "globals" in given:
+            given["globals"] = by_name(given["globals"], "--global", "KIND")
         command(**arguments, tracing=TraceOptions(**given))
 
     return declare_flags(with_flags, ["tracing"], _FLAGS)
 
 
 def data_files(data: Sequence[str] | None) -> dict[str, Path]:
-    return {name: Path(file) for name, file in _by_name(data or (), "--data", "FILE").items()}
-
-
-def _by_name(texts: Sequence[str], flag: str, kind: str) -> dict[str, str]:
-    values = {}
-    for text in texts:
-        name, equals, value = text.partition("=")
-        if not (name and equals):
-            raise MaskcError(f"{flag} takes NAME={kind}")
-        if name in values:
-            raise MaskcError(f"{flag} gives {name} twice")
-        values[name] = value
-    return values
+    return {name: Path(file) for name, file in by_name(data or (), "--data", "FILE").items()}
 
 
 def _inputs(texts: Sequence[str]) -> dict[str, bytes]:
     from maskc.arguments import parse_hex
 
     values = {}
-    for name, text in _by_name(texts, "--input", "HEX").items():
+    for name, text in by_name(texts, "--input", "HEX").items():
         try:
             values[name] = parse_hex(text)
         except ValueError as error:

@@ -8,11 +8,14 @@ import typer
 
 import maskc
 from maskc.commands.common import (
+    Binary,
     HashScheme,
     Json,
     KeyBits,
     ModeName,
+    Name,
     Status,
+    by_name,
     chosen_mode,
     note,
     show,
@@ -29,17 +32,10 @@ if TYPE_CHECKING:
 _STATUSES = {Verdict.SECURE: Status.DONE, Verdict.INSECURE: Status.FINDING, Verdict.UNPROVEN: Status.UNPROVEN}
 _PROGRAM, _GADGET, _ELF = "a .mask program", "a .sage gadget", "an ELF file"
 _FLAGS = {
-    _PROGRAM: {
-        "fn",
-        "binary",
-        "html",
-        "mode",
-        "hash-scheme",
-        "key-bits",
-        "cluster",
-    },  # and every field of `maskc.Options`
+    # And every field of `maskc.Options`.
+    _PROGRAM: {"fn", "name", "binary", "elf", "html", "mode", "hash-scheme", "key-bits", "cluster"},
     _GADGET: {"property", "order", "glitch", "field", "max-size", "cluster"},
-    _ELF: {"fn", "arg", "order", "model", "tables"},
+    _ELF: {"fn", "arg", "global", "order", "model", "tables"},
 }
 _RANDOM_PROBING = ("rp", "rpc", "rpe")
 _PROPERTIES = "|".join(["probing|ni|sni|pini|free-sni|nio|cni|csni", *_RANDOM_PROBING])
@@ -53,10 +49,19 @@ def command(
     ],
     flags: dict[str, Any],
     function: Annotated[
-        str | None,
-        typer.Option("--fn", metavar="NAME", help="The export, by default all; or an ELF's symbol."),
+        list[str] | None,
+        typer.Option(
+            "--fn", metavar="NAME", help="Once for each export, by default all; or an ELF's symbol."
+        ),
     ] = None,
-    binary: Annotated[bool, typer.Option("--binary", help="Also check the linked machine code.")] = False,
+    name: Name = None,
+    binary: Binary = False,
+    elf: Annotated[
+        Path | None,
+        typer.Option(
+            "--elf", metavar="X.elf", help="Also prove the kernels where they lie in this firmware."
+        ),
+    ] = None,
     page: Annotated[
         Path | None, typer.Option("--html", metavar="X.html", help="Also write the report as a page.")
     ] = None,
@@ -76,7 +81,11 @@ def command(
     ] = None,
     arguments: Annotated[
         list[str] | None,
-        typer.Option("--arg", metavar="A", help="For an ELF: one for each pointer, such as secret:16x2."),
+        typer.Option("--arg", metavar="A", help="For an ELF: one for each parameter, such as secret:16x2."),
+    ] = None,
+    variables: Annotated[
+        list[str] | None,
+        typer.Option("--global", metavar="SYMBOL=A", help="For an ELF: a variable, as --arg, or `initial`."),
     ] = None,
     timeout: Annotated[float | None, typer.Option(metavar="S", help="Seconds until `unproven`.")] = None,
     jobs: Jobs = None,
@@ -89,34 +98,39 @@ def command(
     """Prove a program, a gadget or a Cortex-M4 function secure."""
     from maskc.verify.effort import Effort
 
-    kind = _kind_of(source, property, arguments)
+    kind = _kind_of(source, property, arguments or variables)
     own: dict[str, object] = {"fn": function, "html": page, "property": property, "field": field}
     own |= {"arg": arguments, "binary": binary or None, "glitch": glitch or None, "max-size": max_size}
     own |= {"mode": mode_name, "hash-scheme": hash_scheme, "key-bits": key_bits, "cluster": cluster}
+    own |= {"name": name, "elf": elf, "global": variables}
     given = [flag for flag, value in own.items() if value is not None]
     for flag in given if kind == _PROGRAM else [*flags, *given]:
         if flag not in _FLAGS[kind]:  # ignoring it would answer another question than the one asked
             raise MaskcError(f"--{flag.replace('_', '-')} does not apply to {kind}")
-    if kind == _GADGET and (name := (property or "").lower()) in _RANDOM_PROBING:
+    if kind == _GADGET and (notion := (property or "").lower()) in _RANDOM_PROBING:
         if glitch or cluster is not None:
-            raise MaskcError(f"--{'glitch' if glitch else 'cluster'} does not apply to --property {name}")
+            raise MaskcError(f"--{'glitch' if glitch else 'cluster'} does not apply to --property {notion}")
         effort = Effort(timeout, jobs, ProgressNotes())
         raise typer.Exit(
-            _count_failures(Path(source), name, flags.get("order"), max_size, field, effort, as_json)
+            _count_failures(Path(source), notion, flags.get("order"), max_size, field, effort, as_json)
         )
     if max_size is not None:
         raise MaskcError(f"--max-size needs --property {'|'.join(_RANDOM_PROBING)}")
     if kind == _PROGRAM:
         mode = chosen_mode(mode_name, hash_scheme, key_bits)
+        subject = {"function": function, "mode": mode, "name": name, "binary": binary, "elf": elf}
         verdict = _verify_program(
-            source, function, mode, flags, binary, page, timeout, jobs, cluster, as_json
+            source, flags, as_json, **subject, html=page, timeout=timeout, jobs=jobs, cluster=cluster
         )
     elif kind == _GADGET:
         effort = Effort(timeout, jobs, ProgressNotes(), cluster)
         verdict = _verify_gadget(Path(source), property, flags.get("order"), glitch, field, effort, as_json)
     else:
         effort = Effort(timeout, jobs, ProgressNotes())
-        verdict = _verify_elf(Path(source), function, arguments or [], flags, effort, as_json)
+        described = by_name(variables or (), "--global", "A")
+        verdict = _verify_elf(
+            Path(source), function or [], arguments or [], described, flags, effort, as_json
+        )
     raise typer.Exit(_STATUSES[verdict])
 
 
@@ -126,34 +140,11 @@ def _kind_of(source: str, property: str | None, arguments: list[str] | None) -> 
     return suffixes.get(Path(source).suffix.lower(), by_flags)
 
 
-def _verify_program(
-    source: str,
-    function: str | None,
-    mode: "maskc.Mode | None",
-    flags: dict[str, Any],
-    binary: bool,
-    page: Path | None,
-    timeout: float | None,
-    jobs: int | None,
-    cluster: str | None,
-    as_json: bool,
-) -> Verdict:
+def _verify_program(source: str, flags: dict[str, Any], as_json: bool, **request: Any) -> Verdict:
     from maskc.verify.report.terminal import print_report
 
-    options = maskc.Options(**flags)
-    report = maskc.verify_program(
-        source,
-        function=function,
-        options=options,
-        mode=mode,
-        binary=binary,
-        html=page,
-        timeout=timeout,
-        jobs=jobs,
-        cluster=cluster,
-        progress=ProgressNotes(),
-    )
-    if not binary and flags.get("model", "value") != "value":
+    report = maskc.verify_program(source, options=maskc.Options(**flags), progress=ProgressNotes(), **request)
+    if not (request["binary"] or request["elf"]) and flags.get("model", "value") != "value":
         note("note: only --binary checks transitions; this verdict is in the value model")
     if as_json:
         typer.echo(report.to_json(), nl=False)
@@ -266,23 +257,35 @@ def _parse_field(text: str) -> "Field":
 
 
 def _verify_elf(
-    path: Path, symbol: str | None, texts: list[str], flags: dict[str, Any], effort: "Effort", as_json: bool
+    path: Path,
+    symbols: list[str],
+    parameters: list[str],
+    variables: dict[str, str],
+    flags: dict[str, Any],
+    effort: "Effort",
+    as_json: bool,
 ) -> Verdict:
-    from maskc.verify.binary import Kind, check_binary, parse_argument
+    from maskc.verify.binary import Kind, check_binary
+    from maskc.verify.binary.description import describe_call
     from maskc.verify.machine import Image
-    from maskc.verify.report.wording import NOT_MODELLED, omissions
+    from maskc.verify.report.wording import NOT_MODELLED, omissions, reach
 
-    arguments = [parse_argument(text) for text in texts]
-    # With no secret, any code at all would be `secure`.
-    if symbol is None or all(argument.kind is not Kind.SECRET for argument in arguments):
-        raise MaskcError(
-            "an ELF file needs --fn SYMBOL and one --arg for each pointer, at least one of them secret"
-        )
+    usage = (
+        "an ELF file needs --fn SYMBOL and one --arg for each parameter, and a secret among what is described"
+    )
+    if len(symbols) > 1:
+        raise MaskcError("an ELF file takes one --fn, since --arg describes one function")
+    if not (symbols and (parameters or variables)):
+        raise MaskcError(usage)
+    image, symbol = Image.load(path), symbols[0]
+    call, arguments = describe_call(image, symbol, parameters, variables)
+    if all(argument.kind is not Kind.SECRET for argument in arguments):  # any code at all would be `secure`
+        raise MaskcError(usage)
     order = flags.pop("order", 1)
     model = maskc.Options(**flags).leakage
     outcome = check_binary(
-        Image.load(path),
-        symbol,
+        image,
+        [call],
         arguments,
         order,
         model,
@@ -298,8 +301,9 @@ def _verify_elf(
         "model": model.name,
         "coverage": coverage,
         "events": outcome.events,
+        "undescribed": outcome.undescribed,
     }
-    subject = f"{symbol} in {path}, at order {order} in the {model.name} model"
+    subject = f"{symbol} in {path}, at order {order} {reach(model.name, has_machine_code=True)}"
     lines = [outcome.reason, *map(str, outcome.witness), *coverage]
     return _show(as_json, outcome.verdict, facts, subject, lines)
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from maskc.comparison.rows import LeftOut, Row
 from maskc.cost import MODEL
+from maskc.verify.report import wording
 from maskc.verify.verdict import Verdict
 
 FORMAT = 1
@@ -48,6 +49,10 @@ class Comparison:
         waiting = cycles if cost.online_cycles is None else cost.online_cycles
         costs = cycles, waiting, cost.random_bytes, cost.code_bytes, row.total_ram_bytes
         return -row.order, bool(row.caveat), *costs
+
+    @property
+    def reach(self) -> str:
+        return f"with verdicts {wording.reach(self.leakage_model, self.binary)}"
 
     @property
     def notes(self) -> list[str]:

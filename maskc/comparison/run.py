@@ -13,7 +13,7 @@ from maskc.compiler.errors import MaskcError
 from maskc.compiler.schemes.registry import SCHEMES, make_scheme, split_scheme
 from maskc.compiler.schemes.unmasked import Unmasked
 from maskc.options import Options
-from maskc.output import path_apart_from, write_files
+from maskc.output import FileKind, destination, write_files
 from maskc.toolchain import ARM_CC
 from maskc.verify.campaign import Scale, in_order
 from maskc.verify.effort import Effort, Progress
@@ -52,9 +52,7 @@ def compare(
     choices, left_out = _choices(schemes or list(SCHEMES), orders, options)
     program = pipeline.load(source)
     export = select_one(program, function).name
-    page = None if html is None else path_apart_from(program.sources, html, "page")
-    if page and page.is_dir():
-        raise MaskcError(f"cannot write the page to {html}: it is a folder")
+    page = None if html is None else destination(html, FileKind.PAGE, program.sources)
     ARM_CC.find()
     pipeline.mask(program, export, choices[0])  # an error of the program's own is no scheme's refusal
 

@@ -34,7 +34,9 @@ def print_comparison(comparison: Comparison) -> None:
     remarks += [f"Left out, {what}: {reason}" for what, reason in comparison.omissions]
 
     console = Console()
-    console.print(plain_text(f"{comparison.function} of {comparison.source}\n"), soft_wrap=True)
+    console.print(
+        plain_text(f"{comparison.function} of {comparison.source}, {comparison.reach}\n"), soft_wrap=True
+    )
     console.print(table)
     for lines in filter(None, (remarks, comparison.notes)):
         console.print(plain_text("\n" + "\n".join(lines)), soft_wrap=True)

@@ -12,8 +12,9 @@ from maskc.compiler.leakage_model import LeakageModel
 from maskc.options import Options
 from maskc.toolchain import ARM_CC, scratch_folder
 from maskc.trace_options import TraceOptions
-from maskc.verify.binary.arguments import Call, Kind, parse_argument
+from maskc.verify.binary.arguments import Kind
 from maskc.verify.binary.buffers import arguments_of, calls_of
+from maskc.verify.binary.description import describe_call
 from maskc.verify.binary.source_lines import source_lines
 from maskc.verify.leakage.bench import Bench, Setup
 from maskc.verify.leakage.signal import Leakage
@@ -66,9 +67,13 @@ def open_device(source: str | Path, function: str | None, options: Options, trac
         parse_window(tracing.window)
     model = options.leakage.members(tracing.chip)
     suffix = Path(source).suffix.lower()
-    if tracing.arguments and suffix == ".mask":
-        raise MaskcError("--arg describes a function of an ELF file; a .mask program has its own parameters")
-    if tracing.arguments or suffix == ".elf":
+    is_described = tracing.arguments or tracing.globals
+    if is_described and suffix == ".mask":
+        flag = "--arg" if tracing.arguments else "--global"
+        raise MaskcError(
+            f"{flag} describes a function of an ELF file; a .mask program has its own parameters"
+        )
+    if is_described or suffix == ".elf":
         return _of_elf(Path(source), function, options, tracing, model)
     return _of_program(pipeline.load(source), function, options, model)
 
@@ -76,14 +81,14 @@ def open_device(source: str | Path, function: str | None, options: Options, trac
 def _of_elf(
     path: Path, symbol: str | None, options: Options, tracing: TraceOptions, model: LeakageModel
 ) -> Device:
-    if symbol is None or not tracing.arguments:
-        raise MaskcError("an ELF file needs --fn SYMBOL and one --arg for each pointer")
+    if symbol is None or not (tracing.arguments or tracing.globals):
+        raise MaskcError("an ELF file needs --fn SYMBOL and one --arg for each parameter")
     if replace(options, model="transition") != Options():
         raise MaskcError("an ELF file is compiled already: of the compiler's flags, only --model bears on it")
-    arguments, image = [parse_argument(text) for text in tracing.arguments], Image.load(path)
-    image.symbol(symbol)
+    image = Image.load(path)
+    call, arguments = describe_call(image, symbol, tracing.arguments, tracing.globals)
     inputs = {
-        position: Port(f"arg{position + 1}", each.size, each.kind is Kind.SECRET)
+        position: Port(each.name, each.size, each.kind is Kind.SECRET)
         for position, each in enumerate(arguments)
         if each.kind in (Kind.SECRET, Kind.PUBLIC)
     }
@@ -92,8 +97,7 @@ def _of_elf(
         for position, each in enumerate(arguments)
         if each.kind in (Kind.OUT, Kind.PUBLIC_OUT)
     ]
-    calls = [Call(symbol, tuple(range(len(arguments))))]
-    target = Target(image, calls, arguments, inputs, outputs, model, _lines(image))
+    target = Target(image, [call], arguments, inputs, outputs, model, _lines(image))
     return Device(target, symbol, tuple(inputs.values()))
 
 

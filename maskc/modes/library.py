@@ -12,7 +12,6 @@ from maskc.c_names import output_name
 from maskc.compiler.errors import MaskcError
 from maskc.modes.registry import DEFINITIONS, Mode
 from maskc.modes.schemes import choose_schemes
-from maskc.output import Library
 from maskc.pipeline import Options, Program
 from maskc.verify.report.model import Report
 
@@ -92,11 +91,8 @@ class Code:
         return self.files() | c_sources.test_support() | {"maskc_harness.c": main}
 
     def complete(self, report: Report) -> Report:
-        return replace(self.plan.complete(report), outputs=verification.digests(self.files()))
-
-    def library(self) -> Library:
-        report = self.complete(verification.report_of(self.core))
-        return Library(self.core.name, self.files() | verification.report_files(self.name, report))
+        build, outputs = replace(report.build, name=self.name), verification.digests(self.files())
+        return replace(self.plan.complete(report), build=build, outputs=outputs)
 
     def _render(self, template: str, **values: object) -> str:
         return c_sources.render(

@@ -28,8 +28,8 @@ def project(cli, monkeypatch, tmp_path):
 def compiles(cli, monkeypatch):
     """Runs the command, and says whether the compiler ran."""
     calls, make_library = [], api.make_library
-    monkeypatch.setattr(api, "make_library", lambda *given: calls.append(given) or make_library(*given))
-    monkeypatch.setattr(compile_cache, "_code_digest", lambda: "this version")
+    monkeypatch.setattr(api, "make_library", lambda *a, **k: calls.append(a) or make_library(*a, **k))
+    monkeypatch.setattr(compile_cache, "source_digest", lambda: "this version")
 
     def run(*flags, folder="out"):
         calls.clear()
@@ -79,7 +79,9 @@ def test_a_file_that_is_gone_is_an_error_again(cli, compiles):
 def test_an_edit_during_a_compile_leaves_no_entry(compiles, monkeypatch):
     make_library = api.make_library
     with monkeypatch.context() as patch:
-        patch.setattr(api, "make_library", lambda *given: append("model.toml", "#\n") or make_library(*given))
+        patch.setattr(
+            api, "make_library", lambda *a, **k: append("model.toml", "#\n") or make_library(*a, **k)
+        )
         compiles()
     shutil.copy(BUNDLED["transition"], "model.toml")
     assert compiles()
@@ -87,18 +89,8 @@ def test_an_edit_during_a_compile_leaves_no_entry(compiles, monkeypatch):
 
 def test_another_version_compiles_again(compiles, monkeypatch):
     compiles()
-    monkeypatch.setattr(compile_cache, "_code_digest", lambda: "the next version")
+    monkeypatch.setattr(compile_cache, "source_digest", lambda: "the next version")
     assert compiles()
-
-
-def test_the_version_covers_data_files(monkeypatch, tmp_path):
-    append("some_package/__init__.py", "")
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(compile_cache, "_PACKAGES", ["some_package"])
-    append("some_package/templates/header.j2", "one")
-    before = compile_cache._code_digest()
-    append("some_package/templates/header.j2", "two")
-    assert compile_cache._code_digest() != before
 
 
 def test_a_damaged_cache_does_no_harm(compiles):

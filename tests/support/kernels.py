@@ -1,5 +1,6 @@
 """Links a translation's Cortex-M4 kernels alone, and lays out their arguments."""
 
+from maskc.binary_check import MachineCode, linked
 from maskc.verify.machine import Image
 from support.thumb import link
 
@@ -23,3 +24,8 @@ def laid_out(rng, buffer, limbs):
     return b"".join(
         x.to_bytes(4 * buffer.shape.limb.words, "little") for share in (limbs, *masks) for x in share
     )
+
+
+def check_export(api, export, effort):
+    with linked(api) as image:
+        return MachineCode(api, image, effort).check(export)

@@ -1,7 +1,8 @@
 """Proves linked Cortex-M4 code secure in a leakage model, from the ELF and a description of its arguments.
 
 The symbolic run
-    arguments   what each pointer points to;  buffers  those of a compiled kernel
+    arguments   what a function is given;  buffers  a compiled kernel;  description  anyone's function
+    origins     what it computes with besides
     terms       symbolic words;  evaluation  their values in many runs at once
     symbolic    `run`, on `memory`, with the events that `probed` and `latches` name
     execution   what it records

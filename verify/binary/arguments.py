@@ -1,4 +1,4 @@
-"""What the pointer arguments of a function point to. This is all that the checker is told."""
+"""What a function is given, by its parameters and in variables. This is all that the checker is told."""
 
 import re
 from dataclasses import dataclass
@@ -19,6 +19,8 @@ class Kind(Enum):
     OUT = "out"  # public on entry; whatever is written to it must be masked
     PUBLIC_OUT = "public-out"  # its final content is the declared result, which may be seen unmasked
     RNG = "rng"  # struct { int (*fill)(void *context, uint32_t *words, size_t count); void *context; }
+    INT = "int"  # a number, passed by value
+    INITIAL = "initial"  # a variable that holds what the ELF starts it with
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,15 @@ class Argument:
     # Of `rng`: further sources that follow it in an array. So many low bits of their words are never all 0.
     nonzero_bits: tuple[int, ...] = ()
     lies_anywhere: bool = False  # and so perhaps not in the RAM of the stack, as a constant in flash does
+    name: str = ""  # by default after its position
+    symbol: str | None = None  # the variable that it lies in, if it is no parameter
+    by_value: bool = False  # each share is a parameter of its own
+    number: int = 0  # of an `int`
 
     def __post_init__(self) -> None:
-        if self.kind is not Kind.RNG and not (self.shares > 0 and 0 < self.total_size <= LARGEST_BUFFER):
+        if self.kind not in (Kind.RNG, Kind.INITIAL) and not (
+            self.shares > 0 and 0 < self.total_size <= LARGEST_BUFFER
+        ):
             raise MaskcError(f"`{self}`: a buffer holds from 1 to {LARGEST_BUFFER:,} bytes")
         if self.kind is not Kind.SECRET and (self.shares, self.element_bits) != (1, 32):
             raise MaskcError(f"`{self}`: only a secret has shares or narrow words")
@@ -50,8 +58,8 @@ class Argument:
             raise MaskcError(f"`{self}`: a codeword cannot have {self.spare_lanes} spare lanes")
 
     def __str__(self) -> str:
-        if self.kind is Kind.RNG:
-            return "rng"
+        if self.kind in (Kind.RNG, Kind.INITIAL):
+            return str(self.kind.value)
         return f"{self.kind.value}:{self.size}" + (f"x{self.shares}" if self.kind is Kind.SECRET else "")
 
     def bits_of(self, word: int) -> int:
@@ -68,7 +76,8 @@ class Call(NamedTuple):
     """One of several functions that run in turn, and the positions of the arguments that it takes."""
 
     symbol: str
-    positions: tuple[int, ...]
+    positions: tuple[int, ...]  # one that is passed by value comes once for each share
+    is_foreign: bool = False  # a user has described it, and may have left something out
 
 
 _SPELLING = re.compile(
@@ -82,7 +91,8 @@ def parse_argument(text: str) -> Argument:
     if not match:
         raise MaskcError(
             f"{text!r} describes no argument; write secret:BYTESxSHARES, public:BYTES, random:BYTES, "
-            "nonzero:BYTES, out:BYTES, public-out:BYTES or rng"
+            "nonzero:BYTES, out:BYTES, public-out:BYTES or rng; for a parameter also int:N or share:NAME, "
+            "and for a variable initial"
         )
     if match["shares"]:
         return Argument(Kind.SECRET, int(match["share"]), int(match["shares"]))

@@ -11,6 +11,7 @@ from maskc.verify.binary.arguments import Argument, Call, Kind
 from maskc.verify.binary.execution import FLASH_ADDRESS, SOURCE, TIMING, Event, Execution, Leftover
 from maskc.verify.binary.forms import Form
 from maskc.verify.binary.judge import Judge, Ruling
+from maskc.verify.binary.origins import complaint
 from maskc.verify.binary.outcome import BRANCH, LEFT_AT_FILL, LEFT_AT_RETURN, Finding, Outcome
 from maskc.verify.binary.source_lines import source_lines
 from maskc.verify.binary.symbolic import run
@@ -60,7 +61,7 @@ def check_binary(
         witness = tuple(replace(finding, source=lines.get(finding.address)) for finding in check.findings)
         return Outcome(Verdict.INSECURE, check.evidence, check.events, witness)
     if check.doubts:
-        return Outcome(Verdict.UNPROVEN, check.doubts[0], check.events)
+        return Outcome(Verdict.UNPROVEN, check.doubts[0], check.events, undescribed=check.undescribed)
     return Outcome(Verdict.SECURE, events=check.events)
 
 
@@ -92,6 +93,7 @@ class _Check:
         self.findings: list[Finding] = []
         self.doubts: list[str] = []
         self.evidence = ""
+        self.undescribed: tuple[str, ...] = ()
 
     def all_paths(self, image: Image, symbol: str | Sequence[Call], arguments: Sequence[Argument]) -> None:
         pending: list[tuple[int, ...]] = [()]
@@ -99,6 +101,7 @@ class _Check:
         while pending and not self.findings:
             choices = pending.pop()
             execution = run(image, symbol, arguments, self._model, choices=choices, deadline=self._deadline)
+            self._require_described(execution)
             decision = execution.stop and execution.stop.decision
             if not (decision and decision.is_public and decision.high == 1):
                 self._path(execution)
@@ -107,6 +110,13 @@ class _Check:
             else:
                 self.doubts.append(f"public inputs choose among more than {MOST_PATHS} control paths")
                 return
+
+    def _require_described(self, execution: Execution) -> None:
+        """A witness would be no better than a proof, since the unknown value may be a mask."""
+        if execution.undescribed:
+            self.undescribed = execution.undescribed
+            self.doubts.insert(0, complaint(self.undescribed))
+            raise _Enough
 
     def _path(self, execution: Execution) -> None:
         judge = Judge(execution, self._deadline)
@@ -127,6 +137,7 @@ class _Check:
         self._leftovers(judge, execution)
         exits, in_flash = [], [event for event in execution.timings if event.kind == FLASH_ADDRESS]
         for fill, failure in zip(execution.fills, execution.failures(), strict=True):
+            self._require_described(failure)
             self.events += len(failure.events)
             if failure.stop or failure.fills:
                 cause = failure.stop.reason if failure.stop else "the function calls it again"

@@ -85,6 +85,7 @@ class Execution:
     _exits: tuple[Callable[[], "Execution"], ...] = field(repr=False)
     between: tuple[Leftover, ...] = ()  # as `leftovers`, at the return of each call before the last
     timings: tuple[Event, ...] = ()  # of the two kinds that show in the time, and not to a probe
+    undescribed: tuple[str, ...] = ()  # what a foreign function has computed with, and took for public
 
     @property
     def results(self) -> tuple[Term, ...]:

@@ -6,6 +6,7 @@ changed since start-up.
 """
 
 import copy
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import reduce
@@ -36,8 +37,11 @@ class Memory:
         self.pointers: list[int] = []
         free = _BUFFERS
         for argument in arguments:
-            self.pointers.append(free)
+            self.pointers.append(image.symbol(argument.symbol).address if argument.symbol else free)
             free = (free + argument.total_size + _GUARD + 7) & ~7
+        self._by_address = sorted(range(len(arguments)), key=self.pointers.__getitem__)
+        self._starts = sorted(self.pointers)
+        self._variables = [position for position, argument in enumerate(arguments) if argument.symbol]
         if free > _STACK_BOTTOM:
             raise MaskcError("the arguments do not fit in memory")
         sources = len(arguments) * (1 + sum(len(argument.nonzero_bits) for argument in arguments))
@@ -54,10 +58,34 @@ class Memory:
         self._era = ""
         self._tables: dict[tuple[int, ...], tuple[Table, Table, Table]] = {}
 
-    def pass_on_stack(self, pointers: Sequence[Term]) -> None:
-        self._stack_end = STACK_TOP + 4 * len(pointers)
-        for n, pointer in enumerate(pointers):
-            self.write(STACK_TOP + 4 * n, 4, pointer)
+    def pass_arguments(self, positions: Sequence[int]) -> list[Term]:
+        """Gives the words that go to registers, and puts the rest on the stack."""
+        words = []
+        for n, position in enumerate(positions):
+            start = self.pointers[position]
+            if self._arguments[position].by_value:
+                words.append(self.word(start + 4 * positions[:n].count(position)))
+            else:
+                words.append(self._terms.constant(start))
+        self._stack_end = STACK_TOP + 4 * len(words[4:])
+        for n, word in enumerate(words[4:]):
+            self.write(STACK_TOP + 4 * n, 4, word)
+        return words[:4]
+
+    def is_described(self, address: int) -> bool:
+        return self._owner(address) is not None
+
+    def is_own_stack(self, address: int) -> bool:
+        return _STACK_BOTTOM <= address < STACK_TOP
+
+    def undescribed(self, address: int) -> str | None:
+        """A name for what lies in this byte on entry, unless the description or the ELF says what."""
+        if self.is_own_stack(address):
+            return f"the stack at sp{(address & ~3) - STACK_TOP:+}"
+        if self._stack_end <= address < CALLER:
+            return f"parameter {5 + (address - STACK_TOP) // 4}"
+        is_variable = any(s.writable and s.address <= address < s.end for s in self._image.segments)
+        return self._image.name_at(address) if is_variable and not self.is_described(address) else None
 
     def source_at(self, address: int) -> tuple[int, int]:
         """The argument whose `fill` lies there, and how many low bits of its words are not all zero, or 0."""
@@ -76,7 +104,7 @@ class Memory:
 
     def memory_of(self, address: Term) -> int:
         """Which one an access goes to. A buffer that may lie anywhere counts as a memory of its own."""
-        at = self._one_value(address)
+        at = self.one_value(address)
         if at >= _BUFFERS:
             position = self._owner(at)
             return (
@@ -86,7 +114,7 @@ class Memory:
             )
         return FLASH if any(s.is_flash and s.address <= at < s.end for s in self._image.segments) else RAM
 
-    def _one_value(self, address: Term) -> int:
+    def one_value(self, address: Term) -> int:
         if address.op is Op.CONSTANT:
             return address.low
         index, base = split_constant(address)
@@ -125,6 +153,7 @@ class Memory:
         terms = self._terms
         index, base = split_constant(address)
         key = (base, index.low, index.high, index.ones, size, alignment)
+        self._require_unchanged(base + index.low & WORD, index.high - index.low + size)
         if key not in self._tables:
             self._tables[key] = self._tabulate(base, index, size, alignment)
         value, word, overhang = (terms.lookup(table, index) for table in self._tables[key])
@@ -136,7 +165,7 @@ class Memory:
         start = self.pointers[position]
         end = start + self._arguments[position].total_size
         addresses = range(start, end, 4)
-        if self._written.isdisjoint(addresses):
+        if self._written.isdisjoint(range(start & ~3, end, 4)):
             return ()
         return tuple(self.read(address, min(4, end - address)) for address in addresses)
 
@@ -162,6 +191,15 @@ class Memory:
                 yield f"the stack at sp{address - STACK_TOP:+}", self._words[address]
             elif self._owner(address) is None:
                 yield f"the memory at {self._image.place(address)}", self._words[address]
+
+    def _require_unchanged(self, first: int, span: int) -> None:
+        """Of the variables that a table may lie in, only one that still has its initial content will do."""
+        for position in self._variables:
+            start, argument = self.pointers[position], self._arguments[position]
+            words = range(start & ~3, start + argument.total_size + 3 & ~3, 4)
+            is_touched = words.start < first + span and first < words.stop
+            if is_touched and (argument.kind is not Kind.INITIAL or not self._written.isdisjoint(words)):
+                raise Fault(f"the address is not a constant, and {argument.name} is no constant table")
 
     def _tabulate(self, base: int, index: Term, size: int, alignment: int) -> tuple[Table, Table, Table]:
         """The values, the words, and the bits of the last word that lie past read-only memory."""
@@ -191,62 +229,90 @@ class Memory:
     def _constant_bytes(self, address: int, size: int) -> bytes:
         """As far as read-only memory goes, across adjoining segments."""
         data = b""
-        while len(data) < size and (
-            more := self._image.constant_bytes(address + len(data), size - len(data))
-        ):
+        while len(data) < size:
+            at = address + len(data)
+            owner = self._owner(at)
+            is_initial = owner is not None and self._arguments[owner].kind is Kind.INITIAL
+            more = (
+                self._image.content(at, 1) if is_initial else self._image.constant_bytes(at, size - len(data))
+            )
+            if not more:
+                break
             data += more
         return data
 
     def _owner(self, address: int) -> int | None:
-        position = bisect_right(self.pointers, address) - 1
+        position = self._last_from(address)
         inside = position >= 0 and address < self.pointers[position] + self._arguments[position].total_size
         return position if inside else None
+
+    def _last_from(self, address: int) -> int:
+        """The last argument that starts at or before an address, or -1."""
+        rank = bisect_right(self._starts, address)
+        return self._by_address[rank - 1] if rank else -1
 
     def _check(self, address: int, size: int, writing: bool) -> None:
         if _STACK_BOTTOM <= address <= self._stack_end - size:
             return
         last = address + size - 1
         # A load may run on to the end of the word, which the probe sees in any case.
-        if self._owner(address) is not None and self._owner(last if writing else last & ~3) is not None:
+        ends = address, last if writing else last & ~3
+        if address >= _BUFFERS and all(map(self.is_described, ends)):
             return
         for segment in self._image.segments:
             if segment.address <= address <= last < segment.end:
                 if writing and not segment.writable:
                     raise Fault(f"it writes to read-only memory at {self._image.place(address)}")
                 return
-        position = bisect_right(self.pointers, address + _GUARD // 2) - 1
+        position = self._last_from(address + _GUARD // 2)
         if (
             position >= 0
             and address < self.pointers[position] + self._arguments[position].total_size + _GUARD
         ):
-            where = f"offset {address - self.pointers[position]} of argument {position + 1}"
+            name = re.sub("^arg(?=[0-9]+$)", "argument ", self._name(position))
+            where = f"offset {address - self.pointers[position]} of {name}"
             raise Fault(f"{size} bytes at {where} lie outside `{self._arguments[position]}`")
         raise Fault(f"there is no memory at {address:#010x}")
 
     def _initial_word(self, address: int) -> Term:
-        terms, position = self._terms, self._owner(address)
-        if position is None:
-            in_stack = _STACK_BOTTOM <= address < STACK_TOP
-            name = f"stack{address - STACK_TOP:+}" if in_stack else f"memory_{address:x}"
-            unknown = self._unknown(self._era + name)
-            self._found.append(address)
-            known = [] if in_stack else [self._image.constant_bytes(address + n, 1) for n in range(4)]
-            if not any(known):
-                return unknown
-            parts = [terms.constant(b[0]) if b else self._byte(unknown, n) for n, b in enumerate(known)]
-        else:
+        owners = [self._owner(address + n * (address < _BUFFERS)) for n in range(4)]
+        if (position := owners[0]) is not None and position == owners[3]:
             argument, offset = self._arguments[position], address - self.pointers[position]
             if argument.kind is Kind.RNG and offset % 8 == 0:
-                return terms.constant(SOURCES + 4 * (position + offset // 8 * len(self._arguments)) | 1)
-            if argument.size % 4 == 0 and argument.kind is not Kind.NONZERO:
+                return self._terms.constant(SOURCES + 4 * (position + offset // 8 * len(self._arguments)) | 1)
+            if argument.size % 4 == offset % 4 == 0 and argument.kind is not Kind.NONZERO:
                 return self._input(position, offset)[0]
-            parts = [self._byte(*self._input(position, offset + n)) for n in range(4)]
+        other = self._other_word(address) if None in owners else self._terms.constant(0)
+        if owners == [None] * 4:
+            return other
+        others = self._bytes.get(address) or [self._byte(other, n) for n in range(4)]
+        self._bytes[address] = [
+            others[n] if at is None else self._byte(*self._input(at, address + n - self.pointers[at]))
+            for n, at in enumerate(owners)
+        ]
+        return self._join(self._bytes[address])
+
+    def _other_word(self, address: int) -> Term:
+        """What it holds if no argument lies there."""
+        in_stack = self.is_own_stack(address)
+        name = f"stack{address - STACK_TOP:+}" if in_stack else f"memory_{address:x}"
+        unknown = self._unknown(self._era + name)
+        self._found.append(address)
+        known = [] if in_stack else [self._image.constant_bytes(address + n, 1) for n in range(4)]
+        if not any(known):
+            return unknown
+        parts = [self._terms.constant(b[0]) if b else self._byte(unknown, n) for n, b in enumerate(known)]
         self._bytes[address] = parts
         return self._join(parts)
 
     def _input(self, position: int, offset: int) -> tuple[Term, int]:
         """The variable that holds this byte of an argument, and which of its bytes that is."""
-        argument, name = self._arguments[position], f"arg{position + 1}"
+        argument, name = self._arguments[position], self._name(position)
+        if argument.kind is Kind.INT:
+            return self._terms.constant(argument.number), offset
+        if argument.kind is Kind.INITIAL:
+            word = self._image.content(self.pointers[position] + (offset & ~3), 4)
+            return self._terms.constant(int.from_bytes(word, "little")), offset & 3
         if argument.kind is Kind.RNG or offset >= argument.total_size:
             return self._unknown(
                 f"{name}.context{offset // 8 or ''}" if argument.kind is Kind.RNG else f"after_{name}"
@@ -262,6 +328,9 @@ class Memory:
         bits = argument.bits_of(offset // 4)
         variable = Variable(kind, f"{name}[{offset // 4}]", position, offset // 4, share, bits)
         return self._terms.variable(variable), offset & 3
+
+    def _name(self, position: int) -> str:
+        return self._arguments[position].name or f"arg{position + 1}"
 
     def _unknown(self, name: str) -> Term:
         return self._terms.variable(Variable(Kind.PUBLIC, name))

@@ -41,3 +41,5 @@ class Outcome:
     reason: str = ""
     events: int = 0  # that involve a share or a random, on all control paths
     witness: tuple[Finding, ...] = ()
+    undescribed: tuple[str, ...] = ()
+    argument: str = ""  # of our own, that a proof rests on besides what was checked

@@ -7,13 +7,15 @@ from itertools import product
 from typing import NamedTuple
 
 from maskc.compiler.leakage_model import LAG, Group, LeakageModel, Opcode, Route, Routes, Tap
+from maskc.verify.binary.arguments import Call
 from maskc.verify.binary.execution import MEMORY_OVERWRITE, REGISTER_OVERWRITE
 from maskc.verify.binary.latches import RAM, Arrival, Latches, Meeting
-from maskc.verify.binary.memory import Memory
+from maskc.verify.binary.memory import CALLER, STACK_TOP, Memory
+from maskc.verify.binary.origins import Origins
 from maskc.verify.binary.terms import Op, Term, Terms, describe
 from maskc.verify.machine import Fault, Image
 from maskc.verify.machine.decoder import Decoder
-from maskc.verify.machine.instruction import PC, REGISTER_COUNT, Instruction
+from maskc.verify.machine.instruction import LR, PC, REGISTER_COUNT, SP, Instruction
 from maskc.verify.machine.opcodes import opcode_of
 from maskc.verify.machine.semantics import execute, passes
 from maskc.verify.machine.state import State
@@ -34,6 +36,7 @@ class Probed(Terms, State[Term]):
 
     _memory: Memory
     _latches: Latches
+    _origins: Origins | None = None  # only for a function that a user has described
 
     def __init__(self, model: LeakageModel, image: Image) -> None:
         super().__init__()
@@ -57,9 +60,21 @@ class Probed(Terms, State[Term]):
     def _meet(self, latch: int, old: Term, new: Term, meeting: Meeting) -> None:
         """The two may follow one another in a latch."""
 
+    @property
+    def undescribed(self) -> tuple[str, ...]:
+        return tuple(self._origins.used) if self._origins else ()
+
+    def _pass(self, call: Call) -> None:
+        words = self._memory.pass_arguments(call.positions)
+        self._registers[: len(words)] = words
+        self._registers[SP], self._registers[LR] = self.constant(STACK_TOP), self.constant(CALLER | 1)
+        self._origins = Origins(len(words)) if call.is_foreign else None
+
     def _carry_out(self, i: Instruction) -> bool:
         """As `execute`, with all that the instruction feeds."""
         self._instruction = i
+        if self._origins:
+            self._origins.before(i)
         if not passes(self, i):
             self._feed_skipped(i, self._registers)
             return execute(self, i)
@@ -73,6 +88,8 @@ class Probed(Terms, State[Term]):
                 self._feed_late(route, register)
         before = list(self._registers) if PC in i.targets or self._has_lag else []
         execute(self, i)
+        if self._origins:
+            self._origins.after(i, self._memory)
         if self._has_lag:
             for route, source in product(self._routes.get(Tap.DATA, ()), i.sources):
                 self._feed_late(route, source)
@@ -147,6 +164,8 @@ class Probed(Terms, State[Term]):
         self._handle(Tap.RESULT, value)
 
     def load(self, address: Term, size: int, alignment: int) -> Term:
+        if self._origins:
+            self._origins.load(self._memory.one_value(address), size, self._memory)
         if address.op is not Op.CONSTANT:
             self._show(address)
             value, word = self._memory.look_up(address, size, alignment)
@@ -162,6 +181,8 @@ class Probed(Terms, State[Term]):
     def store(self, address: Term, size: int, alignment: int, value: Term) -> None:
         self._show(address)
         start = self._fixed(address)
+        if self._origins:
+            self._origins.store(start, size)
         before = {at: self._memory.word(at) for at in _words_touched(start, size, alignment)}
         self._memory.write(start, size, value)
         self._stored(

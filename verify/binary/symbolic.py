@@ -26,12 +26,10 @@ from maskc.verify.binary.probed import Probed
 from maskc.verify.binary.terms import Op, Term, Variable, describe
 from maskc.verify.gadgets.deadline import Deadline
 from maskc.verify.machine import Fault, Image, UnknownInstruction
-from maskc.verify.machine.instruction import CALLER_SAVED, LR, REGISTER_COUNT, S0, SP
+from maskc.verify.machine.instruction import CALLER_SAVED, LR, REGISTER_COUNT, REGISTER_NAMES, S0, SP
 from maskc.verify.machine.semantics import VARIABLE_TIME
 
 MOST_STEPS = 2_000_000
-
-_REGISTER_NAMES = (*(f"r{n}" for n in range(SP)), "sp", "lr", "pc", *(f"s{n}" for n in range(32)))
 
 
 def run(
@@ -109,6 +107,7 @@ class _Core(Probed):
             _exits=tuple(self._exits),
             between=self._between,
             timings=tuple(self._timings),
+            undescribed=self.undescribed,
         )
 
     def _enter(self, call: Call, name: str) -> None:
@@ -118,10 +117,7 @@ class _Core(Probed):
         for number, term in left.items():  # by an earlier call; the caller may keep or replace any bit
             kept = self.and_(term, self._unknown(f"{name}.kept_{number}"))
             self._registers[number] = self.or_(kept, self._registers[number])
-        pointers = [self.constant(self._memory.pointers[position]) for position in call.positions]
-        self._registers[: len(pointers[:4])] = pointers[:4]
-        self._memory.pass_on_stack(pointers[4:])
-        self._registers[SP], self._registers[LR] = self.constant(STACK_TOP), self.constant(CALLER | 1)
+        self._pass(call)
 
     def _advance(self) -> Stop | None:
         decision = None
@@ -171,6 +167,8 @@ class _Core(Probed):
         self._spoil(CALLER_SAVED, name)
         self._spoil_stack(stack, name)
         self.pc = back - 1
+        if self._origins:
+            self._origins.drawn(address, count)
         self._exits.append(partial(_Core._fail, self._fork()))
 
         places = range(address, address + 4 * count, 4)
@@ -219,6 +217,7 @@ class _Core(Probed):
         other._conditions, other._choices = dict(self._conditions), ()
         other._events, other._timings, other._fills, other._exits = [], [], [], []
         other._later_calls, other._between = [], ()
+        other._origins = self._origins and self._origins.fork()
         return other
 
     def _fail(self) -> Execution:
@@ -232,7 +231,7 @@ class _Core(Probed):
     def _spoil(self, registers: Iterable[int], when: str) -> None:
         """These registers, the flags and the latches get public values."""
         for register in registers:
-            self._registers[register] = self._unknown(f"{when}.{_REGISTER_NAMES[register]}")
+            self._registers[register] = self._unknown(f"{when}.{REGISTER_NAMES[register]}")
         self.n, self.z, self.c, self.v = (self.and_(self._unknown(f"{when}.{flag}"), 1) for flag in "nzcv")
         self.ge, self.primask = self._unknown(f"{when}.ge"), self.and_(self._unknown(f"{when}.primask"), 1)
         latches, self._earlier = self._model.latches, ()
@@ -249,12 +248,12 @@ class _Core(Probed):
 
     def _leftovers(self, memory: Iterable[tuple[str, Term]]) -> tuple[Leftover, ...]:
         places = [
-            *zip(_REGISTER_NAMES, self._registers, strict=True),
+            *zip(REGISTER_NAMES, self._registers, strict=True),
             *((f"the {name} latch", term) for name, term in self._latches),
             *(
                 (f"{name}, as a read port may still see it,", old)
                 for earlier in self._earlier
-                for name, old, now in zip(_REGISTER_NAMES, earlier, self._registers, strict=True)
+                for name, old, now in zip(REGISTER_NAMES, earlier, self._registers, strict=True)
                 if old is not now
             ),
             *memory,

@@ -11,9 +11,6 @@ from maskc.verify.gadgets.outcome import Outcome, Probe
 from maskc.verify.gadgets.sweep import Progress, Workers
 from maskc.verify.verdict import Verdict
 
-# The checker, and the definitions that give a netlist its meaning.
-CHECKER = ("maskc.verify.gadgets", "maskc.compiler.netlist", "maskc.compiler.algebra")
-
 
 def check_cached(
     netlist: Netlist,
@@ -29,7 +26,7 @@ def check_cached(
 ) -> Outcome:
     """As `check`. An entry serves the same wires and ports, the same question and the same checker."""
     content = netlist.wires, netlist.inputs, netlist.outputs
-    key = repr((source_digest(*CHECKER), content, property, order, glitch, expose_products, proof_only))
+    key = repr((source_digest(), content, property, order, glitch, expose_products, proof_only))
     if entry := load(key):
         witness = tuple(Probe(**probe) for probe in entry["witness"])
         return Outcome(Verdict(entry["verdict"]), witness, entry["reason"], entry["scope"])

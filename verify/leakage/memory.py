@@ -47,7 +47,7 @@ class SimulatedMemory(Memory):
             words = [*(self._merge(odd, b, a) for a, b in pairs), *words[len(words) & ~1 :]]
         return terms.and_(terms.lsr(words[0], shift), (1 << 8 * size) - 1), words[0]
 
-    def _one_value(self, address: Term) -> int:
+    def one_value(self, address: Term) -> int:
         return address.low if address.op is Op.CONSTANT else self._example(address)
 
     def write_anywhere(self, address: Term, size: int, alignment: int, value: Term) -> tuple[Term, Term]:
@@ -107,11 +107,6 @@ class SimulatedMemory(Memory):
             return self._terms.constant(0), 0
         return super()._input(position, offset)
 
-    def _initial_word(self, address: int) -> Term:
-        if self._owner(address) is not None:
-            return super()._initial_word(address)
-        word = 0
-        for segment in self._image.segments:
-            for at in range(max(address, segment.address), min(address + 4, segment.end)):
-                word |= segment.data[at - segment.address] << 8 * (at - address)
-        return self._terms.constant(word)
+    def _other_word(self, address: int) -> Term:
+        content = b"".join(self._image.content(address + n, 1) or b"\0" for n in range(4))
+        return self._terms.constant(int.from_bytes(content, "little"))

@@ -14,7 +14,8 @@ from maskc.compiler.errors import MaskcError
 from maskc.verify.binary.arguments import Call, Kind
 from maskc.verify.binary.execution import MEMORY_OVERWRITE, REGISTER_OVERWRITE, VALUE
 from maskc.verify.binary.latches import Latches, Meeting
-from maskc.verify.binary.memory import CALLER, SOURCES, STACK_TOP
+from maskc.verify.binary.memory import CALLER, SOURCES
+from maskc.verify.binary.origins import complaint
 from maskc.verify.binary.probed import Probed
 from maskc.verify.binary.terms import FORMULAS, Op, Term, Variable, cone
 from maskc.verify.leakage.generators import Masks
@@ -23,7 +24,7 @@ from maskc.verify.leakage.source import EventKind
 from maskc.verify.leakage.stimuli import Draw, Stimuli
 from maskc.verify.leakage.target import Target
 from maskc.verify.machine import DEFAULT, Fault
-from maskc.verify.machine.instruction import CALLER_SAVED, LR, REGISTER_COUNT, SP, Instruction
+from maskc.verify.machine.instruction import CALLER_SAVED, LR, REGISTER_COUNT, Instruction
 from maskc.verify.machine.timing import cycles_of_pair
 
 MOST_STEPS = 2_000_000
@@ -92,7 +93,13 @@ class Recording(Probed):
 
     def advance(self, steps: int) -> None:
         """Goes on for so many more steps, or to the end."""
-        last = len(self.instructions) + steps
+        try:
+            self._advance(len(self.instructions) + steps)
+        finally:  # it is also the likeliest cause of a fault
+            if self.undescribed:
+                raise MaskcError(complaint(self.undescribed))
+
+    def _advance(self, last: int) -> None:
         while len(self.instructions) < last and not self.is_complete:
             if self.pc < CALLER:
                 self._step(self._decoder.at(self.pc, self.it_state))
@@ -136,10 +143,7 @@ class Recording(Probed):
     def _enter(self, call: Call) -> None:
         self.pc, self.it_state = self.target.image.symbol(call.symbol).address, 0
         self._clear(range(REGISTER_COUNT))
-        pointers = [self.constant(self.pointers[position]) for position in call.positions]
-        self._registers[: len(pointers[:4])] = pointers[:4]
-        self._memory.pass_on_stack(pointers[4:])
-        self._registers[SP], self._registers[LR] = self.constant(STACK_TOP), self.constant(CALLER | 1)
+        self._pass(call)
 
     def _clear(self, registers: Iterable[int]) -> None:
         """Code outside the model leaves zeros in these registers, the flags and the latches."""
@@ -164,6 +168,8 @@ class Recording(Probed):
             self._drawn += 1
         self.draws.append(Draw(count, nonzero_bits))
         self._clear((0, *CALLER_SAVED))
+        if self._origins:
+            self._origins.drawn(address, count)
         self.pc = back - 1
 
     # Control: one run shows the way, and every other is checked to take it too
@@ -226,4 +232,6 @@ class Recording(Probed):
         if address.op is Op.CONSTANT:
             super().store(address, size, alignment, value)
             return
+        if self._origins:
+            self._origins.store(self._example(address), size)
         self._stored(value, [(address, *self._memory.write_anywhere(address, size, alignment, value))])

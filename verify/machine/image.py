@@ -1,5 +1,6 @@
 """What a linked ELF puts in memory, as it stands once start-up code has run, and what it calls things."""
 
+import hashlib
 import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -13,12 +14,14 @@ from elftools.elf.constants import P_FLAGS, SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import Symbol as ElfSymbol
 from elftools.elf.sections import SymbolTableSection
+from elftools.elf.segments import Segment as ElfSegment
 
 from maskc.compiler.errors import MaskcError
 from maskc.compiler.interface import RAM_TABLE
 
 LARGEST_IMAGE = 256 << 20  # bytes, of the file and of the memory that it asks for
 _SRAM = range(0x20000000, 0x40000000)  # in the memory map of Armv7-M
+_STM32_FLASH = range(0x08000000, 0x10000000)
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Image:
     segments: tuple[Segment, ...]  # disjoint, in order of address
     symbols: Mapping[str, Symbol]
     ambiguous: frozenset[str] = frozenset()  # names of several local symbols, and of no global one
+    sha256: str = ""  # of the file
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Image":
@@ -65,7 +69,7 @@ class Image:
             elf = _linked_arm_elf(content)
             tables = (each for each in elf.iter_sections() if isinstance(each, SymbolTableSection))
             entries = [entry for table in tables for entry in table.iter_symbols()]
-            return cls(path, _segments(elf, entries), *_symbols(entries))
+            return cls(path, _segments(elf, entries), *_symbols(entries), hashlib.sha256(content).hexdigest())
         except MaskcError as error:
             raise MaskcError(f"{path}: {error}") from error
         except (ELFError, ConstructError, ValueError, OverflowError, AssertionError) as error:
@@ -85,6 +89,24 @@ class Image:
                 start = address - segment.address
                 return segment.data[start : start + size]
         return b""
+
+    def content(self, address: int, size: int) -> bytes:
+        """Up to `size` bytes from `address` on, as start-up code leaves them."""
+        data = b""
+        for segment in self.segments:
+            if segment.address <= (at := address + len(data)) < segment.end:
+                data += segment.data[at - segment.address : address + size - segment.address]
+        return data
+
+    def name_at(self, address: int) -> str:
+        """Of the variable there. In assembly a label may have no size."""
+        spans = [(each.address, each.size, name) for name, each in self.symbols.items()]
+        start = max((each.address for each in self.segments if each.address <= address), default=0)
+        sized = [name for at, size, name in spans if 0 <= address - at < size]
+        labels = [
+            (at, name[0] != "_", name) for at, size, name in spans if not size and start <= at <= address
+        ]
+        return sized[0] if sized else max(labels)[2] if labels else f"the memory at {address & ~3:#010x}"
 
     def place(self, address: int) -> str:
         """An address for a message, such as `0x00008006 (encrypt+0x6)`."""
@@ -117,7 +139,7 @@ def _segments(elf: ELFFile, entries: list[ElfSymbol]) -> tuple[Segment, ...]:
         if section["sh_flags"] & (SH_FLAGS.SHF_ALLOC | SH_FLAGS.SHF_WRITE) == SH_FLAGS.SHF_ALLOC
     ]
     constant += [
-        (entry["st_value"], entry["st_value"] + entry["st_size"], True)
+        (entry["st_value"], entry["st_value"] + entry["st_size"], not _stays_in_flash(entry, loaded))
         for entry in entries
         if entry.name.startswith(RAM_TABLE) and entry["st_info"]["type"] == "STT_OBJECT"
     ]
@@ -132,6 +154,17 @@ def _segments(elf: ELFFile, entries: list[ElfSymbol]) -> tuple[Segment, ...]:
         if second.address < first.end:
             raise MaskcError(f"two segments overlap at {second.address:#010x}")
     return tuple(segments)
+
+
+def _stays_in_flash(table: ElfSymbol, loaded: list[ElfSegment]) -> bool:
+    """Whatever its name says, a linker script may leave it with the code, where nothing copies it."""
+    address = table["st_value"]
+    return address not in _SRAM and any(
+        0 <= address - each["p_vaddr"] < each["p_memsz"]
+        and each["p_paddr"] == each["p_vaddr"]
+        and (each["p_flags"] & P_FLAGS.PF_X or address in _STM32_FLASH)
+        for each in loaded
+    )
 
 
 def _protect(segment: Segment, constant: list[tuple[int, int, bool]]) -> Iterator[Segment]:

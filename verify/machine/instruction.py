@@ -9,6 +9,7 @@ from dataclasses import dataclass
 # Registers are numbered r0 to r15, then s0 to s31. A double register is its two halves.
 SP, LR, PC, S0 = 13, 14, 15, 16
 REGISTER_COUNT = S0 + 32
+REGISTER_NAMES = (*(f"r{n}" for n in range(SP)), "sp", "lr", "pc", *(f"s{n}" for n in range(32)))
 CALLER_SAVED = (1, 2, 3, 12, LR, *range(S0, S0 + 16))  # what a callee may spoil, besides its result in r0
 WORD = 0xFFFFFFFF
 

@@ -5,11 +5,8 @@ from dataclasses import asdict
 from maskc.compiler.cache import load, store
 from maskc.compiler.netlist import Netlist
 from maskc.compiler.source_digest import source_digest
-from maskc.verify.gadgets.cached import CHECKER
 from maskc.verify.random_probing.checker import Progress, count_failures
 from maskc.verify.random_probing.failures import Failures, Notion
-
-_COUNTER = (*CHECKER, "maskc.verify.random_probing", "maskc.verify.random_probing._enumerator")
 
 
 def count_cached(
@@ -24,7 +21,7 @@ def count_cached(
 ) -> Failures:
     """As `count_failures`. An entry serves the same wires and ports, question and checker."""
     content = netlist.wires, netlist.inputs, netlist.outputs
-    key = repr((source_digest(*_COUNTER), content, notion, order, size, any_ring))
+    key = repr((source_digest(), content, notion, order, size, any_ring))
     if entry := load(key):
         return Failures(**entry | {"notion": notion})
     failures = count_failures(

@@ -15,6 +15,8 @@ from maskc.verify.verdict import Verdict
 
 FORMAT = 1
 
+KINDS_OF_BASIS = ("checked", "theorem", "argument", "none")
+
 _NOT_IN_JSON = {"json": False}
 
 
@@ -23,10 +25,16 @@ class Basis(Enum):
 
     ENUMERATION = "enumeration"
     SHARE_WISE = "share-wise"
-    THEOREM = "theorem"
+    THEOREM = "theorem"  # published
+    ARGUMENT = "argument"  # our own, which nobody has reviewed
     ALGEBRA = "algebra"
     Z3 = "z3"
     NONE = "none"  # it is not established
+
+    @property
+    def kind(self) -> str:
+        """One of `KINDS_OF_BASIS`."""
+        return self.value if self.value in KINDS_OF_BASIS else "checked"
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,7 @@ class FunctionSummary:
     at: Location | None
     rule: str
     accepted: bool
+    basis: Basis
     refreshes: tuple[Refresh, ...]
     costs: Costs
     drawing: Drawing = field(metadata=_NOT_IN_JSON, repr=False)
@@ -101,6 +110,8 @@ class BinarySummary:
     function: str
     verdict: Verdict
     events: int
+    basis: Basis
+    detail: str
 
 
 @dataclass(frozen=True)
@@ -173,6 +184,23 @@ class RandomProbing:
 
 
 @dataclass(frozen=True)
+class Provenance:
+    maskc: str
+    maskc_digest: str  # of its code, which tells apart two states of one version
+    python: str
+    toolchain: str | None  # None if no machine code was made
+    command: str
+    name: str | None
+    harden: str
+    model: str  # as given, which steers the hardening
+    tables: str
+    reserve: str | None
+    optimize: str
+    effort: int
+    elf_sha256: str | None
+
+
+@dataclass(frozen=True)
 class Report:
     format: int = field(default=FORMAT, init=False)
     verdict: Verdict
@@ -185,6 +213,7 @@ class Report:
     target: str
     refresh: str
     model: str  # the one that the verdict holds in
+    bases: Mapping[str, int] = field(init=False)  # how many steps have each kind of basis
     coverage: tuple[str, ...]
     assumptions: tuple[str, ...]
     findings: tuple[Remark, ...]
@@ -197,9 +226,16 @@ class Report:
     binary: tuple[BinarySummary, ...]
     failure_bound: float | None  # of one call of the worst export, in the random-probing model
     random_probing: RandomProbing | None
+    build: Provenance
     sources: Mapping[str, str]  # SHA-256 by name, as are the outputs
     outputs: Mapping[str, str]
     paths: Mapping[str, str] = field(metadata=_NOT_IN_JSON, repr=False)  # where each source is, by name
+
+    def __post_init__(self) -> None:
+        steps = [proof.basis for gadget in self.gadgets for proof in gadget.proofs]
+        steps += [each.basis for part in (self.functions, self.rewrites, self.binary) for each in part]
+        kinds = [basis.kind for basis in steps]
+        object.__setattr__(self, "bases", {kind: kinds.count(kind) for kind in KINDS_OF_BASIS})
 
     def to_json(self) -> str:
         return json.dumps(self, default=_plain, indent=1) + "\n"

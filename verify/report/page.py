@@ -5,12 +5,16 @@ from importlib import resources
 
 import jinja2
 
-from maskc.verify.report import wording
+from maskc.verify.report import grouping, wording
 from maskc.verify.report.model import Report
 
 
 def render_page(report: Report) -> str:
-    return page_environment().get_template("page.html.j2").render(report=report, wording=wording)
+    return (
+        page_environment()
+        .get_template("page.html.j2")
+        .render(report=report, wording=wording, grouping=grouping)
+    )
 
 
 def page_environment(package: str = "maskc.verify.report") -> jinja2.Environment:

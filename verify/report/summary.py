@@ -4,11 +4,15 @@ from collections import Counter
 
 from maskc.compiler.dialects.gadget import RefreshOp
 from maskc.compiler.errors import Location
-from maskc.compiler.schemes.scheme import Job
+from maskc.compiler.netlist import Property
+from maskc.compiler.schemes.scheme import Job, Rule
 from maskc.verify.composition import GadgetGraph, Judgement
 from maskc.verify.report.drawing import draw
-from maskc.verify.report.model import Costs, FunctionSummary, Refresh
+from maskc.verify.report.model import Basis, Costs, FunctionSummary, Refresh
 from maskc.verify.report.places import Places
+
+_PUBLISHED_RULES = (Rule.TIGHT, Rule.PROPAGATION, Rule.PINI)
+_PUBLISHED_NOTIONS = {Property.NI, Property.SNI, Property.FREE_SNI, Property.PINI, Property.NIO}
 
 
 def summarize(
@@ -30,9 +34,21 @@ def summarize(
     )
     failures = [finding for finding in judgement.findings if finding.result is None]
     drawing = draw(graph, failures, places)
+    basis = Basis.NONE if failures else _basis(graph, judgement.rule)
     return FunctionSummary(
-        name, places(at), judgement.rule.value, not failures, _refreshes(graph, places), costs, drawing
+        name, places(at), judgement.rule.value, not failures, basis, _refreshes(graph, places), costs, drawing
     )
+
+
+def _basis(graph: GadgetGraph, rule: Rule) -> Basis:
+    """Why code that the rule accepts is secure."""
+    if rule is Rule.UNMASKED:
+        return Basis.NONE
+    if rule is Rule.WHOLE and graph.scheme.order > 1:  # at order 1 it is cut into stretches
+        return Basis.ENUMERATION
+    gadgets = {id(use.gadget): use.gadget for use in graph.uses if use.gadget}.values()
+    notions = {claim.property for gadget in gadgets for claim in gadget.claims}
+    return Basis.THEOREM if rule in _PUBLISHED_RULES and notions <= _PUBLISHED_NOTIONS else Basis.ARGUMENT
 
 
 def _refreshes(graph: GadgetGraph, places: Places) -> tuple[Refresh, ...]:

@@ -1,6 +1,5 @@
 """The short form of a report, and of any verdict."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -11,17 +10,11 @@ from rich.text import Text
 
 from maskc.compiler.leak_rate import power
 from maskc.verify.report.model import Basis, RandomProbing, Remark, Report
-from maskc.verify.report.wording import bit_probing_order, counted, spelt
+from maskc.verify.report.wording import bit_probing_order, counted, reach, spelt, steps
 from maskc.verify.verdict import Verdict
 
 STYLES = {Verdict.SECURE: "bold green", Verdict.INSECURE: "bold red", Verdict.UNPROVEN: "bold yellow"}
 _MOST_REMARKS = 5
-_BASES = {
-    Basis.ENUMERATION: "enumerated",
-    Basis.SHARE_WISE: "share-wise",
-    Basis.THEOREM: "resting on a published theorem",
-    Basis.NONE: "not established",
-}
 
 
 def print_verdict(verdict: Verdict, subject: str, lines: Iterable[str]) -> None:
@@ -32,7 +25,8 @@ def print_verdict(verdict: Verdict, subject: str, lines: Iterable[str]) -> None:
 
 
 def print_report(report: Report) -> None:
-    subject = f"{report.source}, {report.scheme} at order {report.order}, in the {report.model} model"
+    subject = f"{report.source}, {report.scheme} at order {report.order}, "
+    subject += reach(report.model, bool(report.binary))
     lines = [report.caveat, "" if report.findings else report.reason]
     lines += _remarks(report, report.findings, "")
     lines += [f"  probe: {probe}" for probe in report.witness]
@@ -42,22 +36,30 @@ def print_report(report: Report) -> None:
     console = Console()
     if report.functions:
         console.print(_functions(report))
-    claims = Counter(proof.basis for gadget in report.gadgets for proof in gadget.proofs[1:])
-    bases = ", ".join(f"{claims[basis]} {text}" for basis, text in _BASES.items() if claims[basis])
     proved = sum(rewrite.basis is not Basis.NONE for rewrite in report.rewrites)
     notes = [
-        f"Properties of {counted(len(report.gadgets), 'gadget')}: {bases or 'none'}.",
+        f"Steps of the proof: {'; '.join(steps(report.bases)) or 'none'}.",
+        *_arguments(report),
         *(f"Encoding over {e.field}: H = [{spelt(e.H)}], {bit_probing_order(e)}." for e in report.encodings),
         *[f"Rewrites proved: {proved} of {len(report.rewrites)}."] * bool(report.rewrites),
         *(
             f"Machine code of {b.function}: {b.verdict.value}, {counted(b.events, 'event')}."
             for b in report.binary
         ),
+        *[f"SHA-256 of the ELF: {report.build.elf_sha256}"] * bool(report.build.elf_sha256),
         *(_leaks(report.random_probing) if report.random_probing else ()),
         *report.coverage,
         "Assumed: fresh, independent input sharings and uniform randomness; --html and --json say more.",
     ]
     console.print(plain_text("\n".join(notes)), soft_wrap=True)
+
+
+def _arguments(report: Report) -> list[str]:
+    gadgets = [g.name for g in report.gadgets if any(proof.basis is Basis.ARGUMENT for proof in g.proofs)]
+    parts = [f"the gadget {name}" for name in gadgets]
+    parts += ["the composition" for each in report.functions if each.basis is Basis.ARGUMENT]
+    parts += ["the machine code" for each in report.binary if each.basis is Basis.ARGUMENT]
+    return [f"The arguments are for {', '.join(dict.fromkeys(parts))}."] * bool(parts)
 
 
 def _leaks(leaks: RandomProbing) -> list[str]:

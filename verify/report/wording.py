@@ -1,14 +1,27 @@
 """What a report says of its model, its assumptions and the composition rules."""
 
+from collections.abc import Collection, Mapping
+
 from maskc.compiler.algebra.matrices import Matrix
 from maskc.compiler.leakage_model import VALUE, Bus, LeakageModel
 from maskc.compiler.model_file import load_model
 from maskc.compiler.schemes.scheme import Rule
-from maskc.verify.report.model import EncodingSummary
+from maskc.verify.report.model import Basis, EncodingSummary
 
 NOT_MODELLED = "Nothing is said of glitches, coupling, faults, interrupts or any piece of silicon."
 
 ONE_RAM = "The shares, the stack and the tables in RAM are taken to lie in one block of memory."
+
+ONLY_KERNELS = "Of the firmware, only these kernels were checked: not its start-up, its C or its generator."
+
+BY_EVENTS = "Each probe, and each set of probes, was decided on the linked code."
+
+KINDS = {
+    "checked": "checked here",
+    "theorem": "resting on a published theorem",
+    "argument": "resting on maskc's own, unreviewed argument",
+    "none": "not established",
+}
 
 BIT_PROBING = (
     "the bit-probing order is that of the stored encoding only: the gadgets' inner values do not keep it"
@@ -58,7 +71,7 @@ RULES = {
 }
 
 
-def coverage(target: str, checked: LeakageModel | None) -> tuple[str, ...]:
+def coverage(target: str, checked: LeakageModel | None, is_firmware: bool = False) -> tuple[str, ...]:
     """What a verdict is about. `checked` is the model in which the machine code was checked, if it was."""
     if checked is None:
         lines = [
@@ -75,6 +88,7 @@ def coverage(target: str, checked: LeakageModel | None) -> tuple[str, ...]:
             *omissions(checked),
             *[ONE_RAM] * any(latch.bus is Bus.PERHAPS_SHARED for latch in checked.latches),
             f"The machine code of the share, recombine, refresh and copy functions {helpers}.",
+            *[ONLY_KERNELS] * is_firmware,
         ]
     if target == "c":
         lines.append("The C target promises value probes only, and your C compiler makes its machine code.")
@@ -105,7 +119,21 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def claim_of(order: int, cites_theorems: bool) -> str:
+def reach(model: str, has_machine_code: bool) -> str:
+    """For the first line of a verdict."""
+    if not has_machine_code:
+        return f"in the {model} model: on values alone, and not on the machine code"
+    return f"in the {model} model" + ": on values alone, with no transition" * (model == VALUE.name)
+
+
+def steps(bases: Mapping[str, int]) -> list[str]:
+    return [f"{count:,} {KINDS[kind]}" for kind, count in bases.items() if count]
+
+
+def claim_of(order: int, bases: Collection[Basis]) -> str:
+    """`bases` are those of the gadgets."""
     probes = "one probe" if order == 1 else f"{order} probes"
-    caveat = " At this order, gadgets rest on their published theorems." * cites_theorems
+    grounds = ["their published theorems"] * (Basis.THEOREM in bases)
+    grounds += ["maskc's own arguments"] * (Basis.ARGUMENT in bases)
+    caveat = f" At this order, gadgets rest on {' and on '.join(grounds)}." * bool(grounds)
     return f"Any {probes} can be simulated from the public inputs and results alone.{caveat}"

@@ -37,7 +37,7 @@ def test_an_entry_answers_only_the_same_question_of_the_same_checker(monkeypatch
     assert is_checked_anew(expose_products=True)
     assert is_checked_anew(zoo.build(zoo.weak_refresh, 3, zoo.GF4))
     assert is_checked_anew(zoo.build(zoo.refresh, 3))
-    monkeypatch.setattr(cached, "source_digest", lambda *modules: "another release")
+    monkeypatch.setattr(cached, "source_digest", lambda: "another release")
     assert is_checked_anew()
 
 

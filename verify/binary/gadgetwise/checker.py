@@ -32,6 +32,10 @@ from maskc.verify.machine import Image
 from maskc.verify.verdict import Verdict
 
 _MOST_ENUMERATED_SHARES = 5
+_ARGUMENT = (
+    "Each event was tied to a share index or a gadget, and each gadget checked against its events. That "
+    "this is enough is argued in docs/higher-orders.md."
+)
 _BY_ARGUMENT = (
     "by the argument for gadgets in cell form (docs/higher-orders.md): "
     f"sets of probes are enumerated up to {_MOST_ENUMERATED_SHARES} shares only"
@@ -85,7 +89,7 @@ def check_gadgetwise(
             return proof.refute(doubt, image)
     except OutOfTime:
         return Outcome(Verdict.UNPROVEN, f"the time limit of {timeout:g} s ran out")
-    return Outcome(Verdict.SECURE, basis, len(proof.events))
+    return Outcome(Verdict.SECURE, basis, len(proof.events), argument=_ARGUMENT)
 
 
 class _Proof:

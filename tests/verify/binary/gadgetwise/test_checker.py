@@ -6,7 +6,6 @@ from dataclasses import replace
 import pytest
 
 from maskc import pipeline
-from maskc.binary_check import check_export
 from maskc.c_api import Api
 from maskc.compiler.algebra.operations import Kind
 from maskc.compiler.schemes.scheme import Job
@@ -15,6 +14,7 @@ from maskc.verify.effort import Effort
 from maskc.verify.verdict import Verdict
 from support.compiling import effort_for, function, mask, needs_arm
 from support.gadgetwise import Compiled
+from support.kernels import check_export
 from support.random_programs import random_program
 
 pytestmark = needs_arm

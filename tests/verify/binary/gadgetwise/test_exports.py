@@ -1,15 +1,15 @@
-"""`check_export`, which chooses between the checkers and covers the kernels around an export."""
+"""`MachineCode`, which chooses between the checkers and covers the kernels around an export."""
 
 import re
 from dataclasses import replace
 
 import pytest
 
-from maskc.binary_check import check_export
 from maskc.c_api import Api
 from maskc.verify.effort import Effort
 from maskc.verify.verdict import Verdict
 from support.compiling import function, needs_arm, translate
+from support.kernels import check_export
 
 pytestmark = needs_arm
 
