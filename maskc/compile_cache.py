@@ -2,7 +2,7 @@
 
 The key holds what is known beforehand: the flags, the file named, a model file and maskc's own code. What
 the file uses is known only once it is parsed, so the entry lists each path where a `use` may look and
-what was there. A proof of machine code also depends on the toolchain, so it leaves no entry.
+what was there. A proof of machine code also depends on the toolchain.
 
 The Python API does without this: a process that lives on may be running other code than is on the disk.
 """
@@ -20,6 +20,7 @@ from maskc.compiler.errors import MaskcError
 from maskc.compiler.source_digest import source_digest
 from maskc.compiler.textfile import read_file
 from maskc.library_folder import Library
+from maskc.toolchain import ARM_CC
 
 _LOG = logging.getLogger("maskc")
 
@@ -35,7 +36,11 @@ def cached_library(
 
     key = current_key()
     entry = cache.load(key)
-    if entry and _is_unchanged(entry["seen"]):
+    if (
+        entry
+        and _is_unchanged(entry["seen"])
+        and (not entry["toolchain"] or entry["toolchain"] == ARM_CC.version())
+    ):
         for warning in entry["warnings"]:
             _LOG.warning("%s", warning)
         return Library(*entry["library"])
@@ -50,9 +55,9 @@ def cached_library(
         library = api.make_library(
             program, options=options, mode=api.Mode(**mode) if mode else None, **request
         )
-    has_machine_code = json.loads(library.files[f"{library.name}_report.json"])["build"]["toolchain"]
-    if not has_machine_code and key == current_key() and _is_unchanged(seen):  # nothing was edited meanwhile
-        cache.store(key, {"seen": seen, "warnings": warnings, "library": library})
+    toolchain = json.loads(library.files[f"{library.name}_report.json"])["build"]["toolchain"]
+    if key == current_key() and _is_unchanged(seen):  # nothing was edited in the meantime
+        cache.store(key, {"seen": seen, "toolchain": toolchain, "warnings": warnings, "library": library})
     return library
 
 

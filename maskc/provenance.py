@@ -9,7 +9,7 @@ from pathlib import Path
 from maskc.compiler.source_digest import source_digest
 from maskc.options import Options
 from maskc.pipeline import EXAMPLE, LIBRARY, Program
-from maskc.toolchain import ARM_CC, execute
+from maskc.toolchain import ARM_CC
 from maskc.verify.report.model import Provenance
 from maskc.verify.report.places import printable
 
@@ -33,7 +33,7 @@ def provenance(command: str, options: Options, name: str | None, elf_sha256: str
         maskc=version("maskc"),
         maskc_digest=source_digest(portable=True),
         python=platform.python_version(),
-        toolchain=elf_sha256 and execute([ARM_CC.find(), "--version"], LIBRARY).partition("\n")[0],
+        toolchain=elf_sha256 and ARM_CC.version(),
         command=command,
         name=name,
         harden=options.harden,

@@ -26,6 +26,9 @@ class Tool:
             raise MaskcError(f"{self.program} is not on the PATH; install the package {self.package}")
         return Path(found).absolute()
 
+    def version(self) -> str:
+        return execute([self.find(), "--version"], Path(tempfile.gettempdir())).partition("\n")[0]
+
 
 HOST_CC = Tool("cc", "gcc")
 ARM_CC = Tool("arm-none-eabi-gcc", "gcc-arm-none-eabi")

@@ -11,7 +11,8 @@
 #ifndef MASKC_RNG_DEFINED
 #define MASKC_RNG_DEFINED
 /* The caller's source of randomness. `fill` writes `count` fresh, uniform, unpredictable words and
- * returns 0, or returns anything else if it cannot. */
+ * returns 0, or returns anything else if it cannot. It keeps no word for a later call. The kernel clears up
+ * after a `fill` with a few words of stack; one that uses more wipes its own. */
 typedef struct maskc_rng {
     int (*fill)(void *context, uint32_t *words, size_t count);
     void *context;

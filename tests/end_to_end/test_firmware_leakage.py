@@ -14,6 +14,7 @@ from maskc.c_api import Api
 from maskc.generators import files_for_a_project
 from maskc.lab.device import open_device
 from maskc.verify.binary.arguments import Kind
+from maskc.verify.binary.execution import MEMORY_OVERWRITE
 from maskc.verify.binary.terms import Op, Variable
 from maskc.verify.leakage import bench
 from maskc.verify.leakage.recording import Recording
@@ -37,7 +38,10 @@ REGISTERS = {0x40023800: 3 << 24, 0x50060804: 1}  # the PLL is locked, and a wor
 
 
 class WithGenerator(Recording):
-    """Its peripherals are those of a sound STM32F405."""
+    """Its peripherals are those of a sound STM32F405, and its variables are as start-up left them."""
+
+    def _pass(self, call):
+        super()._pass(call._replace(is_foreign=False))
 
     def load(self, address, size, alignment):
         if address.op is not Op.CONSTANT or address.low >> 29 != 2:
@@ -117,6 +121,26 @@ def test_one_product(tmp_path, order, flags):
 def test_it_would_with_one_call_for_a_whole_draw(tmp_path, monkeypatch, flags):
     monkeypatch.setattr(Options, "draws_in_lots", False)
     assert leaks(tmp_path, 2, *flags.split())
+
+
+class WithLeakyGenerator(WithGenerator):
+    """Each word also replaces the last one inside the device."""
+
+    last = None
+
+    def load(self, address, size, alignment):
+        word = super().load(address, size, alignment)
+        if address.op is Op.CONSTANT and address.low == RNG_DR:
+            self._replace(MEMORY_OVERWRITE, self.last or word, word)
+            self.last = word
+        return word
+
+
+@full
+@pytest.mark.parametrize(("flags", "is_leaky"), [([], False), (["-DPLAIN_LOOP"], True)])
+def test_the_spare_word_of_our_driver_parts_two_calls_in_the_device(tmp_path, monkeypatch, flags, is_leaky):
+    monkeypatch.setattr(bench, "Recording", WithLeakyGenerator)
+    assert leaks(tmp_path, 2, *flags) == is_leaky
 
 
 def test_it_would_if_a_known_value_were_shared_by_one_sum(tmp_path):

@@ -63,8 +63,8 @@ def cpu_seconds(run):
     return total
 
 
-def press_ctrl_c(arguments, wait):
-    """As a terminal does it: to the command and to all that it has started."""
+def press_ctrl_c(arguments, wait, number=signal.SIGINT, send=os.killpg):
+    """By default as a terminal does it: to the command and to all that it has started."""
     Path("scratch").mkdir()
     before = set(Path().iterdir())
     script = "import sys, maskc.cli; print(flush=True); sys.exit(maskc.cli.main())"
@@ -75,28 +75,66 @@ def press_ctrl_c(arguments, wait):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     ) as run:
         try:
             run.stdout.readline()
             wait(run)
-            os.killpg(run.pid, signal.SIGINT)
+            send(run.pid, number)
             complaint = run.communicate(timeout=60)[1]
         finally:
             run.kill()
-    assert (run.returncode, complaint.strip().split("\n")[-1]) == (130, "maskc: error: interrupted"), (
-        complaint
-    )
+    assert (run.returncode, complaint.strip().split("\n")[-1]) == (
+        128 + number,
+        "maskc: error: interrupted",
+    ), complaint
     assert "Traceback" not in complaint
     wait_until(lambda: not has_living_members(run.pid), 10)
     assert set(Path().iterdir()) == before
     assert not list(Path("scratch").iterdir())
 
 
-def test_ctrl_c_stops_a_qemu_that_hangs(monkeypatch, tmp_path):
+@pytest.mark.parametrize(
+    ("number", "send"),
+    [
+        (signal.SIGINT, os.killpg),
+        (signal.SIGTERM, os.kill),
+        (signal.SIGTERM, os.killpg),
+        (signal.SIGHUP, os.kill),
+    ],
+)
+def test_a_signal_stops_a_qemu_that_hangs(monkeypatch, tmp_path, number, send):
     mark = tmp_path / "bin" / "started"
     stand_in_for_qemu(f"trap '' INT; touch '{mark}'; exec sleep 600", monkeypatch)
-    press_ctrl_c(RUN, lambda _: wait_until(mark.exists))
+    press_ctrl_c(RUN, lambda _: wait_until(mark.exists), number, send)
+
+
+def test_sigterm_leaves_no_half_written_traces_and_no_worker():
+    arguments = (
+        "traces",
+        *TOY,
+        "--traces",
+        "10000000",
+        "--window",
+        "shares",
+        "--samples",
+        "cycles",
+        "-o",
+        "out",
+    )
+    press_ctrl_c(
+        arguments, lambda _: wait_until(lambda: list(Path().glob("out/.maskc-*/*"))), signal.SIGTERM, os.kill
+    )
+
+
+@pytest.mark.parametrize("error", [MemoryError(), z3.Z3Exception(b"out of memory")])
+def test_running_out_of_memory_is_no_bug(cli, monkeypatch, error):
+    def fail(*arguments):
+        raise error
+
+    monkeypatch.setattr(pipeline, "translate", fail)
+    outcome = cli(*COMPILE, "--json")
+    assert outcome.status == 2 and outcome.json["error"].startswith("out of memory")
 
 
 @pytest.mark.full

@@ -78,7 +78,7 @@ class _Core(Probed):
         self._step = -1
         self._shown: set[Term] = set()  # the values of this instruction so far
         self._drawn: dict[Term, None] = {}
-        self._wakes: set[Term] = set()  # each stands for any function of one call's words
+        self._wakes: dict[Term, Term] = {}  # each stands for any function of what its product is made of
         self._conditions: dict[Term, int] = {}
         self._events: list[Event] = []
         self._timings: list[Event] = []
@@ -164,8 +164,14 @@ class _Core(Probed):
         wake = tuple(each for each in self._leftovers(stacked) if each.term in self._wakes)
 
         name = f"fill{self._step}"
+        registers, latches = list(self._registers), [term for _, term in self._latches]
         self._spoil(CALLER_SAVED, name)
         self._spoil_stack(stack, name)
+        # What an earlier call has left, this one need not overwrite.
+        for register in (register for register in CALLER_SAVED if registers[register] in self._wakes):
+            self._registers[register] = self._wake(f"{name}.kept_r{register}", [registers[register]])
+        if kept := [term for term in latches if term in self._wakes]:
+            self._fill_latches(self._wake(f"{name}.kept_latch", kept))
         self.pc = back - 1
         if self._origins:
             self._origins.drawn(address, count)
@@ -198,17 +204,34 @@ class _Core(Probed):
         for old, new in zip(replaced, words, strict=True):
             if self._model.memory_overwrite and not old.is_public and old not in self._drawn:
                 self._replace(MEMORY_OVERWRITE, old, new)
-        # No rule sees through a product, so what is proved of this one holds for any function of the words.
-        level = [self._unknown(name), *words]
+        level = words
         while len(level) > 1:
-            level = [reduce(self.mul, level[at : at + 2]) for at in range(0, len(level), 2)]
-        self._wakes.add(wake := level[0])
+            level = [reduce(self.mul_high, level[at : at + 2]) for at in range(0, len(level), 2)]
         for register in (register for register in CALLER_SAVED if register < S0):
-            self._registers[register] = wake
-        self._latches = Latches(self._model.latches, [wake] * len(self._model.latches))
+            self._registers[register] = self._wake(f"{name}.r{register}", [self._registers[register], *level])
+        self._fill_latches(self._wake(f"{name}.latch", [*(term for _, term in self._latches), *level]))
         for at in dead:
             old = self._memory.word(at)
-            self._memory.write(at, 4, wake if old.is_public or old in self._wakes else self.mul(old, wake))
+            if old.is_public or old in self._wakes:
+                self._memory.write(at, 4, self._wake(f"{name}.{at:x}", [old, *level]))
+                continue
+            # A share was left there, and any word may be written over it.
+            self._memory.write(at, 4, both := self.mul_high(old, self._wake(f"{name}.{at:x}", level)))
+            if self._model.memory_overwrite:
+                self._events.append(Event(self._step, self._instruction, MEMORY_OVERWRITE, (both,)))
+
+    def _wake(self, name: str, parts: Iterable[Term]) -> Term:
+        """Some function of words of the source, and another one for each name.
+
+        No rule sees through the high half of a product, so what is proved of it holds for any function.
+        """
+        hidden = dict.fromkeys(self._wakes.get(part, part) for part in parts if not part.is_public)
+        product = reduce(self.mul_high, hidden)
+        self._wakes[wake := self.mul_high(product, self._unknown(name))] = product
+        return wake
+
+    def _fill_latches(self, term: Term) -> None:
+        self._latches = Latches(self._model.latches, [term] * len(self._model.latches))
 
     def _fork(self) -> "_Core":
         other = copy.copy(self)  # shares the terms
@@ -240,10 +263,11 @@ class _Core(Probed):
     def _spoil_stack(self, stack_pointer: int, when: str) -> None:
         """Code outside the proof may keep or replace any bit of the dead stack."""
         for dead in self._memory.written_below(stack_pointer):
-            if self._memory.word(dead) in self._wakes:
+            if (old := self._memory.word(dead)) in self._wakes:
+                self._memory.write(dead, 4, self._wake(f"{when}.kept_{dead:x}", [old]))
                 continue
             kept, added = (self._unknown(f"{when}.{part}_{dead:x}") for part in ("kept", "added"))
-            self._memory.write(dead, 4, self.or_(self.and_(self._memory.word(dead), kept), added))
+            self._memory.write(dead, 4, self.or_(self.and_(old, kept), added))
         self._memory.forget(stack_pointer, when)
 
     def _leftovers(self, memory: Iterable[tuple[str, Term]]) -> tuple[Leftover, ...]:
@@ -283,7 +307,7 @@ class _Core(Probed):
     def _is_event(self, old: Term, new: Term) -> bool:
         """What `fill` left shows no more by itself than the probe inside it does."""
         if old in self._wakes or new in self._wakes:
-            return not (old.is_public or new.is_public or old is new)
+            return not (old.is_public or new.is_public or self._wakes.get(old) is self._wakes.get(new))
         return not (old.is_public and new.is_public)
 
     def _time(self, kind: str, value: Term) -> None:

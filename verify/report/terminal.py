@@ -56,8 +56,7 @@ def print_report(report: Report) -> None:
 
 def _arguments(report: Report) -> list[str]:
     gadgets = [g.name for g in report.gadgets if any(proof.basis is Basis.ARGUMENT for proof in g.proofs)]
-    parts = [f"the gadget {name}" for name in gadgets]
-    parts += ["the composition" for each in report.functions if each.basis is Basis.ARGUMENT]
+    parts = gadgets + ["the composition" for each in report.functions if each.basis is Basis.ARGUMENT]
     parts += ["the machine code" for each in report.binary if each.basis is Basis.ARGUMENT]
     return [f"The arguments are for {', '.join(dict.fromkeys(parts))}."] * bool(parts)
 

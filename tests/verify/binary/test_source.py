@@ -80,6 +80,76 @@ def test_a_mask_that_the_source_left_in_a_register_meets_the_next_value(check):
     assert verdict("mov", replace(registers, source_leaks=False)) is Verdict.SECURE
 
 
+CLEAR = "eor.w r0, r4, r4; ldr.n r0, [sp]; str.w r0, [sp]; eor.w r0, r4, r4"
+SCRUB = "".join(f"mov {register}, sp; " for register in ("r1", "r2", "r3", "r12", "lr")) + CLEAR
+
+
+def draw(at=8, words=1):
+    return f"ldrd r3, r0, [r5]; add r1, sp, #{at}; movs r2, #{words}; blx r3; cmp r0, #0; bne 9f"
+
+
+def masked(*offsets, load="ldr", shift=0):
+    """Leaves the XOR of the drawn word and those shares in r6."""
+    shares = (f"{load} r8, [r4, #{at}]; {CLEAR}; eor r6, r6, r8; {CLEAR}; mov r8, sp" for at in offsets)
+    return f"ldr r6, [sp, #8]; lsr r6, r6, #{shift}; {CLEAR}; {'; '.join(shares)}; {CLEAR}"
+
+
+SOME = f"mov r1, sp; mov r2, sp; mov r3, sp; {CLEAR}"
+UNMASK = "ldr r6, [r4]; ldr r7, [r4, #4]; eor r6, r6, r7"
+LEFT = {  # the code, a text that makes it leak, one that does not, and the order
+    "equal registers": (f"{draw()}; FAULT; beq 9f; {UNMASK}", "teq r1, r2", "teq r1, r1", 1),
+    "their XOR": (f"{draw()}; FAULT; {SCRUB}; {masked(0, 4)}; mov r7, r6", "eor r7, r1, r2", "mov r7, sp", 1),
+    **{
+        f"a register, past a call for {words}": (
+            f"{draw()}; FAULT; {draw(12, words)}; {SOME}; {masked(0, 4)}; mov r12, r6",
+            "nop",
+            "mov r12, sp",
+            1,
+        )
+        for words in (0, 2)
+    },
+    "the stack, past a call": (
+        f"{draw()}; FAULT; {draw(12, 2)}; {SCRUB}; {masked(0, 4)}; str r6, [sp, #-8]",
+        "nop",
+        "str r4, [sp, #-8]",
+        1,
+    ),
+    "a share in the dead stack": (
+        f"ldr r6, [r4]; FAULT; mov r6, sp; {CLEAR}; {draw()}; {SCRUB}; {masked(4, 8)}",
+        "str r6, [sp, #-8]",
+        "nop",
+        2,
+    ),
+    "a low byte": (
+        f"{draw()}; FAULT; {SCRUB}; {masked(0, 4, load='ldrb', shift=24)}; mov r7, r6",
+        "uxtb r7, r3",
+        "mov r7, sp",
+        1,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", LEFT)
+def test_nothing_is_assumed_of_what_the_source_leaves(check, case):
+    code, fault, repair, order = LEFT[case]
+
+    def verdict(text):
+        body = f"push {{r4-r10, lr}}; sub sp, #24; mov r4, r0; mov r5, r1; {code.replace('FAULT', text)}"
+        body += "; 9: add sp, #24; pop {r4-r10, lr}"
+        return check(body, f"secret:4x{order + 1} rng", order=order).verdict
+
+    assert verdict(repair) is Verdict.SECURE
+    assert verdict(fault) is not Verdict.SECURE
+
+
+@pytest.mark.parametrize("order", [2, 3])
+def test_nor_by_the_proof_gadget_by_gadget(tmp_path, order):
+    compiled = Compiled(tmp_path, AND, order=order, effort=0)
+    call = compiled.where("blx")[0]
+    assert compiled.check({call: "blx r3; teq r1, r1; beq 1f; ldr r3, [r0]; 1:"}).verdict is Verdict.SECURE
+    assert compiled.check({call: "blx r3; teq r1, r2; beq 1f; ldr r3, [r0]; 1:"}).verdict is Verdict.UNPROVEN
+
+
 @pytest.mark.parametrize("flags", [{"model": FORMAT_1}, {"harden": "none"}])
 def test_no_lots_where_the_source_is_not_taken_to_leak(tmp_path, flags):
     code = translate(tmp_path, AND, order=3, effort=0, **flags).code

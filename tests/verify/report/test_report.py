@@ -25,13 +25,19 @@ def compiled(folder, newline="\n"):
 
 def test_compile_writes_the_same_report_anywhere(tmp_path):
     files = compiled(tmp_path / "here")
-    assert files == compiled(tmp_path / "and there", "\r\n")
+    assert files == compiled(tmp_path / "and there")
+    saved = compiled(tmp_path / "on Windows", "\r\n")
+    ours, theirs = (
+        json.loads(each["program_report.json"])["sources"]["program.mask"] for each in (files, saved)
+    )
+    assert files == {name: data.replace(theirs.encode(), ours.encode()) for name, data in saved.items()}
     for name in ("program_report.html", "program_report.json"):
         assert not any(str(folder).encode() in files[name] for folder in (tmp_path, ROOT))
 
 
-def test_the_hashes_are_those_of_the_files(tmp_path):
-    files = compiled(tmp_path)
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_the_hashes_are_those_of_the_files(tmp_path, newline):
+    files = compiled(tmp_path, newline)
     page, report = files.pop("program_report.html").decode(), json.loads(files.pop("program_report.json"))
     sources = {name: (tmp_path / name).read_bytes() for name in ("program.mask", "parts/more.mask")}
     sources["(bundled)/lib/gf256.mask"] = (ROOT / "dsl/lib/gf256.mask").read_bytes()
@@ -107,3 +113,35 @@ def test_the_page_in_a_browser(tmp_path, example, refresh, verdict, colours):
     texts = 2 * len(report.functions[0].drawing.boxes)
     expected = {"verdict": verdict, "overflow": 0, "texts": texts, "clipped": 0, "strokes": colours}
     assert in_browser(report.to_html(), MEASURE, tmp_path) == [expected, expected]
+
+
+FIRST_SCREEN = """page => ({
+  fits: page.querySelector("#summary").getBoundingClientRect().bottom < 800,
+  summary: [...page.querySelectorAll("#summary h3")].map(each => each.innerText),
+  next: [...page.querySelectorAll("h2")].slice(0, 2).map(each => each.innerText),
+  gadgets: [...page.querySelectorAll("#gadgets td:first-child b")].map(each => each.innerText),
+  open: page.querySelectorAll("details[open]").length,
+})"""
+
+
+@pytest.mark.full
+def test_the_first_screen_of_a_whole_cipher(tmp_path):
+    page = maskc.verify_program("aes_bitsliced").to_html()
+    assert in_browser(page, FIRST_SCREEN, tmp_path)[1] == {
+        "fits": True,
+        "summary": ["What it covers", "What it rests on", "Cost of one call"],
+        "next": ["Composition", "Machine code"],
+        "gadgets": ["isw.mul", "isw.refresh", "isw.decode", "share-wise"],
+        "open": 0,
+    }
+
+
+def test_equal_entries_are_one(tmp_path):
+    body = "".join(
+        f"export fn f{n}(a: secret u{n}, b: secret u{n}) -> secret u{n} {{ return a | b }}\n"
+        for n in (8, 16, 32)
+    )
+    report = maskc.verify_program(write(tmp_path, body))
+    assert [gadget.name for gadget in report.gadgets].count("isw.mul") == len(report.rewrites) == 3
+    page = report.to_html()
+    assert page.count("<b>isw.mul</b>") == page.count("3 of them") == page.count("<b>f8, f16, f32</b>") == 1
