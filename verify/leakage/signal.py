@@ -20,6 +20,12 @@ _LARGEST_NUMBER = 1e9
 _LARGEST_FILE = 1 << 16
 _FINEST, _COARSEST = 256, 8  # steps of a sample for what one bit weighs
 _BITS = np.arange(256)[:, None] >> np.arange(8) & 1  # of each byte
+_WORD = r'[^\s,;"]+'
+_NUMBER_PATTERNS = (
+    _WORD,  # commas part numbers
+    rf"{_WORD}(,{_WORD})*",  # they are decimal, as a spreadsheet writes them between semicolons or lines
+    rf'(?<=")[-+]?[0-9]*,[0-9][^\s,;"]*(?=")|{_WORD}',  # or in quotes, between other commas
+)
 
 Numbers = NDArray[np.float64]
 
@@ -73,17 +79,30 @@ def _named_table(name: str | Path) -> list[float]:
         # As in Balasch et al., "Consolidating Inner Product Masking", 6.2: the range of a Hamming weight.
         stream = hashlib.shake_128(b"leakage %d" % int(name.partition(":")[2] or 0)).digest(4 * 256)
         return [float(word % 9) for word in np.frombuffer(stream, "<u4")]
+    lines = read_text(Path(name), _LARGEST_FILE).split("\n")
+    readings = [_words(lines, pattern) for pattern in _NUMBER_PATTERNS]
+    if [word.partition(",")[0] for word, _, _ in readings[1] if "," in word] == [*map(str, range(256))]:
+        raise MaskcError(f"{name} seems to have a column of the bytes 0 to 255; give only what they leak")
     entries = []
-    for row, line in enumerate(read_text(Path(name), _LARGEST_FILE).split("\n"), 1):
-        for word in re.finditer(r'[^\s,;"]+', line.partition("#")[0]):
-            try:
-                entries.append(float(word[0]))
-            except ValueError:
-                at = Location(str(name), row, word.start() + 1, line)
-                raise SourceError(at, "expected a decimal number") from None
+    # The count tells what a comma is. If none fits, the nearest is the one to complain of.
+    for word, row, column in min(readings, key=lambda words: abs(math.log2((len(words) or 1) / 256))):
+        try:
+            entries.append(float(word.replace(",", ".")))
+        except ValueError:
+            at = Location(str(name), row, column, lines[row - 1])
+            raise SourceError(at, "expected a decimal number") from None
     if len(entries) != 256:
         raise MaskcError(f"{name} holds {len(entries)} numbers; it needs 256, one for each value of a byte")
     return entries
+
+
+def _words(lines: Sequence[str], pattern: str) -> list[tuple[str, int, int]]:
+    """Each with its line and column."""
+    return [
+        (word[0], row, word.start() + 1)
+        for row, line in enumerate(lines, 1)
+        for word in re.finditer(pattern, line.partition("#")[0])
+    ]
 
 
 @cache

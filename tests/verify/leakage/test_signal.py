@@ -77,3 +77,31 @@ def test_leakage_that_would_be_rounded_away_is_refused():
         Meter(Leakage.of(None, [1000 + n.bit_count() / 100 for n in range(256)]), 0, 1)
     with pytest.raises(MaskcError, match=r"the weight 0\.001 is lost"):
         Meter(Leakage.of([1] * 7 + [0.001], None), 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("entry", "between"),
+    [("{}", "\n"), ("{}", ";"), ("{}", "\t"), ("{}", ", "), ('"{}"', ","), ("{}", ";\r\n")],
+)
+def test_a_table_may_have_decimal_commas(tmp_path, entry, between):
+    numbers = [(n % 7 - 2) / 4 for n in range(256)]
+    words = [f"{number:g}".replace(".", ",") for number in numbers]
+    path = tmp_path / "table.csv"
+    path.write_text(between.join(entry.format(word) if "," in word else word for word in words))
+    assert Leakage.of(None, path).table == tuple(numbers)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("\n".join(f"{n},{n % 9}" for n in range(256)), "a column of the bytes"),
+        ("0,5\n" * 255, "holds 255 numbers"),
+        ("1,2," * 256, "holds 512 numbers"),
+        ("0,5\n" * 255 + "1,2,3", "expected a decimal number"),
+    ],
+    ids=["numbered", "short", "long", "two commas"],
+)
+def test_other_commas_are_not_taken_for_decimal_ones(tmp_path, text, message):
+    (tmp_path / "table.csv").write_text(text)
+    with pytest.raises(MaskcError, match=message):
+        Leakage.of(None, tmp_path / "table.csv")
