@@ -80,6 +80,9 @@ def command(
             progress=scale.progress,
         )
     show(as_json, asdict(information), "\n\n".join([information.setting, *map(_table, information.curves)]))
+    note("note: this is of one stored codeword. A program leaks more, since it handles each share many times")
+    if not joint and any(curve.lanes > 1 for curve in information.curves):
+        note("note: of several secrets in a codeword only the first is measured; --joint takes all together")
     if plot:
         note(f"wrote {plot}")
 

@@ -125,3 +125,10 @@ def test_a_leakage_function_from_a_file(cli):
 def test_bad_input(cli, flags, message):
     outcome = cli("mi", *flags.split())
     assert outcome.status == 2 and message in outcome.err
+
+
+def test_notes_say_what_the_figure_leaves_out(cli):
+    flags = "mi", "--field", "0x13", "--noise", 5, "--jobs", 1
+    notes = cli(*flags).err
+    assert "one stored codeword" in notes and "--joint" not in notes
+    assert "--joint takes all together" in cli(*flags, "--scheme", "code:k=2").err
