@@ -10,7 +10,7 @@ Three sound rules do it, and none looks at a run.
 """
 
 import heapq
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from maskc.verify.binary.terms import FORMULAS, Op, Term
 from maskc.verify.machine.instruction import WORD
@@ -31,6 +31,8 @@ class Publicity:
         self._follow(terms, {})
         if unknowns := self._unknowns_below(results):
             self._follow(terms, unknowns)
+        self._plain_hidden, self._plain_sums = self._hidden, self._sums  # to one who lacks the result
+        if unknowns:
             pivots = _eliminate([bit for word in results for bit in self._sums.get(word, ())])
             # Each bit of the result lets one unknown be written in terms of the others.
             self._follow(terms, {t: tuple(pivots.get(u, 0) ^ u for u in us) for t, us in unknowns.items()})
@@ -45,6 +47,22 @@ class Publicity:
         if old in self._sums and new in self._sums:
             return _mask([a != b for a, b in zip(self._sums[old], self._sums[new], strict=True)])
         return self._hidden[old.number] | self._hidden[new.number]
+
+    def revealed(self, term: Term) -> int:
+        """The bits that are public only because the result is."""
+        return self._plain_hidden[term.number] & ~self._hidden[term.number]
+
+    def sums(self, old: Term, new: Term) -> Iterator[tuple[int, int, int]]:
+        """Hidden bits of their XOR, by rule 3: its place, its sum, and that given the result."""
+        parts = [
+            sums.get(term) if hidden[term.number] else _NONE
+            for hidden, sums in ((self._plain_hidden, self._plain_sums), (self._hidden, self._sums))
+            for term in (old, new)
+        ]
+        if all(parts):
+            for place, (a, b, c, d) in enumerate(zip(*filter(None, parts), strict=True)):
+                if c != d:
+                    yield place, a ^ b, c ^ d
 
     def _summands_of(self, term: Term) -> tuple[int, ...]:
         """The numbers of some terms whose XOR differs from this one by a public word."""

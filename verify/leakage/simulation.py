@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskc.compiler.errors import MaskcError
+from maskc.verify.leakage.origin import Origin
 from maskc.verify.leakage.signal import Meter
-from maskc.verify.leakage.source import Batch, EventKind, Place, TraceSource
+from maskc.verify.leakage.source import Batch, EventKind, Indices, Place, Timeline, TraceSource
 from maskc.verify.leakage.stimuli import Draw, Stimuli, plain_result
 from maskc.verify.leakage.tape import Numbers, Player, Tape
 from maskc.verify.leakage.target import Output
@@ -47,6 +48,7 @@ class Simulation(TraceSource):
     chunk_runs: int
     needs_result: bool  # even of a selection
     left_out: int
+    origin: Origin | None = None  # not of a selection, nor in a worker
     is_simulated = True
 
     def __post_init__(self) -> None:
@@ -63,7 +65,9 @@ class Simulation(TraceSource):
         self.identity = digest.hexdigest()
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name not in ("_player", "_blocks")}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("_player", "_blocks", "origin")
+        }
 
     @property
     def fixed(self) -> dict[str, bytes]:
@@ -89,7 +93,21 @@ class Simulation(TraceSource):
         events = events[np.argsort(events["sample"], kind="stable")]
         outputs = script.outputs if self.needs_result else ()
         chosen = replace(script, events=events, samples=script.samples[np.asarray(samples)], outputs=outputs)
-        return replace(self, script=chosen)
+        return replace(self, script=chosen, origin=None)
+
+    def timeline(self) -> Timeline:
+        assert self.origin is not None
+        return self.origin.timeline(self.script.events)
+
+    def without_unmasking(self) -> tuple["Simulation", Indices]:
+        assert self.origin is not None
+        events = self.script.events.copy()
+        bits = self.origin.unmasking(events) & events["bits"]
+        if not bits.any():
+            return self, np.arange(0)
+        events["bits"] ^= bits
+        cleared = replace(self, script=replace(self.script, events=events))
+        return cleared, np.unique(events["sample"][bits != 0]).astype(np.intp)
 
     def chunk(self, index: int) -> Batch:
         script, runs, seed = self.script, len(self.rows(index)), (*self.seed, index)

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 FIXED, RANDOM = 0, 1  # the two groups
 
+Indices = NDArray[np.intp]
+
 
 @dataclass(frozen=True)
 class Port:
@@ -58,6 +60,15 @@ class Place:
     chip: str | None = None  # of an event in a latch: the first of the simulated chips that has it
 
 
+class Timeline(NamedTuple):
+    """An event that comes again is sampled once, but has other neighbours each time."""
+
+    samples: Indices  # in the order of time, with repeats
+    times: Indices  # of each of those: its cycle, or in a file its column
+    transfers: Indices  # the samples of the words that are loaded or stored
+    inputs: Indices  # the samples that first show each share of an input
+
+
 class TraceSource(ABC):
     """It pickles. A chunk depends on its number alone, and its size on nothing of the machine."""
 
@@ -76,6 +87,14 @@ class TraceSource(ABC):
     def rows(self, index: int) -> range:
         """The runs of a chunk."""
         return range(self.runs)[index * self.chunk_runs : (index + 1) * self.chunk_runs]
+
+    def timeline(self) -> Timeline:
+        samples = np.arange(self.samples)
+        return Timeline(samples, samples, samples[:0], samples[:0])
+
+    def without_unmasking(self) -> tuple["TraceSource", Indices]:
+        """The same samples less what unmasks a public result, and which of them that changes."""
+        return self, np.arange(0)
 
     @abstractmethod
     def chunk(self, index: int) -> Batch: ...
