@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from maskc.compiler.errors import MaskcError
 from maskc.verify.binary.arguments import Kind
 from maskc.verify.binary.terms import Op, Term
+from maskc.verify.leakage.origin import Origin
 from maskc.verify.leakage.public import Publicity
 from maskc.verify.leakage.recording import MOST_STEPS, Recording
 from maskc.verify.leakage.signal import Leakage, Meter
@@ -75,6 +76,7 @@ class Bench:
             left_out = int(np.count_nonzero(~varies))
         constants = events[~varies] if setup.by_cycle and not setup.only_sensitive else events[:0]
         events, bits = events[varies], bits[varies]
+        origin = Origin(recording, events, public)
         if setup.only_sensitive and not setup.by_cycle and not setup.noise:
             pairs = np.sort([events["old"], events["new"]], axis=0).astype(np.int64)
             firsts = np.sort(np.unique(pairs[0] << 32 | pairs[1], return_index=True)[1])
@@ -114,7 +116,9 @@ class Bench:
         run_bytes = max(2 * len(samples), 12 * (stimuli.rows + sum(draw.words for draw in recording.draws)))
         chunk_runs = min(_CHUNK_RUNS, max(2, _CHUNK_BYTES // run_bytes // 2 * 2))
         seed = (setup.seed & WORD, setup.seed >> 32, setup.stream)
-        return Simulation(script, stimuli, meter, seed, runs, chunk_runs, setup.needs_result, left_out)
+        return Simulation(
+            script, stimuli, meter, seed, runs, chunk_runs, setup.needs_result, left_out, origin
+        )
 
     def _record(self, stimuli: Stimuli, text: str | None) -> tuple[Recording, list[range]]:
         window = None if text is None else parse_window(text)
