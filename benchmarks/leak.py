@@ -32,7 +32,11 @@ class Row(NamedTuple):
 
 
 _IN_ROUND_1 = "--test-order 2 --window cycles:300..700"
-SPEED = (Row("--fn encrypt2", 100_000, False), Row("--fn encrypt2", 1_000_000, False))
+SPEED = (
+    Row("--fn encrypt2", 100_000, False),
+    Row("--fn encrypt2", 1_000_000, False),
+    Row("--fn encrypt2 --order 2 --jobs 1", 10_000, False),
+)
 CAMPAIGNS = (
     Row("--fn aes128", 1_000_000, False),
     Row("--fn encrypt2 --vary public", 100_000, False),
@@ -40,7 +44,8 @@ CAMPAIGNS = (
     Row("--fn encrypt2 --harden none", 10_000, True, PAGE.with_suffix(".svg")),
     Row("--fn encrypt2 --test-order 2", 10_000, True),
     Row(f"--fn encrypt2 {_IN_ROUND_1}", 10_000, True),
-    Row("--fn encrypt2 --order 2 --test-order 2", 1_000_000, False),
+    Row("--fn encrypt2 --order 2", 10_000, False),
+    Row("--fn encrypt2 --order 2 --univariate", 1_000_000, False),
     Row(f"--fn encrypt2 --order 2 {_IN_ROUND_1}", 100_000, False),
 )
 
@@ -76,9 +81,10 @@ def speed() -> str:
         with tempfile.TemporaryDirectory() as cache:
             figures = run(row, {"MASKC_CACHE": cache})
         costs = (f"{figures[key]:,.0f}" for key in ("seconds", "cpu_seconds", "megabytes"))
-        return [f"{row.traces:,}", *costs, f"{figures['max_t']:.2f}", f"{figures['threshold']:.2f}"]
+        ends = f"{figures['max_t']:.2f}", f"{figures['threshold']:.2f}"
+        return [f"`{row.flags}`", f"{row.traces:,}", *costs, *ends]
 
-    heading = "Traces | Seconds | Of CPU | Peak of all processes, MiB | `max_t` | `threshold`"
+    heading = "Flags | Traces | Seconds | Of CPU | Peak of all processes, MiB | `max_t` | `threshold`"
     return f"{markdown_table(heading, map(cells, SPEED))}\n\nMeasured on: {hardware()}."
 
 

@@ -8,7 +8,7 @@ import typer
 import maskc
 from maskc.commands.common import Function, Json, Source, Status, show, takes_options
 from maskc.commands.scale import Cluster, Jobs, scale_of
-from maskc.commands.trace_flags import Data, Measured, data_files, takes_trace_options
+from maskc.commands.trace_flags import AllowSaturation, Data, Measured, data_files, takes_trace_options
 
 
 @takes_options
@@ -59,6 +59,7 @@ def command(
     ] = None,
     measured: Measured = None,
     data: Data = None,
+    allow_saturation: AllowSaturation = False,
     profile: Annotated[
         Path | None,
         typer.Option(
@@ -92,6 +93,7 @@ def command(
             profile_traces=profile_traces,
             measured=measured,
             data=data_files(data),
+            allow_saturation=allow_saturation,
             profile=profile,
             plot=plot,
             jobs=jobs,

@@ -8,7 +8,7 @@ import typer
 import maskc
 from maskc.commands.common import Function, Json, Status, show, takes_options
 from maskc.commands.scale import Cluster, Jobs, scale_of
-from maskc.commands.trace_flags import Data, Measured, data_files, takes_trace_options
+from maskc.commands.trace_flags import AllowSaturation, Data, Measured, data_files, takes_trace_options
 
 
 @takes_options
@@ -34,11 +34,19 @@ def command(
         ),
     ] = None,
     test_order: Annotated[
-        int, typer.Option("--test-order", metavar="1|2|3", help="The highest. From 2, pairs are tested too.")
-    ] = 1,
+        int | None,
+        typer.Option(
+            "--test-order", metavar="1|2|3", help="The highest; from 2 with pairs. By default the masking's."
+        ),
+    ] = None,
     univariate: Annotated[bool, typer.Option("--univariate", help="Test no pairs of samples.")] = False,
+    pairs: Annotated[
+        int | None,
+        typer.Option("--pairs", metavar="N", help="About how many to test at most. By default 64000000."),
+    ] = None,
     measured: Measured = None,
     data: Data = None,
+    allow_saturation: AllowSaturation = False,
     plot: Annotated[
         Path | None, typer.Option("--plot", metavar="FILE", help="Draw t to a .svg, .png or .pdf file.")
     ] = None,
@@ -59,8 +67,10 @@ def command(
             vary=vary,
             test_order=test_order,
             univariate=univariate,
+            pairs=pairs,
             measured=measured,
             data=data_files(data),
+            allow_saturation=allow_saturation,
             plot=plot,
             jobs=jobs,
             cluster=cluster,

@@ -18,6 +18,9 @@ Data = Annotated[
     list[str] | None,
     typer.Option("--data", metavar="NAME=FILE", help="For measured traces: an input, `result` or `group`."),
 ]
+AllowSaturation = Annotated[
+    bool, typer.Option("--allow-saturation", help="Take measured traces even if the ADC has clipped them.")
+]
 
 # By field of `TraceOptions`, which holds the defaults and checks the values.
 _FLAGS: dict[str, tuple[Any, str, str, str]] = {
@@ -33,7 +36,7 @@ _FLAGS: dict[str, tuple[Any, str, str, str]] = {
         list[str],
         "--input",
         "NAME=HEX",
-        "The fixed value of an input. By default from the seed, or 0 if `leak` varies it.",
+        "The fixed value of an input. By default from the seed, or 0 if a t-test varies it.",
     ),
     "arguments": (list[str], "--arg", "KIND", "For an ELF: one for each parameter, as for `verify`."),
     "globals": (

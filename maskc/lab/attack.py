@@ -12,6 +12,7 @@ from maskc import pipeline
 from maskc.api import select_one
 from maskc.compiler.errors import MaskcError
 from maskc.lab.device import open_device
+from maskc.lab.inspection import check_classes, check_data_names, check_signal, check_variation
 from maskc.lab.plot_file import write_plot
 from maskc.options import Options
 from maskc.trace_options import TraceOptions
@@ -63,6 +64,7 @@ def attack(
     profile_traces: int | None = None,
     measured: str | Path | None = None,
     data: Mapping[str, str | Path] | None = None,
+    allow_saturation: bool = False,
     profile: str | Path | None = None,
     plot: str | Path | None = None,
     jobs: int | None = None,
@@ -95,6 +97,8 @@ def attack(
     if measured is None:
         if data or profile is not None:
             raise MaskcError("--data and --profile go with --measured")
+        if allow_saturation:
+            raise MaskcError("--allow-saturation goes with --measured")
         profiled = (profile_traces or _PROFILE_TRACES) if is_profiled else None
         given = _simulated(
             source,
@@ -111,11 +115,17 @@ def attack(
             raise MaskcError("the flags that compile or simulate do not go with --measured, but for --window")
         if is_profiled and profile is None:
             raise MaskcError("profiling needs other traces, with known secrets: give --profile FOLDER")
+        check_data_names(data, [each.name for each in signature.parameters])
         attacked = open_measured(
             measured, data, tracing.window, traces * experiments if traces and experiments else None
         )
         profiling = None if profile is None else open_measured(profile, None, tracing.window, profile_traces)
         given = _from_files(attacked, profiling, signature, value, traces, experiments)
+        check_signal(attacked, allow_saturation)
+        check_variation(attacked, value, given.each, given.experiments)
+        if profiling is not None:
+            check_signal(profiling, allow_saturation)
+            check_classes(profiling, kinds)
 
     chosen = _points(given, kinds, attack_order, points or _POINTS, scale)
     distinguisher: Distinguisher = Cpa(value, attack_order, chosen)
@@ -129,6 +139,7 @@ def attack(
 
     needed, numbers = report.traces_needed(outcome.curve), _sample_numbers(given.attacked)
     shown = chosen if is_profiled else dict.fromkeys(outcome.best[0].samples)
+    rank = outcome.curve[-1].guessing_entropy
     result = Attack(
         function=signature.name,
         intermediate=value.name,
@@ -142,6 +153,7 @@ def attack(
         experiments=given.experiments,
         profile_traces=given.profiling.runs if given.profiling else 0,
         recovered=needed is not None if given.knows_secret else None,
+        narrowed=None if rank is None else report.beats_chance(rank, value.guesses, given.experiments),
         traces_needed=needed,
         secret=outcome.secret,
         curve=outcome.curve,

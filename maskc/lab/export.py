@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from maskc.compiler.errors import MaskcError
 from maskc.lab.device import Device, open_device
+from maskc.lab.fixed_against_random import masking_order, plan_of
 from maskc.options import Options
 from maskc.output import staged
 from maskc.trace_options import TraceOptions
@@ -82,18 +83,16 @@ def save_traces(
             "source": Path(source).name,
         }
         manifest |= _settings(device, options, tracing, plan)
+        if vary == "secret":  # for `maskc leak` to test these traces as it would its own
+            manifest["order"] = masking_order(device, options, simulation)
+            manifest["unmasking"] = simulation.without_unmasking()[1].tolist()
         (aside / measured.MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n")
     return saved
 
 
 def _plan(device: Device, tracing: TraceOptions, vary: str | None, random: Collection[str] | None) -> Plan:
     if vary is not None:
-        names = {port.name for port in device.ports if port.is_secret == (vary == "secret")} - {
-            *(random or ())
-        }
-        if not names:
-            raise MaskcError(f"{device.function} has no {vary} input to vary")
-        return Plan(tracing.inputs, frozenset(random or ()), frozenset(names))
+        return plan_of(device, tracing, vary, random or ())
     if random is None:
         public = [port for port in device.ports if not port.is_secret]
         random = [port.name for port in public or device.ports if port.name not in tracing.inputs]

@@ -8,27 +8,30 @@ from typing import NamedTuple
 
 from maskc.compiler.errors import MaskcError
 from maskc.lab.device import open_device
+from maskc.lab.fixed_against_random import masking_order, plan_of
+from maskc.lab.inspection import check_data_names, check_signal
 from maskc.lab.plot_file import write_plot
 from maskc.options import Options
 from maskc.trace_options import TraceOptions
 from maskc.verify.campaign import Scale
 from maskc.verify.effort import Progress
-from maskc.verify.leakage.assessment import Assessment, assess
-from maskc.verify.leakage.measured import GROUP, open_measured
+from maskc.verify.leakage.assessment import Assessment, Scope, assess
+from maskc.verify.leakage.measured import GROUP, inputs_in, open_measured
+from maskc.verify.leakage.pairing import PAIRS
 from maskc.verify.leakage.plots import plot_format
 from maskc.verify.leakage.scalib_calls import import_scalib
-from maskc.verify.leakage.source import Plan, TraceSource
+from maskc.verify.leakage.source import TraceSource
 from maskc.verify.leakage.ttest_plot import draw
 
 _SIMULATED_TRACES = 10_000
-_SHORT_CALL = 500  # samples, all of whose pairs take about a second
+_HIGHEST_ORDER = 3
 _OPTIONS, _TRACING = Options(), TraceOptions()
 
 
 class _Subject(NamedTuple):
     title: str
     source: TraceSource
-    paired: TraceSource | None  # the samples of the bivariate test
+    scope: Scope
 
 
 def leak(
@@ -39,21 +42,25 @@ def leak(
     tracing: TraceOptions = _TRACING,
     traces: int | None = None,
     vary: str | None = None,
-    test_order: int = 1,
+    test_order: int | None = None,
     univariate: bool = False,
+    pairs: int | None = None,
     measured: str | Path | None = None,
     data: Mapping[str, str | Path] | None = None,
+    allow_saturation: bool = False,
     plot: str | Path | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
     progress: Progress | None = None,
 ) -> Assessment:
     """Tests traces that are simulated from `source`, a program or an ELF, or else read from `measured`."""
-    if test_order not in (1, 2, 3):
+    if test_order not in (None, 1, 2, 3):
         raise MaskcError(f"--test-order is 1, 2 or 3, not {test_order}")
     if vary not in (None, "secret", "public"):
         raise MaskcError(f"--vary is secret or public, not `{vary}`")
-    scale, with_pairs = Scale(jobs, cluster, progress), test_order > 1 and not univariate
+    if pairs is not None and pairs < 1:
+        raise MaskcError(f"--pairs is at least 1, not {pairs}; to test none, give --univariate")
+    scale = Scale(jobs, cluster, progress)
     if plot is not None:
         plot_format(Path(plot))
     import_scalib()
@@ -61,65 +68,62 @@ def leak(
     if source is not None and measured is None:
         if data or Path(source).suffix.lower() == ".npy":
             raise MaskcError("traces from files are given with --measured PATH, in place of a program")
+        if allow_saturation:
+            raise MaskcError("--allow-saturation goes with --measured")
         runs = _SIMULATED_TRACES if traces is None else traces
-        subject = _simulated(source, function, options, tracing, runs, vary or "secret", with_pairs)
+        subject = _simulated(source, function, options, tracing, runs, vary or "secret")
     elif source is None and measured is not None:
         if (function, vary, options, replace(tracing, window=None)) != (None, None, _OPTIONS, _TRACING):
             raise MaskcError("the flags that compile or simulate do not go with --measured, but for --window")
-        subject = _from_files(Path(measured), data, tracing.window, traces, with_pairs)
+        subject = _from_files(Path(measured), data, tracing.window, traces, allow_saturation)
     else:
         raise MaskcError("give either a program or an ELF file to simulate, or traces with --measured")
 
-    assessment = assess(subject.source, test_order, subject.paired, scale)
+    order = test_order or min(max(subject.scope.masking_order or 1, 1), _HIGHEST_ORDER)
+    if vary == "public" and test_order is None:
+        # A share and its sum with a public word give that word together, as proved code may.
+        order, univariate = (1 if tracing.samples == "cycles" else order), True
+    with_pairs = order > 1 and not univariate
+    if pairs is not None and not with_pairs:
+        raise MaskcError("--pairs needs a test of pairs: --test-order 2 or 3, without --univariate")
+    assessment = assess(subject.source, order, (pairs or PAIRS) if with_pairs else None, scale, subject.scope)
     if unused := subject.source.runs - assessment.traces:
         getLogger("maskc").warning(
             "note: %s traces of the larger group are left out, since unequal groups raise false alarms",
             f"{unused:,}",
         )
-    if subject.paired not in (None, subject.source) and not assessment.leaks:
+    if vary == "public" and assessment.leaks:
         getLogger("maskc").warning(
-            "note: pairs were tested only where the input shares are loaded; to test others, give a --window"
+            "note: a public input may show beside a share even in proved code; --vary secret tells which"
         )
     if plot is not None:
-        write_plot(Path(plot), draw(assessment, *subject))
+        write_plot(Path(plot), draw(assessment, subject.title, subject.source))
     return assessment
 
 
 def _simulated(
-    source: str | Path,
-    function: str | None,
-    options: Options,
-    tracing: TraceOptions,
-    runs: int,
-    vary: str,
-    with_pairs: bool,
+    source: str | Path, function: str | None, options: Options, tracing: TraceOptions, runs: int, vary: str
 ) -> _Subject:
     device = open_device(source, function, options, tracing)
-    varied = [port for port in device.ports if port.is_secret == (vary == "secret")]
-    if not varied:
-        raise MaskcError(f"`{device.function}` has no {vary} input to vary")
-    # A word of zeros is as far as can be from the weight of a random one. Any other may be close to it.
-    values = {port.name: bytes(port.size) for port in varied} | dict(tracing.inputs)
-    plan = Plan(values, compared=frozenset(port.name for port in varied))
-    whole = device.traces(plan, runs, tracing, only_sensitive=True)
-    paired = whole if with_pairs else None
-    # Pairs that unmask a public result depend on it, which is no leak.
-    can_pair_all = whole.samples <= _SHORT_CALL and not device.has_public_result
-    # The shares of a secret say nothing of a public input, so pairing them would be a test that cannot fail.
-    if with_pairs and tracing.window is None and vary == "secret" and not can_pair_all:
-        paired = device.traces(plan, runs, replace(tracing, window="shares"), only_sensitive=True)
-    return _Subject(f"{device.function}: fixed against random {vary} inputs", whole, paired)
+    traces = device.traces(plan_of(device, tracing, vary), runs, tracing, only_sensitive=True)
+    scope = Scope(masking_order(device, options, traces), tracing.window, options.leakage.name, tracing.chip)
+    return _Subject(f"{device.function}: fixed against random {vary} inputs", traces, scope)
 
 
 def _from_files(
-    path: Path, data: Mapping[str, str | Path] | None, window: str | None, runs: int | None, with_pairs: bool
+    path: Path,
+    data: Mapping[str, str | Path] | None,
+    window: str | None,
+    runs: int | None,
+    allow_saturation: bool,
 ) -> _Subject:
+    # No program names the inputs here, and the test reads none.
+    check_data_names(data, inputs_in(path))
     source = open_measured(path, data, window, runs)
     if not source.has_groups:
         raise MaskcError(
             f"a t-test needs the group of each trace, 0 for fixed and 1 for random: put {GROUP} in the "
             "folder of the traces, or give --data group=FILE"
         )
-    if source.runs > 1 and source.is_constant():
-        raise MaskcError(f"{path}: all traces are the same, so no test could find a leak in them")
-    return _Subject(f"{path.resolve().name}: fixed against random", source, source if with_pairs else None)
+    scope = Scope(source.masking_order, window, saturated=check_signal(source, allow_saturation))
+    return _Subject(f"{path.resolve().name}: fixed against random", source, scope)

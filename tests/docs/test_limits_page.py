@@ -11,7 +11,7 @@ from maskc.lab import attack
 from maskc.modes import cost, vectors
 from maskc.verify.binary import arguments
 from maskc.verify.gadgets import checker, sage_reader
-from maskc.verify.leakage import bench, measured, recording, signal, ttest_campaign
+from maskc.verify.leakage import bench, measured, recording, signal
 from maskc.verify.leakage.recovery import intermediate, naming
 from maskc.verify.machine import image
 from maskc.verify.random_probing import checker as random_probing
@@ -63,7 +63,6 @@ OTHERS = {
     "`--rng-cycles`": comparison._MOST_RNG_CYCLES,
     "Simulated `--traces`": bench.MOST_RUNS,
     "Instructions in a simulated": recording.MOST_STEPS,
-    "Samples whose pairs `leak`": ttest_campaign.MOST_PAIRED_SAMPLES,
     "Samples whose pairs `attack` correlates": attack.MOST_PAIRED_SAMPLES,
     "Samples whose pairs `attack` searches": attack.MOST_SEARCHED_SAMPLES,
     "Names in an": naming._MOST_TERMS,

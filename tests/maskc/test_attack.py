@@ -191,7 +191,7 @@ def test_templates_carry_over_between_files_of_different_ranges(attack):
 def test_bad_input(attack, flags, message):
     save("run", 50, 0, key=1)
     save("long", 50, 1, key=1)
-    np.save("long/traces.npy", np.zeros((50, 1025), np.int8))
+    np.save("long/traces.npy", np.eye(50, 1025, dtype=np.int8))
     np.save("short.npy", np.zeros(50, np.uint8))
     outcome = attack(f"tiny.mask --intermediate y {flags}")
     assert (outcome.status, outcome.out) == (2, "")

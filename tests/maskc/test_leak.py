@@ -139,17 +139,6 @@ def test_a_peak_in_an_elf_is_the_instruction_that_unmasks(cli, tmp_path):
     assert f"{image.symbol('f').address + 4:#x} `eors r1, r2`: value, in f" in outcome.out
 
 
-def test_a_short_call_is_paired_throughout_and_a_note_tells_of_a_long_one(cli, tmp_path, caplog):
-    def status(filler):
-        loads = "".join(f"ldr r{n + 1}, [r0, #{4 * n}]; nop; nop; " for n in range(3))
-        image = thumb.assemble(tmp_path, {"f": f"{loads} eors r1, r2; {filler} bx lr"})
-        flags = "--fn f --arg secret:4x3 --model value --test-order 2 --traces 1000 --jobs 1"
-        return cli("leak", image.path, *flags.split()).status
-
-    assert status("") == 1 and "pairs were tested only" not in caplog.text
-    assert status("rors r2, r2; " * 500) == 0 and "pairs were tested only" in caplog.text
-
-
 def test_traces_of_a_dead_probe_are_refused(cli, capture):
     np.save(capture / "traces.npy", np.tile(np.arange(50), (2000, 1)))
     outcome = cli("leak", "--measured", capture)
@@ -206,6 +195,10 @@ def test_the_result_does_not_depend_on_the_workers(tmp_path):
         ("program.mask --measured capture", "give either a program"),
         ("capture/traces.npy", "given with --measured"),
         ("program.mask --test-order 4", "--test-order is 1, 2 or 3"),
+        ("program.mask --pairs 0", "--pairs is at least 1"),
+        ("program.mask --pairs 5", "--pairs needs a test of pairs"),
+        ("program.mask --allow-saturation", "goes with --measured"),
+        ("--measured capture --data grup=capture/group.npy", "`grup`, which is none of: result, group"),
         ("program.mask --vary key", "--vary is secret or public"),
         ("program.mask --vary public", "no public input"),
         ("program.mask --traces 99", "needs 50 traces in each"),

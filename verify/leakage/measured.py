@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from maskc.compiler.errors import MaskcError
 from maskc.compiler.textfile import read_text
-from maskc.verify.leakage.source import FIXED, RANDOM, Batch, TraceSource
+from maskc.verify.leakage.source import FIXED, RANDOM, Batch, Indices, TraceSource
 
 FORMAT = 1
 TRACES, RESULT, GROUP, MANIFEST = "traces.npy", "result.npy", "group.npy", "manifest.json"
@@ -27,10 +27,15 @@ _FEWEST_STEPS = 2  # by which two traces typically differ in a sample
 _COMPARED_RUNS = 1000
 _LARGEST_EXACT = 2**53  # integer in a float
 _LARGEST_MANIFEST = 16 << 20
+_HIGHEST_ORDER = 1 << 16
 
 
 def input_file(name: str) -> str:
     return f"in_{name}.npy"
+
+
+def inputs_in(folder: Path) -> list[str]:
+    return [file.name[3:-4] for file in sorted(folder.glob(input_file("*")))]
 
 
 @dataclass(frozen=True)
@@ -88,11 +93,14 @@ class Measured(TraceSource):
     gain: float
     is_simulated: bool
     chunk_runs: int
+    masking_order: int | None = None  # if the manifest tells
+    unmasking: tuple[int, ...] = ()  # the columns in which a public result is unmasked, likewise
+    blank: tuple[int, ...] = ()  # columns that read as 0
 
     def __post_init__(self) -> None:
         self.samples = len(self.columns)
         facts = self.traces, sorted(self.inputs.items()), self.result, self.group, self.runs, self.chunk_runs
-        text = repr((facts, self.offset, self.gain))
+        text = repr((facts, self.offset, self.gain, self.blank))
         self.identity = hashlib.sha256(text.encode() + self.columns.tobytes()).hexdigest()
 
     @property
@@ -112,11 +120,20 @@ class Measured(TraceSource):
         """Of all runs."""
         return self._groups(slice(self.runs))
 
+    def input_chunks(self, runs: int) -> Iterator[tuple[range, dict[str, NDArray[np.uint8]]]]:
+        """Of the first runs, without reading their traces."""
+        for start in range(0, runs, _CHUNK_RUNS):
+            rows = slice(start, min(start + _CHUNK_RUNS, runs))
+            yield range(runs)[rows], {name: _bytes(file, rows) for name, file in self.inputs.items()}
+
     def place(self, sample: int) -> None:
         return None
 
     def select(self, samples: NDArray[np.intp] | range) -> "Measured":
         return replace(self, columns=self.columns[np.asarray(samples)])
+
+    def without_unmasking(self) -> tuple["Measured", Indices]:
+        return replace(self, blank=self.unmasking), np.flatnonzero(np.isin(self.columns, self.unmasking))
 
     def chunk(self, index: int) -> Batch:
         rows = slice(self.rows(index).start, self.rows(index).stop)
@@ -127,6 +144,7 @@ class Measured(TraceSource):
         else:
             for piece in _pieces(len(stored), self.samples):
                 traces[piece] = np.rint((stored[piece].astype(np.float64) - self.offset) * self.gain)
+        traces[:, np.isin(self.columns, self.blank)] = 0
         inputs = {name: _bytes(file, rows) for name, file in self.inputs.items()}
         return Batch(traces, inputs, _bytes(self.result, rows) if self.result else None, self._groups(rows))
 
@@ -141,9 +159,9 @@ def open_measured(
     runs: int | None = None,
 ) -> Measured:
     """`path` is a folder or the traces' own file. `data` adds or replaces inputs, `result` and `group`."""
-    path, files, is_simulated = Path(path), {}, False
+    path, files, manifest = Path(path), {}, {}
     if path.is_dir():
-        is_simulated = bool(read_manifest(path).get("simulated"))
+        manifest = read_manifest(path)
         files = {each.name: each for each in sorted(path.glob("*.npy"))}
         path /= TRACES
     for name, file in (data or {}).items():
@@ -163,7 +181,11 @@ def open_measured(
     group = _labels(files[GROUP], shape) if GROUP in files else None
     chunk_runs = max(2, min(_CHUNK_RUNS, _CHUNK_SAMPLES // len(columns)))
     offset, gain = _scale(traces, runs, columns)
-    return Measured(traces, inputs, result, group, runs, columns, offset, gain, is_simulated, chunk_runs)
+    is_simulated = bool(manifest.get("simulated"))
+    masking = _masking(manifest, path.parent / MANIFEST)
+    return Measured(
+        traces, inputs, result, group, runs, columns, offset, gain, is_simulated, chunk_runs, *masking
+    )
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -177,6 +199,15 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise MaskcError(f'{path} does not say "format": {FORMAT}, the only one that this maskc reads')
     return manifest
+
+
+def _masking(manifest: Mapping[str, Any], path: Path) -> tuple[int | None, tuple[int, ...]]:
+    order, unmasking = manifest.get("order"), manifest.get("unmasking", [])
+    if order is not None and not (type(order) is int and 0 <= order <= _HIGHEST_ORDER):
+        raise MaskcError(f'{path}: "order" is the order of the masking, from 0 to {_HIGHEST_ORDER:,}')
+    if not (isinstance(unmasking, list) and all(type(column) is int for column in unmasking)):
+        raise MaskcError(f'{path}: "unmasking" is a list of the numbers of samples')
+    return order, tuple(unmasking)
 
 
 def _window(text: str | None, samples: int) -> NDArray[np.intp]:

@@ -33,11 +33,6 @@ def univariate(batches: Iterable[Labelled], order: int) -> Reals:
     return t
 
 
-def bivariate(batches: Iterable[Labelled], pairs: NDArray[np.uint32]) -> Reals:
-    """The test of the covariance of the two samples in each column of `pairs`."""
-    return _fitted(import_scalib().metrics.MTtest(2, np.ascontiguousarray(pairs)), batches)
-
-
 def _fitted(test: Any, batches: Iterable[Labelled]) -> Reals:
     firsts: dict[int, Traces] = {}
     for traces, groups in batches:

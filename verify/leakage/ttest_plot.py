@@ -1,5 +1,6 @@
 """An assessment as a figure: t along the trace for each order, and a map of the pairs."""
 
+import textwrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from maskc.verify.leakage.assessment import Assessment, Statistic
 from maskc.verify.leakage.measured import Measured
 from maskc.verify.leakage.plots import new_figure
 from maskc.verify.leakage.source import TraceSource
-from maskc.verify.leakage.ttest_report import conclusion, name_of, size_of, where
+from maskc.verify.leakage.ttest_report import conclusion, coverage, name_of, size_of, where
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,19 +20,19 @@ _MOST_BARS, _MOST_CELLS = 600, 250  # across. Each shows the extreme of its samp
 _WITHIN, _ABOVE = "#4a78a8", "#c62828"
 
 
-def draw(assessment: Assessment, title: str, source: TraceSource, paired: TraceSource | None) -> "Figure":
+def draw(assessment: Assessment, title: str, source: TraceSource) -> "Figure":
     heights = [4.4 if test.is_bivariate else 2.2 for test in assessment.tests]
-    figure = new_figure(9, 0.8 + sum(heights))
-    figure.suptitle(
-        f"{title}\n{conclusion(assessment)}; the threshold is {assessment.threshold:.2f}", size=11
-    )
+    lines = [title, f"{conclusion(assessment)}; the threshold is {assessment.threshold:.2f}"]
+    lines += textwrap.wrap(f"Tested {coverage(assessment)}", 110)
+    figure = new_figure(9, 0.4 + 0.2 * len(lines) + sum(heights))
+    figure.suptitle("\n".join(lines), size=10)
     panels = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
     for panel, test in zip(panels, assessment.tests, strict=True):
         axes = panel.subplots()
         peak = map(where, test.peak) if test.above else ()
         panel.suptitle("\n".join([f"{name_of(test)}: largest |t| {size_of(test)}", *peak]), size=9)
-        if paired is not None and test.is_bivariate:
-            _map(axes, test, assessment.threshold, paired)
+        if test.is_bivariate:
+            _map(axes, test, assessment.threshold, source)
         else:
             _curve(axes, test, assessment.threshold, source)
     return figure
@@ -58,6 +59,7 @@ def _map(axes: "Axes", test: Statistic, threshold: float, source: TraceSource) -
     from matplotlib import colormaps
 
     label, times = _times(source)
+    times = times[:: test.cell]
     starts = np.arange(0, len(times), -(-len(times) // _MOST_CELLS))
     cells = np.maximum.reduceat(np.maximum.reduceat(abs(test.t), starts, axis=0), starts, axis=1)
     colours = colormaps["Blues"].with_extremes(over=_ABOVE)

@@ -4,7 +4,9 @@ from scipy import stats
 
 from maskc import MaskcError
 from maskc.verify.leakage import ttest
+from maskc.verify.leakage.covariance import bivariate
 from maskc.verify.leakage.false_alarms import RATE, balanced, threshold
+from maskc.verify.leakage.pairing import Tile
 
 SHAPES = {
     "normal": lambda rng, size: rng.normal(0, 100, size),
@@ -48,7 +50,7 @@ def worst_rate_for_a_bit(sizes, order, limit):
 
 
 @pytest.mark.parametrize(("order", "size"), [(1, 50), (1, 600), (2, 100), (2, 250), (2, 600)])
-@pytest.mark.parametrize("tests", [1, 30_000, 2_000_000])
+@pytest.mark.parametrize("tests", [1, 30_000, 2_000_000, 64_000_000])
 def test_a_bit_of_any_bias_keeps_the_rate(order, size, tests):
     for other in (size, size * 5 // 4):
         rate = tests * worst_rate_for_a_bit((size, other), order, threshold(tests, size, order))
@@ -66,8 +68,10 @@ def test_null_data_has_no_heavier_tails_than_assumed(shape, sizes):
     samples = 3000
     traces = SHAPES[shape](np.random.default_rng(1), (sum(sizes), samples)).astype(np.int16)
     batches = [(traces, np.repeat([0, 1], sizes).astype(np.uint16))]
-    pairs = np.array([np.arange(samples), np.roll(np.arange(samples), 1)], dtype=np.uint32)
-    for order, t in [*enumerate(ttest.univariate(batches, 3), 1), (2, ttest.bivariate(batches, pairs))]:
+    means = np.array([part.mean(axis=0) for part in np.split(traces, sizes[:1])])
+    tiles = [Tile(np.array([n - 1]) % samples, np.array([n])) for n in range(samples)]
+    by_pair = np.ravel(list(bivariate(batches, means, tiles)))
+    for order, t in [*enumerate(ttest.univariate(batches, 3), 1), (2, by_pair)]:
         size = abs(np.nan_to_num(t))
         assert size.max() < threshold(samples, sizes[0], order)
         assert (size > stats.t.isf(0.005, sizes[0] / 5)).mean() < 0.014

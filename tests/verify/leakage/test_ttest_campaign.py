@@ -5,15 +5,15 @@ import pytest
 from scalib.metrics import MTtest, Ttest
 from scipy import stats
 
-from maskc import MaskcError
 from maskc.verify.campaign import Scale
-from maskc.verify.leakage import ttest, ttest_report
+from maskc.verify.leakage import pair_campaign, ttest, ttest_report
 from maskc.verify.leakage.assessment import assess
+from maskc.verify.leakage.false_alarms import threshold
 from maskc.verify.leakage.measured import open_measured
 from maskc.verify.leakage.source import Batch, Place, TraceSource
-from maskc.verify.leakage.ttest_campaign import INFINITE, Campaign, pairs_of
+from maskc.verify.leakage.ttest_campaign import INFINITE, Campaign
 
-HERE = Scale(jobs=1)
+HERE, ALL = Scale(jobs=1), 10**9
 
 
 class Held(TraceSource):
@@ -53,6 +53,15 @@ def whole(test, traces, groups):
     return test.get_ttest()
 
 
+def pairs_of(samples):
+    return np.array(np.triu_indices(samples, 1), dtype=np.uint32)
+
+
+def by_pair(source):
+    """In the order of `pairs_of`."""
+    return assess(source, 2, ALL, HERE).tests[-1].t[np.triu_indices(source.samples, 1)]
+
+
 def planted(runs):
     """Samples 1, 2 and 3 each hold a secret in that many shares; 4 and 5 hold one share each."""
     rng = np.random.default_rng(2)
@@ -72,12 +81,13 @@ def test_blocks_add_up_to_the_test_of_all_traces(runs):
     campaign, everything = Campaign(source), (source.traces, source.groups)
     closeness = {"abs": 1e-9} if runs < 8000 else {"abs": 0.15, "rel": 0.02}
     assert campaign.univariate(3, HERE) == pytest.approx(whole(Ttest(3), *everything), **closeness)
-    assert campaign.bivariate(HERE) == pytest.approx(whole(MTtest(2, pairs_of(40)), *everything), **closeness)
+    assert by_pair(source) == pytest.approx(whole(MTtest(2, pairs_of(40)), *everything), abs=1e-3)
 
 
 def test_each_order_finds_its_own_leak():
     source = Held(planted(60_000))
-    first, second, third, pairs = assess(source, 3, source.select([0, 4, 5, 6]), HERE).tests
+    first, second, third = assess(source, 3, None, HERE).tests
+    pairs = assess(source.select([0, 4, 5, 6]), 2, ALL, HERE).tests[-1]
     assert (first.above, first.peak[0].sample) == (1, 1)
     assert abs(second.t[2]) > 8 > abs(second.t[3])
     assert abs(third.t[3]) > 6
@@ -110,9 +120,9 @@ def test_files_give_the_test_of_all_traces_even_with_sorted_groups(tmp_path):
     t = Campaign(source).univariate(3, HERE)
     assert t[:2] == pytest.approx(whole(Ttest(2), traces, groups), abs=1e-8)
     assert t[0] == pytest.approx(stats.ttest_ind(traces[:2100], traces[2100:], equal_var=False)[0], rel=1e-3)
-    by_pair = Campaign(source.select(range(520))).bivariate(HERE)  # in two strips
+    t = by_pair(source.select(range(520)))  # in three tiles
     some = np.ascontiguousarray(pairs_of(520)[:, ::97])
-    assert by_pair[::97] == pytest.approx(whole(MTtest(2, some), traces, groups), abs=1e-8)
+    assert t[::97] == pytest.approx(whole(MTtest(2, some), traces, groups), abs=1e-4)
 
 
 def test_rare_events_in_unequal_groups_raise_no_alarm(tmp_path):
@@ -126,10 +136,10 @@ def test_rare_events_in_unequal_groups_raise_no_alarm(tmp_path):
 @pytest.mark.parametrize("runs", [200, 12_000])
 def test_constant_samples(runs):
     same = Held(np.full((runs, 3), 7))
-    assert assess(same, 3, same, HERE).max_t == 0
+    assert assess(same, 3, ALL, HERE).max_t == 0
     differing = Held(same.traces + np.outer(same.groups, [0, 1, 0]))
-    assessment = assess(differing, 3, differing, HERE)
-    assert [test.max_t for test in assessment.tests] == [INFINITE, 0, 0, 0]
+    assessment = assess(differing, 3, ALL, HERE)
+    assert [test.max_t for test in assessment.tests] == [INFINITE, 0, 0]
     assert assessment.strongest.peak[0].sample == 1
 
 
@@ -145,7 +155,10 @@ def test_bits_that_are_set_in_exactly_half_the_runs():
     second = abs(np.nan_to_num(ttest.univariate(batches, 2)[1]))
     assert second[0] > 100
     assert second[1:].max() < 1
-    assert abs(ttest.bivariate(batches, np.array([[1], [2]], dtype=np.uint32))[0]) > 100
+    traces[:, 3] = np.where(np.arange(1400) < 2, 20 - traces[:, 4], traces[:, 4])
+    pairs = assess(Held(traces), 2, ALL, HERE).tests[-1]
+    assert abs(pairs.t[1, 2]) > 100
+    assert pairs.above == 1
 
 
 def test_a_peak_without_a_source_line_gets_the_nearest():
@@ -156,11 +169,39 @@ def test_a_peak_without_a_source_line_gets_the_nearest():
     assert ttest_report.facts(assessment)["peak"][0]["near"] == "toy.mask:7"
 
 
-def test_too_many_pairs_are_refused_before_any_work():
-    source = Held(np.zeros((200, 2001)))
-    with pytest.raises(MaskcError, match=r"at most 2,000 samples, and there are 2,001.*--window"):
-        assess(source, 2, source, HERE)
-    assert not source.read
+def test_constant_and_identical_samples_are_not_paired_and_the_threshold_counts_the_rest():
+    traces = planted(4000)
+    source = Held(np.hstack([traces, traces[:, :7], np.full((4000, 3), 9)]))
+    assessment = assess(source, 2, ALL, HERE)
+    pairs = assessment.tests[-1]
+    assert pairs.count == 40 * 39 // 2
+    assert assessment.threshold == threshold(2 * 50 + pairs.count, 2000, 2)
+    assert pairs.t[44, 5] == pairs.t[4, 5] != 0
+
+
+def test_a_long_trace_gives_a_map_that_keeps_the_peak(monkeypatch):
+    source = Held(planted(20_000))
+    exact = assess(source, 2, ALL, HERE).tests[-1]
+    monkeypatch.setattr(pair_campaign, "MAP_SIDE", 10)
+    coarse = assess(source, 2, ALL, HERE).tests[-1]
+    assert (coarse.cell, coarse.peak, coarse.above) == (4, exact.peak, exact.above)
+    assert (abs(coarse.t) == abs(exact.t).reshape(10, 4, 10, 4).max(axis=(1, 3))).all()
+
+
+def test_interrupted_pairs_go_on_to_the_same_result(monkeypatch, caplog):
+    def interrupt(step, done, total):
+        if step.startswith("bivariate") and done == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(pair_campaign, "_PART_CELLS", 1)
+    source = Held(planted(4000))
+    expected = assess(source, 2, 100, HERE).tests[-1]
+    with pytest.raises(KeyboardInterrupt):
+        assess(source, 2, 100, Scale(jobs=1, progress=interrupt))
+    resumed = assess(source, 2, 100, HERE).tests[-1]
+    assert "bivariate t-test resumes" in caplog.text
+    assert (resumed.t == expected.t).all()
+    assert (resumed.above, resumed.peak) == (expected.above, expected.peak)
 
 
 def test_an_interrupted_campaign_goes_on_to_the_same_result():

@@ -3,6 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from maskc.verify.leakage.false_alarms import RATE
 from maskc.verify.leakage.plots import new_figure
 from maskc.verify.leakage.recovery.experiments import Guess, Step
 from maskc.verify.leakage.source import Place
@@ -35,6 +38,7 @@ class Attack:
     experiments: int
     profile_traces: int
     recovered: bool | None
+    narrowed: bool | None
     traces_needed: int | None
     secret: int | None
     curve: tuple[Step, ...]
@@ -65,6 +69,14 @@ def traces_needed(curve: tuple[Step, ...]) -> int | None:
             break
         needed = step.traces
     return needed
+
+
+def beats_chance(rank: float, guesses: int, experiments: int) -> bool:
+    """Whether a mean rank is too low for blind guessing, by Chernoff's bound for uniform ranks."""
+    slopes = np.geomspace(1e-2 / guesses, 30, 200)
+    # The logarithm of the mean of exp(-slope * (rank - 1)), over all ranks.
+    moments = np.log(np.expm1(-slopes * guesses) / np.expm1(-slopes) / guesses)
+    return bool(experiments * (moments + slopes * (rank - 1)).min() < np.log(RATE))
 
 
 def facts(attack: Attack) -> dict[str, object]:
@@ -123,7 +135,13 @@ def _verdict(attack: Attack) -> str:
         return (
             f"Recovered: from {attack.traces_needed:,} traces on, the success rate is {RELIABLE:.0%} or more."
         )
-    return f"Not recovered reliably with {attack.traces:,} traces. Another attack may do better."
+    failed = f"Not recovered reliably with {attack.traces:,} traces, at order {attack.attack_order}."
+    if attack.narrowed:
+        rank, guesses = attack.curve[-1].guessing_entropy, 1 << len(attack.secret_bits)
+        return (
+            f"{failed} But the traces leak: the right guess ranks {rank:,.1f} of {guesses:,}, beyond chance."
+        )
+    return f"{failed} Another attack may do better."
 
 
 def draw(attack: Attack) -> "Figure":
