@@ -125,7 +125,8 @@ def test_so_does_precomputation(leak):
         ("--traces 1000 --rng zero", 1),
         ("--traces 1000 --harden none", 1),
         ("--traces 1000 --test-order 2", 1),
-        ("--traces 10000 --test-order 2 --order 2", 0),
+        ("--traces 1000 --order 2 --harden none", 1),
+        ("--traces 10000 --order 2", 0),
     ],
 )
 def test_aes(cli, flags, status):
