@@ -29,7 +29,6 @@ class Device:
     def __init__(self, target: Target, function: str, ports: tuple[Port, ...]) -> None:
         self.program = target.export[0] if target.export else None
         self.function, self.ports, self.model = function, ports, target.model
-        self.has_public_result = any(out.layout.kind is Kind.PUBLIC_OUT for out in target.outputs)
         self._bench = Bench(target)
 
     def traces(
