@@ -129,9 +129,15 @@ class Build:
         if "report" in paths:
             contents |= {"report": report.to_json().encode(), "page": report.to_html().encode()}
         elf = real_path(paths["elf"]) if len(paths) == 1 else paths["elf"]
-        # What an earlier build wrote of these is about another firmware.
-        others = [kind for kind in ("report", "page") if kind not in paths]
-        stale = [_beside(elf, kind) for kind in others if _BESIDE[kind][1].matches(_beside(elf, kind))]
+        # These are about another firmware. An image may be the user's own, so it stays.
+        others = [
+            kind for kind in _BESIDE if kind not in paths and _BESIDE[kind][1].matches(_beside(elf, kind))
+        ]
+        stale = [_beside(elf, kind) for kind in others if kind not in ("hex", "bin")]
+        for image in (_beside(elf, kind) for kind in others if kind in ("hex", "bin")):
+            logging.getLogger("maskc").warning(
+                "warning: %s is not of this build; do not flash it for one", image
+            )
         files = {path.name: contents[kind] for kind, path in (paths | {"elf": elf}).items()}
         write_files(elf.parent, files, stale)
         if self.board.is_real:

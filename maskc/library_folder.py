@@ -3,14 +3,17 @@
 The report of a library lists its files, so the folder needs no other record.
 """
 
+import hashlib
 import json
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
+from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from maskc.compiler.errors import MaskcError
+from maskc.compiler.textfile import read_text
 from maskc.output import FileKind, destination, write_files
 
 _STANDARD_HEADERS = re.compile(
@@ -19,7 +22,7 @@ _STANDARD_HEADERS = re.compile(
 )
 _REPORT = "_report.json"
 _KINDS = {".json": FileKind.REPORT, ".html": FileKind.PAGE}
-_RUNTIME = "maskc_"  # how the files that libraries share begin, and no library's name
+_LARGEST_CODE = 1 << 30
 
 
 class Library(NamedTuple):
@@ -46,23 +49,44 @@ def write_library(folder: Path, library: Library, is_named: bool) -> list[Path]:
         )
     owners = {file: other for other, report in others.items() for file in report["outputs"]}
     for file in files:
-        if file in owners and not file.startswith(_RUNTIME):
+        if file in owners and not _is_shared(file):
             raise MaskcError(
                 f"{folder / file} belongs to the library {owners[file]}; give another folder or --name"
             )
 
-    # A report may be missing, or list no generator.
-    written = {*(earlier["outputs"] if earlier else ()), *(kernels_file(name, s) for s in (".S", ".c"))}
-    written |= {path.name for path in folder.glob(f"{_RUNTIME}*")} if earlier and not others else set()
-    stale = [path for path in folder.glob("*") if path.name in written - files.keys() - owners.keys()]
-    paths = write_files(
-        folder, {file: text.encode() for file, text in files.items()}, filter(FileKind.CODE.matches, stale)
-    )
+    stale = _stale(folder, name, earlier["outputs"] if earlier else {}, {*files, *owners})
+    paths = write_files(folder, {file: text.encode() for file, text in files.items()}, stale)
     if _STANDARD_HEADERS.fullmatch(name):
         logging.getLogger("maskc").warning(
             "warning: with its folder on the include path, %s.h hides C's own; give another --name", name
         )
     return paths
+
+
+def _is_shared(file: str) -> bool:
+    """Whether it belongs to a generator, which several libraries may use."""
+    return any(
+        resources.files("maskc.runtime").joinpath(part, file).is_file() for part in ("", "random", "testing")
+    )
+
+
+def _stale(folder: Path, name: str, digests: Mapping[str, str], needed: Collection[str]) -> list[Path]:
+    """What an earlier compile of that name wrote. Its report may be missing, or list no generator."""
+    left = [path for path in sorted(folder.glob("*")) if path.name not in needed]
+    own = {*digests, *(kernels_file(name, suffix) for suffix in (".S", ".c"))}
+    # Nothing says which generator a library without a report uses.
+    has_stranger = any(path.stem.endswith(kernels_file("", "")) and path.name not in own for path in left)
+    stale = []
+    for path in left:
+        if (not has_stranger if _is_shared(path.name) else path.name in own) and FileKind.CODE.matches(path):
+            digest = hashlib.sha256(read_text(path, _LARGEST_CODE).encode()).hexdigest()
+            if digests.get(path.name, digest) == digest:
+                stale.append(path)
+            else:
+                logging.getLogger("maskc").warning(
+                    "warning: %s is no longer needed, but was edited, so it stays", path
+                )
+    return stale
 
 
 def _reports(folder: Path) -> Iterable[tuple[str, dict[str, Any]]]:

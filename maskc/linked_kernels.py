@@ -1,4 +1,4 @@
-"""Holds the kernels and tables in a user's firmware against those that the source and the flags give.
+"""Holds the kernels in a user's firmware against those that the source and the flags give.
 
 A proof alone would pass code that hides its secrets and computes something else.
 """
@@ -6,22 +6,32 @@ A proof alone would pass code that hides its secrets and computes something else
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 from elftools.elf.elffile import ELFFile
 from elftools.elf.enums import ENUM_RELOC_TYPE_ARM as RELOCATIONS
 from elftools.elf.relocation import RelocationSection
 from elftools.elf.sections import SymbolTableSection
+from numpy.typing import NDArray
 
-from maskc.boards import CORTEX_M4, STM32F405
+from maskc.binary_check import linked
+from maskc.boards import CORTEX_M4
 from maskc.c_api import Api
-from maskc.compiler.interface import RAM_TABLE
+from maskc.compiler.errors import MaskcError
+from maskc.compiler.leakage_model import VALUE
+from maskc.lab.export_target import export_target
 from maskc.toolchain import ARM_CC, compile_objects, scratch_folder
+from maskc.verify.leakage.recording import MOST_STEPS, Recording
+from maskc.verify.leakage.source import Plan
+from maskc.verify.leakage.stimuli import Stimuli
+from maskc.verify.leakage.tape import Player, Tape
+from maskc.verify.leakage.target import Target
 from maskc.verify.machine import Image
 
 # Of "ELF for the Arm Architecture". An instruction is read as one little-endian word.
 _WORD, _LOW, _HIGH = (RELOCATIONS[f"R_ARM_{name}"] for name in ("ABS32", "THM_MOVW_ABS_NC", "THM_MOVT_ABS"))
 _BRANCHES = (RELOCATIONS["R_ARM_THM_CALL"], RELOCATIONS["R_ARM_THM_JUMP24"])
 _FIELDS = {_WORD: 0xFFFFFFFF, _LOW: 0x70FF040F, _HIGH: 0x70FF040F, **dict.fromkeys(_BRANCHES, 0x2FFF07FF)}
-_SRAM2_BYTES = 16 << 10
+_RUNS = 128
 
 
 class _Placed(NamedTuple):
@@ -49,6 +59,34 @@ def first_difference(api: Api, image: Image) -> str | None:
                     at = next(n for n in range(len(expected)) if found[n : n + 1] != expected[n : n + 1])
                     return image.place(placed.address + at & 0xFFFFFFFE)
     return None
+
+
+def computes_otherwise(api: Api, image: Image) -> str | None:
+    """For the C target, whose bytes are the user's compiler's: a kernel that gives other shares than ours."""
+    with linked(api) as ours:
+        for name, export in api.exports.items():
+            if export.kernel.symbol in image.symbols:
+                try:
+                    expected, found = (
+                        _results(export_target(api, name, each, VALUE)) for each in (ours, image)
+                    )
+                except MaskcError as error:
+                    return f"{export.kernel.symbol} ({error})"
+                if not np.array_equal(expected, found):
+                    return export.kernel.symbol
+    return None
+
+
+def _results(target: Target) -> NDArray[np.uint32]:
+    """The words of the result, share by share, for seeded inputs and masks."""
+    stimuli = Stimuli(
+        target, Plan(random=frozenset(port.name for port in target.inputs.values())), "uniform", 0
+    )
+    recording = Recording(target, stimuli)
+    recording.advance(MOST_STEPS + 1)
+    words = [word for output in target.outputs for word in recording.output(output.position)]
+    player = Player(Tape(words, stimuli.row_of), [np.array([word.number for word in words], np.int32)])
+    return next(values[rows] for values, rows in player.play(stimuli.make(_RUNS, recording.draws, [0]).words))
 
 
 def _symbols(ours: ELFFile) -> SymbolTableSection:
@@ -92,33 +130,3 @@ def _offset(word: int) -> int:
     sign = word >> 10 & 1
     i1, i2 = (word >> bit & 1 ^ sign ^ 1 for bit in (29, 27))
     return _signed(sign << 24 | i1 << 23 | i2 << 22 | (word & 0x3FF) << 12 | (word >> 16 & 0x7FF) << 1, 25)
-
-
-def misplaced_table(api: Api, image: Image) -> str | None:
-    """The proof finds a table in flash. One in another RAM than the stack has a bus that no clear reaches."""
-    top = initial_stack(image)
-    for name, table in image.symbols.items():
-        if top and name.startswith(f"{RAM_TABLE}{api.name}_") and table.address >> 28 != top - 1 >> 28:
-            return (
-                f"the table {name} lies at {table.address:#010x}, in another memory than the stack, "
-                f"which starts at {top:#010x}; link both into one block of RAM"
-            )
-    return None
-
-
-def doubtful_stack(image: Image) -> str | None:
-    """An ELF does not say which chip it is for."""
-    top = initial_stack(image)
-    if top and 0 < top - sum(STM32F405.ram) <= _SRAM2_BYTES:
-        return (
-            f"the stack starts at {top:#010x}. On an STM32F405, 407, 415 or 417 that is SRAM2, "
-            "and the proof holds only if the shares lie there too"
-        )
-    return None
-
-
-def initial_stack(image: Image) -> int | None:
-    """From the vector table, if the firmware begins with one."""
-    first = image.segments[0].address
-    top, entry = (int.from_bytes(image.content(first + at, 4), "little") for at in (0, 4))
-    return top if top % 4 == 0 and top >> 28 in (1, 2) and entry % 2 and image.content(entry, 1) else None

@@ -257,19 +257,19 @@ class _Verification:
 
     def _check_placement(self, api: Api, image: "Image") -> bool:
         """Whether the firmware has our kernels. Of others, not even the parameters are known."""
-        from maskc import linked_kernels
+        from maskc.linked_kernels import computes_otherwise, first_difference
+        from maskc.placement import Placement
 
-        place = linked_kernels.first_difference(api, image) if self._options.target == "armv7m" else None
+        place = (computes_otherwise if self._options.target == "c" else first_difference)(api, image)
         if place:
             message = (
                 f"at {place}, the firmware is not what this source and these flags give. If it was not "
                 "changed, give the flags of its compile: its report has them"
             )
             self.findings.append(Remark(message))
-        if table := linked_kernels.misplaced_table(api, image):
-            self.findings.append(Remark(table))
-        if stack := linked_kernels.doubtful_stack(image):
-            self._warnings.append(Remark(stack))
+        placement = Placement(image, api.name)
+        self.findings += map(Remark, filter(None, [placement.fault]))
+        self._warnings += map(Remark, filter(None, [placement.doubt]))
         return not place
 
     def _note_machine_code(self, name: str, outcome: "Outcome", is_linked: bool) -> None:

@@ -7,13 +7,12 @@ from maskc import pipeline
 from maskc.api import select_one, translate
 from maskc.boards import MPS2_AN386
 from maskc.compiler.errors import MaskcError
-from maskc.compiler.interface import Direction
 from maskc.compiler.leakage_model import LeakageModel
+from maskc.lab.export_target import export_target
 from maskc.options import Options
 from maskc.toolchain import ARM_CC, scratch_folder
 from maskc.trace_options import TraceOptions
 from maskc.verify.binary.arguments import Kind
-from maskc.verify.binary.buffers import arguments_of, calls_of
 from maskc.verify.binary.description import describe_call
 from maskc.verify.binary.source_lines import source_lines
 from maskc.verify.leakage.bench import Bench, Setup
@@ -110,22 +109,9 @@ def _of_program(
     with scratch_folder() as folder:
         image = Image.load(MPS2_AN386.link_harness(api, export, folder))
         lines = _lines(image)
-    kernels = [phase.kernel for phase in export.phases or [export]]
-    scheme = api.translation.masked[export.kernel.symbol].graph.scheme
-    calls, arguments = calls_of(kernels, scheme)
-    ports = {p.name: Port(p.name, p.shape.size, p.secret, p.shape.scalar.bits) for p in signature.parameters}
-    inputs = {
-        position: ports[buffer.name]
-        for call, kernel in zip(calls, kernels, strict=True)
-        for position, buffer in zip(call.positions, kernel.buffers, strict=False)
-        if buffer.direction is not Direction.OUT and buffer.name in ports
-    }
-    result, position = export.kernel.buffers[0], calls[-1].positions[0]
-    as_input = replace(export.kernel, buffers=(replace(result, direction=Direction.IN),))
-    layout = arguments_of(as_input, scheme)[0] if result.shares else arguments[position]
-    outputs = [Output(position, layout, result.shape.size)]
-    target = Target(image, calls, arguments, inputs, outputs, model, lines, (program, signature.name))
-    return Device(target, signature.name, tuple(ports.values()))
+    target = replace(export_target(api, signature.name, image, model), lines=lines)
+    ports = {port.name: port for port in target.inputs.values()}
+    return Device(target, signature.name, tuple(ports[each.name] for each in signature.parameters))
 
 
 def _lines(image: Image) -> dict[int, str]:

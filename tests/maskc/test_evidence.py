@@ -150,11 +150,16 @@ def test_the_proved_elf_is_the_one_that_build_writes(cli):
     assert (build["harden"], build["effort"], build["name"]) == ("transition", 0, "q")
 
 
-def test_a_report_does_not_outlive_its_firmware(cli):
-    cli("build", *BOTH, "--binary", "-o", "x.elf")
+def test_a_report_does_not_outlive_its_firmware(cli, caplog):
+    cli("build", *BOTH, "--binary", "--board", "stm32f405", "-o", "x.elf")
     assert len(list(Path().glob("x.report.*"))) == 2
     cli("build", *BOTH, "-o", "x.elf")
-    assert not list(Path().glob("x.report.*"))
+    assert not list(Path().glob("x.report.*")) and "x.hex is not of this build" in caplog.text
+
+
+def test_a_gadget_for_non_zero_inputs_composes_by_our_argument(cli):
+    report = cli("verify", "aes", "--fn", "subbytes", "--scheme", "multiplicative", "--json").json
+    assert (report["verdict"], report["functions"][0]["basis"]) == ("secure", "argument")
 
 
 MAIN = """#include "out/q.h"
@@ -163,7 +168,7 @@ static q_cube_result_t y;
 int reset(const maskc_rng *rng) { return q_cube(&y, &x, rng) || q_cube_x_refresh(&x, rng); }
 """
 SCRIPT = """SECTIONS {{
-  .text 0x08000000 : {{ LONG({stack}) LONG(reset | 1) *(.text*) {with_code} }}
+  .text 0x08000200 : {{ LONG({stack}) LONG(reset | 1) *(.text*) {with_code} }}
   .ARM.exidx : {{ *(.ARM.exidx*) }}
   .data {data} : {load} {{ *(.data*) }}
   .bss : {{ *(.bss*) }}
@@ -227,6 +232,15 @@ def test_no_change_to_a_kernel_or_a_table_passes(firmware, step):
     assert outcome.status == 3 and "(q_cube_kernel+0x8)" in outcome.json["reason"]
 
 
+@pytest.mark.parametrize(
+    ("compiled", "claimed"),
+    [("--scheme none", "--scheme isw"), ("", "--order 2"), ("--order 2", "--order 1")],
+)
+def test_nor_does_other_c(firmware, compiled, claimed):
+    outcome = firmware("--target", "c", "--model", "value", *compiled.split())(*claimed.split())
+    assert outcome.status == 3 and "give the flags of its compile" in outcome.json["reason"]
+
+
 def test_other_flags_and_other_names_do_not_pass(cli, firmware):
     verify = firmware("--harden", "none")
     assert verify().status == 1
@@ -250,5 +264,9 @@ def test_tables_must_lie_with_the_stack(firmware, layout, reason):
     assert outcome.status and any(reason in finding["message"] for finding in outcome.json["findings"])
 
 
-def test_a_stack_that_may_be_in_another_block_is_pointed_out(firmware):
-    assert "SRAM2" in firmware(stack=0x20020000)().json["warnings"][0]["message"]
+@pytest.mark.parametrize(
+    ("layout", "warning"),
+    [({"stack": 0x20020000}, "SRAM2"), ({"data": 0x2001C000}, "SRAM2"), ({"stack": 0}, "no vector table")],
+)
+def test_what_may_be_another_block_is_pointed_out(firmware, layout, warning):
+    assert warning in firmware(**layout)().json["warnings"][0]["message"]

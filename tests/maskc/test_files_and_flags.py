@@ -88,9 +88,29 @@ def test_a_compile_removes_what_the_last_one_alone_wrote(cli):
     cli("compile", "p.mask", "-o", "clean", *QUICK)
     cli("compile", "p.mask", "-o", "out", "--rng", "test", "--target", "c")
     assert "maskc_insecure_test_rng.c" in listing()
-    Path("out/maskc_mine.c").write_text("int mine;")
+    copies = dict.fromkeys(("maskc_mine.c", "maskc_types.h.bak"), listing()["maskc_types.h"])
+    for name, content in copies.items():
+        Path("out", name).write_bytes(content)
     cli("compile", "p.mask", "-o", "out", *QUICK)
-    assert listing() == listing("clean") | {"maskc_mine.c": b"int mine;"}
+    assert listing() == listing("clean") | copies
+
+
+def test_but_no_file_that_was_edited(cli, caplog):
+    cli("compile", "p.mask", "-o", "out", "--rng", "chacha", *QUICK)
+    Path("out/maskc_chacha.c").write_bytes(listing()["maskc_chacha.c"] + b"/* my port */")
+    Path("out/maskc_chacha.h").write_bytes(listing()["maskc_chacha.h"].replace(b"\n", b"\r\n"))
+    cli("compile", "p.mask", "-o", "out", *QUICK)
+    assert [path.name for path in Path("out").glob("maskc_*")] == [
+        "maskc_chacha.c"
+    ] and "edited" in caplog.text
+
+
+@pytest.mark.parametrize(("name", "stays"), [("p", False), ("other", True)])
+def test_without_a_report(cli, name, stays):
+    cli("compile", "p.mask", "--name", name, "-o", "out", "--rng", "test", *QUICK)
+    Path(f"out/{name}_report.json").unlink()
+    cli("compile", "p.mask", "-o", "out", *QUICK)
+    assert ("maskc_insecure_test_rng.c" in listing()) == stays
 
 
 def test_also_where_the_report_lists_no_generator(cli):

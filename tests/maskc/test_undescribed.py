@@ -32,6 +32,9 @@ UNDESCRIBED = {
     "cbz r2, 1f; nop; 1:": ["r2"],
     "ldr r0, [r2]": ["r2"],
     "str r2, [r0]": ["r2"],
+    "ldr r0, =key; str r2, [r0]": ["r2"],
+    "movs r0, #0; adcs r0, r0": ["the flags"],
+    "movs r0, #0; bcc 1f; nop; 1:": ["the flags"],
     "ldr r0, [sp]": ["parameter 5"],
     "ldr r0, [sp, #-8]; adds r0, #1": ["the stack at sp-8"],
     "ldr r0, =key; ldr r2, [r0, #4]": ["key"],
@@ -56,6 +59,17 @@ def test_also_on_a_path_that_only_a_failure_takes(ask):
     assert ask(f"{draw}; cbz r0, 1f; adds r4, #1; 1: pop {{r4, lr}}", "--arg rng").json["undescribed"] == [
         "r4"
     ]
+
+
+def test_the_source_replaces_nothing_for_sure(ask):
+    def after(before, code):
+        draw = f"push {{r4, lr}}; {before}; ldrd r4, r0, [r2]; sub r1, sp, #4; movs r2, #1; blx r4"
+        return ask(f"{draw}; {code}; pop {{r4, lr}}", "--arg rng")
+
+    assert after("nop", "adds r3, #1").json["undescribed"] == ["r3"]
+    assert after("nop", "ldr r0, [sp, #-4]; adds r0, #1").json["undescribed"] == ["the stack at sp-12"]
+    assert after("ldr r3, [r1]; ldr r12, [r1, #4]", "eor r3, r3, r12").status != 0
+    assert after("ldr r3, [r1]; ldr r12, [r1, #4]", "eor r3, r3, r4").status == 0
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,13 @@ import copy
 from collections.abc import Sequence
 
 from maskc.verify.binary.memory import Memory
-from maskc.verify.machine.instruction import ALWAYS, CALLER_SAVED, LR, REGISTER_NAMES, SP, Instruction
+from maskc.verify.machine.instruction import ALWAYS, CONDITIONS, LR, REGISTER_NAMES, SP, Instruction
 
-_FLAGS = -1  # as if they were a register
-_READS_FLAGS = ("adc", "sbc")
+_SIGN, _CARRY = -1, -2  # N and Z, and C and V, as if they were registers
+_OF_SIGN = {CONDITIONS.index(name) for name in ("eq", "ne", "mi", "pl")}
+_READS_CARRY = ("adc", "sbc")
+_SETS_CARRY = ("add", "adc", "sub", "sbc", "rsb", "lsl", "lsr", "asr", "ror")
+_NEVER_SAVED = REGISTER_NAMES[:4]  # parameters: if one is put away, it is for its value
 _CANCELS_ITSELF = ("eor", "sub", "bic")
 _MOST_NAMED = 6
 
@@ -22,6 +25,7 @@ class Origins:
         self.used: dict[str, None] = {}  # in the order met
         self._registers = {n: name for n, name in enumerate(REGISTER_NAMES) if n >= min(passed, 4)}
         del self._registers[SP], self._registers[LR]
+        self._registers |= dict.fromkeys((_SIGN, _CARRY), "the flags")
         self._bytes: dict[int, str | None] = {}
         self._loaded: list[str | None] = []  # by this instruction
         self._stored: list[range] = []
@@ -46,7 +50,9 @@ class Origins:
     def before(self, i: Instruction) -> None:
         """What decides its path and its address. Either may end the run."""
         self._loaded, self._stored = [], []
-        self._use([i.memory.base, i.memory.index, *[_FLAGS] * (i.condition != ALWAYS)])
+        self._use([i.memory.base, i.memory.index])
+        if i.condition != ALWAYS:
+            self._use([_SIGN, *[_CARRY] * (i.condition not in _OF_SIGN)])
         if not (i.targets or i.sets_flags or i.memory.base is not None):
             self._use([*i.sources, i.operand.register])
 
@@ -54,8 +60,12 @@ class Origins:
         reads = [each for each in (*i.sources, i.operand.register) if each is not None]
         if self._stored:
             for source, places in zip(i.sources, self._stored, strict=True):
-                self._bytes.update(dict.fromkeys(places, self._registers.get(source)))
-                self._use([source] * memory.is_described(places[0]))
+                origin = self._registers.get(source)
+                self._bytes.update(dict.fromkeys(places, origin))
+                if memory.is_described(places[0]) or (
+                    origin in _NEVER_SAVED and not memory.is_own_stack(places[0])
+                ):
+                    self._use([source])
         elif self._loaded:
             for target, origin in zip(i.targets, self._loaded, strict=False):
                 self._set(target, origin)
@@ -63,19 +73,21 @@ class Origins:
             for target, origin in zip(i.targets, list(map(self._registers.get, reads)), strict=True):
                 self._set(target, origin)
                 if i.sets_flags:
-                    self._set(_FLAGS, origin)
+                    self._set(_SIGN, origin)
         else:
             is_zero = i.name in _CANCELS_ITSELF and not i.operand.shift and reads == reads[:1] * 2
             self._use([] if is_zero else reads)
-            self._use([_FLAGS] * (i.name in _READS_FLAGS))
-            for target in (*i.targets, *[_FLAGS] * i.sets_flags, *[LR] * (i.name in ("bl", "blx"))):
+            self._use([_CARRY] * (i.name in _READS_CARRY or i.operand.shift == "rrx"))
+            flags = [_SIGN, *[_CARRY] * bool(i.name in _SETS_CARRY or i.operand.shift)] * i.sets_flags
+            for target in (*i.targets, *flags, *[LR] * (i.name in ("bl", "blx"))):
                 self._set(target, None)
 
+    def returned(self) -> None:
+        """From the source, which may have left any other register as it was."""
+        self._set(0, None)
+
     def drawn(self, address: int, words: int) -> None:
-        """A call of the source, whose leavings the model describes."""
         self._bytes.update(dict.fromkeys(range(address, address + 4 * words)))
-        for register in (0, *CALLER_SAVED, _FLAGS):
-            self._set(register, None)
 
     def _set(self, register: int, origin: str | None) -> None:
         if origin:

@@ -112,11 +112,7 @@ class _Core(Probed):
 
     def _enter(self, call: Call, name: str) -> None:
         self.pc, self.it_state = self._image.symbol(call.symbol).address, 0
-        left = {number: term for number, term in enumerate(self._registers) if not term.is_public}
         self._spoil(range(REGISTER_COUNT), name)
-        for number, term in left.items():  # by an earlier call; the caller may keep or replace any bit
-            kept = self.and_(term, self._unknown(f"{name}.kept_{number}"))
-            self._registers[number] = self.or_(kept, self._registers[number])
         self._pass(call)
 
     def _advance(self) -> Stop | None:
@@ -164,23 +160,22 @@ class _Core(Probed):
         wake = tuple(each for each in self._leftovers(stacked) if each.term in self._wakes)
 
         name = f"fill{self._step}"
-        registers, latches = list(self._registers), [term for _, term in self._latches]
         self._spoil(CALLER_SAVED, name)
         self._spoil_stack(stack, name)
-        # What an earlier call has left, this one need not overwrite.
-        for register in (register for register in CALLER_SAVED if registers[register] in self._wakes):
-            self._registers[register] = self._wake(f"{name}.kept_r{register}", [registers[register]])
-        if kept := [term for term in latches if term in self._wakes]:
-            self._fill_latches(self._wake(f"{name}.kept_latch", kept))
+        if kept := [each.term for each in wake]:  # this call need not overwrite them, and may move them
+            self._leave(kept, dead, f"{name}.kept")
         self.pc = back - 1
         if self._origins:
-            self._origins.drawn(address, count)
+            self._origins.returned()
         self._exits.append(partial(_Core._fail, self._fork()))
+        if self._origins:
+            self._origins.drawn(address, count)
 
         places = range(address, address + 4 * count, 4)
         words = [self._draw(position, bits) for _ in places]
         if self._model.source_leaks and words:
-            self._leak(words, [self._memory.read(at, 4) for at in places], dead, f"fill{self._step}.wake")
+            seen = self._show_draw(words, [self._memory.read(at, 4) for at in places])
+            self._leave([*kept, *seen], dead, f"{name}.wake")
         for at, word in zip(places, words, strict=True):
             self._memory.write(at, 4, word)
         self._registers[0] = self.constant(0)
@@ -197,41 +192,47 @@ class _Core(Probed):
         self._drawn[word] = None
         return word
 
-    def _leak(self, words: list[Term], replaced: list[Term], dead: Iterable[int], name: str) -> None:
-        """One probe sees the words, and those of an earlier call that they replace. They stay behind too."""
-        earlier = [old for old in replaced if old in self._drawn]
-        self._events.append(Event(self._step, self._instruction, SOURCE, (*earlier, *words)))
+    def _show_draw(self, words: list[Term], replaced: list[Term]) -> list[Term]:
+        """One probe sees the words, and those of an earlier call that they replace. Gives them all."""
+        seen = [*(old for old in replaced if old in self._drawn), *words]
+        self._events.append(Event(self._step, self._instruction, SOURCE, tuple(seen)))
         for old, new in zip(replaced, words, strict=True):
             if self._model.memory_overwrite and not old.is_public and old not in self._drawn:
                 self._replace(MEMORY_OVERWRITE, old, new)
-        level = words
+        return seen
+
+    def _leave(self, parts: Iterable[Term], dead: Iterable[int], name: str) -> None:
+        """Puts some function of these words and wakes in each place that the source may use."""
+        level = list(dict.fromkeys(self._wakes.get(part, part) for part in parts))
         while len(level) > 1:
             level = [reduce(self.mul_high, level[at : at + 2]) for at in range(0, len(level), 2)]
-        for register in (register for register in CALLER_SAVED if register < S0):
-            self._registers[register] = self._wake(f"{name}.r{register}", [self._registers[register], *level])
-        self._fill_latches(self._wake(f"{name}.latch", [*(term for _, term in self._latches), *level]))
-        for at in dead:
-            old = self._memory.word(at)
-            if old.is_public or old in self._wakes:
-                self._memory.write(at, 4, self._wake(f"{name}.{at:x}", [old, *level]))
-                continue
-            # A share was left there, and any word may be written over it.
-            self._memory.write(at, 4, both := self.mul_high(old, self._wake(f"{name}.{at:x}", level)))
-            if self._model.memory_overwrite:
-                self._events.append(Event(self._step, self._instruction, MEMORY_OVERWRITE, (both,)))
+        (product,) = level
 
-    def _wake(self, name: str, parts: Iterable[Term]) -> Term:
-        """Some function of words of the source, and another one for each name.
+        def over(old: Term, place: str) -> Term:
+            wake = self._wake(product, f"{name}.{place}")
+            if old.is_public or old in self._wakes:
+                return wake
+            return self._opaque(self.mul_high(old, wake), f"{name}.over_{place}")
+
+        for register in (register for register in CALLER_SAVED if register < S0):
+            self._registers[register] = over(self._registers[register], f"r{register}")
+        latches = self._model.latches
+        self._latches = Latches(latches, [self._wake(product, f"{name}.latch")] * len(latches))
+        for at in dead:
+            self._memory.write(at, 4, left := over(self._memory.word(at), f"{at:x}"))
+            if left not in self._wakes and self._model.memory_overwrite:  # it was written over a share
+                self._events.append(Event(self._step, self._instruction, MEMORY_OVERWRITE, (left,)))
+
+    def _wake(self, product: Term, name: str) -> Term:
+        self._wakes[wake := self._opaque(product, name)] = product
+        return wake
+
+    def _opaque(self, term: Term, name: str) -> Term:
+        """Another word for each name, which may have any value.
 
         No rule sees through the high half of a product, so what is proved of it holds for any function.
         """
-        hidden = dict.fromkeys(self._wakes.get(part, part) for part in parts if not part.is_public)
-        product = reduce(self.mul_high, hidden)
-        self._wakes[wake := self.mul_high(product, self._unknown(name))] = product
-        return wake
-
-    def _fill_latches(self, term: Term) -> None:
-        self._latches = Latches(self._model.latches, [term] * len(self._model.latches))
+        return self.xor(self.mul_high(term, self._unknown(name)), self._unknown(f"{name}.offset"))
 
     def _fork(self) -> "_Core":
         other = copy.copy(self)  # shares the terms
@@ -252,9 +253,12 @@ class _Core(Probed):
         return self.variable(Variable(Kind.PUBLIC, name))
 
     def _spoil(self, registers: Iterable[int], when: str) -> None:
-        """These registers, the flags and the latches get public values."""
+        """Code outside the proof may keep or replace any bit of these. Flags and latches become public."""
         for register in registers:
-            self._registers[register] = self._unknown(f"{when}.{REGISTER_NAMES[register]}")
+            old, new = self._registers[register], self._unknown(f"{when}.{REGISTER_NAMES[register]}")
+            if not (old.is_public or old in self._wakes):
+                new = self.or_(self.and_(old, self._unknown(f"{when}.kept_{register}")), new)
+            self._registers[register] = new
         self.n, self.z, self.c, self.v = (self.and_(self._unknown(f"{when}.{flag}"), 1) for flag in "nzcv")
         self.ge, self.primask = self._unknown(f"{when}.ge"), self.and_(self._unknown(f"{when}.primask"), 1)
         latches, self._earlier = self._model.latches, ()
@@ -264,7 +268,7 @@ class _Core(Probed):
         """Code outside the proof may keep or replace any bit of the dead stack."""
         for dead in self._memory.written_below(stack_pointer):
             if (old := self._memory.word(dead)) in self._wakes:
-                self._memory.write(dead, 4, self._wake(f"{when}.kept_{dead:x}", [old]))
+                self._memory.write(dead, 4, self._wake(self._wakes[old], f"{when}.kept_{dead:x}"))
                 continue
             kept, added = (self._unknown(f"{when}.{part}_{dead:x}") for part in ("kept", "added"))
             self._memory.write(dead, 4, self.or_(self.and_(old, kept), added))

@@ -169,6 +169,7 @@ class Recording(Probed):
         self.draws.append(Draw(count, nonzero_bits))
         self._clear((0, *CALLER_SAVED))
         if self._origins:
+            self._origins.returned()
             self._origins.drawn(address, count)
         self.pc = back - 1
 

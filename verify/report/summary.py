@@ -48,7 +48,10 @@ def _basis(graph: GadgetGraph, rule: Rule) -> Basis:
         return Basis.ENUMERATION
     gadgets = {id(use.gadget): use.gadget for use in graph.uses if use.gadget}.values()
     notions = {claim.property for gadget in gadgets for claim in gadget.claims}
-    return Basis.THEOREM if rule in _PUBLISHED_RULES and notions <= _PUBLISHED_NOTIONS else Basis.ARGUMENT
+    # That a gadget is SNI on non-zero inputs alone is no published notion either.
+    is_partial = any(port.nonzero for gadget in gadgets for port in gadget.netlist.inputs)
+    is_published = rule in _PUBLISHED_RULES and notions <= _PUBLISHED_NOTIONS and not is_partial
+    return Basis.THEOREM if is_published else Basis.ARGUMENT
 
 
 def _refreshes(graph: GadgetGraph, places: Places) -> tuple[Refresh, ...]:

@@ -95,25 +95,39 @@ def masked(*offsets, load="ldr", shift=0):
 
 
 SOME = f"mov r1, sp; mov r2, sp; mov r3, sp; {CLEAR}"
+WIPE = "; ".join(f"str r4, [sp, #-{at}]" for at in range(4, 148, 4))  # but for the deepest word
+FORGET = f"{SCRUB}; {WIPE}"
 UNMASK = "ldr r6, [r4]; ldr r7, [r4, #4]; eor r6, r6, r7"
 LEFT = {  # the code, a text that makes it leak, one that does not, and the order
     "equal registers": (f"{draw()}; FAULT; beq 9f; {UNMASK}", "teq r1, r2", "teq r1, r1", 1),
     "their XOR": (f"{draw()}; FAULT; {SCRUB}; {masked(0, 4)}; mov r7, r6", "eor r7, r1, r2", "mov r7, sp", 1),
     **{
         f"a register, past a call for {words}": (
-            f"{draw()}; FAULT; {draw(12, words)}; {SOME}; {masked(0, 4)}; mov r12, r6",
+            f"{draw()}; mov r1, sp; mov r2, sp; mov lr, sp; {WIPE}; str r4, [sp, #-148]; FAULT; {CLEAR}; "
+            f"{draw(12, words)}; {SOME}; {masked(0, 4)}; mov r12, r6",
             "nop",
             "mov r12, sp",
             1,
         )
         for words in (0, 2)
     },
-    "the stack, past a call": (
-        f"{draw()}; FAULT; {draw(12, 2)}; {SCRUB}; {masked(0, 4)}; str r6, [sp, #-8]",
+    **{
+        f"{place}, moved by a later call": (
+            f"{draw()}; {FORGET}; FAULT; {draw(12, 2)}; {SOME}; {masked(0, 4)}; {use}",
+            "nop",
+            "str r4, [sp, #-148]",
+            1,
+        )
+        for place, use in {"the stack": "str r6, [sp, #-8]", "a register": "mov r12, r6"}.items()
+    },
+    "the words that a call replaces": (
+        f"{draw()}; {FORGET}; str r4, [sp, #-148]; ldr r6, [sp, #8]; str r6, [sp, #12]; FAULT; mov r6, sp; "
+        f"{CLEAR}; {draw(12)}; {SOME}; {masked(0, 4)}; mov r12, r6",
         "nop",
-        "str r4, [sp, #-8]",
+        "str r4, [sp, #12]",
         1,
     ),
+    "the largest word": (f"{draw()}; FAULT; bne 9f; {UNMASK}", "adds r3, #1", "movs r3, #1", 1),
     "a share in the dead stack": (
         f"ldr r6, [r4]; FAULT; mov r6, sp; {CLEAR}; {draw()}; {SCRUB}; {masked(4, 8)}",
         "str r6, [sp, #-8]",
