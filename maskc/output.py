@@ -20,16 +20,16 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class FileKind(Enum):
-    """What it is called, and how such a file begins."""
+    """What is said of another file in its place, and how such a file begins."""
 
-    CODE = "code written by maskc", re.escape(BANNER).encode()
-    PAGE = "a page written by maskc", rb'.*<meta name="generator" content="maskc,'
-    REPORT = "a report of maskc's", rb'\s*\{\s*"format": ?\d+,\s*"verdict"'
-    SCRIPT = "a script written by maskc", re.escape(SCRIPT_BANNER).encode()
-    GADGET = "a .sage gadget", rb"(?:.*\n)?\s*#\s*SHARES\s"
-    ELF = "an ELF file for Arm", rb"\x7fELF.{14}\x28\0"
-    HEX = "an Intel HEX file", rb":[0-9A-Fa-f]{10}"
-    IMAGE = "a firmware image", rb"...\x20...\x08"  # the stack in SRAM, then the entry in flash
+    CODE = "was not written by maskc", re.escape(BANNER).encode()
+    PAGE = "is no page of maskc's", rb'.*<meta name="generator" content="maskc,'
+    REPORT = "is no report of maskc's", rb'\s*\{\s*"format": ?\d+,\s*"verdict"'
+    SCRIPT = "was not written by maskc", re.escape(SCRIPT_BANNER).encode()
+    GADGET = "is no .sage gadget", rb"(?:.*\n)?\s*#\s*SHARES\s"
+    ELF = "is no ELF file for Arm", rb"\x7fELF.{14}\x28\0"
+    HEX = "is no Intel HEX file", rb":[0-9A-Fa-f]{10}"
+    IMAGE = "is no firmware image", rb"...\x20...\x08"  # the stack in SRAM, then the entry in flash
 
     def matches(self, path: Path) -> bool:
         if not path.is_file():
@@ -49,9 +49,11 @@ def destination(path: str | Path, kind: FileKind, inputs: Iterable[str | Path] =
     if place in map(real_path, inputs):
         raise MaskcError(f"that would overwrite its source, {path}")
     try:
+        if place.is_dir():
+            raise MaskcError(f"cannot write {path}: it is a folder, and not a regular file")
         _require_replaceable(place)
         if place.exists() and place.stat().st_size and not kind.matches(place):
-            raise MaskcError(f"{path} is not {kind.value[0]}; move it, or write somewhere else")
+            raise MaskcError(f"{path} {kind.value[0]}; move it, or write somewhere else")
     except OSError as error:
         raise MaskcError(f"cannot write {path}: {error.strerror}") from None
     return place

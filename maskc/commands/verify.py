@@ -266,21 +266,23 @@ def _verify_elf(
     as_json: bool,
 ) -> Verdict:
     from maskc.verify.binary import Kind, check_binary
-    from maskc.verify.binary.description import describe_call
+    from maskc.verify.binary.description import read_parameters, with_variables
     from maskc.verify.machine import Image
     from maskc.verify.report.wording import NOT_MODELLED, omissions, reach
 
-    usage = (
-        "an ELF file needs --fn SYMBOL and one --arg for each parameter, and a secret among what is described"
-    )
     if len(symbols) > 1:
         raise MaskcError("an ELF file takes one --fn, since --arg describes one function")
-    if not (symbols and (parameters or variables)):
-        raise MaskcError(usage)
-    image, symbol = Image.load(path), symbols[0]
-    call, arguments = describe_call(image, symbol, parameters, variables)
-    if all(argument.kind is not Kind.SECRET for argument in arguments):  # any code at all would be `secure`
-        raise MaskcError(usage)
+    symbol = symbols[0] if symbols else ""
+    call, arguments = read_parameters(symbol, parameters)
+    # With no secret, any code at all would be `secure`.
+    has_secret = any(argument.kind is Kind.SECRET for argument in arguments)
+    if not (symbol and (has_secret or any("secret" in text.lower() for text in variables.values()))):
+        raise MaskcError(
+            "an ELF file needs --fn SYMBOL, one --arg for each parameter and one --global for each variable, "
+            "at least one of them secret"
+        )
+    image = Image.load(path)
+    arguments = with_variables(image, arguments, variables)
     order = flags.pop("order", 1)
     model = maskc.Options(**flags).leakage
     outcome = check_binary(

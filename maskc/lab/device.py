@@ -13,7 +13,7 @@ from maskc.options import Options
 from maskc.toolchain import ARM_CC, scratch_folder
 from maskc.trace_options import TraceOptions
 from maskc.verify.binary.arguments import Kind
-from maskc.verify.binary.description import describe_call
+from maskc.verify.binary.description import read_parameters, with_variables
 from maskc.verify.binary.source_lines import source_lines
 from maskc.verify.leakage.bench import Bench, Setup
 from maskc.verify.leakage.signal import Leakage
@@ -83,8 +83,9 @@ def _of_elf(
         raise MaskcError("an ELF file needs --fn SYMBOL and one --arg for each parameter")
     if replace(options, model="transition") != Options():
         raise MaskcError("an ELF file is compiled already: of the compiler's flags, only --model bears on it")
-    image = Image.load(path)
-    call, arguments = describe_call(image, symbol, tracing.arguments, tracing.globals)
+    (call, arguments), image = read_parameters(symbol, tracing.arguments), Image.load(path)
+    image.symbol(symbol)
+    arguments = with_variables(image, arguments, tracing.globals)
     inputs = {
         position: Port(each.name, each.size, each.kind is Kind.SECRET)
         for position, each in enumerate(arguments)

@@ -1,5 +1,6 @@
 """Hardened code over wide fields: proved at order 1; at order 2, tested to keep each event in a probe."""
 
+import io
 import itertools
 import random
 import re
@@ -72,7 +73,7 @@ def stray_events(folder, translation):
     def trace(v):
         masks = iter(v[name, i] for name in "ab" for i in (1, 2))
         randoms = b"".join(v[cell].to_bytes(4 * FIELD.words, "little") for cell in cells)
-        given = SimpleNamespace(getrandbits=lambda bits: next(masks), randbytes=lambda count: randoms)
+        given = SimpleNamespace(getrandbits=lambda bits: next(masks), randbytes=io.BytesIO(randoms).read)
         return tracer.run(given, {name: [v[name, 0] ^ v[name, 1] ^ v[name, 2]] for name in "ab"})
 
     # Each probe: the shares that it sees, and for each random that it sees, the products added to that.

@@ -33,8 +33,11 @@ def test_the_text_says_that_it_is_a_model(cli):
 
 def test_code_bytes_leave_out_sharing_and_the_harness(tmp_path):
     source = tmp_path / "f.mask"
-    source.write_text("export fn f(x: secret u32[40]) -> secret u32 { return x[0] }")
-    assert 16 < maskc.bench(source).code_bytes < 320
+    sizes = []
+    for words in 4, 40:  # only the kernels that share and refresh grow with it
+        source.write_text(f"export fn f(x: secret u32[{words}]) -> secret u32 {{ return x[0] }}")
+        sizes.append(maskc.bench(source).code_bytes)
+    assert 16 < sizes[1] <= sizes[0] + 8 < 400
 
 
 def test_wrong_code_gets_no_price(tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ import pytest
 
 from maskc import api, compile_cache
 from maskc.compiler.model_file import BUNDLED
+from maskc.compiler.source_digest import _PACKAGES
 
 MAIN = 'use "lib/gf256.mask"\nuse "part.mask"\nexport fn f(x: secret u32) -> secret u32 { return g(x) }\n'
 PART = "fn g(x: u32) -> u32 { return x & rotl(x, 1) }\n"
@@ -103,7 +104,7 @@ def test_a_damaged_cache_does_no_harm(compiles):
 
 def test_two_runs_share_it_and_a_third_warns_without_the_compiler():
     # `python -m` finds this copy first, so an edit to maskc while the test runs does not empty the cache.
-    for package in compile_cache._PACKAGES:
+    for package in _PACKAGES:
         folder = Path(importlib.import_module(package).__file__).parent
         shutil.copytree(folder, package.replace(".", "/"), dirs_exist_ok=True)
 

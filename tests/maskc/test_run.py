@@ -55,7 +55,7 @@ def test_order_31_with_a_long_key(tmp_path, target):
         ([KEY + "00", BLOCK], "takes 8 bytes (16 hex digits), not 9"),
         ([KEY + "0", BLOCK], "odd number of hex digits"),
         ([KEY.replace("f", "g"), BLOCK], "key is not hexadecimal"),
-        ([KEY.replace("=", "=0x"), BLOCK], "without 0x"),
+        ([KEY.replace("=", "=0x0x"), BLOCK], "key is not hexadecimal"),
     ],
 )
 def test_bad_arguments_are_refused_without_repeating_the_key(cli, arguments, message):

@@ -16,10 +16,7 @@ _BY_VALUE = re.compile(
 )
 
 
-def describe_call(
-    image: Image, symbol: str, parameters: Sequence[str], variables: Mapping[str, str]
-) -> tuple[Call, list[Argument]]:
-    image.symbol(symbol)
+def read_parameters(symbol: str, parameters: Sequence[str]) -> tuple[Call, list[Argument]]:
     arguments: list[Argument] = []
     positions: list[int] = []
     for number, text in enumerate(parameters, 1):
@@ -31,16 +28,21 @@ def describe_call(
             arguments.append(argument)
             earlier = [len(arguments) - 1]
         positions += earlier
+    return Call(symbol, tuple(positions), is_foreign=True), arguments
+
+
+def with_variables(
+    image: Image, arguments: Sequence[Argument], variables: Mapping[str, str]
+) -> list[Argument]:
     in_variables = [_variable(image, name, text) for name, text in variables.items()]
     for pair in combinations(in_variables, 2):
         (start, size), (later, _) = sorted((image.symbol(a.name).address, a.total_size) for a in pair)
         if later < start + size:
             raise MaskcError(f"the variables {pair[0].name} and {pair[1].name} overlap")
-    arguments += in_variables
-    for first, second in combinations(arguments, 2):
+    for first, second in combinations([*arguments, *in_variables], 2):
         if first.name == second.name:
             raise MaskcError(f"two arguments are called {first.name}; give the share another name")
-    return Call(symbol, tuple(positions), is_foreign=True), arguments
+    return [*arguments, *in_variables]
 
 
 def _parameter(text: str, name: str) -> Argument:

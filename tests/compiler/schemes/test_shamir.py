@@ -220,7 +220,7 @@ def test_the_check_of_the_whole_ends_at_the_first_set_that_it_cannot_decide(tmp_
 
 def test_what_is_unproven_warns_and_stops_under_require_proof(tmp_path, caplog):
     (path := tmp_path / "f.mask").write_text(function("(x: secret F) -> secret F", "x ** 254"))
-    options = maskc.Options("shamir:mul=open", 3, "c")
+    options = maskc.Options("shamir:mul=open", 3, "c", model="value")
     with pytest.raises(UnprovenError, match="too many to check as a whole"):
         maskc.compile(path, tmp_path / "out", options=options, require_proof=True)
     assert not (tmp_path / "out").exists()

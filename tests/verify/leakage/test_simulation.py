@@ -150,7 +150,8 @@ def test_results_and_overwrites_agree_with_unicorn(tmp_path, program):
     else:
         (tmp_path / "f.c").write_text(RECOMPUTED_TABLE)
         image = Image.load(link(tmp_path / "f.c", tmp_path / "f.elf", program))
-    tracing = TraceOptions(arguments=["public:16", "out:44"])
+    described = {} if program == "arithmetic" else {"box": "initial"}
+    tracing = TraceOptions(arguments=["public:16", "out:44"], globals=described)
     source = open_device(image.path, "f", Options(), tracing).traces(RANDOM, 12, tracing)
     batch, places = source.chunk(0), [source.place(sample) for sample in range(source.samples)]
     for run in range(12):
