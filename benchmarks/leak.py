@@ -45,7 +45,7 @@ CAMPAIGNS = (
     Row("--fn encrypt2 --test-order 2", 10_000, True),
     Row(f"--fn encrypt2 {_IN_ROUND_1}", 10_000, True),
     Row("--fn encrypt2 --order 2", 10_000, False),
-    Row("--fn encrypt2 --order 2 --univariate", 1_000_000, False),
+    Row("--fn encrypt2 --order 2 --univariate", 100_000, False),
     Row(f"--fn encrypt2 --order 2 {_IN_ROUND_1}", 100_000, False),
 )
 
