@@ -15,6 +15,7 @@ from maskc.c_api import Api, Function
 from maskc.compiler.errors import MaskcError
 from maskc.output import SCRIPT_BANNER, FileKind, destination, real_path, write_files
 from maskc.toolchain import ARM_CC, Tool, execute, scratch_folder
+from maskc.verify.machine import Image
 from maskc.verify.report.model import Report
 
 _OBJCOPY = Tool("arm-none-eabi-objcopy", "binutils-arm-none-eabi")
@@ -196,7 +197,7 @@ class Build:
     def _link(self, api: Api, sources: dict[str, str], folder: Path) -> tuple[Path, Usage]:
         kept = [] if self.board.is_real else keeping_kernels(api)
         elf = self.board.link_any_size(sources, folder, ["-fstack-usage", *kept])
-        usage = self.board.usage(elf, harness_stack(api) + _spill_bytes(api, folder))
+        usage = self.board.usage(elf, harness_stack(api) + _spill_bytes(api, elf))
         self.board.require_fit(usage)
         return elf, usage
 
@@ -213,11 +214,14 @@ def parameters_of(function: Function) -> Iterator[Parameter]:
         offset += shape.size
 
 
-def _spill_bytes(api: Api, folder: Path) -> int:
+def _spill_bytes(api: Api, elf: Path) -> int:
     """A bound on what GCC adds to the stack of kernels in C: as if all their routines were active at once."""
     if api.stack_is_known:
         return 0
     scratch = {function.kernel.symbol: function.kernel.stack_bytes for function in api.functions}
-    lines = (folder / f"{api.name}-kernels.su").read_text(encoding="utf-8").splitlines()
+    lines = (elf.parent / f"{api.name}-kernels.su").read_text(encoding="utf-8").splitlines()
     frames = (line.rpartition(":")[2].split("\t") for line in lines)
-    return sum(max(0, int(size) - scratch.get(name, 0)) for name, size, _ in frames)
+    linked = {symbol.partition(".")[0] for symbol in Image.load(elf).symbols}  # GCC gives clones a suffix
+    return sum(
+        max(0, int(size) - scratch.get(name, 0)) for name, size, _ in frames if name.partition(".")[0] in linked
+    )

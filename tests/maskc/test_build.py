@@ -143,11 +143,11 @@ def test_a_program_that_does_not_fit_is_told_exactly_by_how_much(tmp_path):
 
 @pytest.mark.full
 def test_a_build_that_does_not_fit_leaves_the_earlier_one(cli, monkeypatch):
-    Path("x.hex").write_text("earlier")
+    Path("x.hex").write_text(":00000001FF")
     monkeypatch.setitem(boards._BOARDS, "stm32f405", replace(STM32F405, ram=boards.Region(RAM, 1024)))
     outcome = cli(*BUILD, *STM32, "-o", "x.elf")
     assert outcome.status == 2 and "RAM is short by" in outcome.err
-    assert Path("x.hex").read_text() == "earlier" and not Path("x.elf").exists()
+    assert Path("x.hex").read_text() == ":00000001FF" and not Path("x.elf").exists()
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def test_a_function_may_have_no_parameter(cli, target):
     assert cli("run", "one.mask", "--target", target).out == "3412\n"
 
 
-@both_targets
+@pytest.mark.parametrize("target", [pytest.param("armv7m", marks=pytest.mark.full), "c"])
 def test_order_31_with_a_long_key(tmp_path, target):
     source = tmp_path / "long.mask"
     source.write_text("export fn f(key: secret u32[88]) -> public u32 { return key[0] & key[87] }")

@@ -10,7 +10,7 @@ import unicorn
 from elftools.elf.elffile import ELFFile
 from unicorn import arm_const
 
-FLASH, RAM, RAM_END = 0x08000000, 0x20000000, 0x20020000
+FLASH, RAM, RAM_END = 0x08000000, 0x20000000, 0x2001C000  # SRAM1 alone
 RETURN = FLASH + 0xFFFF0
 HSEON, HSERDY, HSEBYP, PLLON, PLLRDY = (1 << bit for bit in (16, 17, 18, 24, 25))
 DRDY, CECS, SECS, CEIS, SEIS = (1 << bit for bit in (0, 1, 2, 5, 6))

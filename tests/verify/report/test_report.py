@@ -111,7 +111,13 @@ MEASURE = """page => {
 def test_the_page_in_a_browser(tmp_path, example, refresh, verdict, colours):
     report = maskc.verify_program(example, function="aes128", options=maskc.Options(order=8, refresh=refresh))
     texts = 2 * len(report.functions[0].drawing.boxes)
-    expected = {"verdict": verdict, "overflow": 0, "texts": texts, "clipped": 0, "strokes": colours}
+    expected = {
+        "verdict": f"{verdict} on values alone",
+        "overflow": 0,
+        "texts": texts,
+        "clipped": 0,
+        "strokes": colours,
+    }
     assert in_browser(report.to_html(), MEASURE, tmp_path) == [expected, expected]
 
 

@@ -106,7 +106,9 @@ def test_no_extra_transition_is_proved_that_leaks(tmp_path, source, scheme, tria
     (tmp_path / "model.toml").write_text(text)
     compiled = Compiled(tmp_path, source, scheme=scheme, model=str(tmp_path / "model.toml"))
     rng, verdicts = random.Random(trials), Counter()
-    for _ in range(trials):
+    for trial in range(4 * trials):
+        if trial >= trials and verdicts["confirmed"] >= trials // 10:  # in a long kernel, most edits leak
+            break
         edits = edit(compiled, rng)
         verdict = compiled.check(edits).verdict
         if verdict is Verdict.SECURE:
