@@ -223,5 +223,7 @@ def _spill_bytes(api: Api, elf: Path) -> int:
     frames = (line.rpartition(":")[2].split("\t") for line in lines)
     linked = {symbol.partition(".")[0] for symbol in Image.load(elf).symbols}  # GCC gives clones a suffix
     return sum(
-        max(0, int(size) - scratch.get(name, 0)) for name, size, _ in frames if name.partition(".")[0] in linked
+        max(0, int(size) - scratch.get(name, 0))
+        for name, size, _ in frames
+        if name.partition(".")[0] in linked
     )

@@ -1,6 +1,7 @@
 """Random tiny programs, judged by the checker and by trying every input on a second, separate model."""
 
 import random
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -160,7 +161,8 @@ def verdicts(folder, seeds, order, model):
             Argument(Kind.PUBLIC, 4),
             Argument(Kind.PUBLIC_OUT, 4),
         ]
-        outcome = check_binary(image, name, arguments, order, load_model(model))
+        # The oracle has no cache, and with one the checker would leave each look-up undecided.
+        outcome = check_binary(image, name, arguments, order, replace(load_model(model), flash_cache=False))
         assert outcome.verdict is not (Verdict.INSECURE if is_secure else Verdict.SECURE), (
             name,
             body,
