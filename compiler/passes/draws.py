@@ -103,7 +103,8 @@ def _is_straight(function: FuncOp) -> bool:
 
 def _draws_for_itself(op: CallOp | LoopOp, needed: int, sizes: _Sizes) -> bool:
     """If it does, its randoms lie at fixed places and no register has to point at them."""
-    if isinstance(op, LoopOp) and needed < sizes.least * op.trip_count:
+    # A loop whose turn could hold a call that draws for itself must do so too.
+    if isinstance(op, LoopOp) and needed < min(sizes.least, sizes.most // 2) * op.trip_count:
         return needed > _LARGEST_POOL
     return needed > sizes.most // 2
 
