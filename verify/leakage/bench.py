@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from maskc.compiler.errors import MaskcError
 from maskc.verify.binary.arguments import Kind
 from maskc.verify.binary.terms import Op, Term
-from maskc.verify.leakage.origin import Origin
+from maskc.verify.leakage.origin import Origin, event_keys
 from maskc.verify.leakage.public import Publicity
 from maskc.verify.leakage.recording import MOST_STEPS, Recording
 from maskc.verify.leakage.signal import Leakage, Meter
@@ -78,8 +78,7 @@ class Bench:
         events, bits = events[varies], bits[varies]
         origin = Origin(recording, events, public)
         if setup.only_sensitive and not setup.by_cycle and not setup.noise:
-            pairs = np.sort([events["old"], events["new"]], axis=0).astype(np.int64)
-            firsts = np.sort(np.unique(pairs[0] << 32 | pairs[1], return_index=True)[1])
+            firsts = np.sort(np.unique(event_keys(events), return_index=True)[1])
             events, bits = events[firsts], bits[firsts]
         if not len(events):
             what = "is a function of public values" if setup.only_sensitive else "is the same in all runs"

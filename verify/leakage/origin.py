@@ -35,9 +35,9 @@ class Origin:
         """`played` are the simulation's events."""
         events, samples = self.events, played["sample"].astype(np.intp)
         if len(played) < len(events):
-            keys = _keys(played)
+            keys = event_keys(played)
             order = np.argsort(keys)
-            samples = samples[order[np.searchsorted(keys[order], _keys(events))]]
+            samples = samples[order[np.searchsorted(keys[order], event_keys(events))]]
         transfers = np.array([each.name.startswith(_TRANSFERS) for each in self.recording.instructions])
         terms = self.recording.terms
         is_share = np.array([term.op is Op.VARIABLE and term.detail.kind is Kind.SECRET for term in terms])
@@ -56,11 +56,12 @@ class Origin:
         if not self.results:
             return np.zeros(len(played), dtype=np.uint32)
         terms = self.recording.terms
-        _, firsts, numbers = np.unique(_keys(played), return_index=True, return_inverse=True)
+        _, firsts, numbers = np.unique(event_keys(played), return_index=True, return_inverse=True)
         events = [(terms[old], terms[new]) for old, new in played[["old", "new"]][firsts].tolist()]
         return np.array(unmasking_bits(events, Publicity(terms, self.results)), dtype=np.uint32)[numbers]
 
 
-def _keys(events: NDArray[Any]) -> NDArray[np.int64]:
+def event_keys(events: NDArray[Any]) -> NDArray[np.int64]:
+    """A number for each event, shared by those that go between the same two values in either direction."""
     low, high = np.sort([events["old"], events["new"]], axis=0).astype(np.int64)
     return np.asarray(low << 32 | high)
