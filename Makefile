@@ -2,8 +2,9 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-FOLDERS := backends compiler dsl runtime verify
-INSTALL_INPUTS := pyproject.toml $(wildcard backends/armv7m/*.[ch] verify/random_probing/*.c)
+FOLDERS := backends compiler core dsl lab runtime verify
+INSTALL_INPUTS := pyproject.toml $(wildcard backends/armv7m/schedule/*.[ch] verify/random_probing/*.c)
+SHAPE := build/lint
 DEMO := aes_bitsliced --fn aes128 --order 2
 
 .PHONY: demo test test-full bench findings lint
@@ -29,14 +30,12 @@ bench: tools-for-demo $(VENV)/.has-dev-tools
 findings: tools-for-demo $(VENV)/.has-dev-tools
 	$(BIN)/python -m benchmarks.findings
 
-# mypy does not follow the package mapping, so it reads links laid out as the installed package is.
+# mypy and import-linter do not follow the package mapping, so they read links laid out as the installed package is.
 lint:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	@shape=$$(mktemp -d) && mkdir $$shape/maskc \
-	  && ln -s $(CURDIR)/maskc/* $(addprefix $(CURDIR)/,$(FOLDERS)) $$shape/maskc/ \
-	  && (cd $$shape && $(CURDIR)/$(BIN)/mypy --config-file $(CURDIR)/pyproject.toml \
-	      --cache-dir $(CURDIR)/.mypy_cache -p maskc); status=$$?; rm -rf $$shape; exit $$status
+	@rm -rf $(SHAPE) && mkdir -p $(SHAPE)/maskc && ln -s $(CURDIR)/maskc/* $(addprefix $(CURDIR)/,$(FOLDERS)) $(SHAPE)/maskc/
+	cd $(SHAPE) && $(CURDIR)/$(BIN)/mypy --config-file $(CURDIR)/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache -p maskc
 
 tools-for-%:
 	@PYTHON="$(PYTHON)" scripts/install-tools $*

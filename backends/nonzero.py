@@ -9,9 +9,9 @@ from collections.abc import Iterable
 
 from maskc.backends.armv7m.clears import WIPE_BELOW
 from maskc.backends.armv7m.unwinding import exception_index, pushed
-from maskc.backends.plan import Plan
-from maskc.compiler.interface import most_tries, nonzero_symbol
-from maskc.compiler.leakage_model import SOURCE_STACK_BYTES
+from maskc.backends.plan.steps import Plan
+from maskc.core.chip.leakage import SOURCE_STACK_BYTES
+from maskc.core.interface import most_tries, nonzero_symbol
 
 ASSEMBLY_STACK_BYTES = 24 + SOURCE_STACK_BYTES
 

@@ -3,22 +3,22 @@
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from maskc.backends.plan import Plan, Straight, Table
-from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.algebra.scalars import Field, Scalar
-from maskc.compiler.interface import CONTEXT, RAM_TABLE
+from maskc.backends.plan.steps import ConstantTable, Plan, Straight
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.scalars import Field, Scalar
+from maskc.core.interface import CONTEXT, RAM_TABLE
 
 BY_TABLE = (Kind.POW, Kind.LINEAR, Kind.LOOKUP)
 
 
 @cache
-def function_table(operation: Operation, operand: Scalar) -> Table:
+def function_table(operation: Operation, operand: Scalar) -> ConstantTable:
     count = len(operation.table) if operation.kind is Kind.LOOKUP else 1 << operand.bits
-    return Table(tuple(map(operation.evaluate, range(count))), operation.type.size)
+    return ConstantTable(tuple(map(operation.evaluate, range(count))), operation.type.size)
 
 
 @cache
-def product_table(field: Field) -> Table:
+def product_table(field: Field) -> ConstantTable:
     """One table of bytes for a branch-free product: `table[log(a) + log(b)]`.
 
     It starts with the logarithms, as little-endian halfwords. Each is raised by half their total size, so
@@ -29,7 +29,7 @@ def product_table(field: Field) -> Table:
     powers = next(cycle for cycle in cycles if len(set(cycle)) == order)
     logarithms = {power: exponent for exponent, power in enumerate(powers)} | {0: 2 * order}
     head = b"".join((logarithms[x] + order + 1).to_bytes(2, "little") for x in range(order + 1))
-    return Table((*head, *powers, *powers, *[0] * (2 * order + 1)), 1)
+    return ConstantTable((*head, *powers, *powers, *[0] * (2 * order + 1)), 1)
 
 
 class Tables:
@@ -42,18 +42,18 @@ class Tables:
         self._prefix = prefix
         self.by_shares = {table for plan in plans for table in _indexed_by_shares(plan)}
         self.in_ram = self.by_shares if in_ram else set()
-        self.used: dict[Table, str] = {}
+        self.used: dict[ConstantTable, str] = {}
 
     @property
     def share_bytes(self) -> int:
         return sum(table.size for table in self.used if table in self.by_shares)
 
-    def __getitem__(self, table: Table) -> str:
+    def __getitem__(self, table: ConstantTable) -> str:
         start = f"{RAM_TABLE}{self._prefix}" if table in self.in_ram else f"{self._prefix}_table"
         return self.used.setdefault(table, f"{start}_{len(self.used)}")
 
 
-def _indexed_by_shares(plan: Plan) -> Iterator[Table]:
+def _indexed_by_shares(plan: Plan) -> Iterator[ConstantTable]:
     # What a precomputing scheme calls public shares are shares all the same.
     has_phases = any(buffer.name == CONTEXT for buffer in plan.buffers)
     for node in (node for step in plan.run_counts() if isinstance(step, Straight) for node in step.nodes):

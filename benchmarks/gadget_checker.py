@@ -11,13 +11,13 @@ import time
 from itertools import combinations
 from pathlib import Path
 
-from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.algebra.scalars import Field
-from maskc.compiler.netlist import Property
 from maskc.compiler.schemes.registry import make_scheme
-from maskc.compiler.schemes.task import Job, Operand, Task
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.scalars import Field
+from maskc.core.netlist import Property
+from maskc.core.task import Job, Task, TaskOperand
+from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check, read_sage
-from maskc.verify.verdict import Verdict
 
 
 class GadgetText:
@@ -100,7 +100,7 @@ def time_multiplications() -> bool:
     print(f"\n{'scheme':20}{'order':>7}{'bits':>6}{'lanes':>6}{'property':>10}{'verdict':>10}{'maskc':>9}")
     verdicts = set()
     for name, order, field, lanes, results in MULTIPLICATIONS:
-        operands, related = (Operand(field, lanes),) * 2, name.endswith("=dependent")
+        operands, related = (TaskOperand(field, lanes),) * 2, name.endswith("=dependent")
         task = Task(Job.MUL, Operation(Kind.MUL, field), operands, lanes // results, results, related=related)
         gadget = make_scheme(name, order).gadget(task)
         notion, started = gadget.claims[-1].property, time.process_time()

@@ -6,11 +6,11 @@ The hardware generator is taken to have a word ready at every poll, and its regi
 import itertools
 import struct
 
-from maskc import c_sources
-from maskc.boards import STM32F405
-from maskc.cost import own_bytes
-from maskc.generators import files_for_a_project
-from maskc.toolchain import scratch_folder
+from maskc.capi import c_sources
+from maskc.core.support.toolchain import scratch_folder
+from maskc.firmware.boards import STM32F405
+from maskc.firmware.cost import own_bytes
+from maskc.firmware.generators import files_for_a_project
 from maskc.verify.machine import Image, Machine
 
 _STATUS, _DATA, _READY, _RUNNING = 0x50060804, 0x50060808, 1, 1

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from benchmarks.gadget_checker import isw_multiplication
 from maskc.verify.gadgets import read_sage
-from maskc.verify.random_probing import Notion, count_failures
+from maskc.verify.random_probing import RandomProbingNotion, count_failures
 
 # The notion, its order, the largest sets, IronMask's seconds on one core, and the seconds allowed here.
-COUNTS = [(Notion.RP, None, 5, 0.05, math.inf), (Notion.RPE, 2, 4, 17.0, 4)]
+COUNTS = [(RandomProbingNotion.RP, None, 5, 0.05, math.inf), (RandomProbingNotion.RPE, 2, 4, 17.0, 4)]
 
 
 def main() -> int:

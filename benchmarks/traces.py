@@ -3,8 +3,8 @@
 import time
 
 from maskc import Options, TraceOptions
-from maskc.lab.device import open_device
-from maskc.verify.leakage.source import Plan
+from maskc.experiments.device import open_device
+from maskc.lab.traces.source import InputPlan
 
 RUNS, TIMED_CHUNKS = 100_000, 5
 SETTINGS = {
@@ -21,7 +21,9 @@ def main() -> None:
     device = open_device("aes_bitsliced", "encrypt2", Options(), TraceOptions())
     print(f"| Flags | Samples | CPU seconds for {RUNS:,} traces |\n|---|--:|--:|")
     for flags, tracing in SETTINGS.items():
-        source = device.traces(Plan(compared=frozenset({"round_keys"})), RUNS, tracing, only_sensitive=True)
+        source = device.traces(
+            InputPlan(compared=frozenset({"round_keys"})), RUNS, tracing, only_sensitive=True
+        )
         source.chunk(0)  # sets itself up
         start = time.process_time()
         for index in range(TIMED_CHUNKS):

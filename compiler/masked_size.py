@@ -2,11 +2,11 @@
 
 from xdsl.dialects.builtin import ModuleOp
 
-from maskc.compiler import limits
 from maskc.compiler.dialects.circuit import PlainOp, SecretType
-from maskc.compiler.errors import SourceError
 from maskc.compiler.frontend.program import Signature
 from maskc.compiler.schemes.scheme import Scheme
+from maskc.core.support import limits
+from maskc.core.support.errors import SourceError
 
 
 def check_masked_size(signature: Signature, scheme: Scheme, circuit: ModuleOp | None = None) -> None:

@@ -6,11 +6,11 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, SSAValue
 from xdsl.ir import Operation as Op
 
-from maskc.compiler.algebra.scalars import Field
 from maskc.compiler.dialects import gadget
 from maskc.compiler.dialects.circuit import FuncOp, LoopOp, end_with
 from maskc.compiler.dialects.leaves import plain_type
-from maskc.compiler.interface import Buffer, Direction, Purpose, Shape
+from maskc.core.algebra.scalars import Field
+from maskc.core.interface import Buffer, Direction, Purpose, Shape
 
 
 def share_kernel(purpose: Purpose, shape: Shape) -> ModuleOp:

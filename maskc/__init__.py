@@ -7,7 +7,7 @@ of the package runs this file and the command line has to start quickly.
 import importlib
 from typing import TYPE_CHECKING
 
-from maskc.compiler.errors import MaskcError, SourceError, UnprovenError
+from maskc.core.support.errors import MaskcError, SourceError, UnprovenError
 
 if TYPE_CHECKING:
     from maskc.api import (
@@ -25,19 +25,19 @@ if TYPE_CHECKING:
         verify_program,
     )
     from maskc.comparison.run import compare
-    from maskc.information import mutual_information
-    from maskc.lab.attack import attack
-    from maskc.lab.export import save_traces
-    from maskc.lab.leak import leak
-    from maskc.trace_options import TraceOptions
+    from maskc.experiments.attack import attack
+    from maskc.experiments.export import save_traces
+    from maskc.experiments.information import mutual_information
+    from maskc.experiments.leak import leak
+    from maskc.experiments.trace_options import TraceOptions
 else:
     _OUTSIDE_API = {
-        "attack": "maskc.lab.attack",
-        "leak": "maskc.lab.leak",
-        "mutual_information": "maskc.information",
+        "attack": "maskc.experiments.attack",
+        "leak": "maskc.experiments.leak",
+        "mutual_information": "maskc.experiments.information",
         "compare": "maskc.comparison.run",
-        "save_traces": "maskc.lab.export",
-        "TraceOptions": "maskc.trace_options",
+        "save_traces": "maskc.experiments.export",
+        "TraceOptions": "maskc.experiments.trace_options",
     }
 
     def __getattr__(name):

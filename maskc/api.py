@@ -7,32 +7,37 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from maskc import c_sources, pipeline, runners, verification
-from maskc.arguments import pack
-from maskc.c_api import Api
-from maskc.c_names import output_name
-from maskc.code_analysis import analyze_code as analyze_code
-from maskc.compiler.errors import MaskcError, SourceError, UnprovenError
-from maskc.fault_campaign import FaultResults, run_campaign
-from maskc.firmware import Build, Firmware
-from maskc.generators import files_for_a_project
-from maskc.known_answers import Suite, VectorResults
-from maskc.leak_target import warn_if_missed, with_level
-from maskc.library_folder import Library, write_library
+from maskc.capi import c_sources
+from maskc.capi.c_names import output_name
+from maskc.capi.declarations import Api
+from maskc.capi.library_folder import Library, write_library
+from maskc.compiler import pipeline
+from maskc.compiler.frontend.library import load
+from maskc.compiler.frontend.program import Program, Signature
+from maskc.compiler.options import Options as Options
+from maskc.core.support.deadline import OutOfTime
+from maskc.core.support.errors import MaskcError, SourceError, UnprovenError
+from maskc.core.support.output import FileKind, destination, write_files
+from maskc.core.support.run import Progress, Run
+from maskc.core.support.toolchain import ARM_CC
+from maskc.experiments.code_analysis import analyze_code as analyze_code
+from maskc.experiments.faults import FaultResults, run_campaign
+from maskc.firmware import runners
+from maskc.firmware.bundle import Build, Firmware
+from maskc.firmware.generators import files_for_a_project
 from maskc.modes import vectors as mode_vectors
-from maskc.modes.library import Code, Plan
+from maskc.modes.library import ModeCode, ModeRequest
 from maskc.modes.registry import Mode as Mode
-from maskc.output import FileKind, destination, write_files
-from maskc.pipeline import Options as Options
-from maskc.pipeline import Program, Signature
-from maskc.provenance import command_line
-from maskc.toolchain import ARM_CC
-from maskc.verify.effort import Effort, Progress
-from maskc.verify.gadgets.deadline import OutOfTime
+from maskc.proof import verification
+from maskc.proof.failure_target import warn_if_missed, with_level
+from maskc.proof.provenance import command_line
+from maskc.translation import translate
+from maskc.vectors.known_answers import Suite, VectorResults
+from maskc.vectors.plain_values import pack
 from maskc.verify.report.model import Report
 
 if TYPE_CHECKING:
-    from maskc.cost import Cost
+    from maskc.firmware.cost import Cost
     from maskc.modes.cost import MessageCost
 
 Exports = str | Sequence[str] | None
@@ -55,7 +60,7 @@ def compile(
     binary: bool = False,
 ) -> list[Path]:
     """Writes the C API of some exports, of all or of a mode to `folder`. Returns the files written."""
-    program = pipeline.load(source, needs_export=mode is None)
+    program = load(source, needs_export=mode is None)
     library = make_library(program, function, options, name, mode, board, rng, binary, require_proof)
     return write_library(Path(folder), library, is_named=name is not None)
 
@@ -64,9 +69,9 @@ def emit(source: str | Path, stage: str, *, function: Exports = None, options: O
     """The IR of some exports, or of all, after a stage of the compiler."""
     if stage not in pipeline.STAGES:
         raise MaskcError(f"there is no stage {stage!r}; the stages are: {', '.join(pipeline.STAGES)}")
-    program = pipeline.load(source)
+    program = load(source)
     functions = select_all(program, function)
-    return pipeline.emit(program, functions, with_level(program, functions, options, Effort()), stage)
+    return pipeline.emit(program, functions, with_level(program, functions, options, Run()), stage)
 
 
 def build(
@@ -85,11 +90,11 @@ def build(
 ) -> Firmware:
     """Links one export, a protocol to call it by and a generator of masks into firmware."""
     chosen = Build.choose(board, rng, protocol, masks_off_command)
-    program = pipeline.load(source)
+    program = load(source)
     export = select_one(program, function).name
     proves = _proves_machine_code(options, binary, require_proof)
     paths = chosen.destinations(Path(elf), program.sources, has_report=proves)
-    api = translate(program, [export], options, output_name(program.path, name), gets_report=True)
+    api = make_api(program, [export], options, output_name(program.path, name), gets_report=True)
     command = command_line(
         "build",
         program,
@@ -120,7 +125,7 @@ def run(
     options: Options = _DEFAULTS,
 ) -> bytes:
     """Runs the masked code once. Secrets are given and returned plain."""
-    program = pipeline.load(source)
+    program = load(source)
     signature = select_one(program, function)
     return _run_calls(program, options, [(signature.name, pack(signature, arguments))])[0]
 
@@ -133,7 +138,7 @@ def run_vectors(
     mode: Mode | str | None = None,
 ) -> VectorResults:
     """Runs the masked code on the known answers in NIST response files."""
-    program = pipeline.load(source, needs_export=mode is None)
+    program = load(source, needs_export=mode is None)
     if mode is not None:
         return mode_vectors.run_vectors(
             _plan(program, function, options, mode), map(Path, vectors), _UNSEEN_NAME
@@ -146,14 +151,14 @@ def bench(
     source: str | Path, *, function: str | None = None, options: Options = _DEFAULTS, profile: bool = False
 ) -> "Cost":
     """What one call costs on the Cortex-M4 model and, with `profile`, where its cycles go."""
-    from maskc.cost import measure  # nothing else here needs the machine model
+    from maskc.firmware.cost import measure
 
     if profile and options.target != "armv7m":
         raise MaskcError("--profile needs --target armv7m: compiled C does not know its source lines")
-    program = pipeline.load(source)
+    program = load(source)
     export = select_one(program, function).name
     ARM_CC.find()
-    api = translate(program, [export], options, _UNSEEN_NAME)
+    api = make_api(program, [export], options, _UNSEEN_NAME)
     return measure(api, api.exports[export], profile)
 
 
@@ -165,10 +170,10 @@ def bench_mode(
 
     if not 1 <= message_bytes <= LONGEST_MESSAGE:
         raise MaskcError(f"--message-bytes is from 1 to {LONGEST_MESSAGE}, not {message_bytes}")
-    plan = _plan(pipeline.load(source, needs_export=False), None, options, mode)
+    plan = _plan(load(source, needs_export=False), None, options, mode)
     plan.restrict(plan.key_sizes[:1])
     ARM_CC.find()
-    return measure(Code(plan, _UNSEEN_NAME), message_bytes)
+    return measure(ModeCode(plan, _UNSEEN_NAME), message_bytes)
 
 
 def verify_program(
@@ -187,8 +192,8 @@ def verify_program(
     elf: str | Path | None = None,
 ) -> Report:
     """Proves some exports secure, or all, or a mode's kernels. (`maskc.verify` is the checkers' package.)"""
-    effort = Effort(timeout, jobs, progress, cluster)
-    program = pipeline.load(source, needs_export=mode is None)
+    effort = Run(timeout, jobs, progress, cluster)
+    program = load(source, needs_export=mode is None)
     plan = None if mode is None else _plan(program, function, options, mode)
     firmware = None if elf is None else Path(elf)
     flags = _subject(program, function, mode, name) | {"binary": binary, "elf": firmware and firmware.name}
@@ -205,10 +210,10 @@ def verify_program(
     api = code = None
     try:
         if plan and (binary or page):
-            code = Code(plan, name)
+            code = ModeCode(plan, name)
             api = code.core
         elif binary or page:
-            api = Api(pipeline.translate(program, functions, options, name))
+            api = Api(translate(program, functions, options, name))
     except SourceError:  # no code is made of a program that its rule rejects, but a report is
         report = verification.verify(program, functions, options, effort, command=command)
         if not report.findings:
@@ -233,7 +238,7 @@ def simulate_faults(
     seed: int = 0,
 ) -> FaultResults:
     """Runs one export `faults` times with a corrupted share, and as often with a fault inside a gadget."""
-    program = pipeline.load(source)
+    program = load(source)
     return run_campaign(program, select_one(program, function).name, options, faults, seed)
 
 
@@ -275,11 +280,11 @@ def make_library(
     command = command_line("compile", program, options, **flags, output="out")
     if mode is None:
         name = output_name(program.path, name)
-        api = translate(program, select_all(program, function), options, name, gets_report=True)
+        api = make_api(program, select_all(program, function), options, name, gets_report=True)
         files, report = c_sources.library(api), verification.report_of(api, command, binary)
     else:
         plan = _plan(program, function, options, mode)
-        code = Code(plan, name := plan.name(name))
+        code = ModeCode(plan, name := plan.name(name))
         files, report = code.files(), code.complete(verification.report_of(code.core, command, binary))
     if require_proof:
         verification.require_secure(report)
@@ -311,11 +316,11 @@ def _require_library(firmware: Path, name: str) -> None:
         )
 
 
-def translate(
+def make_api(
     program: Program, functions: Sequence[str], options: Options, name: str, gets_report: bool = False
 ) -> Api:
-    options = with_level(program, functions, options, Effort())
-    translation = pipeline.translate(program, functions, options, name)
+    options = with_level(program, functions, options, Run())
+    translation = translate(program, functions, options, name)
     if not gets_report:
         warn_if_missed(translation)
     for warning in translation.warnings:
@@ -323,13 +328,13 @@ def translate(
     return Api(translation)
 
 
-def _plan(program: Program, function: Exports, options: Options, mode: Mode | str) -> Plan:
+def _plan(program: Program, function: Exports, options: Options, mode: Mode | str) -> ModeRequest:
     if function is not None:
         raise MaskcError("--fn does not go with --mode, which picks its own kernels")
-    return Plan(program, Mode(mode) if isinstance(mode, str) else mode, options)
+    return ModeRequest(program, Mode(mode) if isinstance(mode, str) else mode, options)
 
 
 def _run_calls(program: Program, options: Options, calls: Sequence[tuple[str, bytes]]) -> list[bytes]:
     runners.require_tools(options.target)
     exports = list(dict.fromkeys(export for export, _ in calls))
-    return runners.run_calls(translate(program, exports, options, _UNSEEN_NAME), calls)
+    return runners.run_calls(make_api(program, exports, options, _UNSEEN_NAME), calls)

@@ -30,7 +30,7 @@ from maskc.commands import (
 )
 from maskc.commands.common import Status, note
 from maskc.commands.ending import Interrupted, drop_unwritable_output, signals_noticed
-from maskc.compiler.errors import MaskcError, SourceError, UnprovenError
+from maskc.core.support.errors import MaskcError, SourceError, UnprovenError
 
 # Without a markup mode, brackets in a user's text are printed as they are.
 app = typer.Typer(

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
 
-from maskc.backends.armv7m.feeds import WRITES, Encoding, Region, Slot, Taps, encoding, union
+from maskc.backends.armv7m.feeds import WRITES, InstructionEncoding, Region, Slot, Taps, encoding, union
 from maskc.backends.armv7m.frame import SINK
 from maskc.backends.armv7m.instructions import LOW_REGISTERS
-from maskc.compiler.leakage_model import LAG, Group, LeakageModel, Tap
+from maskc.core.chip.leakage import LAG, Group, LeakageModel, Tap
 
 # Overwrites `SOURCE_STACK_BYTES` with what the registers hold.
 WIPE_BELOW = tuple(
@@ -31,7 +31,7 @@ class Clear:
     """In `text`, {0} and {1} are free registers that it makes public, and {p} is a public one."""
 
     text: str
-    encoding: Encoding
+    encoding: InstructionEncoding
 
     @property
     def targets(self) -> int:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, IntEnum
 from typing import NamedTuple
 
-from maskc.compiler.leakage_model import LOADS, STORES, Bus, Group, LeakageModel, Opcode, Tap
+from maskc.core.chip.leakage import LOADS, STORES, Bus, Group, LeakageModel, Opcode, Tap
 
 
 class Slot(IntEnum):
@@ -44,13 +44,13 @@ class Effect(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Encoding:
+class InstructionEncoding:
     opcode: Opcode
     effect: Effect
     low: frozenset[Slot] = frozenset()  # whose registers must be r0 to r7
     is_swapped: bool = False  # B is written first
 
-    def swapped(self) -> "Encoding":
+    def swapped(self) -> "InstructionEncoding":
         meets, stays = ((result, b, a, *rest) for result, a, b, *rest in self.effect[:2])
         return replace(self, effect=Effect(meets, stays, self.effect.empties), is_swapped=True)
 
@@ -73,7 +73,7 @@ def encoding(
     taps: Taps,
     region: Region = Region.RAM,
     low: Iterable[Slot] | None = None,
-) -> Encoding:
+) -> InstructionEncoding:
     """With `low`, the 16-bit one."""
     opcode = Opcode(group, is_wide=low is None)
     meets, stays, empties = [0] * len(Slot), [0] * len(Slot), 0
@@ -88,7 +88,7 @@ def encoding(
             if (slot := taps[tap]) is not None:
                 meets[slot] |= both
                 stays[slot] |= own
-    return Encoding(opcode, Effect(tuple(meets), tuple(stays), empties), frozenset(low or ()))
+    return InstructionEncoding(opcode, Effect(tuple(meets), tuple(stays), empties), frozenset(low or ()))
 
 
 def latch_of(model: LeakageModel, cells: int) -> str:

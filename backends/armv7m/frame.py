@@ -9,7 +9,7 @@ import copy
 from collections.abc import Hashable
 
 from maskc.backends.armv7m.instructions import Memory, PointerSlot, SpillSlot
-from maskc.backends.plan import Area, Plan, Pointer, Straight
+from maskc.backends.plan.steps import Area, Plan, Pointer, Straight
 
 SINK = "[sp]"  # only ever holds public values; clearing loads and stores use it
 SOURCE = "source"  # the control word that points at the caller's source of randomness

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import Enum
 
-from maskc.backends.exposure import PUBLIC, Exposure
-from maskc.backends.plan import Place, Pointer
-from maskc.compiler.errors import Location
+from maskc.backends.plan.exposure import PUBLIC, Exposure
+from maskc.backends.plan.steps import Place, Pointer
+from maskc.core.support.errors import Location
 
 REGISTERS = (*(f"r{number}" for number in range(13)), "lr")
 LOW_REGISTERS = REGISTERS[:8]  # most 16-bit encodings can name no other

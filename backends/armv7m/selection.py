@@ -16,10 +16,10 @@ from maskc.backends.armv7m.instructions import (
     immediate_parts,
     is_immediate,
 )
-from maskc.backends.exposure import PUBLIC, Exposure
-from maskc.backends.plan import Node, Place, Pointer, Straight, Table
+from maskc.backends.plan.exposure import PUBLIC, Exposure
+from maskc.backends.plan.steps import ConstantTable, Node, Place, Pointer, Straight
 from maskc.backends.tables import BY_TABLE, function_table, product_table
-from maskc.compiler.algebra.operations import Kind, Operation
+from maskc.core.algebra.operations import Kind, Operation
 
 _WORD = 0xFFFFFFFF
 _MNEMONICS = {Kind.XOR: "eor", Kind.AND: "and", Kind.OR: "orr", Kind.ADD: "add", Kind.SUB: "sub"}
@@ -60,7 +60,7 @@ class _Selector:
         self._seconds: dict[Node, _Second] = {}
         self._literals: dict[int | Place, Value] = {}
         self._pointers: dict[Pointer, Value] = {}
-        self._logarithms: dict[tuple[Value, Table], Value] = {}
+        self._logarithms: dict[tuple[Value, ConstantTable], Value] = {}
         self._node: Node | None = None
 
     def run(self, straight: Straight) -> Selected:
@@ -117,7 +117,7 @@ class _Selector:
     def _narrowed(self, value: Value, bits: int) -> Value:
         return value if bits == 32 else self._alu("ubfx", None, value, f"#0, #{bits}")
 
-    def _look_up(self, table: Table, index: Value, size: int, exposure: Exposure) -> Value:
+    def _look_up(self, table: ConstantTable, index: Value, size: int, exposure: Exposure) -> Value:
         assert self._node is not None
         result, base = Value(exposure), self._literal(Place(table, 0))
         scale = f"lsl #{size // 2}" if size > 1 else ""

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from maskc.backends.armv7m.allocation import Allocated
 from maskc.backends.armv7m.instructions import (
     PAGE_REGISTER,
     SIZE_SUFFIX,
@@ -13,10 +12,11 @@ from maskc.backends.armv7m.instructions import (
     add_constant,
     load_constant,
 )
-from maskc.backends.armv7m.stays import Stay
+from maskc.backends.armv7m.schedule.allocation import Allocated
+from maskc.backends.armv7m.schedule.live_ranges import Stay
 from maskc.backends.armv7m.target import Target
-from maskc.backends.plan import Place, Table
-from maskc.compiler.errors import Location
+from maskc.backends.plan.steps import ConstantTable, Place
+from maskc.core.support.errors import Location
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class _Speller:
     def _literal(self, target: str, literal: int | Place) -> list[str]:
         if isinstance(literal, int):
             return load_constant(target, literal)
-        if isinstance(literal.base, Table):
+        if isinstance(literal.base, ConstantTable):
             symbol = self._target.tables[literal.base]
             lines = [f"movw {target}, #:lower16:{symbol}", f"movt {target}, #:upper16:{symbol}"]
             return lines + (add_constant(target, target, literal.offset) if literal.offset else [])

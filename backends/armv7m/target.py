@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from maskc.backends.armv7m.clears import Clears
-from maskc.backends.armv7m.feeds import WRITES, Encoding, Region, Slot, Taps, encoding, latch_of
+from maskc.backends.armv7m.feeds import WRITES, InstructionEncoding, Region, Slot, Taps, encoding, latch_of
 from maskc.backends.armv7m.frame import Frame
 from maskc.backends.armv7m.instructions import REGISTERS, Form, Instruction, load_constant
-from maskc.backends.plan import Place, Pointer, Table
+from maskc.backends.plan.steps import ConstantTable, Place, Pointer
 from maskc.backends.tables import Tables
-from maskc.compiler.errors import MaskcError
-from maskc.compiler.leakage_model import Group, LeakageModel, Tap
+from maskc.core.chip.leakage import Group, LeakageModel, Tap
+from maskc.core.support.errors import MaskcError
 
 _LONE = {"mov": Group.SHIFT, "mvn": Group.UNARY, "rbit": Group.UNARY, "ubfx": Group.FIELD}
 _NARROW_REACH_OF_SP, _NARROW_REACH = 1024, 32  # in bytes; in elements
@@ -33,7 +33,7 @@ class Target:
     tables: Tables
     clears: Clears
     registers: tuple[str, ...] = REGISTERS
-    _known: dict[_Use, tuple[Encoding, ...]] = field(default_factory=dict)
+    _known: dict[_Use, tuple[InstructionEncoding, ...]] = field(default_factory=dict)
 
     @property
     def model(self) -> LeakageModel:
@@ -47,7 +47,7 @@ class Target:
         fed = encoding(self.model, Group.STORE, taps).effect.meets[Slot.B]
         return bool(fed & self.clears.cells & ~self.clears.cells_without_register)
 
-    def encodings(self, instruction: Instruction) -> tuple[Encoding, ...]:
+    def encodings(self, instruction: Instruction) -> tuple[InstructionEncoding, ...]:
         """The 16-bit one first. None of them leaves a value where no clear reaches it."""
         use = self._use(instruction)
         if use not in self._known:
@@ -102,7 +102,7 @@ class Target:
         return _Use(Group.LOAD if is_load else Group.STORE, fed(taps), region, low)
 
     def _region(self, place: Place, is_public: bool) -> Region:
-        if isinstance(place.base, Table):
+        if isinstance(place.base, ConstantTable):
             return Region.RAM if place.base in self.tables.in_ram else Region.FLASH
         return Region.EITHER if isinstance(place.base, Pointer) and is_public else Region.RAM
 
@@ -116,7 +116,7 @@ class Target:
 def _literal_group(literal: int | Place) -> Group:
     if isinstance(literal, int):
         return Group.HALFWORD if load_constant("", literal)[0].startswith("movw") else Group.CONSTANT
-    return Group.HALFWORD if isinstance(literal.base, Table) else Group.IMMEDIATE
+    return Group.HALFWORD if isinstance(literal.base, ConstantTable) else Group.IMMEDIATE
 
 
 def cannot_harden(model: LeakageModel, reason: str) -> MaskcError:

@@ -12,7 +12,7 @@ from itertools import chain, count, pairwise
 
 from maskc.backends.armv7m.clears import Clears
 from maskc.backends.armv7m.instructions import is_immediate, load_constant
-from maskc.backends.wide.words import FULL, RESULT_WORDS, Action, Shift, Step, WordProgram
+from maskc.backends.wide.words import FULL, RESULT_WORDS, Action, Shift, WordProgram, WordStep
 
 _Resource = str | int  # a register, or a word of the workspace
 
@@ -106,7 +106,7 @@ class _Allocator:
                 self._homes.setdefault(value, word)
         self._release(values)
 
-    def _compute(self, step: Step) -> None:
+    def _compute(self, step: WordStep) -> None:
         sources = [self._fetch(value, step.operands) for value in step.operands]
         for value in set(step.operands):
             self._uses[value].popleft()
@@ -162,7 +162,7 @@ def _shifted(register: str, shift: Shift) -> str:
     return f"{register}, {name} #{abs(shift.distance)}" if shift.distance else register
 
 
-def _mask_in_one(step: Step) -> str | None:
+def _mask_in_one(step: WordStep) -> str | None:
     """The one instruction that does an AND, if there is one, with its registers left open."""
     mask = step.constant
     if step.shift.distance:
@@ -174,7 +174,7 @@ def _mask_in_one(step: Step) -> str | None:
     return None if mask & mask + 1 else f"ubfx {{}}, {{}}, #0, #{mask.bit_length()}"
 
 
-def _spell(step: Step, targets: list[str], sources: list[str]) -> list[str]:
+def _spell(step: WordStep, targets: list[str], sources: list[str]) -> list[str]:
     target, last = targets[0], _shifted(sources[-1], step.shift)
     match step.action:
         case Action.MULTIPLY:

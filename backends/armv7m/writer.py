@@ -17,11 +17,11 @@ from maskc.backends.armv7m.unwinding import exception_index, grown, pushed
 from maskc.backends.armv7m.wide_leaf import leaf_code
 from maskc.backends.code import Code, routine_symbol, wipe_symbol
 from maskc.backends.nonzero import ASSEMBLY_STACK_BYTES, assembly_source, nonzero_widths
-from maskc.backends.plan import Draw, Guard, Place, Plan, Repeat, Routine, Step, Straight, Table
+from maskc.backends.plan.steps import ConstantTable, Draw, Guard, Place, Plan, Repeat, Routine, Step, Straight
 from maskc.backends.tables import Tables
-from maskc.compiler.errors import Location
-from maskc.compiler.interface import CONTEXT, FAULT
-from maskc.compiler.leakage_model import SOURCE_STACK_BYTES, LeakageModel
+from maskc.core.chip.leakage import SOURCE_STACK_BYTES, LeakageModel
+from maskc.core.interface import CONTEXT, FAULT
+from maskc.core.support.errors import Location
 
 _PRELUDE, _POSTLUDE = Path(__file__).with_name("kernels.S").read_text(encoding="ascii").split("KERNELS\n")
 
@@ -82,7 +82,7 @@ def _escaped(name: str) -> str:
     return "".join(chr(b) if bytes([b]).isalnum() or b in b"._-" else f"\\{b:03o}" for b in data)
 
 
-def _table(table: Table, symbol: str, in_ram: bool) -> list[str]:
+def _table(table: ConstantTable, symbol: str, in_ram: bool) -> list[str]:
     directive = {1: ".byte", 2: ".short", 4: ".word"}[table.entry_size]
     rows = wrap(", ".join(f"{entry:#x}" for entry in table.entries), 100)
     section = f'.data.{symbol}, "aw"' if in_ram else f'.rodata.{symbol}, "a"'

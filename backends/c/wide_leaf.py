@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from maskc.backends.wide.words import Action, Shift, Step, WordProgram
+from maskc.backends.wide.words import Action, Shift, WordProgram, WordStep
 
 
 def leaf_statements(
@@ -45,7 +45,7 @@ def _shifted(name: str, shift: Shift) -> str:
     return f"({name} << {distance})" if distance > 0 else f"({name} >> {-distance})"
 
 
-def _expression(step: Step, sources: list[str]) -> str:
+def _expression(step: WordStep, sources: list[str]) -> str:
     match step.action:
         case Action.CONSTANT:
             return f"{step.constant:#x}u"

@@ -12,8 +12,9 @@ from textwrap import wrap
 from maskc.backends.c.wide_leaf import leaf_statements
 from maskc.backends.code import Code, routine_symbol
 from maskc.backends.nonzero import c_source, nonzero_widths
-from maskc.backends.plan import (
+from maskc.backends.plan.steps import (
     Area,
+    ConstantTable,
     Draw,
     Guard,
     Node,
@@ -24,11 +25,10 @@ from maskc.backends.plan import (
     Routine,
     Step,
     Straight,
-    Table,
 )
 from maskc.backends.tables import BY_TABLE, Tables, function_table, product_table
-from maskc.compiler.algebra.operations import Kind
-from maskc.compiler.interface import FAULT, Direction
+from maskc.core.algebra.operations import Kind
+from maskc.core.interface import FAULT, Direction
 
 _INFIX = {Kind.XOR: "^", Kind.AND: "&", Kind.OR: "|", Kind.ADD: "+", Kind.SUB: "-"}
 _CALL_BYTES = 128  # allowed for saved registers and the compiler's own temporaries, in each function
@@ -51,7 +51,7 @@ def write_c(name: str, plans: Mapping[str, Plan], tables_in_ram: bool) -> Code:
     return Code(text, {symbol: kernel.stack_bytes for symbol, kernel in kernels.items()}, tables.share_bytes)
 
 
-def _table(table: Table, symbol: str, in_ram: bool) -> list[str]:
+def _table(table: ConstantTable, symbol: str, in_ram: bool) -> list[str]:
     rows = wrap(" ".join(f"{entry:#x}u," for entry in table.entries), 100)
     start = f"static {'MASKC_IN_RAM' if in_ram else 'const'} uint{8 * table.entry_size}_t {symbol}"
     return [f"{start}[{table.size // table.entry_size}] = {{", *_indented(rows), "};", ""]
@@ -173,7 +173,7 @@ class _Kernel:
         match place.base:
             case Area():
                 return f"(unsigned char *)f->words + {self._offsets[place.base] + place.offset}"
-            case Table():
+            case ConstantTable():
                 return f"(unsigned char *)(uintptr_t){self._tables[place.base]} + {place.offset}"
             case Pointer():
                 return f"f->pointers[{self._pointers[place.base]}] + {place.offset}"

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 
 from maskc.backends.wide.carryless import Polynomial, add, multiply
 from maskc.backends.wide.words import FULL, ZERO, Bits, Shift, WordBuilder, WordProgram
-from maskc.compiler.algebra.scalars import Field
+from maskc.core.algebra.scalars import Field
 
 _HEAVIEST_SPARSE_CONSTANT = 14  # in set bits for each word; past it, integer products beat shifts
 

@@ -16,11 +16,9 @@ from xdsl.irdl import IRDLOperation, irdl_op_definition, var_operand_def, var_re
 from maskc.backends.wide import arithmetic
 from maskc.backends.wide.arithmetic import words_of
 from maskc.backends.wide.words import Action, Shift, WordProgram
-from maskc.compiler.algebra.chains import Product, shortest_chain
-from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.algebra.scalars import U32, Field, Scalar, Word, is_wide
 from maskc.compiler.dialects.bundle import BundleType, FetchOp, JoinOp, KeepOp, SplitOp, bundle_type
 from maskc.compiler.dialects.circuit import WithBody, plain_op
+from maskc.compiler.dialects.conversion import Conversion
 from maskc.compiler.dialects.leaves import Leaf, constant_of, integer, plain_type, scalar_of
 from maskc.compiler.dialects.share import (
     GadgetStartOp,
@@ -31,7 +29,9 @@ from maskc.compiler.dialects.share import (
     share_op,
     share_type,
 )
-from maskc.compiler.passes.conversion import Conversion
+from maskc.core.algebra.chains import Product, shortest_chain
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.scalars import U32, Field, Scalar, Word, is_wide
 
 _LONGEST_IN_PLACE = 64  # in steps; a call of a leaf costs about as much
 

@@ -41,7 +41,7 @@ class Action(Enum):
 
 
 @dataclass(frozen=True)
-class Step:
+class WordStep:
     """Values are numbered, the inputs first. `shift` applies to the last operand, and `constant` masks it."""
 
     action: Action
@@ -54,7 +54,7 @@ class Step:
 @dataclass(frozen=True, eq=False)
 class WordProgram:
     inputs: int
-    steps: tuple[Step, ...]
+    steps: tuple[WordStep, ...]
     outputs: tuple[int, ...]
     ones: tuple[int, ...]  # the bits of each output that can be set
 
@@ -74,13 +74,13 @@ ZERO = Bits(0)
 class WordBuilder:
     def __init__(self, ones: Sequence[int]) -> None:
         self.inputs = [Bits(mask, value) if mask else ZERO for value, mask in enumerate(ones)]
-        self._steps: list[Step] = []
+        self._steps: list[WordStep] = []
         self._count = len(ones)
 
     def _add(self, action: Action, *operands: int, shift: Shift = _UNMOVED, constant: int = 0) -> int:
         first = self._count
         self._count += 2 if action is Action.MULTIPLY else 1
-        self._steps.append(Step(action, tuple(range(first, self._count)), operands, shift, constant))
+        self._steps.append(WordStep(action, tuple(range(first, self._count)), operands, shift, constant))
         return first
 
     def _value(self, x: Bits) -> int:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from benchmarks import findings
 from maskc.commands.scale import scale_of
-from maskc.output import write_files
-from maskc.verify.leakage.plots import figure_bytes
+from maskc.core.support.output import write_files
+from maskc.lab.plots import figure_bytes
 
 
 def _write(path: Path, content: bytes) -> None:

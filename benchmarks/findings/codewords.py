@@ -12,15 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 import maskc
-from maskc import pipeline
-from maskc.compiler.algebra.matrices import Matrix
-from maskc.compiler.algebra.scalars import Field
-from maskc.verify.campaign import Scale
-from maskc.verify.leakage.information.observation import products
-from maskc.verify.leakage.recovery.cpa import Cpa
-from maskc.verify.leakage.recovery.experiments import Experiments, Step
-from maskc.verify.leakage.recovery.intermediate import Intermediate, find_intermediate
-from maskc.verify.leakage.source import Batch, TraceSource
+from maskc.compiler.frontend.library import load
+from maskc.core.algebra.matrices import Matrix
+from maskc.core.algebra.scalars import Field
+from maskc.core.support.campaign import Scale
+from maskc.lab.attack.cpa import Cpa
+from maskc.lab.attack.experiments import Experiments, RankStep
+from maskc.lab.attack.intermediate import Intermediate, find_intermediate
+from maskc.lab.information.observation import products
+from maskc.lab.traces.source import Batch, TraceSource
 
 NOISE, EXPERIMENTS, KEY = 1.5, 50, 0x2B
 _PRODUCTS = products(Field(8, 0x11B))
@@ -110,9 +110,9 @@ class _Likelihoods:
         return self.sums.copy(), np.zeros(256, np.intp)
 
 
-def attack_codewords(scheme: str, order: int, method: str, traces: int, scale: Scale) -> tuple[Step, ...]:
+def attack_codewords(scheme: str, order: int, method: str, traces: int, scale: Scale) -> tuple[RankStep, ...]:
     """`method` is `cpa`, of the second order, or `template`."""
-    sbox = find_intermediate(pipeline.load("aes"), "encrypt", "sbox")
+    sbox = find_intermediate(load("aes"), "encrypt", "sbox")
     code = maskc.analyze_code(scheme, order=order)
     source = _Codewords(sbox, (*code.G, *code.H), traces * EXPERIMENTS)
     distinguisher = Cpa(sbox, 2, tuple(range(code.n))) if method == "cpa" else _Mixture(source)

@@ -9,10 +9,10 @@ from dataclasses import asdict
 import numpy as np
 
 from benchmarks.findings.curves import DECADES, Curves, Figures, Row, rounded
-from maskc.verify.campaign import Scale
-from maskc.verify.leakage.information.curves import with_slopes
-from maskc.verify.leakage.information.estimate import Estimate
-from maskc.verify.leakage.information.posterior import divergence
+from maskc.core.support.campaign import Scale
+from maskc.lab.information.curves import with_slopes
+from maskc.lab.information.estimate import Estimate
+from maskc.lab.information.posterior import divergence
 
 _DRAWS, _BATCH = 2**15, 2**8
 _BYTES = np.arange(256)

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 import maskc
 from benchmarks.page import markdown_table
-from maskc.verify.campaign import Scale
-from maskc.verify.leakage.information.curves import Point, draw_curves
-from maskc.verify.leakage.plots import new_figure
+from maskc.core.support.campaign import Scale
+from maskc.lab.information.curves import Point, draw_curves
+from maskc.lab.plots import new_figure
 
 Figures = Mapping[str, Sequence[Mapping[str, Any]]]  # by a row's label, its points
 

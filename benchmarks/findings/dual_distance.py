@@ -4,7 +4,7 @@ import maskc
 from benchmarks.findings import success
 from benchmarks.findings.codewords import attack_codewords
 from benchmarks.page import markdown_table
-from maskc.verify.campaign import Scale
+from maskc.core.support.campaign import Scale
 
 # From the weakest to the strongest by the paper: the scheme, its order, and the traces that templates get.
 ROWS = {

@@ -2,7 +2,7 @@
 
 from benchmarks.findings import success
 from benchmarks.page import markdown_table
-from maskc.verify.campaign import Scale
+from maskc.core.support.campaign import Scale
 
 PROGRAM = """\
 use "lib/gf256.mask"

@@ -4,7 +4,7 @@ import maskc
 from benchmarks.findings import success
 from benchmarks.findings.codewords import attack_codewords
 from benchmarks.page import markdown_table
-from maskc.verify.campaign import Scale
+from maskc.core.support.campaign import Scale
 
 TRACES = {"H=23/1": 50_000, "H=23/29/1": 10_000, "H=23/29/51/1": 3000}
 TEMPLATES = "Templates"

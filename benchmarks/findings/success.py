@@ -5,20 +5,20 @@ from dataclasses import astuple
 from typing import TYPE_CHECKING
 
 import maskc
-from maskc.toolchain import scratch_folder
-from maskc.verify.campaign import Scale
-from maskc.verify.leakage.plots import new_figure
-from maskc.verify.leakage.recovery.experiments import Step
-from maskc.verify.leakage.recovery.report import traces_needed
+from maskc.core.support.campaign import Scale
+from maskc.core.support.toolchain import scratch_folder
+from maskc.lab.attack.experiments import RankStep
+from maskc.lab.attack.report import traces_needed
+from maskc.lab.plots import new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Curve = list[list[float]]  # the fields of each `Step`
+Curve = list[list[float]]  # the fields of each `RankStep`
 Panels = Mapping[str, Mapping[str, Curve]]  # by title, then by label
 
 
-def recorded(curve: Iterable[Step]) -> Curve:
+def recorded(curve: Iterable[RankStep]) -> Curve:
     return [[round(figure, 3) for figure in astuple(step)] for step in curve]
 
 
@@ -43,7 +43,7 @@ def attack_compiled(program: str, intermediate: str, scheme: str, scale: Scale) 
 
 def needed(curve: Curve) -> str:
     """The traces for a reliable success, or else how far the attack got."""
-    if traces := traces_needed(tuple(Step(*step) for step in curve)):
+    if traces := traces_needed(tuple(RankStep(*step) for step in curve)):
         return f"{traces:,}"
     traces, success, rank, _ = curve[-1]
     return f"{success:.0%} at {traces:,}, rank {rank:.0f}"

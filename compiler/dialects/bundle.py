@@ -21,9 +21,9 @@ from xdsl.irdl import (
     var_result_def,
 )
 
-from maskc.compiler.algebra.scalars import Scalar
 from maskc.compiler.dialects.leaves import MaskedType, plain_type, scalar_of
 from maskc.compiler.dialects.share import share_type
+from maskc.core.algebra.scalars import Scalar
 
 
 @irdl_attr_definition

@@ -37,8 +37,6 @@ from xdsl.irdl import (
 from xdsl.traits import IsolatedFromAbove, IsTerminator
 from xdsl.utils.exceptions import VerifyException
 
-from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.algebra.scalars import Scalar
 from maskc.compiler.dialects.leaves import (
     FieldType,
     Leaf,
@@ -50,7 +48,9 @@ from maskc.compiler.dialects.leaves import (
     plain_type,
     scalar_of,
 )
-from maskc.compiler.interface import Buffer, Direction, Purpose, Shape
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.scalars import Scalar
+from maskc.core.interface import Buffer, Direction, Purpose, Shape
 
 
 @irdl_attr_definition

@@ -33,10 +33,10 @@ from xdsl.irdl import (
 )
 from xdsl.utils.exceptions import VerifyException
 
-from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.algebra.scalars import Field, Scalar
 from maskc.compiler.dialects.leaves import Leaf, MaskedType, integers, is_secret, plain_type, scalar_of
-from maskc.compiler.schemes.task import Job, Operand, Task, Term
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.scalars import Field, Scalar
+from maskc.core.task import Job, MixTerm, Task, TaskOperand
 
 
 @irdl_attr_definition
@@ -72,7 +72,7 @@ class GadgetOp(Leaf):
 
     @property
     def task(self) -> Task:
-        operands = tuple(Operand(scalar_of(value.type), lanes_of(value)) for value in self.operands)
+        operands = tuple(TaskOperand(scalar_of(value.type), lanes_of(value)) for value in self.operands)
         return Task(self.job, self.operation, operands, lanes_of(self.result), len(self.results))
 
     def width_of(self, values: Sequence[SSAValue]) -> int:
@@ -93,7 +93,7 @@ class AffineOp(GadgetOp):
 
 @irdl_op_definition
 class MixOp(GadgetOp):
-    """A GF(2)-linear map across lanes. Each of `terms` is a `Term`: target, operand, lane and columns."""
+    """A GF(2)-linear map across lanes. Each of `terms` is a `MixTerm`: target, operand, lane and columns."""
 
     name = "gadget.mix"
     terms = attr_def(ArrayAttr[DenseArrayBase[IntegerType]])
@@ -101,7 +101,7 @@ class MixOp(GadgetOp):
     @property
     def task(self) -> Task:
         rows = (row.get_values() for row in self.terms)
-        return replace(super().task, terms=tuple(Term(row[0], row[1], row[2], row[3:]) for row in rows))
+        return replace(super().task, terms=tuple(MixTerm(row[0], row[1], row[2], row[3:]) for row in rows))
 
     def verify_(self) -> None:
         for term in self.task.terms:
@@ -205,7 +205,7 @@ class GuardOp(IRDLOperation):
 
 
 def mix(
-    terms: Sequence[Term], operands: Sequence[SSAValue], type: SharedType, at: LocationAttr | None
+    terms: Sequence[MixTerm], operands: Sequence[SSAValue], type: SharedType, at: LocationAttr | None
 ) -> MixOp:
     rows = ArrayAttr(integers((term.target, term.operand, term.lane, *term.columns)) for term in terms)
     return MixOp.create(operands=operands, result_types=[type], attributes={"terms": rows}, location=at)

@@ -31,9 +31,9 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.algebra.scalars import Field, Scalar, Word
-from maskc.compiler.errors import Location
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.scalars import Field, Scalar, Word
+from maskc.core.support.errors import Location
 
 _BINARY = (Kind.XOR, Kind.AND, Kind.OR, Kind.ADD, Kind.SUB, Kind.MUL)
 _WIDE_INTEGER = IntegerType(128, Signedness.UNSIGNED)

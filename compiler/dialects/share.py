@@ -1,6 +1,6 @@
 """The share dialect: explicit shares and randoms. Nothing may reassociate, merge or drop these ops.
 
-A type says to which share indices a value belongs, as a bit set; see `compiler/domains.py`.
+A type says to which share indices a value belongs, as a bit set; see `core/domains.py`.
 
     %r = "share.random"() {cell = 3} : () -> !share.of<i32, 1>
     %c = "share.xor"(%p, %r) : (!share.of<i32, 1>, !share.of<i32, 1>) -> !share.of<i32, 1>
@@ -22,9 +22,9 @@ from xdsl.irdl import (
     var_operand_def,
 )
 
-from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.algebra.scalars import Scalar
 from maskc.compiler.dialects.leaves import Leaf, MaskedType, leaf_ops, plain_type, scalar_of
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.scalars import Scalar
 
 
 class Stream(NamedTuple):

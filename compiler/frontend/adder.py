@@ -5,9 +5,9 @@ the upper block of a pair changes. That leaves half the word spare, so one produ
 generates a carry and whether it passes one on. A word of 2^k bits takes k + 1 products.
 """
 
-from maskc.compiler.algebra.operations import Kind
-from maskc.compiler.algebra.scalars import Scalar
-from maskc.compiler.builder import Value
+from maskc.core.algebra.operations import Kind
+from maskc.core.algebra.scalars import Scalar
+from maskc.core.builder import Value
 
 
 def operand_bounds(kind: Kind, type: Scalar, possible: tuple[int, ...]) -> tuple[int, ...]:

@@ -3,8 +3,8 @@
 A step is about the time it takes to evaluate one name or number. Whatever takes longer is charged more.
 """
 
-from maskc.compiler import limits
-from maskc.compiler.errors import Location, SourceError
+from maskc.core.support import limits
+from maskc.core.support.errors import Location, SourceError
 
 TURN = 2  # steps for a turn of a loop, its body aside
 CALL = 8  # the same for a call

@@ -1,9 +1,5 @@
 """The built-in functions: rotations, conversions and array handling. All are GF(2)-linear."""
 
-from maskc.compiler import limits
-from maskc.compiler.algebra.operations import Kind
-from maskc.compiler.algebra.scalars import U8, U16, U32, U64, Scalar, Word, is_wide
-from maskc.compiler.errors import Location, SourceError
 from maskc.compiler.frontend.operators import Operators
 from maskc.compiler.frontend.trace import Node
 from maskc.compiler.frontend.values import (
@@ -18,6 +14,10 @@ from maskc.compiler.frontend.values import (
     known_integer,
     type_of,
 )
+from maskc.core.algebra.operations import Kind
+from maskc.core.algebra.scalars import U8, U16, U32, U64, Scalar, Word, is_wide
+from maskc.core.support import limits
+from maskc.core.support.errors import Location, SourceError
 
 TYPES = {"u8": Type(U8), "u16": Type(U16), "u32": Type(U32), "u64": Type(U64), "int": Type(None)}
 

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, SSAValue
 
-from maskc.compiler.algebra.operations import Kind, Operation
 from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, WithBody, end_with, plain_op, value_type
 from maskc.compiler.dialects.leaves import location_attribute
 from maskc.compiler.frontend.legalize import legalize
@@ -17,10 +16,11 @@ from maskc.compiler.frontend.periods import weight
 from maskc.compiler.frontend.program import Parameter, Program
 from maskc.compiler.frontend.rolling import Call, Loop, Step, roll
 from maskc.compiler.frontend.trace import Node
-from maskc.compiler.interface import Buffer, Direction, Purpose
-from maskc.compiler.rewrites import RewriteLog
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.compiler.tables.expand import expand_tables
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.interface import Buffer, Direction, Purpose
+from maskc.core.rewrites import RewriteLog
 
 _LIGHTEST_FUNCTION = 40
 _WEIGHT_PER_VALUE = 3  # each argument and result goes through memory

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.algebra.scalars import U8, U32
-from maskc.compiler.errors import Location, SourceError
 from maskc.compiler.frontend.operators import Operators
 from maskc.compiler.frontend.trace import Node
 from maskc.compiler.frontend.values import Element, Type, Value, assemble, elements_of, not_known, type_of
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.scalars import U8, U32
+from maskc.core.support.errors import Location, SourceError
 
 
 @dataclass(slots=True)
-class Part:
+class ArrayView:
     """A view of the `type.count` elements from `offset` on. Narrowing one copies nothing."""
 
     type: Type
@@ -19,8 +19,8 @@ class Part:
     offset: int = 0
 
     @staticmethod
-    def of(value: Value) -> "Part":
-        return Part(type_of(value), elements_of(value))
+    def of(value: Value) -> "ArrayView":
+        return ArrayView(type_of(value), elements_of(value))
 
     @property
     def span(self) -> slice:
@@ -34,21 +34,21 @@ class Part:
             raise SourceError(at, f"{self.type} is not an array; for a bit write `bit(x, i)`")
         return Type(self.type.scalar, self.type.dimensions[1:])
 
-    def element(self, index: int, at: Location) -> "Part":
+    def element(self, index: int, at: Location) -> "ArrayView":
         row = self.row_type(at)
         if not 0 <= index < self.type.dimensions[0]:
             raise SourceError(at, f"index {index} is out of range for {self.type}")
-        return Part(row, self.whole, self.offset + index * row.count)
+        return ArrayView(row, self.whole, self.offset + index * row.count)
 
-    def between(self, start: int, stop: int, at: Location) -> "Part":
+    def between(self, start: int, stop: int, at: Location) -> "ArrayView":
         row = self.row_type(at)
         if not 0 <= start <= stop <= self.type.dimensions[0]:
             raise SourceError(at, f"slice {start}..{stop} is out of range for {self.type}")
         type = Type(row.scalar, (stop - start, *row.dimensions))
-        return Part(type, self.whole, self.offset + start * row.count)
+        return ArrayView(type, self.whole, self.offset + start * row.count)
 
 
-def look_up(operators: Operators, table: Part, index: Node, at: Location) -> Part:
+def look_up(operators: Operators, table: ArrayView, index: Node, at: Location) -> ArrayView:
     """The row of a constant table at a run-time index: one look-up for each of its elements."""
     row = table.row_type(at)
     if row.scalar is None:
@@ -66,10 +66,10 @@ def look_up(operators: Operators, table: Part, index: Node, at: Location) -> Par
         return _look_up_twice(operators, table, first, index, at)
     columns = (tuple(entries[column :: row.count][: index.possible + 1]) for column in range(row.count))
     look_ups = (Operation(Kind.LOOKUP, row.scalar, table=column) for column in columns)
-    return Part(row, [operators.recorder.apply(operation, (index,), at) for operation in look_ups])
+    return ArrayView(row, [operators.recorder.apply(operation, (index,), at) for operation in look_ups])
 
 
-def _first_index(table: Part) -> Node | None:
+def _first_index(table: ArrayView) -> Node | None:
     """`i`, if the table is the row `T[i]` of a constant one."""
     indices = {
         entry.operands[0] if isinstance(entry, Node) and _table_of(entry) else None
@@ -83,7 +83,9 @@ def _table_of(entry: Element) -> tuple[int, ...]:
     return operation.table if operation and operation.kind is Kind.LOOKUP else ()
 
 
-def _look_up_twice(operators: Operators, table: Part, first: Node, second: Node, at: Location) -> Part:
+def _look_up_twice(
+    operators: Operators, table: ArrayView, first: Node, second: Node, at: Location
+) -> ArrayView:
     """`T[first][second]` is one look-up, at the two indices side by side."""
     row, width = table.row_type(at), second.possible.bit_length()
     assert row.scalar is not None
@@ -101,6 +103,6 @@ def _look_up_twice(operators: Operators, table: Part, first: Node, second: Node,
         )
         for column in range(row.count)
     )
-    return Part(
+    return ArrayView(
         row, [apply(Operation(Kind.LOOKUP, row.scalar, table=each), (index,), at) for each in columns]
     )

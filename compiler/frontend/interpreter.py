@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from maskc.compiler.errors import MaskcError
 from maskc.compiler.frontend.program import Parameter, Program
 from maskc.compiler.frontend.trace import Node, nodes_of
+from maskc.core.support.errors import MaskcError
 
 
 def interpret(program: Program, function: str, arguments: Mapping[str, bytes]) -> bytes:

@@ -9,16 +9,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from maskc.compiler.algebra.operations import Kind, Operation, apply_linear
-from maskc.compiler.algebra.scalars import U8, U32, U64, Scalar
-from maskc.compiler.builder import Builder, Value, outputs_of, replay
-from maskc.compiler.errors import SourceError
 from maskc.compiler.frontend import adder
 from maskc.compiler.frontend.trace import CallScope, Item, LoopScope, Node, Recorder, Trace
-from maskc.compiler.limits import TABLE_INDEX_BITS
-from maskc.compiler.netlist import Wire
-from maskc.compiler.rewrites import Rewrite, RewriteLog
 from maskc.compiler.tables.layers import is_secret_look_up
+from maskc.core.algebra.operations import Kind, Operation, apply_linear
+from maskc.core.algebra.scalars import U8, U32, U64, Scalar
+from maskc.core.builder import Builder, Value, outputs_of, replay
+from maskc.core.netlist import Wire
+from maskc.core.rewrites import Rewrite, RewriteLog
+from maskc.core.support.errors import SourceError
+from maskc.core.support.limits import TABLE_INDEX_BITS
 
 
 def legalize(trace: Trace, log: RewriteLog) -> Trace:

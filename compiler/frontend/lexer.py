@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from maskc.compiler import limits
-from maskc.compiler.errors import Location, SourceError
+from maskc.core.support import limits
+from maskc.core.support.errors import Location, SourceError
 
 _TOKEN = re.compile(
     r"""(?P<NAME>[A-Za-z_]\w*) | (?P<NUMBER>\d\w*) | (?P<STRING>"[^"]*") | (?P<comment>\#.*)

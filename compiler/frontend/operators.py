@@ -3,10 +3,6 @@
 import operator as python
 from collections.abc import Callable
 
-from maskc.compiler import limits
-from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.algebra.scalars import Field, Scalar, Word
-from maskc.compiler.errors import Location, SourceError
 from maskc.compiler.frontend.budget import Budget
 from maskc.compiler.frontend.trace import Node, Recorder
 from maskc.compiler.frontend.values import (
@@ -23,6 +19,10 @@ from maskc.compiler.frontend.values import (
     known_integer,
     type_of,
 )
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.scalars import Field, Scalar, Word
+from maskc.core.support import limits
+from maskc.core.support.errors import Location, SourceError
 
 _ON_INTEGERS: dict[str, Callable[[int, int], int]] = {
     "+": python.add,

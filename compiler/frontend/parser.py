@@ -6,11 +6,11 @@ from typing import Any
 
 from lark import Lark, Transformer, UnexpectedToken, v_args
 
-from maskc.compiler import limits
-from maskc.compiler.errors import SourceError
 from maskc.compiler.frontend import lexer, syntax
 from maskc.compiler.frontend.lexer import Token
 from maskc.compiler.frontend.syntax import Block, Syntax
+from maskc.core.support import limits
+from maskc.core.support.errors import SourceError
 
 _LOOSEST_FIRST = ("or", "and", "== != < <= > >=", "|", "^", "&", "<< >>", "+ -", "* / %", "**")
 _PRECEDENCE = {sign: level for level, signs in enumerate(_LOOSEST_FIRST) for sign in signs.split()}

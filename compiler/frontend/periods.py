@@ -8,9 +8,9 @@ import heapq
 from dataclasses import dataclass
 from itertools import accumulate, groupby
 
-from maskc.compiler.algebra.operations import Kind
-from maskc.compiler.algebra.scalars import Field
 from maskc.compiler.frontend.trace import LoopScope, Node, nodes_of
+from maskc.core.algebra.operations import Kind
+from maskc.core.algebra.scalars import Field
 
 _LONGEST_PERIOD = 64  # a rotation by the loop index repeats after 32 or 64 iterations
 _FURTHEST_CARRY = 32
@@ -30,7 +30,7 @@ Source = Earlier | tuple[Node, ...]  # or else values from before the loop, one 
 
 
 @dataclass
-class Run:
+class Stretch:
     start: int
     period: int
     turns: list[list[Node]]
@@ -51,11 +51,11 @@ def weight(node: Node) -> int:
     return 24 if isinstance(node.type, Field) else 8
 
 
-def find_runs(loop: LoopScope) -> list[Run]:
+def find_runs(loop: LoopScope) -> list[Stretch]:
     """Disjoint runs in order, chosen greedily by the code that each saves."""
     iterations = [list(nodes_of(iteration)) for iteration in loop.iterations]
     before = [0, *accumulate(sum(map(weight, nodes)) for nodes in iterations)]
-    queue: list[tuple[int, int, int, int, int, Run | None]] = []
+    queue: list[tuple[int, int, int, int, int, Stretch | None]] = []
     offered: set[tuple[int, int, int]] = set()
 
     def saving(start: int, stop: int, period: int) -> int:
@@ -112,7 +112,7 @@ def _stretches(flags: list[bool]) -> list[tuple[int, int]]:
     return result
 
 
-def _match(iterations: list[list[Node]], start: int, period: int) -> Run | None:
+def _match(iterations: list[list[Node]], start: int, period: int) -> Stretch | None:
     firsts = range(0, len(iterations) - period + 1, period)
     turns = [[node for nodes in iterations[first : first + period] for node in nodes] for first in firsts]
     made = {node: (turn, position) for turn, nodes in enumerate(turns) for position, node in enumerate(nodes)}
@@ -131,10 +131,10 @@ def _match(iterations: list[list[Node]], start: int, period: int) -> Run | None:
             if any(value in made for value in (source.initial if isinstance(source, Earlier) else source)):
                 return None
             sources[-1].append(source)
-    return Run(start, period, turns, sources)
+    return Stretch(start, period, turns, sources)
 
 
-def _copies(run: Run) -> int:
+def _copies(run: Stretch) -> int:
     """The code that it takes to line up values that turns use again and again, as in `key[i % 3]`."""
     columns = {source for sources in run.sources for source in sources if not isinstance(source, Earlier)}
     varying = [

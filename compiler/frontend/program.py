@@ -4,15 +4,15 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from maskc.compiler import limits
-from maskc.compiler.errors import Location, MaskcError, SourceError
 from maskc.compiler.frontend import builtins, syntax
 from maskc.compiler.frontend.parser import parse
 from maskc.compiler.frontend.trace import Node, Trace
 from maskc.compiler.frontend.unroller import Unroller, Watcher
 from maskc.compiler.frontend.values import Element, Type, Value, assemble, elements_of
-from maskc.compiler.interface import Shape
-from maskc.compiler.textfile import read_file
+from maskc.core.interface import Shape
+from maskc.core.support import limits
+from maskc.core.support.errors import Location, MaskcError, SourceError
+from maskc.core.support.textfile import read_file
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.errors import Location
-from maskc.compiler.frontend.periods import Earlier, Run, Source, find_runs
+from maskc.compiler.frontend.periods import Earlier, Source, Stretch, find_runs
 from maskc.compiler.frontend.trace import CallScope, Item, LoopScope, Node, nodes_of
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.support.errors import Location
 
 _LAST_TURNS = 4  # values of this many last turns leave a loop as carries, not as a whole collection
 
@@ -76,7 +76,7 @@ def _joined(loop: LoopScope, start: int, stop: int) -> list[Item]:
 class _LoopMaker:
     """Makes a loop's body: a copy of the first turn that reads arguments where the turns differ."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Stretch) -> None:
         self._turns = run.turns
         self._body = [replace(node) for node in run.turns[0]]
         self._carries: dict[Earlier, Carry] = {}

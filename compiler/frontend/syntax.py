@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from maskc.compiler.errors import Location
+from maskc.core.support.errors import Location
 
 
 @dataclass(slots=True)

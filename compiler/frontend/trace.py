@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.algebra.scalars import Scalar
-from maskc.compiler.errors import Location
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.scalars import Scalar
+from maskc.core.support.errors import Location
 
 
 @dataclass(eq=False, slots=True)

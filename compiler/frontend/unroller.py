@@ -9,13 +9,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from maskc.compiler import limits
-from maskc.compiler.algebra.scalars import Field
-from maskc.compiler.errors import Location, SourceError
 from maskc.compiler.frontend import builtins, syntax
 from maskc.compiler.frontend.budget import CALL, TURN, Budget
 from maskc.compiler.frontend.forecast import Forecast
-from maskc.compiler.frontend.indexing import Part, look_up
+from maskc.compiler.frontend.indexing import ArrayView, look_up
 from maskc.compiler.frontend.operators import Operators
 from maskc.compiler.frontend.steady import Steadiness
 from maskc.compiler.frontend.syntax import Syntax
@@ -31,6 +28,9 @@ from maskc.compiler.frontend.values import (
     known_integer,
     type_of,
 )
+from maskc.core.algebra.scalars import Field
+from maskc.core.support import limits
+from maskc.core.support.errors import Location, SourceError
 
 _COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     "==": python.eq,
@@ -270,10 +270,10 @@ class Unroller:
             self._show(root.name, root.at, value)
             return
         if path and not variable.private:
-            whole = Part.of(variable.value)
+            whole = ArrayView.of(variable.value)
             self.budget.copy(whole.type.count, at)
             variable.value, variable.private = whole.copy(), True
-        part = Part.of(variable.value)
+        part = ArrayView.of(variable.value)
         for step in path:
             part = self._narrow(part, step, self._evaluate(step.start, scope), scope)
         if part.type.scalar is None and type_of(value).scalar:
@@ -386,7 +386,7 @@ class Unroller:
             if isinstance(root, syntax.Name)
             else self._evaluate(root, scope)
         )
-        part = Part.of(value)
+        part = ArrayView.of(value)
         for step in path:
             index = self._evaluate(step.start, scope)
             if isinstance(index, Node) and index.constant is None and step.stop is None:
@@ -396,7 +396,7 @@ class Unroller:
         self.budget.copy(part.type.count, expression.at)
         return part.copy()
 
-    def _narrow(self, part: Part, step: syntax.Index, index: Value, scope: _Scope) -> Part:
+    def _narrow(self, part: ArrayView, step: syntax.Index, index: Value, scope: _Scope) -> ArrayView:
         at = step.start.at
         start = known_integer(index, "this index", at)
         if step.stop is None:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from maskc.compiler import limits
-from maskc.compiler.algebra.scalars import Scalar
-from maskc.compiler.errors import Location, SourceError
 from maskc.compiler.frontend.trace import Node
+from maskc.core.algebra.scalars import Scalar
+from maskc.core.support import limits
+from maskc.core.support.errors import Location, SourceError
 
 
 @dataclass(slots=True)

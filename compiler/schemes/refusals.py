@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
 
-from maskc.compiler.algebra.scalars import Scalar
 from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.dialects.gadget import GadgetOp
 from maskc.compiler.dialects.leaves import is_secret, location_of, scalar_of
-from maskc.compiler.errors import Location
 from maskc.compiler.schemes.registry import SCHEMES, make_scheme
 from maskc.compiler.schemes.scheme import Job, Scheme
+from maskc.core.algebra.scalars import Scalar
+from maskc.core.support.errors import Location
 
 _Need = tuple[Scalar, Job | None]
 

@@ -1,16 +1,16 @@
 """The schemes by name, and the `NAME[:key=value,...]` that picks one."""
 
-from maskc.compiler.errors import MaskcError
-from maskc.compiler.schemes.code import CodeBased
-from maskc.compiler.schemes.ipm import InnerProduct
-from maskc.compiler.schemes.isw import Isw
-from maskc.compiler.schemes.multiplicative import Multiplicative
-from maskc.compiler.schemes.packed import Packed
-from maskc.compiler.schemes.packed_shamir import PackedShamir
-from maskc.compiler.schemes.rpc import Rpc
+from maskc.compiler.schemes.boolean.isw import Isw
+from maskc.compiler.schemes.boolean.unmasked import Unmasked
+from maskc.compiler.schemes.linear.code import CodeBased
+from maskc.compiler.schemes.linear.ipm import InnerProduct
+from maskc.compiler.schemes.linear.packed_shamir import PackedShamir
+from maskc.compiler.schemes.linear.shamir import Shamir
+from maskc.compiler.schemes.multiplicative.multiplicative import Multiplicative
+from maskc.compiler.schemes.packed.packed import Packed
+from maskc.compiler.schemes.rpc.rpc import Rpc
 from maskc.compiler.schemes.scheme import Scheme
-from maskc.compiler.schemes.shamir import Shamir
-from maskc.compiler.schemes.unmasked import Unmasked
+from maskc.core.support.errors import MaskcError
 
 SCHEMES: dict[str, type[Scheme]] = {
     "isw": Isw,

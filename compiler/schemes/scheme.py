@@ -11,16 +11,16 @@ from typing import ClassVar
 
 from xdsl.passes import ModulePass
 
-from maskc.compiler.algebra.chains import Chain, shortest_chain
-from maskc.compiler.algebra.encoding import Encoding
-from maskc.compiler.algebra.scalars import Field, Scalar
-from maskc.compiler.builder import Builder, Value
-from maskc.compiler.errors import MaskcError
-from maskc.compiler.netlist import Netlist, Property
-from maskc.compiler.rewrites import RewriteLog
-from maskc.compiler.schemes.task import Job as Job
-from maskc.compiler.schemes.task import Operand as Operand
-from maskc.compiler.schemes.task import Task as Task
+from maskc.core.algebra.chains import Chain, shortest_chain
+from maskc.core.algebra.encoding import Encoding
+from maskc.core.algebra.scalars import Field, Scalar
+from maskc.core.builder import Builder, Value
+from maskc.core.netlist import Netlist, Property
+from maskc.core.rewrites import RewriteLog
+from maskc.core.support.errors import MaskcError
+from maskc.core.task import Job as Job
+from maskc.core.task import Task as Task
+from maskc.core.task import TaskOperand as TaskOperand
 
 _NUMBER = re.compile(r"[0-9]{1,9}|0[xX][0-9a-fA-F]{1,8}")
 

@@ -10,10 +10,10 @@ from functools import cache, reduce
 from itertools import combinations, islice
 from operator import xor
 
-from maskc.compiler.algebra.operations import apply_linear
 from maskc.compiler.tables.power_maps import PowerMap, find_power_map
-from maskc.compiler.tables.table import Table
+from maskc.compiler.tables.table import SecretTable
 from maskc.compiler.tables.truth import Span, normal_form, ones_of, transposed
+from maskc.core.algebra.operations import apply_linear
 
 _SEARCHED_BITS = 4  # past this, an AND that gives no result at once is seldom a step towards one
 _MOST_FACTORS, _MOST_DETOURS = 128, 40  # tried at each step of the search
@@ -39,7 +39,7 @@ class AndCircuit:
 
 
 @cache
-def and_circuits(table: Table) -> list[AndCircuit]:
+def and_circuits(table: SecretTable) -> list[AndCircuit]:
     """A few to choose from: the fewest ANDs may take the most XORs."""
     values, width = table.core.values, len(table.core.images)
     targets = transposed(values, width)

@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from functools import cache
 
-from maskc.compiler.algebra.chains import Product, shortest_chain
-from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.algebra.scalars import U32, Field
-from maskc.compiler.netlist import Netlist
-from maskc.compiler.passes.word_lanes import RANDOM_PRICE, leaf_price
-from maskc.compiler.rewrites import Rewrite
+from maskc.compiler.passes.circuit.word_packing.word_lanes import RANDOM_PRICE, leaf_price
 from maskc.compiler.schemes.scheme import Job, Scheme
 from maskc.compiler.tables.and_circuits import and_circuits
 from maskc.compiler.tables.polynomials import polynomial_circuit
 from maskc.compiler.tables.power_maps import fields_of, find_power_map, power_circuit
 from maskc.compiler.tables.slices import sliced_circuit
-from maskc.compiler.tables.table import Table
+from maskc.compiler.tables.table import SecretTable
+from maskc.core.algebra.chains import Product, shortest_chain
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.scalars import U32, Field
+from maskc.core.netlist import Netlist
+from maskc.core.rewrites import Rewrite
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Chooser:
     def _takes(self, field: Field) -> bool:
         return self._scheme.objection(field, Job.MUL) is None
 
-    def _in_field(self, table: Table) -> Choice:
+    def _in_field(self, table: SecretTable) -> Choice:
         sizes = [bits for bits in (4, 8) if bits >= table.bits]
         fields = [f for bits in sizes for f in (*table.fields, fields_of(bits)[0]) if f.bits == bits]
         power = find_power_map(table) if table.bits > 1 else None
@@ -43,7 +43,7 @@ class Chooser:
             circuit = polynomial_circuit(table, next(filter(self._takes, fields), fields[0]))
         return Choice(Rewrite(table.definition(), circuit, (table.reach,)), range(len(circuit.wires)))
 
-    def _on_words(self, table: Table, lanes: int) -> Choice | None:
+    def _on_words(self, table: SecretTable, lanes: int) -> Choice | None:
         """None if the scheme has no AND of words, or if the look-ups are cheaper one by one."""
         if self._scheme.objection(U32, Job.MUL):
             return None

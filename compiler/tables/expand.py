@@ -1,15 +1,10 @@
 """Puts a circuit in place of each look-up at a secret index, and logs it to be proved equal to the table."""
 
-from maskc.compiler import limits
-from maskc.compiler.builder import outputs_of, replay
-from maskc.compiler.errors import SourceError
 from maskc.compiler.frontend.trace import CallScope, Item, LoopScope, Node, Recorder, Trace, nodes_of
-from maskc.compiler.netlist import Wire
-from maskc.compiler.rewrites import RewriteLog
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.compiler.tables.choice import Choice, Chooser
 from maskc.compiler.tables.layers import (
-    Batch,
+    LookUpBatch,
     Row,
     batched,
     is_secret_look_up,
@@ -19,6 +14,11 @@ from maskc.compiler.tables.layers import (
     table_of,
 )
 from maskc.compiler.tables.table import NAME
+from maskc.core.builder import outputs_of, replay
+from maskc.core.netlist import Wire
+from maskc.core.rewrites import RewriteLog
+from maskc.core.support import limits
+from maskc.core.support.errors import SourceError
 
 
 def has_tables(log: RewriteLog) -> bool:
@@ -53,7 +53,7 @@ class _Expander:
         result: list[Item] = []
         rows = {row[0]: row for row in rows_of(item for item in items if isinstance(item, Node))}
         for item in items:
-            if isinstance(item, Batch):
+            if isinstance(item, LookUpBatch):
                 choice = self._chooser.on_words(table_of(item.rows[0]), len(item.rows))
                 assert choice is not None
                 result += self._circuit(choice, item.rows)

@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from maskc.compiler.algebra.operations import Kind
 from maskc.compiler.frontend.trace import CallScope, Item, LoopScope, Node, nodes_of
 from maskc.compiler.tables.slices import MOST_LANES
-from maskc.compiler.tables.table import NAME, Table
+from maskc.compiler.tables.table import NAME, SecretTable
+from maskc.core.algebra.operations import Kind
 
 _DEEPEST_TURN = 4  # a loop of S-boxes that are built of smaller ones, but not a loop of whole ciphers
 
@@ -19,7 +19,7 @@ Row = list[Node]  # the look-ups at one index
 
 
 @dataclass(eq=False)
-class Batch(CallScope):
+class LookUpBatch(CallScope):
     """Its items are the look-ups of `rows`."""
 
     rows: list[Row]
@@ -37,8 +37,8 @@ def rows_of(nodes: Iterable[Node]) -> list[Row]:
     return list(rows.values())
 
 
-def table_of(row: Row) -> Table:
-    return Table(row[0].operands[0].type, tuple(node.operation for node in row if node.operation))
+def table_of(row: Row) -> SecretTable:
+    return SecretTable(row[0].operands[0].type, tuple(node.operation for node in row if node.operation))
 
 
 def only(items: Iterable[Item], keeps: Callable[[Node], bool]) -> list[Item]:
@@ -64,8 +64,8 @@ def sources_of(values: Iterable[Node], items: Iterable[Item]) -> set[Node]:
     return needed
 
 
-def batched(items: list[Item], pays: Callable[[Table, int], bool]) -> list[Item]:
-    """With a `Batch` wherever it `pays` to do that many look-ups of a table at once."""
+def batched(items: list[Item], pays: Callable[[SecretTable, int], bool]) -> list[Item]:
+    """With a `LookUpBatch` wherever it `pays` to do that many look-ups of a table at once."""
     result: list[Item] = []
     layer: list[Item] = []
     depths: dict[Node, int] = {}
@@ -103,8 +103,10 @@ def _has_independent_turns(item: Item, depths: dict[Node, int]) -> bool:
     return all(depths[node] == depth for node, depth in alone if is_secret_look_up(node))
 
 
-def _split(layer: list[Item], depths: dict[Node, int], pays: Callable[[Table, int], bool]) -> list[Item]:
-    alike: dict[int, dict[Table, list[Row]]] = defaultdict(lambda: defaultdict(list))
+def _split(
+    layer: list[Item], depths: dict[Node, int], pays: Callable[[SecretTable, int], bool]
+) -> list[Item]:
+    alike: dict[int, dict[SecretTable, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows_of(depths):
         alike[depths[row[0]]][table_of(row)].append(row)
     result: list[Item] = []
@@ -121,7 +123,7 @@ def _split(layer: list[Item], depths: dict[Node, int], pays: Callable[[Table, in
         result += only(layer, first.__contains__)
         for rows in batches:
             assert rows[0][0].at is not None
-            result.append(Batch(NAME, rows[0][0].at, [node for row in rows for node in row], rows))
+            result.append(LookUpBatch(NAME, rows[0][0].at, [node for row in rows for node in row], rows))
             first.update(*rows)
         layer = only(layer, lambda node, done=first: node not in done)  # type: ignore[misc]
     return result + layer

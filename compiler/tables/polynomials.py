@@ -12,12 +12,12 @@ from functools import cache, reduce
 from itertools import count
 from operator import xor
 
-from maskc.compiler.algebra.operations import apply_linear
-from maskc.compiler.algebra.scalars import Field
-from maskc.compiler.builder import Builder, Value
-from maskc.compiler.netlist import Netlist
-from maskc.compiler.tables.table import NAME, Table, affine
+from maskc.compiler.tables.table import NAME, SecretTable, affine
 from maskc.compiler.tables.truth import Span, normal_form, transposed
+from maskc.core.algebra.operations import apply_linear
+from maskc.core.algebra.scalars import Field
+from maskc.core.builder import Builder, Value
+from maskc.core.netlist import Netlist
 
 _Map = dict[int, list[int]]  # a linear map of the chain: by position, the images of that value's bits
 
@@ -30,13 +30,13 @@ class _Shape:
 
 
 @cache
-def polynomial_circuit(table: Table, field: Field) -> Netlist:
+def polynomial_circuit(table: SecretTable, field: Field) -> Netlist:
     generator = random.Random(0)
     attempts = (_Attempt(table, field, shape, generator) for shape in _shapes(table, field))
     return next(attempt for attempt in attempts if attempt.fits()).circuit()
 
 
-def _shapes(table: Table, field: Field) -> Iterator[_Shape]:
+def _shapes(table: SecretTable, field: Field) -> Iterator[_Shape]:
     """Those with enough unknowns, by their number of products. A small system is worth more tries."""
     core = table.core
     width, parts = min(field.bits, len(core.images)), -(-len(core.images) // field.bits)
@@ -55,7 +55,7 @@ def _shapes(table: Table, field: Field) -> Iterator[_Shape]:
 class _Attempt:
     """One random choice of the chain and the q. The core is computed in parts as wide as the field."""
 
-    def __init__(self, table: Table, field: Field, shape: _Shape, generator: random.Random) -> None:
+    def __init__(self, table: SecretTable, field: Field, shape: _Shape, generator: random.Random) -> None:
         self._table, self._field = table, field
         self._widths = [table.bits, *[field.bits] * shape.links]
         self._width = min(field.bits, len(table.core.images))

@@ -10,13 +10,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from maskc.compiler.algebra.linear_maps import Columns, identity_map
-from maskc.compiler.algebra.operations import Kind, apply_linear
-from maskc.compiler.algebra.scalars import Field
-from maskc.compiler.builder import Builder
-from maskc.compiler.netlist import Netlist
-from maskc.compiler.tables.table import NAME, Table, affine
+from maskc.compiler.tables.table import NAME, SecretTable, affine
 from maskc.compiler.tables.truth import Span
+from maskc.core.algebra.linear_maps import Columns, identity_map
+from maskc.core.algebra.operations import Kind, apply_linear
+from maskc.core.algebra.scalars import Field
+from maskc.core.builder import Builder
+from maskc.core.netlist import Netlist
 
 _MOST_GUESSES = 120_000  # for one table, which is about two seconds
 
@@ -40,7 +40,7 @@ def fields_of(bits: int) -> tuple[Field, ...]:
 
 
 @cache
-def find_power_map(table: Table) -> PowerMap | None:
+def find_power_map(table: SecretTable) -> PowerMap | None:
     """In a field where A or B is the identity, if there is one."""
     fields = [*(field for field in table.fields if field.bits == table.bits), *fields_of(table.bits)]
     found = _Search(table.rows, fields[0]).run()
@@ -50,7 +50,7 @@ def find_power_map(table: Table) -> PowerMap | None:
     return next(shorter, found)
 
 
-def power_circuit(table: Table, power: PowerMap) -> Netlist:
+def power_circuit(table: SecretTable, power: PowerMap) -> Netlist:
     builder = Builder()
     index = table.gathered(*builder.input(table.index))
     base = affine(builder, power.field, [(index, power.inner)], power.base(0))

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cache, reduce
 from operator import xor
 
-from maskc.compiler.algebra.scalars import U8, U32
-from maskc.compiler.builder import Builder, Value
-from maskc.compiler.netlist import Netlist
 from maskc.compiler.tables.and_circuits import AndCircuit
 from maskc.compiler.tables.sums import shared_sums
-from maskc.compiler.tables.table import NAME, Table, kept, moved
+from maskc.compiler.tables.table import NAME, SecretTable, kept, moved
+from maskc.core.algebra.scalars import U8, U32
+from maskc.core.builder import Builder, Value
+from maskc.core.netlist import Netlist
 
 MOST_LANES = U32.bits
 
@@ -21,7 +21,7 @@ class Sliced:
     on_words: range  # the wires after the indices are packed and before the entries are unpacked
 
 
-def sliced_circuit(table: Table, circuit: AndCircuit, lanes: int) -> Sliced:
+def sliced_circuit(table: SecretTable, circuit: AndCircuit, lanes: int) -> Sliced:
     builder, core = Builder(), table.core
     pitch = 4 if max(table.bits, len(core.images)) <= 4 else 8
     each = U32.bits // pitch

@@ -7,18 +7,18 @@ from functools import cached_property, reduce
 from itertools import accumulate
 from operator import xor
 
-from maskc.compiler.algebra.linear_maps import identity_map
-from maskc.compiler.algebra.operations import Kind, Operation, apply_linear
-from maskc.compiler.algebra.scalars import U8, U32, Field, Scalar
-from maskc.compiler.builder import Builder, Value
-from maskc.compiler.netlist import Netlist
 from maskc.compiler.tables.truth import Span, ones_of, transposed
+from maskc.core.algebra.linear_maps import identity_map
+from maskc.core.algebra.operations import Kind, Operation, apply_linear
+from maskc.core.algebra.scalars import U8, U32, Field, Scalar
+from maskc.core.builder import Builder, Value
+from maskc.core.netlist import Netlist
 
 NAME = "table"  # of the rewrite, and of the function that a circuit may become
 
 
 @dataclass(frozen=True)
-class Core:
+class TableCore:
     """A function with linearly independent bits. A row is `offset` plus the `images` of its set bits."""
 
     values: tuple[int, ...]
@@ -27,7 +27,7 @@ class Core:
 
 
 @dataclass(frozen=True)
-class Table:
+class SecretTable:
     """The look-ups that share an index: the elements of a row, or the halves of a u64."""
 
     index: Scalar
@@ -65,7 +65,7 @@ class Table:
         )
 
     @cached_property
-    def core(self) -> Core:
+    def core(self) -> TableCore:
         """A T-table has 32 bits, but only 8 that must be computed."""
         ones = (1 << len(self.rows)) - 1
         span, chosen, sums = Span([ones]), list[int](), []
@@ -74,7 +74,7 @@ class Table:
                 chosen.append(truth)
             sums.append(span.tag_of(truth))
         offset, *images = transposed(sums, 1 + len(chosen))
-        return Core(tuple(transposed(chosen, len(self.rows))), tuple(images), offset)
+        return TableCore(tuple(transposed(chosen, len(self.rows))), tuple(images), offset)
 
     def gathered(self, index: Value) -> Value:
         """The bits in `reach`, moved together at the bottom."""

@@ -75,7 +75,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Measure how many simulated or measured traces CPA or templates need to recover part of a secret."""
-    from maskc.verify.leakage.recovery import report
+    from maskc.lab.attack import report
 
     with scale_of(jobs, cluster) as scale:
         result = maskc.attack(

@@ -19,7 +19,7 @@ from maskc.commands.common import (
 )
 
 if TYPE_CHECKING:
-    from maskc.profile import Profile
+    from maskc.firmware.profile import Profile
 
 _WIDEST_TEXT = 60
 _ROWS = {

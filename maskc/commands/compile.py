@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import maskc
+from maskc.capi.library_folder import write_library
 from maskc.commands.common import (
     Binary,
     Functions,
@@ -20,8 +21,7 @@ from maskc.commands.common import (
     show,
     takes_options,
 )
-from maskc.compile_cache import cached_library
-from maskc.library_folder import write_library
+from maskc.commands.compile_cache import cached_library
 
 
 @takes_options

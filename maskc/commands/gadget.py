@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from maskc.commands.common import Json, show
-from maskc.compiler.errors import MaskcError
+from maskc.core.support.errors import MaskcError
 
 
 def command(
@@ -20,13 +20,13 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Export one of a scheme's gadgets in IronMask's .sage format."""
-    from maskc.compiler.algebra.operations import Kind, Operation
-    from maskc.compiler.algebra.scalars import GF2
-    from maskc.compiler.schemes.boolean import BooleanScheme
-    from maskc.compiler.schemes.precomputing import NestedGadget, PrecomputingScheme
+    from maskc.compiler.schemes.boolean.share_wise import BooleanScheme
     from maskc.compiler.schemes.registry import make_scheme
-    from maskc.compiler.schemes.scheme import Job, Operand, Rule, Task
-    from maskc.output import FileKind, destination, write_files
+    from maskc.compiler.schemes.rpc.precomputing import NestedGadget, PrecomputingScheme
+    from maskc.compiler.schemes.scheme import Job, Rule, Task, TaskOperand
+    from maskc.core.algebra.operations import Kind, Operation
+    from maskc.core.algebra.scalars import GF2
+    from maskc.core.support.output import FileKind, destination, write_files
     from maskc.verify.gadgets import write_sage
 
     tasks = {
@@ -43,7 +43,7 @@ def command(
             f"the gadgets of `{masking.name}` cannot be written as .sage files: "
             "the format has only shares that add up to the secret, and no constants"
         )
-    gadget = masking.gadget(Task(job, Operation(kind, GF2), (Operand(GF2, 1),) * arity, 1))
+    gadget = masking.gadget(Task(job, Operation(kind, GF2), (TaskOperand(GF2, 1),) * arity, 1))
     if isinstance(gadget, NestedGadget):  # the base gadget that every level expands
         wanted = replace(gadget.task, job=Job.AFFINE) if job is Job.REFRESH else gadget.task
         gadget = next(base for base in gadget.bases.values() if base.task == wanted)

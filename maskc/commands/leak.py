@@ -55,7 +55,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Look for leakage with fixed-against-random t-tests, on simulated or measured traces."""
-    from maskc.verify.leakage import ttest_report
+    from maskc.lab.ttest import report
 
     with scale_of(jobs, cluster) as scale:
         assessment = maskc.leak(
@@ -76,6 +76,6 @@ def command(
             cluster=cluster,
             progress=scale.progress,
         )
-    show(as_json, ttest_report.facts(assessment), ttest_report.text(assessment))
+    show(as_json, report.facts(assessment), report.text(assessment))
     if assessment.leaks:
         raise typer.Exit(Status.FINDING)

@@ -12,7 +12,7 @@ from maskc.commands.common import Json, note, show
 from maskc.commands.scale import Cluster, Jobs, scale_of
 
 if TYPE_CHECKING:
-    from maskc.information import Curve
+    from maskc.experiments.information import Curve
 
 
 def command(
@@ -95,7 +95,7 @@ def _numbers(flag: str, text: str | None) -> list[float] | None:
 
 
 def _table(curve: "Curve") -> str:
-    from maskc.verify.leakage.information.curves import is_resolved
+    from maskc.lab.information.curves import is_resolved
 
     shares = "1 share" if curve.shares == 1 else f"{curve.shares} shares"
     lines = [

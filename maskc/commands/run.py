@@ -24,7 +24,7 @@ def command(
 
 
 def _parse(assignments: list[str]) -> dict[str, bytes]:
-    from maskc.arguments import parse_hex
+    from maskc.vectors.plain_values import parse_hex
 
     arguments = {}
     for position, assignment in enumerate(assignments, start=1):

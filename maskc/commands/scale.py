@@ -10,8 +10,8 @@ import typer
 from maskc.commands.common import note
 
 if TYPE_CHECKING:
-    from maskc.verify.campaign import Scale
-    from maskc.verify.effort import Progress
+    from maskc.core.support.campaign import Scale
+    from maskc.core.support.run import Progress
 
 Jobs = Annotated[int | None, typer.Option("--jobs", metavar="N", help="Processes. By default, one a core.")]
 Cluster = Annotated[
@@ -35,7 +35,7 @@ class ProgressNotes:
 
 @contextmanager
 def scale_of(jobs: int | None, cluster: str | None) -> Iterator["Scale"]:
-    from maskc.verify.campaign import Scale
+    from maskc.core.support.campaign import Scale
 
     with _progress() as progress:
         yield Scale(jobs, cluster, progress)

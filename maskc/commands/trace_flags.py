@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from maskc.commands.common import by_name, declare_flags
-from maskc.compiler.errors import MaskcError
+from maskc.core.support.errors import MaskcError
 
 Measured = Annotated[
     Path | None,
@@ -53,7 +53,7 @@ def takes_trace_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_flags(**arguments: Any) -> None:
-        from maskc.trace_options import TraceOptions
+        from maskc.experiments.trace_options import TraceOptions
 
         given = {name: value for name in _FLAGS if (value := arguments.pop(name)) is not None}
         if "weights" in given:
@@ -72,7 +72,7 @@ def data_files(data: Sequence[str] | None) -> dict[str, Path]:
 
 
 def _inputs(texts: Sequence[str]) -> dict[str, bytes]:
-    from maskc.arguments import parse_hex
+    from maskc.vectors.plain_values import parse_hex
 
     values = {}
     for name, text in by_name(texts, "--input", "HEX").items():

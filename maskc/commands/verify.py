@@ -22,12 +22,12 @@ from maskc.commands.common import (
     takes_options,
 )
 from maskc.commands.scale import Cluster, Jobs, ProgressNotes
-from maskc.compiler.errors import MaskcError
-from maskc.verify.verdict import Verdict
+from maskc.core.support.errors import MaskcError
+from maskc.core.verdict import Verdict
 
 if TYPE_CHECKING:
-    from maskc.compiler.algebra.scalars import Field
-    from maskc.verify.effort import Effort
+    from maskc.core.algebra.scalars import Field
+    from maskc.core.support.run import Run
 
 _STATUSES = {Verdict.SECURE: Status.DONE, Verdict.INSECURE: Status.FINDING, Verdict.UNPROVEN: Status.UNPROVEN}
 _PROGRAM, _GADGET, _ELF = "a .mask program", "a .sage gadget", "an ELF file"
@@ -96,7 +96,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Prove a program, a gadget or a Cortex-M4 function secure."""
-    from maskc.verify.effort import Effort
+    from maskc.core.support.run import Run
 
     kind = _kind_of(source, property, arguments or variables)
     own: dict[str, object] = {"fn": function, "html": page, "property": property, "field": field}
@@ -110,7 +110,7 @@ def command(
     if kind == _GADGET and (notion := (property or "").lower()) in _RANDOM_PROBING:
         if glitch or cluster is not None:
             raise MaskcError(f"--{'glitch' if glitch else 'cluster'} does not apply to --property {notion}")
-        effort = Effort(timeout, jobs, ProgressNotes())
+        effort = Run(timeout, jobs, ProgressNotes())
         raise typer.Exit(
             _count_failures(Path(source), notion, flags.get("order"), max_size, field, effort, as_json)
         )
@@ -123,10 +123,10 @@ def command(
             source, flags, as_json, **subject, html=page, timeout=timeout, jobs=jobs, cluster=cluster
         )
     elif kind == _GADGET:
-        effort = Effort(timeout, jobs, ProgressNotes(), cluster)
+        effort = Run(timeout, jobs, ProgressNotes(), cluster)
         verdict = _verify_gadget(Path(source), property, flags.get("order"), glitch, field, effort, as_json)
     else:
-        effort = Effort(timeout, jobs, ProgressNotes())
+        effort = Run(timeout, jobs, ProgressNotes())
         described = by_name(variables or (), "--global", "A")
         verdict = _verify_elf(
             Path(source), function or [], arguments or [], described, flags, effort, as_json
@@ -159,10 +159,10 @@ def _verify_gadget(
     order: int | None,
     glitch: bool,
     polynomial: str | None,
-    effort: "Effort",
+    effort: "Run",
     as_json: bool,
 ) -> Verdict:
-    from maskc.compiler.netlist import Property
+    from maskc.core.netlist import Property
     from maskc.verify.gadgets import check, read_sage
 
     name = (name or "").lower()
@@ -202,22 +202,22 @@ def _count_failures(
     order: int | None,
     size: int | None,
     polynomial: str | None,
-    effort: "Effort",
+    effort: "Run",
     as_json: bool,
 ) -> Status:
     """The coefficients are the answer, so the status is 0 whatever they say, unless the time runs out."""
+    from maskc.core.support.deadline import OutOfTime
     from maskc.verify.gadgets import read_sage
-    from maskc.verify.gadgets.deadline import OutOfTime
-    from maskc.verify.random_probing import Notion, count_cached, wording
+    from maskc.verify.random_probing import RandomProbingNotion, count_cached, wording
 
     field = _parse_field("0x3" if polynomial is None else polynomial)
-    netlist, notion = read_sage(path, field), Notion(name)
+    netlist, notion = read_sage(path, field), RandomProbingNotion(name)
     asked = {
         "property": name,
         "shares": len(netlist.inputs[0].wires),
         "field": hex(field.polynomial),
     }
-    if notion is Notion.RP and order is not None:
+    if notion is RandomProbingNotion.RP and order is not None:
         note("note: rp has no order; a set fails if it needs every share of an input")
     try:
         failures = count_cached(
@@ -229,7 +229,7 @@ def _count_failures(
             as_json, Verdict.UNPROVEN, {"reason": reason, "witness": [], **asked}, f"{path}, {name}", [reason]
         )
         return Status.UNPROVEN
-    order = None if notion is Notion.RP else failures.order
+    order = None if notion is RandomProbingNotion.RP else failures.order
     facts: dict[str, Any] = wording.facts(netlist, failures) | asked | {"order": order}
     leaks = [f"{path}:{w['line']}: leak of {'output ' * w['is_output']}{w['name']}" for w in facts["witness"]]
     lines = [facts["reason"], *leaks, *wording.lines(netlist, failures), facts["scope"]]
@@ -239,8 +239,8 @@ def _count_failures(
 
 
 def _parse_field(text: str) -> "Field":
-    from maskc.compiler.algebra.scalars import Field
-    from maskc.compiler.limits import FIELD_BITS
+    from maskc.core.algebra.scalars import Field
+    from maskc.core.support.limits import FIELD_BITS
 
     try:
         polynomial = int(text, 0)
@@ -262,11 +262,11 @@ def _verify_elf(
     parameters: list[str],
     variables: dict[str, str],
     flags: dict[str, Any],
-    effort: "Effort",
+    effort: "Run",
     as_json: bool,
 ) -> Verdict:
-    from maskc.verify.binary import Kind, check_binary
-    from maskc.verify.binary.description import read_parameters, with_variables
+    from maskc.verify.binary import ArgumentKind, check_binary
+    from maskc.verify.binary.run.description import read_parameters, with_variables
     from maskc.verify.machine import Image
     from maskc.verify.report.wording import NOT_MODELLED, omissions, reach
 
@@ -275,7 +275,7 @@ def _verify_elf(
     symbol = symbols[0] if symbols else ""
     call, arguments = read_parameters(symbol, parameters)
     # With no secret, any code at all would be `secure`.
-    has_secret = any(argument.kind is Kind.SECRET for argument in arguments)
+    has_secret = any(argument.kind is ArgumentKind.SECRET for argument in arguments)
     if not (symbol and (has_secret or any("secret" in text.lower() for text in variables.values()))):
         raise MaskcError(
             "an ELF file needs --fn SYMBOL, one --arg for each parameter and one --global for each variable, "

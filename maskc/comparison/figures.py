@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from maskc.comparison.ranking import Comparison
 from maskc.comparison.rows import Row
-from maskc.verify.leakage.plots import new_figure
-from maskc.verify.verdict import Verdict
+from maskc.core.verdict import Verdict
+from maskc.lab.plots import new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -4,7 +4,7 @@ from base64 import b64encode
 
 from maskc.comparison.figures import figures
 from maskc.comparison.ranking import FORMAT, Comparison
-from maskc.verify.leakage.plots import figure_bytes
+from maskc.lab.plots import figure_bytes
 from maskc.verify.report.page import page_environment
 
 

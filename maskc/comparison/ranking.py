@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 
 from maskc.comparison.rows import LeftOut, Row
-from maskc.cost import MODEL
+from maskc.core.verdict import Verdict
+from maskc.firmware.cost import MODEL
 from maskc.verify.report import wording
-from maskc.verify.verdict import Verdict
 
 FORMAT = 1
 

@@ -5,15 +5,18 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
-from maskc import pipeline, verification
-from maskc.c_api import Api
-from maskc.compiler.errors import MaskcError, SourceError
-from maskc.cost import Cost, measure
-from maskc.leak_target import with_level
-from maskc.options import Options
-from maskc.verify.effort import Effort
+from maskc.capi.declarations import Api
+from maskc.compiler.frontend.library import load
+from maskc.compiler.frontend.program import Program
+from maskc.compiler.options import Options
+from maskc.core.support.errors import MaskcError, SourceError
+from maskc.core.support.run import Run
+from maskc.core.verdict import Verdict
+from maskc.firmware.cost import Cost, measure
+from maskc.proof import verification
+from maskc.proof.failure_target import with_level
+from maskc.translation import translate
 from maskc.verify.report.places import printable
-from maskc.verify.verdict import Verdict
 
 _WORD_BYTES = 4
 
@@ -72,14 +75,14 @@ class Measurement:
     timeout: float | None
 
     @cached_property
-    def _program(self) -> pipeline.Program:
-        return pipeline.load(self.source)
+    def _program(self) -> Program:
+        return load(self.source)
 
     def __call__(self, index: int) -> Row | LeftOut:
         program, functions, options = self._program, [self.function], self.choices[index]
         try:
-            options = with_level(program, functions, options, Effort(jobs=1))
-            api = Api(pipeline.translate(program, functions, options, "masked"))
+            options = with_level(program, functions, options, Run(jobs=1))
+            api = Api(translate(program, functions, options, "masked"))
             cost = measure(api, api.exports[self.function])
         except SourceError as error:
             at = error.location
@@ -87,7 +90,7 @@ class Measurement:
             return LeftOut(options.scheme, options.order, reason)
         except MaskcError as error:
             return LeftOut(options.scheme, options.order, str(error))
-        effort = Effort(self.timeout, jobs=1)
+        effort = Run(self.timeout, jobs=1)
         report = verification.verify(program, functions, options, effort, api=api, binary=self.binary)
         return Row(
             report.scheme, options.order, report.shares, cost, report.verdict, report.reason, report.caveat

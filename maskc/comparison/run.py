@@ -5,18 +5,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from maskc import pipeline
 from maskc.api import select_one
 from maskc.comparison.ranking import Comparison
 from maskc.comparison.rows import LeftOut, Measurement, Row
-from maskc.compiler.errors import MaskcError
+from maskc.compiler import pipeline
+from maskc.compiler.frontend.library import load
+from maskc.compiler.options import Options
+from maskc.compiler.schemes.boolean.unmasked import Unmasked
 from maskc.compiler.schemes.registry import SCHEMES, make_scheme, split_scheme
-from maskc.compiler.schemes.unmasked import Unmasked
-from maskc.options import Options
-from maskc.output import FileKind, destination, write_files
-from maskc.toolchain import ARM_CC
-from maskc.verify.campaign import Scale, in_order
-from maskc.verify.effort import Effort, Progress
+from maskc.core.support.campaign import Scale, in_order
+from maskc.core.support.errors import MaskcError
+from maskc.core.support.output import FileKind, destination, write_files
+from maskc.core.support.run import Progress, Run
+from maskc.core.support.toolchain import ARM_CC
 from maskc.verify.report.places import printable
 
 _DEFAULTS = Options()
@@ -44,13 +45,13 @@ def compare(
     `options` gives all but the scheme and the order. `timeout` is for the verdict of one row.
     """
     scale = Scale(jobs, cluster, progress)
-    Effort(timeout)
+    Run(timeout)
     if math.isnan(rng_cycles) or not 0 <= rng_cycles <= _MOST_RNG_CYCLES:
         raise MaskcError(f"--rng-cycles is from 0 to {_MOST_RNG_CYCLES:,}, not {rng_cycles:g}")
     if options.leak_rate is not None or options.security is not None:
         raise MaskcError("a comparison takes no leak rate; name each level, as in --scheme rpc:level=2")
     choices, left_out = _choices(schemes or list(SCHEMES), orders, options)
-    program = pipeline.load(source)
+    program = load(source)
     export = select_one(program, function).name
     page = None if html is None else destination(html, FileKind.PAGE, program.sources)
     ARM_CC.find()

@@ -6,8 +6,8 @@ from rich.table import Table
 from rich.text import Text
 
 from maskc.comparison.ranking import Comparison
+from maskc.core.verdict import Verdict
 from maskc.verify.report.terminal import STYLES, plain_text
-from maskc.verify.verdict import Verdict
 
 
 def print_comparison(comparison: Comparison) -> None:

@@ -7,13 +7,14 @@ fn mode_permute(state: u32[5][2], rounds: int) -> u32[5][2]
 
 from collections.abc import Sequence
 
-from maskc import pipeline
-from maskc.c_api import Api, Function
-from maskc.compiler.errors import MaskcError, SourceError
-from maskc.known_answers import Skip
+from maskc.capi.declarations import Api, CFunction
+from maskc.compiler.frontend.interpreter import interpret
+from maskc.compiler.frontend.library import LIBRARY
+from maskc.compiler.frontend.program import Program
+from maskc.core.support.errors import MaskcError, SourceError
 from maskc.modes.definition import Case, Definition, Message
-from maskc.pipeline import Program
-from maskc.response_file import Record
+from maskc.vectors.known_answers import Skip
+from maskc.vectors.response_file import Record
 
 _BLOCK = 16
 _NEEDED = ("mode_permute", "mode_to_lane", "mode_from_lane")
@@ -34,9 +35,9 @@ class Ascon(Definition):
         return [128]
 
     def add_kernels(self, program: Program, key_sizes: Sequence[int]) -> list[str]:
-        return program.add_exports(pipeline.LIBRARY / "modes" / "ascon.mask")
+        return program.add_exports(LIBRARY / "modes" / "ascon.mask")
 
-    def key_kernel(self, core: Api, bits: int) -> Function:
+    def key_kernel(self, core: Api, bits: int) -> CFunction:
         return core.exports["ascon_key"]
 
     def case(self, record: Record) -> Case:
@@ -59,7 +60,7 @@ class Ascon(Definition):
         def call(kernel: str, *arguments: bytes) -> bytes:
             signature = program.exports[f"ascon_{kernel}"]
             names = (parameter.name for parameter in signature.parameters)
-            return pipeline.interpret(program, signature.name, dict(zip(names, arguments, strict=True)))
+            return interpret(program, signature.name, dict(zip(names, arguments, strict=True)))
 
         padded = plaintext + b"\1" + bytes(~len(plaintext) % _BLOCK)
         lanes, everything, stream = call("key", key), b"\xff" * _BLOCK, b""

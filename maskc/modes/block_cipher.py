@@ -10,13 +10,14 @@ The cipher's file declares, for each key size N that it offers:
 from collections.abc import Sequence
 from typing import ClassVar
 
-from maskc import pipeline
-from maskc.c_api import Api, Function
-from maskc.compiler.algebra.scalars import U32
-from maskc.compiler.errors import MaskcError, SourceError
-from maskc.compiler.interface import Shape
+from maskc.capi.declarations import Api, CFunction
+from maskc.compiler.frontend.interpreter import interpret
+from maskc.compiler.frontend.library import LIBRARY
+from maskc.compiler.frontend.program import Program, Signature
+from maskc.core.algebra.scalars import U32
+from maskc.core.interface import Shape
+from maskc.core.support.errors import MaskcError, SourceError
 from maskc.modes.definition import Definition
-from maskc.pipeline import Program, Signature
 
 BLOCK = 16
 _KEY_SIZES = (128, 192, 256)
@@ -48,21 +49,21 @@ class CounterBased(Definition):
             _check_signatures(bits, expand, encrypt, Shape(U32, (batch, BLOCK // 4)))
             names += _functions(bits)
         for source in self.sources:
-            names += program.add_exports(pipeline.LIBRARY / "modes" / source)
+            names += program.add_exports(LIBRARY / "modes" / source)
         return names
 
-    def key_kernel(self, core: Api, bits: int) -> Function:
+    def key_kernel(self, core: Api, bits: int) -> CFunction:
         return core.exports[_functions(bits)[0]]
 
 
 def encrypt_blocks(program: Program, key: bytes, blocks: bytes) -> bytes:
     """Any number of whole blocks, through the interpreter."""
     expand, encrypt = (program.exports[name] for name in _functions(8 * len(key)))
-    round_keys = pipeline.interpret(program, expand.name, {expand.parameters[0].name: key})
+    round_keys = interpret(program, expand.name, {expand.parameters[0].name: key})
     size, names = encrypt.result.shape.size, [parameter.name for parameter in encrypt.parameters]
     batches = (blocks[at : at + size].ljust(size, b"\0") for at in range(0, len(blocks), size))
     arguments = (dict(zip(names, (round_keys, batch), strict=True)) for batch in batches)
-    return b"".join(pipeline.interpret(program, encrypt.name, each) for each in arguments)[: len(blocks)]
+    return b"".join(interpret(program, encrypt.name, each) for each in arguments)[: len(blocks)]
 
 
 def apply_counters(program: Program, key: bytes, first: bytes, text: bytes) -> bytes:

@@ -3,10 +3,10 @@
 import random
 from dataclasses import dataclass
 
-from maskc.boards import MPS2_AN386
-from maskc.cost import MODEL, Caller, own_bytes
-from maskc.modes.library import Code
-from maskc.toolchain import scratch_folder
+from maskc.core.support.toolchain import scratch_folder
+from maskc.firmware.boards import MPS2_AN386
+from maskc.firmware.cost import MODEL, Caller, own_bytes
+from maskc.modes.library import ModeCode
 from maskc.verify.machine import PESSIMISTIC, Image
 
 LONGEST_MESSAGE = 16384  # the model runs some hundred thousand cycles a second
@@ -35,7 +35,7 @@ class MessageCost:
     table_ram_bytes: int = 0  # a part of `ram_bytes`
 
 
-def measure(code: Code, size: int) -> MessageCost:
+def measure(code: ModeCode, size: int) -> MessageCost:
     """A figure is given only for code that has just computed what the interpreter does."""
     definition, (bits,) = code.plan.definition, code.plan.key_sizes
     share = code.key_kernels[bits].arguments[1].type

@@ -1,11 +1,11 @@
 """Counter mode (SP 800-38A)."""
 
-from maskc.compiler.errors import SourceError
-from maskc.known_answers import Skip
+from maskc.compiler.frontend.program import Program
+from maskc.core.support.errors import SourceError
 from maskc.modes.block_cipher import BLOCK, CounterBased, apply_counters
 from maskc.modes.definition import Case, Message
-from maskc.pipeline import Program
-from maskc.response_file import Record
+from maskc.vectors.known_answers import Skip
+from maskc.vectors.response_file import Record
 
 _FIELDS = ("KEY", "IV", "PLAINTEXT", "CIPHERTEXT")
 

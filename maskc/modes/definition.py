@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from maskc.c_api import Api, Function
-from maskc.compiler.errors import Location
-from maskc.pipeline import Program
-from maskc.response_file import Record
+from maskc.capi.declarations import Api, CFunction
+from maskc.compiler.frontend.program import Program
+from maskc.core.support.errors import Location
+from maskc.vectors.response_file import Record
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Definition(ABC):
         """Adds to the program's exports all that the mode calls, and returns their names."""
 
     @abstractmethod
-    def key_kernel(self, core: Api, bits: int) -> Function:
+    def key_kernel(self, core: Api, bits: int) -> CFunction:
         """The kernel whose first parameter is a key of that size."""
 
     @abstractmethod

@@ -1,12 +1,12 @@
 """Galois/Counter Mode (SP 800-38D)."""
 
-from maskc.compiler.algebra.scalars import Field
-from maskc.compiler.errors import SourceError
-from maskc.known_answers import Skip
+from maskc.compiler.frontend.program import Program
+from maskc.core.algebra.scalars import Field
+from maskc.core.support.errors import SourceError
 from maskc.modes.block_cipher import BLOCK, CounterBased, apply_counters, encrypt_blocks
 from maskc.modes.definition import Case, Message
-from maskc.pipeline import Program
-from maskc.response_file import Record
+from maskc.vectors.known_answers import Skip
+from maskc.vectors.response_file import Record
 
 _SETTINGS = {"KEY": "KEYLEN", "IV": "IVLEN", "AAD": "AADLEN", "PT": "PTLEN", "CT": "PTLEN", "TAG": "TAGLEN"}
 _TAG_SIZES = (4, 8, 12, 13, 14, 15, 16)

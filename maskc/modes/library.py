@@ -6,13 +6,16 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from maskc import c_sources, pipeline, verification
-from maskc.c_api import Api
-from maskc.c_names import output_name
-from maskc.compiler.errors import MaskcError
+from maskc.capi import c_sources
+from maskc.capi.c_names import output_name
+from maskc.capi.declarations import Api
+from maskc.compiler.frontend.program import Program
+from maskc.compiler.options import Options
+from maskc.core.support.errors import MaskcError
 from maskc.modes.registry import DEFINITIONS, Mode
 from maskc.modes.schemes import choose_schemes
-from maskc.pipeline import Options, Program
+from maskc.proof import verification
+from maskc.translation import translate
 from maskc.verify.report.model import Report
 
 # The most stack that GCC gives the mode's own C above a kernel's wrapper, at any optimisation level.
@@ -25,7 +28,7 @@ _COVERAGE = (
 _ASSUMPTION = "IVs, associated data, plaintexts, ciphertexts, tags and whether a tag is right are public."
 
 
-class Plan:
+class ModeRequest:
     """A cipher's program, to which `kernels` adds the exports of a mode. No code has been made yet."""
 
     def __init__(self, program: Program, mode: Mode, options: Options) -> None:
@@ -60,12 +63,12 @@ class Plan:
         )
 
 
-class Code:
+class ModeCode:
     """The kernels of a plan as the C API `NAME_core`, and the mode's own C, `NAME`, on top of it."""
 
-    def __init__(self, plan: Plan, name: str) -> None:
+    def __init__(self, plan: ModeRequest, name: str) -> None:
         self.plan, self.name = plan, name
-        translation = pipeline.translate(plan.program, plan.kernels, plan.options, f"{name}_core")
+        translation = translate(plan.program, plan.kernels, plan.options, f"{name}_core")
         for warning in translation.warnings:
             logging.getLogger("maskc").warning("warning: %s", warning)
         self.core = Api(translation)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from maskc.compiler.errors import MaskcError
+from maskc.core.support.errors import MaskcError
 from maskc.modes.ascon import Ascon
 from maskc.modes.ctr import Ctr
 from maskc.modes.definition import Definition

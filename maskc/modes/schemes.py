@@ -3,13 +3,13 @@
 import logging
 from dataclasses import dataclass, fields
 
-from maskc.compiler.algebra.scalars import U8
-from maskc.compiler.errors import MaskcError
-from maskc.compiler.schemes.precomputing import PrecomputingScheme
+from maskc.compiler.options import Options
 from maskc.compiler.schemes.registry import make_scheme
+from maskc.compiler.schemes.rpc.precomputing import PrecomputingScheme
 from maskc.compiler.schemes.scheme import Scheme
+from maskc.core.algebra.scalars import U8
+from maskc.core.support.errors import MaskcError
 from maskc.modes.registry import DEFINITIONS, Mode
-from maskc.pipeline import Options
 
 _FOR_FIELDS_ONLY, _FOR_WORDS = "packed", "isw"
 

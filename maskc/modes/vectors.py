@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from maskc import runners
-from maskc.compiler.errors import Location, SourceError
-from maskc.known_answers import Failure, Skip, VectorResults, read_cases
+from maskc.core.support.errors import Location, SourceError
+from maskc.firmware import runners
 from maskc.modes.definition import Case, Message
-from maskc.modes.library import Code, Plan
-from maskc.response_file import Record
+from maskc.modes.library import ModeCode, ModeRequest
+from maskc.vectors.known_answers import Failure, Skip, VectorResults, read_cases
+from maskc.vectors.response_file import Record
 
 LONGEST_CASE = 1 << 20  # in bytes; the harness holds a case twice, in the board's 4 MiB
 _OK, _ERROR_TAG = 0, 4
@@ -43,11 +43,11 @@ class _Run:
         return Failure(self.at.file, self.at.line, self.output, output, reason)
 
 
-def run_vectors(plan: Plan, paths: Iterable[Path], name: str) -> VectorResults:
+def run_vectors(plan: ModeRequest, paths: Iterable[Path], name: str) -> VectorResults:
     runners.require_tools(plan.options.target)
     cases, skips = read_cases(paths, f"--mode {plan.definition.name}", partial(_case, plan))
     plan.restrict({8 * len(case.message.key) for case in cases})
-    code = Code(plan, name)
+    code = ModeCode(plan, name)
     runs = [list(_runs(case)) for case in cases]
     lines = [run.line for group in runs for run in group]
     sizes = [_size(case.message) for case in cases]
@@ -57,7 +57,7 @@ def run_vectors(plan: Plan, paths: Iterable[Path], name: str) -> VectorResults:
     return VectorResults(len(cases) - len(failures), tuple(failures), skips)
 
 
-def _case(plan: Plan, record: Record) -> Case:
+def _case(plan: ModeRequest, record: Record) -> Case:
     case = plan.definition.case(record)
     message = case.message
     if message.plaintext is not None and len(message.plaintext) != len(message.ciphertext):

@@ -6,17 +6,18 @@ from itertools import chain, repeat
 
 import pytest
 
-from maskc import c_sources
 from maskc.backends import nonzero
 from maskc.backends.nonzero import ASSEMBLY_STACK_BYTES
-from maskc.boards import MPS2_AN386
-from maskc.c_api import Api
-from maskc.compiler.interface import most_tries, nonzero_symbol
-from maskc.compiler.leakage_model import SOURCE_STACK_BYTES
-from maskc.compiler.model_file import load_model
-from maskc.toolchain import execute
-from maskc.verify.binary import parse_argument, symbolic
-from maskc.verify.binary.terms import cone
+from maskc.capi import c_sources
+from maskc.capi.declarations import Api
+from maskc.core.chip.leakage import SOURCE_STACK_BYTES
+from maskc.core.chip.model_file import load_model
+from maskc.core.interface import most_tries, nonzero_symbol
+from maskc.core.support.toolchain import execute
+from maskc.firmware.boards import MPS2_AN386
+from maskc.verify.binary import parse_argument
+from maskc.verify.binary.run import symbolic
+from maskc.verify.binary.run.terms import cone
 from maskc.verify.machine import Image, Machine
 from support.compiling import function, needs_arm, translate
 from support.thumb import assemble, link

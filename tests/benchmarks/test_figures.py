@@ -6,8 +6,11 @@ import pytest
 
 import maskc
 from benchmarks import comparison, cycles, page, schemes
-from maskc import api, pipeline, runners
-from maskc.response_file import read_records
+from maskc import api
+from maskc.compiler.frontend.interpreter import interpret
+from maskc.compiler.frontend.library import load
+from maskc.firmware import runners
+from maskc.vectors.response_file import read_records
 from support import SHARED, needs_shared
 
 QUICK = {
@@ -70,13 +73,13 @@ def test_the_binary_is_secure(row):
 @pytest.mark.parametrize("row", UP_TO_ORDER_3)
 def test_the_binary_gives_the_known_answers(row):
     """The functions take round keys, so the interpreter expands each key for them."""
-    program, size = pipeline.load(row.source), 16 * row.blocks
+    program, size = load(row.source), 16 * row.blocks
     cases, answers = [], []
     for path in sorted((SHARED / "vectors/aes").glob("*128.rsp")):
         for record in (record for record in read_records(path) if not record.decrypts):
-            round_keys = pipeline.interpret(program, "expand_key", {"key": record["KEY"].to_bytes()})
+            round_keys = interpret(program, "expand_key", {"key": record["KEY"].to_bytes()})
             plain, cipher = (record[name].to_bytes() * row.blocks for name in ("PLAINTEXT", "CIPHERTEXT"))
             cases += [round_keys + plain[at : at + size] for at in range(0, len(plain), size)]
             answers += [cipher[at : at + size] for at in range(0, len(cipher), size)]
-    code = api.translate(program, [row.function], row.options, "masked")
+    code = api.make_api(program, [row.function], row.options, "masked")
     assert runners.run_cases(code, code.exports[row.function], cases) == answers != []

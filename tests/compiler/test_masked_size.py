@@ -1,8 +1,11 @@
 import pytest
 
-from maskc import pipeline
-from maskc.compiler import limits
-from maskc.compiler.errors import SourceError
+from maskc.compiler import pipeline
+from maskc.compiler.frontend import library
+from maskc.compiler.options import Options
+from maskc.core.support import limits
+from maskc.core.support.errors import SourceError
+from maskc.translation import translate
 from support.language import export, load
 
 
@@ -11,15 +14,15 @@ def test_large_buffers_are_refused_before_any_export_is_masked(tmp_path, monkeyp
     (tmp_path / "f.mask").write_text(export("return x", large))
     monkeypatch.delattr(pipeline, "mask")
     with pytest.raises(SourceError, match=r"f.mask:4:11: .* 131,072 secret values in 32 shares .* 4,000,000"):
-        pipeline.translate(pipeline.load(tmp_path / "f.mask"), ["f", "g"], pipeline.Options(order=31), "f")
+        translate(library.load(tmp_path / "f.mask"), ["f", "g"], Options(order=31), "f")
 
 
 def test_operations_count_and_a_loop_counts_once(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MASKED_VALUES", 200)
     turn = "x = rotl(x, 1) ^ (x & rotl(x, 3)) ^ (x >> 2)\n"
     straight = load(tmp_path, export(turn * 12 + "return x"))
-    assert pipeline.mask(straight, "f", pipeline.Options(order=1))
+    assert pipeline.mask(straight, "f", Options(order=1))
     with pytest.raises(SourceError, match="74 secret values in 3 shares"):
-        pipeline.mask(straight, "f", pipeline.Options(order=2))
+        pipeline.mask(straight, "f", Options(order=2))
     looped = load(tmp_path, export(f"for i in 0..100 {{ {turn} }}; return x"))
-    assert pipeline.mask(looped, "f", pipeline.Options(order=2))
+    assert pipeline.mask(looped, "f", Options(order=2))

@@ -6,17 +6,17 @@ from operator import xor
 
 import pytest
 
-from maskc import pipeline
+from maskc.compiler import pipeline
 from maskc.compiler.dialects.circuit import kernel_of
-from maskc.compiler.interface import Purpose
-from maskc.compiler.netlist import Property
 from maskc.compiler.schemes.scheme import Job
-from maskc.verify.claims import prove_gadget
+from maskc.core.interface import Purpose
+from maskc.core.netlist import Property
+from maskc.core.support.run import Run
+from maskc.core.verdict import Verdict
 from maskc.verify.composition.flattening import flatten
-from maskc.verify.effort import Effort
 from maskc.verify.gadgets import check_cached
+from maskc.verify.gadgets.claims import prove_gadget
 from maskc.verify.report.model import Basis
-from maskc.verify.verdict import Verdict
 from support.compiling import function, mask
 
 
@@ -64,5 +64,5 @@ def test_the_masks_come_from_a_refresh_whose_properties_are_enumerated(tmp_path,
     (result,) = sharing.graph.results
     assert not sharing.judgement.findings
     assert [use for use in sharing.graph.uses if use.gadget.random_count] == [result]
-    enumerated = {p.property for p in prove_gadget(result.gadget, Effort()) if p.basis is Basis.ENUMERATION}
+    enumerated = {p.property for p in prove_gadget(result.gadget, Run()) if p.basis is Basis.ENUMERATION}
     assert result.job is Job.REFRESH and "sni" in enumerated and enumerated & {"free-sni", "nio"}

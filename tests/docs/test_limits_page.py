@@ -2,19 +2,26 @@
 
 import re
 
-from maskc import c_names, fault_campaign, information, options, response_file, runners
+from maskc.capi import c_names
 from maskc.comparison import run as comparison
-from maskc.compiler import leak_rate, limits, model_file
-from maskc.compiler.schemes import code, packed, packed_shamir
+from maskc.compiler import options
+from maskc.compiler.schemes.linear import code, packed_shamir
+from maskc.compiler.schemes.packed import packed
 from maskc.compiler.schemes.registry import SCHEMES
-from maskc.lab import attack
+from maskc.core.chip import model_file
+from maskc.core.support import limits
+from maskc.experiments import attack, faults, information
+from maskc.firmware import runners
+from maskc.lab.attack import intermediate, naming
+from maskc.lab.traces import measured, recording, setup, signal
 from maskc.modes import cost, vectors
-from maskc.verify.binary import arguments
-from maskc.verify.gadgets import checker, sage_reader
-from maskc.verify.leakage import bench, measured, recording, signal
-from maskc.verify.leakage.recovery import intermediate, naming
+from maskc.vectors import response_file
+from maskc.verify.binary.run import arguments
+from maskc.verify.gadgets import security
+from maskc.verify.gadgets.formats import sage_reader
 from maskc.verify.machine import image
-from maskc.verify.random_probing import checker as random_probing
+from maskc.verify.random_probing import failing_sets as random_probing
+from maskc.verify.random_probing import leak_rate
 from support import ROOT
 
 PAGE = (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
@@ -53,15 +60,15 @@ OTHERS = {
     "Bytes in the manifest": measured._LARGEST_MANIFEST,
     "`--effort`": options._EFFORTS[-1],
     "`--security`": leak_rate._BITS[-1],
-    "`--order` for a `.sage`": checker.MOST_ORDER,
+    "`--order` for a `.sage`": security.MOST_ORDER,
     "Input shares": random_probing.MOST_SHARES,
     "Choices of output": random_probing.MOST_CASES,
     "`--max-size`": random_probing.MOST_SIZE,
     "Bytes in one `--arg`": arguments.LARGEST_BUFFER,
     "`--message-bytes`": cost.LONGEST_MESSAGE,
-    "`--faults`": fault_campaign._MOST_FAULTS,
+    "`--faults`": faults._MOST_FAULTS,
     "`--rng-cycles`": comparison._MOST_RNG_CYCLES,
-    "Simulated `--traces`": bench.MOST_RUNS,
+    "Simulated `--traces`": setup.MOST_RUNS,
     "Instructions in a simulated": recording.MOST_STEPS,
     "Samples whose pairs `attack` correlates": attack.MOST_PAIRED_SAMPLES,
     "Samples whose pairs `attack` searches": attack.MOST_SEARCHED_SAMPLES,

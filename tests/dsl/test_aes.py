@@ -7,12 +7,13 @@ from functools import cache
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from maskc import pipeline
-from maskc.compiler.algebra.operations import Kind
+from maskc.compiler import pipeline
 from maskc.compiler.frontend.interpreter import interpret
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.frontend.trace import nodes_of
+from maskc.compiler.options import Options
 from maskc.compiler.schemes.scheme import Job, Rule
+from maskc.core.algebra.operations import Kind
 from support import ROOT
 
 both_examples = pytest.mark.parametrize("name", ["aes", "aes_bitsliced"])
@@ -156,6 +157,6 @@ def test_encrypt2_keeps_its_count_of_masked_operations():
 
 def test_the_tight_rule_reaches_through_the_key_schedule():
     """The schedule ties all S-boxes' operands together, which is the most work for the rule."""
-    masked = pipeline.mask(example("aes_bitsliced"), "aes128", pipeline.Options())
+    masked = pipeline.mask(example("aes_bitsliced"), "aes128", Options())
     assert masked.judgement.rule is Rule.TIGHT
     assert sum(use.job is Job.REFRESH for use in masked.graph.uses) == 4  # to unmask the result

@@ -2,7 +2,8 @@
 
 import random
 
-from maskc import pipeline
+from maskc.compiler.frontend.interpreter import interpret
+from maskc.compiler.frontend.library import load
 from support import ascon
 
 
@@ -17,8 +18,8 @@ def test_the_reference_gives_the_published_answers():
 
 
 def test_permute12_works_on_interleaved_lanes():
-    program, generator = pipeline.load("ascon"), random.Random(232)
+    program, generator = load("ascon"), random.Random(232)
     for _ in range(4):
         words = [generator.getrandbits(64) for _ in range(5)]
-        result = pipeline.interpret(program, "permute12", {"state": interleaved(words)})
+        result = interpret(program, "permute12", {"state": interleaved(words)})
         assert result == interleaved(ascon.permute(words, 12))

@@ -8,18 +8,21 @@ import numpy as np
 import pytest
 
 import maskc
-from maskc import Options, TraceOptions, c_sources, pipeline
-from maskc.boards import STM32F405
-from maskc.c_api import Api
-from maskc.generators import files_for_a_project
-from maskc.lab.device import open_device
-from maskc.verify.binary.arguments import Kind
-from maskc.verify.binary.execution import MEMORY_OVERWRITE
-from maskc.verify.binary.terms import Op, Variable
-from maskc.verify.leakage import bench
-from maskc.verify.leakage.recording import Recording
-from maskc.verify.leakage.source import Plan
-from maskc.verify.leakage.stimuli import Draw
+from maskc import Options, TraceOptions
+from maskc.capi import c_sources
+from maskc.capi.declarations import Api
+from maskc.compiler.frontend import library
+from maskc.experiments.device import open_device
+from maskc.firmware.boards import STM32F405
+from maskc.firmware.generators import files_for_a_project
+from maskc.lab.traces import setup
+from maskc.lab.traces.recording import Recording
+from maskc.lab.traces.source import InputPlan
+from maskc.lab.traces.stimuli import DrawnInputs
+from maskc.translation import translate
+from maskc.verify.binary.run.arguments import ArgumentKind
+from maskc.verify.binary.run.execution import MEMORY_OVERWRITE
+from maskc.verify.binary.run.terms import Op, Variable
 from support import ROOT
 from support.compiling import needs_arm
 from support.language import load
@@ -48,10 +51,10 @@ class WithGenerator(Recording):
             return super().load(address, size, alignment)
         word = self.constant(REGISTERS.get(address.low, 0))
         if address.low == RNG_DR:
-            word = self.variable(Variable(Kind.RNG, f"rng[{self._drawn}]", 0, self._drawn))
+            word = self.variable(Variable(ArgumentKind.RNG, f"rng[{self._drawn}]", 0, self._drawn))
             self._examples[word] = int(self._example_randoms.words(1, 0)[0, 0])
             self._drawn += 1
-            self.draws.append(Draw(1, 0))
+            self.draws.append(DrawnInputs(1, 0))
         self._transfer([(address, word)], word)
         return word
 
@@ -62,7 +65,7 @@ class WithGenerator(Recording):
 
 @pytest.fixture(autouse=True)
 def with_generator(monkeypatch):
-    monkeypatch.setattr(bench, "Recording", WithGenerator)
+    monkeypatch.setattr(setup, "Recording", WithGenerator)
 
 
 def link(folder, files, *flags):
@@ -78,12 +81,12 @@ def leaks(folder, order, *flags, scheme="isw", product="a & b", edit=lambda wrap
     """Whether the XOR of any `order` events' lowest bits tells a key of zero from a random one."""
     options = Options(order=order, scheme=scheme, effort=0)
     program = load(folder, SOURCE.replace("PRODUCT", product))
-    files = c_sources.library(Api(pipeline.translate(program, ["product", "twice", "same"], options, "toy")))
+    files = c_sources.library(Api(translate(program, ["product", "twice", "same"], options, "toy")))
     files |= {"toy.c": edit(files["toy.c"]), "session.c": Path(__file__).with_name("session.c").read_text()}
     tracing = TraceOptions(arguments=["secret:4x1"], window="watched", weights=[1] + [0] * 31)
     device = open_device(link(folder, files, *flags), "session", Options(), tracing)
     source = device.traces(
-        Plan({"arg1": bytes(4)}, compared=frozenset({"arg1"})), RUNS, tracing, only_sensitive=True
+        InputPlan({"arg1": bytes(4)}, compared=frozenset({"arg1"})), RUNS, tracing, only_sensitive=True
     )
     batches = [source.chunk(index) for index in range(source.chunks)]
     bits = np.vstack([batch.traces for batch in batches]).astype(np.uint8)
@@ -139,7 +142,7 @@ class WithLeakyGenerator(WithGenerator):
 @full
 @pytest.mark.parametrize(("flags", "is_leaky"), [([], False), (["-DPLAIN_LOOP"], True)])
 def test_the_spare_word_of_our_driver_parts_two_calls_in_the_device(tmp_path, monkeypatch, flags, is_leaky):
-    monkeypatch.setattr(bench, "Recording", WithLeakyGenerator)
+    monkeypatch.setattr(setup, "Recording", WithLeakyGenerator)
     assert leaks(tmp_path, 2, *flags) == is_leaky
 
 
@@ -181,9 +184,7 @@ void board_print(const char *text) { (void)text; }
 def test_the_example(tmp_path, harden):
     pytest.importorskip("scalib")
     options, example = Options(harden=harden, effort=0), ROOT / "examples/firmware"
-    files = c_sources.library(
-        Api(pipeline.translate(pipeline.load("skinny"), ["encrypt"], options, "skinny"))
-    )
+    files = c_sources.library(Api(translate(library.load("skinny"), ["encrypt"], options, "skinny")))
     files |= {
         "main.c": (example / "main.c").read_text() + EXAMPLE,
         "board.h": (example / "board.h").read_text(),

@@ -5,8 +5,9 @@ import random
 import pytest
 
 import maskc
-from maskc import cost, pipeline
-from maskc.c_api import Api
+from maskc.capi.declarations import Api
+from maskc.compiler.frontend.interpreter import interpret
+from maskc.firmware import cost
 from support import SHARED, needs_shared
 from support.compiling import effort_for, function, needs_arm, run, translate
 from support.language import load
@@ -69,7 +70,7 @@ def test_shapes_that_the_generator_seldom_makes(tmp_path, name, target):
         for name, s in shapes.items()
     }
     translation = translate(tmp_path, PROGRAMS[name], scheme="rpc", target=target, effort=0)
-    assert run(tmp_path, translation, [arguments]) == [pipeline.interpret(program, "f", arguments)]
+    assert run(tmp_path, translation, [arguments]) == [interpret(program, "f", arguments)]
 
 
 @needs_arm

@@ -2,9 +2,10 @@
 
 import pytest
 
-from maskc import pipeline
+from maskc.compiler import pipeline
 from maskc.compiler.dialects.circuit import CallOp, LoopOp
 from maskc.compiler.dialects.share import DrawOp
+from maskc.compiler.frontend.interpreter import interpret
 from support.compiling import effort_for, function, mask, needs_arm, run, translate
 from support.language import load
 from support.random_programs import random_program
@@ -49,7 +50,7 @@ def size_for(seed):
 def test_interpreter(tmp_path, seed):
     source, cases = random_program(seed)
     program = load(tmp_path, source)
-    assert [pipeline.interpret(program, "f", case.arguments) for case in cases] == [c.expected for c in cases]
+    assert [interpret(program, "f", case.arguments) for case in cases] == [c.expected for c in cases]
 
 
 @pytest.mark.parametrize("seed", sweep(14, 120))
@@ -100,5 +101,5 @@ def test_nested_loops_that_draw(tmp_path, target):
     )
     assert loop_features(mask(tmp_path, source, order=2)) >= {LoopOp.name, DrawOp.name}
     arguments = {"k": bytes(range(240)), "s": bytes(range(7, 247, 6))}
-    expected = pipeline.interpret(load(tmp_path, source), "f", arguments)
+    expected = interpret(load(tmp_path, source), "f", arguments)
     assert run(tmp_path, translate(tmp_path, source, order=2, target=target), [arguments]) == [expected]

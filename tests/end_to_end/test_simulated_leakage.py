@@ -11,8 +11,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from maskc import pipeline
-from maskc.compiler.interface import Direction, Purpose
+from maskc.compiler.frontend.library import load
+from maskc.compiler.options import Options
+from maskc.core.interface import Direction, Purpose
+from maskc.translation import translate as translate_program
 from maskc.verify.machine import Image
 from support.compiling import function, needs_arm, translate
 from support.kernels import any_value, laid_out
@@ -96,9 +98,9 @@ def rows(found):
 
 
 def example(name, export, **options):
-    program = pipeline.load(name)
+    program = load(name)
     program.export_in_secret(export)  # a public result would tell the two groups apart by itself
-    return pipeline.translate(program, [export], pipeline.Options(**options), name)
+    return translate_program(program, [export], Options(**options), name)
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,11 @@ import struct
 import pytest
 
 import maskc
-from maskc import pipeline
+from maskc.compiler import pipeline
 from maskc.compiler.dialects.leaves import Leaf
 from maskc.compiler.dialects.text import parse_module
+from maskc.compiler.frontend.interpreter import interpret
+from maskc.compiler.options import Options
 from maskc.verify.machine import Machine
 from support.compiling import function, needs_arm, run, translate
 from support.kernels import link_kernels
@@ -48,7 +50,7 @@ def test_random_programs(tmp_path, seed, target):
         tmp_path, source, target=target, harden=harden, effort=int(seed % 8 == 7), **options
     )
     cases, program = [random_arguments(field, rng) for _ in range(3)], load(tmp_path, source)
-    expected = [pipeline.interpret(program, "f", case) for case in cases]
+    expected = [interpret(program, "f", case) for case in cases]
     assert run(tmp_path, translation, cases, pick(COMPILERS, seed)) == expected
 
 
@@ -86,7 +88,7 @@ def test_wide_constants_and_tables_parse_back(tmp_path, stage):
     constants = [GCM.mask, 1 << 127]
     source = function("(x: secret W, i: public u8) -> secret W", f"x * T[i & 1] + {GCM.mask - 5}")
     program = load(tmp_path, f"{source}{declared(GCM)}const T: W[2] = {constants}")
-    module = parse_module(pipeline.emit(program, ["f"], pipeline.Options(), stage))
+    module = parse_module(pipeline.emit(program, ["f"], Options(), stage))
     operations = [op.operation for op in module.walk() if isinstance(op, Leaf)]
     assert GCM.mask - 5 in [operation.amount for operation in operations]
     assert tuple(constants) in [operation.table for operation in operations]
@@ -119,4 +121,4 @@ def test_the_layout_of_shares(tmp_path):
 @needs_arm
 def test_a_whole_call_of_a_product_takes_at_most_700_cycles(tmp_path):
     path = write(tmp_path, function("(a: secret W, b: secret W) -> secret W", "a * b") + declared(GCM))
-    assert maskc.bench(path, options=pipeline.Options(scheme="none")).cycles <= 700
+    assert maskc.bench(path, options=Options(scheme="none")).cycles <= 700

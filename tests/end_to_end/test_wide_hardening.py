@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from maskc.compiler.model_file import load_model
+from maskc.core.chip.model_file import load_model
+from maskc.core.verdict import Verdict
 from maskc.verify.binary import arguments_of, check_binary
-from maskc.verify.verdict import Verdict
 from support.compiling import function, needs_arm, translate
 from support.kernels import link_kernels
 from support.traces import Tracer

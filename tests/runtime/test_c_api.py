@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from maskc import MaskcError, c_sources
-from maskc.toolchain import execute
+from maskc import MaskcError
+from maskc.capi import c_sources
+from maskc.core.support.toolchain import execute
 from maskc.verify.machine import Image, Machine
 from support import ROOT, toy
 from support.c_programs import link_firmware, run_program, translate

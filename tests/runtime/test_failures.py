@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from maskc import MaskcError, c_sources
+from maskc import MaskcError
+from maskc.capi import c_sources
 from maskc.compiler.schemes.registry import SCHEMES
 from support.c_programs import run_program, translate
 from support.compiling import function

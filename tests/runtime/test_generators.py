@@ -10,10 +10,10 @@ import unicorn
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
 from unicorn import arm_const
 
-from maskc import c_sources
-from maskc.boards import STM32F405
-from maskc.generators import files_for_a_project
-from maskc.toolchain import execute
+from maskc.capi import c_sources
+from maskc.core.support.toolchain import execute
+from maskc.firmware.boards import STM32F405
+from maskc.firmware.generators import files_for_a_project
 from support.c_programs import STRICT
 from support.compiling import needs_arm
 from support.stm32_model import PLLON, RAM, RAM_END, Chip, Clocks

@@ -2,9 +2,11 @@
 
 import pytest
 
-from maskc import MaskcError, c_sources, runners
-from maskc.boards import MPS2_AN386
-from maskc.toolchain import execute
+from maskc import MaskcError
+from maskc.capi import c_sources
+from maskc.core.support.toolchain import execute
+from maskc.firmware import runners
+from maskc.firmware.boards import MPS2_AN386
 from support import toy
 from support.c_programs import run_program, translate
 

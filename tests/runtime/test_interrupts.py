@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from maskc import MaskcError, c_sources, cost
-from maskc.boards import MPS2_AN386
+from maskc import MaskcError
+from maskc.capi import c_sources
+from maskc.firmware import cost
+from maskc.firmware.boards import MPS2_AN386
 from maskc.verify.machine import Image
 from support import toy
 from support.c_programs import run_program, translate

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from maskc import MaskcError, c_sources, pipeline
-from maskc.toolchain import execute
+from maskc import MaskcError
+from maskc.capi import c_sources
+from maskc.compiler.frontend.interpreter import interpret
+from maskc.core.support.toolchain import execute
 from support.c_programs import run_program, translate
 from support.compiling import function, needs_arm
 
@@ -29,7 +31,7 @@ def run_contract(folder, target, right="", wrong=""):
         build(folder, "other", OTHER, target=target),
     )
     arguments = {"key": bytes(range(1, 9)), "block": bytes.fromhex("9abcdef0")}
-    expected = ",".join(map(str, pipeline.interpret(api.translation.program, "f", arguments)))
+    expected = ",".join(map(str, interpret(api.translation.program, "f", arguments)))
     files = {**c_sources.library(api), **c_sources.library(other), "main.c": CONTRACT}
     assert right in files["toy.c"]
     files["toy.c"] = files["toy.c"].replace(right, wrong)

@@ -8,8 +8,8 @@ from itertools import combinations, product
 
 import numpy as np
 
-from maskc.compiler.algebra.operations import Kind
-from maskc.compiler.netlist import Property, Role
+from maskc.core.algebra.operations import Kind
+from maskc.core.netlist import Property, Role
 
 
 def subsets(items, most):

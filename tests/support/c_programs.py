@@ -1,17 +1,21 @@
 """Builds and runs C programs on generated code, with warnings as errors."""
 
-from maskc import c_sources, pipeline, runners
-from maskc.boards import MPS2_AN386
-from maskc.c_api import Api
-from maskc.toolchain import execute
+from maskc.capi import c_sources
+from maskc.capi.declarations import Api
+from maskc.compiler.frontend.library import load
+from maskc.compiler.options import Options
+from maskc.core.support.toolchain import execute
+from maskc.firmware import runners
+from maskc.firmware.boards import MPS2_AN386
+from maskc.translation import translate as translate_program
 
 STRICT = ("-Werror", "-Wpedantic")
 
 
 def translate(source, name="toy", functions=(), **options):
-    program = pipeline.load(source)
+    program = load(source)
     functions = functions or list(program.exports)
-    return Api(pipeline.translate(program, functions, pipeline.Options(**options), name))
+    return Api(translate_program(program, functions, Options(**options), name))
 
 
 def link_firmware(folder, files, flags=()):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from maskc.compiler.errors import MaskcError
+from maskc.core.support.errors import MaskcError
 
 
 def noise(chunk):

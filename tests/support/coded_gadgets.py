@@ -6,11 +6,11 @@ Each builder returns the netlist and the plain function that it should compute.
 from dataclasses import replace
 from itertools import combinations, combinations_with_replacement
 
-from maskc.compiler.algebra.encoding import Encoding
-from maskc.compiler.algebra.matrices import cauchy, identity
-from maskc.compiler.algebra.operations import Kind
-from maskc.compiler.algebra.scalars import Field
-from maskc.compiler.netlist import Netlist, Port, Role
+from maskc.core.algebra.encoding import Encoding
+from maskc.core.algebra.matrices import cauchy, identity
+from maskc.core.algebra.operations import Kind
+from maskc.core.algebra.scalars import Field
+from maskc.core.netlist import Netlist, Port, Role
 from support.gadget_zoo import Builder
 
 GF8, GF16, GF2_128 = Field(3, 0xB), Field(4, 0x13), Field(128, 1 << 128 | 0x87)

@@ -5,9 +5,13 @@ from collections import Counter
 
 import pytest
 
-from maskc import c_sources, pipeline, runners
-from maskc.c_api import Api
-from maskc.toolchain import ARM_CC, QEMU, execute
+from maskc.capi import c_sources
+from maskc.capi.declarations import Api
+from maskc.compiler import pipeline
+from maskc.compiler.options import Options
+from maskc.core.support.toolchain import ARM_CC, QEMU, execute
+from maskc.firmware import runners
+from maskc.translation import translate as translate_program
 from support.language import load
 
 FIELDS = "field F2 = GF(2^1, 3)\nfield F4 = GF(2^2, 7)\nfield F16 = GF(2^4, 0x13)\nfield F = GF(2^8, 0x11b)\n"
@@ -24,11 +28,11 @@ def function(signature, *lines):
 
 
 def mask(folder, source, **options):
-    return pipeline.mask(load(folder, source), "f", pipeline.Options(**options))
+    return pipeline.mask(load(folder, source), "f", Options(**options))
 
 
 def translate(folder, source, **options):
-    return pipeline.translate(load(folder, source), ["f"], pipeline.Options(**options), "toy")
+    return translate_program(load(folder, source), ["f"], Options(**options), "toy")
 
 
 def effort_for(seed):

@@ -5,8 +5,8 @@ from itertools import combinations, product
 
 import numpy as np
 
-from maskc.compiler.builder import Builder, outputs_of, replay
-from maskc.compiler.netlist import Role
+from maskc.core.builder import Builder, outputs_of, replay
+from maskc.core.netlist import Role
 from maskc.verify.composition import Part, Use
 from support.compiling import function
 

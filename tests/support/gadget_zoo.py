@@ -4,9 +4,9 @@ from dataclasses import replace
 from functools import reduce
 from itertools import combinations
 
-from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.algebra.scalars import GF2, Field, Word
-from maskc.compiler.netlist import Netlist, Port, Property, Role, Wire
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.scalars import GF2, Field, Word
+from maskc.core.netlist import Netlist, Port, Property, Role, Wire
 
 GF4 = Field(2, 0b111)
 GF256 = Field(8, 0x11B)

@@ -1,8 +1,8 @@
 """Compiles a small export, and checks its machine code gadget by gadget, with or without an edit."""
 
-from maskc.compiler.model_file import load_model
+from maskc.core.chip.model_file import load_model
 from maskc.verify.binary import arguments_of, check_binary
-from maskc.verify.binary.gadgetwise import check_gadgetwise
+from maskc.verify.binary.by_gadgets import check_gadgetwise
 from maskc.verify.machine import Image
 from support.compiling import translate
 from support.thumb import link

@@ -1,6 +1,6 @@
 """Links a translation's Cortex-M4 kernels alone, and lays out their arguments."""
 
-from maskc.binary_check import MachineCode, linked
+from maskc.proof.machine_code import MachineCode, linked
 from maskc.verify.machine import Image
 from support.thumb import link
 

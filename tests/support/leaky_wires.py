@@ -3,7 +3,7 @@
 from functools import cache
 from itertools import chain, combinations, product
 
-from maskc.compiler.netlist import Role
+from maskc.core.netlist import Role
 from support.brute_force import BruteForce
 
 

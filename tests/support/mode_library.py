@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 
 import maskc
-from maskc import pipeline
-from maskc.modes.library import Code, Plan
-from maskc.toolchain import HOST_CC, compile_objects, execute, scratch_folder
+from maskc.compiler.frontend.library import load
+from maskc.core.support.toolchain import HOST_CC, compile_objects, execute, scratch_folder
+from maskc.modes.library import ModeCode, ModeRequest
 from support.c_programs import STRICT
 
 OK, ERROR_RANDOM, ERROR_ARGUMENT, ERROR_TAG, ERROR_LENGTH, ERROR_ORDER = 0, 1, 2, 4, 5, 6
@@ -40,9 +40,9 @@ KernelCall = namedtuple("KernelCall", "function buffers")
 
 
 def make_code(source, mode, **options):
-    program = pipeline.load(source, needs_export=False)
+    program = load(source, needs_export=False)
     mode = maskc.Mode(mode) if isinstance(mode, str) else mode
-    return Code(Plan(program, mode, maskc.Options(effort=0, **options)), "m")
+    return ModeCode(ModeRequest(program, mode, maskc.Options(effort=0, **options)), "m")
 
 
 @cache

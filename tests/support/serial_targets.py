@@ -8,9 +8,9 @@ import time
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-from maskc.boards import STM32F405
-from maskc.firmware import Build
-from maskc.toolchain import QEMU
+from maskc.core.support.toolchain import QEMU
+from maskc.firmware.boards import STM32F405
+from maskc.firmware.bundle import Build
 from support.c_programs import STRICT
 
 V1, V2 = "simpleserial-1.1", "simpleserial-2.1"

@@ -2,9 +2,9 @@
 
 import random
 
-from maskc.compiler.algebra.operations import Kind, Operation, apply_linear
-from maskc.compiler.algebra.scalars import U8, Field
-from maskc.compiler.tables.table import Table
+from maskc.compiler.tables.table import SecretTable
+from maskc.core.algebra.operations import Kind, Operation, apply_linear
+from maskc.core.algebra.scalars import U8, Field
 from support.compiling import function
 
 F = Field(8, 0x11B)
@@ -36,7 +36,7 @@ def disguised_power(field, exponent, seed=0):
 
 
 def table(entries, type=U8, index=U8):
-    return Table(index, (Operation(Kind.LOOKUP, type, table=tuple(entries)),))
+    return SecretTable(index, (Operation(Kind.LOOKUP, type, table=tuple(entries)),))
 
 
 def substitution(entries, count, type="u8", index="u8"):

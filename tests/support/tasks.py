@@ -2,30 +2,30 @@
 
 from collections import Counter
 
-from maskc.compiler.algebra.linear_maps import linear_part
-from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.algebra.scalars import Field
-from maskc.compiler.schemes.task import Job, Operand, Task, Term
-from maskc.verify.claims import prove_gadget
-from maskc.verify.effort import Effort
+from maskc.core.algebra.linear_maps import linear_part
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.scalars import Field
+from maskc.core.support.run import Run
+from maskc.core.task import Job, MixTerm, Task, TaskOperand
+from maskc.verify.gadgets.claims import prove_gadget
 from maskc.verify.report.model import Basis
 
 GF16, GF256 = Field(4, 0x13), Field(8, 0x11B)
 
 
 def product_task(lanes=1, field=GF256, related=False):
-    return Task(Job.MUL, Operation(Kind.MUL, field), (Operand(field, lanes),) * 2, lanes, related=related)
+    return Task(Job.MUL, Operation(Kind.MUL, field), (TaskOperand(field, lanes),) * 2, lanes, related=related)
 
 
 def refresh_task(lanes=1, field=GF256):
-    return Task(Job.REFRESH, Operation(Kind.CONVERT, field), (Operand(field, lanes),), lanes)
+    return Task(Job.REFRESH, Operation(Kind.CONVERT, field), (TaskOperand(field, lanes),), lanes)
 
 
 def squaring_task(lanes=1, field=GF256):
-    square, operands = Operation(Kind.POW, field, 2), (Operand(field, lanes),)
+    square, operands = Operation(Kind.POW, field, 2), (TaskOperand(field, lanes),)
     if lanes == 1:
         return Task(Job.AFFINE, square, operands, 1)
-    terms = tuple(Term(lane, 0, lane, linear_part(square.evaluate, field.bits)) for lane in range(lanes))
+    terms = tuple(MixTerm(lane, 0, lane, linear_part(square.evaluate, field.bits)) for lane in range(lanes))
     return Task(Job.MIX, Operation(Kind.CONVERT, field), operands, lanes, terms=terms)
 
 
@@ -34,4 +34,4 @@ def kinds(netlist):
 
 
 def is_proved(gadget):
-    return all(proof.basis is not Basis.NONE for proof in prove_gadget(gadget, Effort(jobs=1)))
+    return all(proof.basis is not Basis.NONE for proof in prove_gadget(gadget, Run(jobs=1)))

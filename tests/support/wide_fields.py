@@ -4,7 +4,7 @@ import random
 
 import galois
 
-from maskc.compiler.algebra.scalars import Field
+from maskc.core.algebra.scalars import Field
 
 GCM = Field(128, 1 << 128 | 0x87)
 

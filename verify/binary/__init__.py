@@ -17,21 +17,21 @@ The decisions
     checker     `check_binary`;  outcome  what it returns, with `source_lines`
 """
 
-from maskc.verify.binary.arguments import Argument, Call, Kind, parse_argument
-from maskc.verify.binary.buffers import arguments_of, calls_of
-from maskc.verify.binary.checker import check_binary
-from maskc.verify.binary.execution import Event, Execution
-from maskc.verify.binary.outcome import Finding, Outcome
-from maskc.verify.binary.symbolic import run
+from maskc.verify.binary.by_events.event_proof import check_binary
+from maskc.verify.binary.outcome import BinaryOutcome, Leak
+from maskc.verify.binary.run.arguments import Argument, ArgumentKind, Entry, parse_argument
+from maskc.verify.binary.run.buffers import arguments_of, calls_of
+from maskc.verify.binary.run.execution import Event, Execution
+from maskc.verify.binary.run.symbolic import run
 
 __all__ = [
     "Argument",
-    "Call",
+    "ArgumentKind",
+    "BinaryOutcome",
+    "Entry",
     "Event",
     "Execution",
-    "Finding",
-    "Kind",
-    "Outcome",
+    "Leak",
     "arguments_of",
     "calls_of",
     "check_binary",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from maskc.verify.verdict import Verdict
+from maskc.core.verdict import Verdict
 
 # The kinds of finding, besides the kinds of event.
 BRANCH = "branch"
@@ -12,7 +12,7 @@ LEFT_AT_RETURN = "left at return"
 
 
 @dataclass(frozen=True)
-class Finding:
+class Leak:
     address: int
     instruction: str
     kind: str
@@ -31,7 +31,7 @@ def on_chips(needs: Sequence[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class BinaryOutcome:
     """`witness` is a few findings that each are a fault alone or, if there is none, one set of probes.
 
     `reason` says why the first of them is one, or why the code is unproven.
@@ -40,6 +40,6 @@ class Outcome:
     verdict: Verdict
     reason: str = ""
     events: int = 0  # that involve a share or a random, on all control paths
-    witness: tuple[Finding, ...] = ()
+    witness: tuple[Leak, ...] = ()
     undescribed: tuple[str, ...] = ()
     argument: str = ""  # of our own, that a proof rests on besides what was checked

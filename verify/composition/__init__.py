@@ -1,8 +1,8 @@
 """Whether a program's gadgets compose, and where refreshes make them. docs/security.md gives the argument."""
 
+from maskc.compiler.passes.gadget.mending import plan_mending
+from maskc.compiler.passes.gadget.refresh_placement import plan_refreshes
 from maskc.verify.composition.graph import Finding, GadgetGraph, Part, Use, build_graph, failing_paths
-from maskc.verify.composition.mending import plan_mending
-from maskc.verify.composition.placement import plan_refreshes
 from maskc.verify.composition.rules import Judgement, judge
 
 __all__ = [

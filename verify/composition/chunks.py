@@ -12,13 +12,13 @@ from dataclasses import dataclass, replace
 
 from xdsl.ir import SSAValue
 
-from maskc.compiler.algebra.scalars import Field
 from maskc.compiler.dialects.gadget import SeparateOp
-from maskc.compiler.netlist import Property
-from maskc.compiler.passes.results import Site
+from maskc.compiler.dialects.sites import Site
+from maskc.compiler.passes.gadget.mending import Mendable
 from maskc.compiler.schemes.scheme import Gadget, Job
+from maskc.core.algebra.scalars import Field
+from maskc.core.netlist import Property
 from maskc.verify.composition.graph import Finding, GadgetGraph, Part, Use, stale_result
-from maskc.verify.composition.mending import Mendable
 
 
 @dataclass(eq=False)

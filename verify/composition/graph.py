@@ -13,16 +13,16 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation as Op
 from xdsl.ir import SSAValue
 
-from maskc.compiler.algebra.operations import Operation
-from maskc.compiler.algebra.scalars import Scalar
 from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.dialects.gadget import GadgetOp, GuardOp
 from maskc.compiler.dialects.leaves import Leaf, is_secret, location_of, scalar_of
+from maskc.compiler.dialects.sites import Site, result_sites
 from maskc.compiler.dialects.unrolling import run_kernel
-from maskc.compiler.errors import Location
-from maskc.compiler.interface import Direction
-from maskc.compiler.passes.results import Site, result_sites
 from maskc.compiler.schemes.scheme import Gadget, Job, Scheme
+from maskc.core.algebra.operations import Operation
+from maskc.core.algebra.scalars import Scalar
+from maskc.core.interface import Direction
+from maskc.core.support.errors import Location
 
 
 @dataclass(eq=False)

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 import networkx as nx
 
-from maskc.compiler.netlist import Property
+from maskc.compiler.passes.gadget.mending import Mendable
 from maskc.compiler.schemes.scheme import Job
+from maskc.core.netlist import Property
 from maskc.verify.composition.graph import Finding, GadgetGraph, Part, Use, stale_result
-from maskc.verify.composition.mending import Mendable
 
 
 def propagation_findings(graph: GadgetGraph, share_wise: set[Use]) -> list[Finding]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from maskc.compiler.netlist import Property
 from maskc.compiler.schemes.scheme import Gadget, Job, Rule
+from maskc.core.netlist import Property
 from maskc.verify.composition.chunks import chunk_findings, fits_chunks
 from maskc.verify.composition.expansion import expansion_findings
 from maskc.verify.composition.graph import Finding, GadgetGraph, Use, is_share_wise
@@ -20,7 +20,7 @@ class Judgement:
     """With no finding, the kernel is secure if its gadgets have the properties that they claim.
 
     A finding with a `result` leaves this kernel secure, but not what is then done with that result.
-    Under `Rule.WHOLE` that is not yet a proof: verify/whole.py must check the gadgets that claim nothing.
+    Under `Rule.WHOLE` that is not yet a proof: `whole` must check the gadgets that claim nothing.
     """
 
     rule: Rule

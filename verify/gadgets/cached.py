@@ -3,13 +3,13 @@
 import time
 from dataclasses import asdict
 
-from maskc.compiler.cache import load, store
-from maskc.compiler.netlist import Netlist, Property
-from maskc.compiler.source_digest import source_digest
-from maskc.verify.gadgets.checker import check
-from maskc.verify.gadgets.outcome import Outcome, Probe
+from maskc.core.netlist import Netlist, Property
+from maskc.core.support.cache import load, store
+from maskc.core.support.source_digest import source_digest
+from maskc.core.verdict import Verdict
+from maskc.verify.gadgets.outcome import GadgetOutcome, Probe
+from maskc.verify.gadgets.security import check
 from maskc.verify.gadgets.sweep import Progress, Workers
-from maskc.verify.verdict import Verdict
 
 
 def check_cached(
@@ -23,13 +23,13 @@ def check_cached(
     timeout: float | None = None,
     workers: Workers | None = None,
     progress: Progress | None = None,
-) -> Outcome:
+) -> GadgetOutcome:
     """As `check`. An entry serves the same wires and ports, the same question and the same checker."""
     content = netlist.wires, netlist.inputs, netlist.outputs
     key = repr((source_digest(), content, property, order, glitch, expose_products, proof_only))
     if entry := load(key):
         witness = tuple(Probe(**probe) for probe in entry["witness"])
-        return Outcome(Verdict(entry["verdict"]), witness, entry["reason"], entry["scope"])
+        return GadgetOutcome(Verdict(entry["verdict"]), witness, entry["reason"], entry["scope"])
     started = time.monotonic()
     outcome = check(
         netlist,

@@ -13,9 +13,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
+from maskc.core.support.deadline import Deadline
+from maskc.verify.gadgets.algebra.vectors import Vectors
 from maskc.verify.gadgets.bitsets import union
-from maskc.verify.gadgets.deadline import Deadline
-from maskc.verify.gadgets.vectors import Vectors
 
 Points = tuple[int, ...]
 

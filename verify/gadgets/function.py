@@ -9,23 +9,24 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 
-from maskc.compiler.errors import MaskcError
-from maskc.compiler.netlist import Netlist
-from maskc.verify.gadgets import encodings, wiring
-from maskc.verify.gadgets.bits import BitModel
+from maskc.core.netlist import Netlist
+from maskc.core.support.deadline import Deadline
+from maskc.core.support.errors import MaskcError
+from maskc.core.verdict import Verdict
+from maskc.verify.gadgets import wiring
+from maskc.verify.gadgets.algebra import encodings
+from maskc.verify.gadgets.algebra.bit_polynomials import BitModel
+from maskc.verify.gadgets.algebra.coefficients import coefficient_field
+from maskc.verify.gadgets.algebra.word_polynomials import WordModel
 from maskc.verify.gadgets.bitsets import members
-from maskc.verify.gadgets.coefficients import coefficient_field
-from maskc.verify.gadgets.deadline import Deadline
-from maskc.verify.gadgets.nonzero import check_function_with_nonzeros, has_nonzeros
-from maskc.verify.gadgets.outcome import Outcome
+from maskc.verify.gadgets.notions.nonzero_randoms import check_function_with_nonzeros, has_nonzeros
+from maskc.verify.gadgets.outcome import GadgetOutcome
 from maskc.verify.gadgets.scope import scope
-from maskc.verify.gadgets.words import WordModel
-from maskc.verify.verdict import Verdict
 
 _SAMPLES = 16
 
 
-def check_function(netlist: Netlist, spec: Netlist) -> Outcome:
+def check_function(netlist: Netlist, spec: Netlist) -> GadgetOutcome:
     """Decide whether, on all valid codewords, the outputs are valid codewords that decode to `spec` of
     the decoded inputs. `spec` has one plain port for each lane of each port, in order.
     """
@@ -41,7 +42,7 @@ def check_function(netlist: Netlist, spec: Netlist) -> Outcome:
     if unsettled:
         shortest = min(map(words.symbols.support, words.polynomials[unsettled[0]]), key=int.bit_count)
         if reason := comparison.sampled_counterexample([words.origins[x] for x in members(shortest)]):
-            return Outcome(Verdict.INSECURE, reason=reason, scope=f"The counterexample {holds}")
+            return GadgetOutcome(Verdict.INSECURE, reason=reason, scope=f"The counterexample {holds}")
         model = BitModel(joined, deadline)
         expansions = [model.expand(wire) for wire in unsettled]
         if terms := [term for bits in expansions for bit in bits or () for term in bit]:
@@ -52,11 +53,11 @@ def check_function(netlist: Netlist, spec: Netlist) -> Outcome:
                 point[wire] = point.get(wire, 0) | 1 << bit
             reason = comparison.mismatch(point)
             assert reason is not None
-            return Outcome(Verdict.INSECURE, reason=reason, scope=f"The counterexample {holds}")
+            return GadgetOutcome(Verdict.INSECURE, reason=reason, scope=f"The counterexample {holds}")
         if None in expansions:
             reason = "The outputs are too large to expand bit by bit, and no counterexample turned up."
-            return Outcome(Verdict.UNPROVEN, reason=reason)
-    return Outcome(Verdict.SECURE, scope=f"The proof {holds}")
+            return GadgetOutcome(Verdict.UNPROVEN, reason=reason)
+    return GadgetOutcome(Verdict.SECURE, scope=f"The proof {holds}")
 
 
 def _require_matching_ports(netlist: Netlist, spec: Netlist) -> None:

@@ -8,17 +8,17 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from maskc.compiler.algebra.scalars import GF2, Field
-from maskc.compiler.netlist import Netlist, Role
+from maskc.core.algebra.scalars import GF2, Field
+from maskc.core.netlist import Netlist, Role
+from maskc.core.support.deadline import Deadline
 from maskc.verify.gadgets import wiring
-from maskc.verify.gadgets.bits import BitModel
+from maskc.verify.gadgets.algebra.bit_polynomials import BitModel
+from maskc.verify.gadgets.algebra.distribution import dependence
+from maskc.verify.gadgets.algebra.elimination import MonomialTable
+from maskc.verify.gadgets.algebra.polynomials import Polynomial
+from maskc.verify.gadgets.algebra.resampling import resample
+from maskc.verify.gadgets.algebra.word_polynomials import WordModel
 from maskc.verify.gadgets.bitsets import echelon, union
-from maskc.verify.gadgets.deadline import Deadline
-from maskc.verify.gadgets.distribution import dependence
-from maskc.verify.gadgets.elimination import Table
-from maskc.verify.gadgets.polynomials import Polynomial
-from maskc.verify.gadgets.resampling import resample
-from maskc.verify.gadgets.words import WordModel
 
 _MOST_TERMS = 1 << 16  # in the bits of one probe set
 _SAMPLES = 8
@@ -35,7 +35,7 @@ class Needs:
         self.netlist = netlist
         self.field = field
         self.words = WordModel(netlist, field, deadline)
-        self.table = Table(self.words.symbols, self.words.polynomials, field, deadline)
+        self.table = MonomialTable(self.words.symbols, self.words.polynomials, field, deadline)
         self._deadline = deadline
         self._randoms = [i for i, wire in enumerate(netlist.wires) if wire.role is Role.RANDOM]
 
@@ -91,7 +91,9 @@ class Needs:
             else:
                 polynomials += bits
                 room -= size
-        table = Table(self._bits.symbols, [dict.fromkeys(bit, 1) for bit in polynomials], GF2, self._deadline)
+        table = MonomialTable(
+            self._bits.symbols, [dict.fromkeys(bit, 1) for bit in polynomials], GF2, self._deadline
+        )
         parts = [
             dependence(table.symbols, part, self._deadline)
             for part in _independent_parts(table, table.simplify(table.rows))
@@ -117,7 +119,7 @@ class Needs:
         return found
 
 
-def _independent_parts(table: Table, rows: Sequence[int]) -> list[tuple[Polynomial, ...]]:
+def _independent_parts(table: MonomialTable, rows: Sequence[int]) -> list[tuple[Polynomial, ...]]:
     """The rows, in groups that have no random in common."""
     pivots, fixed = echelon(rows, table.random_terms)
     groups = {0: fixed}

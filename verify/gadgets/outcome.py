@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from maskc.verify.verdict import Verdict
+from maskc.core.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Probe:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class GadgetOutcome:
     verdict: Verdict
     witness: tuple[Probe, ...] = ()  # a smallest failing set
     reason: str = ""  # why it fails, or why it is unproven

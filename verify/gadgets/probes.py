@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from maskc.compiler.algebra.operations import Kind
-from maskc.compiler.netlist import Netlist
+from maskc.core.algebra.operations import Kind
+from maskc.core.netlist import Netlist
+from maskc.core.support.deadline import Deadline
 from maskc.verify.gadgets import wiring
-from maskc.verify.gadgets.deadline import Deadline
 from maskc.verify.gadgets.needs import Needs
 
 
 @dataclass(frozen=True)
-class Site:
+class ProbeSite:
     """One probe's worth of observation."""
 
     wires: tuple[int, ...]  # the probed wire; or a rectangle, or for PINI one index of every output
@@ -46,13 +46,13 @@ def site(
     wires: Sequence[int],
     index: int | None = None,
     cost: int = 1,
-) -> Site:
+) -> ProbeSite:
     observed = tuple(sorted(frozenset().union(*(seen[wire] for wire in wires))))
     rows = set(map(needs.table.vectors.normalised, needs.rows(observed))) - {0}
-    return Site(tuple(wires), observed, tuple(sorted(rows)), index, cost)
+    return ProbeSite(tuple(wires), observed, tuple(sorted(rows)), index, cost)
 
 
-def on_each_output_share(needs: Needs, seen: Sequence[frozenset[int]]) -> list[Site]:
+def on_each_output_share(needs: Needs, seen: Sequence[frozenset[int]]) -> list[ProbeSite]:
     shares = output_shares(needs.netlist)
     return [site(needs, seen, [wire], index) for index, wires in shares.items() for wire in wires]
 
@@ -66,11 +66,11 @@ def output_shares(netlist: Netlist) -> dict[int, list[int]]:
     return shares
 
 
-def undominated(sites: Sequence[Site], deadline: Deadline) -> list[Site]:
+def undominated(sites: Sequence[ProbeSite], deadline: Deadline) -> list[ProbeSite]:
     """Without the inner probes that see no more than another does. Swapping one for that other keeps
     a failing set failing and no larger, since a probe on an output never earns the simulator more.
     """
-    kept: list[Site] = []
+    kept: list[ProbeSite] = []
     holders: dict[int, list[set[int]]] = defaultdict(list)
     for candidate in sorted(sites, key=lambda site: (site.output_index is None, -len(site.rows))):
         deadline.check()

@@ -1,8 +1,8 @@
 """How far a result carries beyond the types that it was found for."""
 
-from maskc.compiler.netlist import Netlist
-from maskc.verify.gadgets.bits import distinct_lanes
-from maskc.verify.gadgets.words import WordModel
+from maskc.core.netlist import Netlist
+from maskc.verify.gadgets.algebra.bit_polynomials import distinct_lanes
+from maskc.verify.gadgets.algebra.word_polynomials import WordModel
 
 
 def scope(netlist: Netlist, words: WordModel, *, on_bits: bool) -> str:

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from maskc.core.support.deadline import Deadline
 from maskc.verify.gadgets.bitsets import members, union
-from maskc.verify.gadgets.deadline import Deadline
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,15 @@
 
 from math import comb
 
-from maskc.compiler.algebra.scalars import GF2
-from maskc.compiler.netlist import Netlist, Property
-from maskc.verify.gadgets import lanes
-from maskc.verify.gadgets.checker import notion_of, require_meaningful
-from maskc.verify.gadgets.coefficients import coefficient_field
-from maskc.verify.gadgets.deadline import Deadline
+from maskc.core.algebra.scalars import GF2
+from maskc.core.netlist import Netlist, Property
+from maskc.core.support.deadline import Deadline
+from maskc.verify.gadgets.algebra.coefficients import coefficient_field
 from maskc.verify.gadgets.dependent_sets import DependentSets
-from maskc.verify.gadgets.nonzero import has_few_sets, has_nonzeros
-from maskc.verify.gadgets.public_output import NotLinear
+from maskc.verify.gadgets.notions import lane_ni
+from maskc.verify.gadgets.notions.nonzero_randoms import has_few_sets, has_nonzeros
+from maskc.verify.gadgets.notions.public_output import NotLinear
+from maskc.verify.gadgets.security import notion_of, require_meaningful
 
 # For each of the two searches: a limit of well under a second, and a patient one of about ten.
 _MOST_SETS_OF_RANDOMS = 1000, 2_000_000
@@ -25,7 +25,7 @@ def is_enumerable(netlist: Netlist, property: Property, order: int, *, patient: 
         return True
     if has_nonzeros(netlist):
         return has_few_sets(netlist, order)
-    if property is Property.CNI and (parts := lanes.separate_lanes(netlist)):
+    if property is Property.CNI and (parts := lane_ni.separate_lanes(netlist)):
         return all(is_enumerable(part, Property.LANE_NI, order, patient=patient) for part in parts)
     if (field := coefficient_field(netlist)) != GF2:
         try:

@@ -12,11 +12,11 @@ from ctypes import c_bool
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from maskc.core.support.workers import Cluster
 from maskc.verify.gadgets.dependent_sets import DependentSets
-from maskc.verify.gadgets.notions import NonInterference, Notion, Ruling
-from maskc.verify.gadgets.probes import Site
+from maskc.verify.gadgets.notions.simulation import NonInterference, Notion, SetRuling
+from maskc.verify.gadgets.probes import ProbeSite
 from maskc.verify.gadgets.search import Search
-from maskc.verify.workers import Cluster
 
 Progress = Callable[[int, int], None]
 Workers = int | Cluster
@@ -26,15 +26,15 @@ _SECONDS_ALONE = 0.3  # shorter sweeps are over before other processes would hel
 
 @dataclass
 class Findings:
-    failing: list[tuple[Site, ...]] = field(default_factory=list)
-    undecided: tuple[Site, ...] | None = None  # the first such set
+    failing: list[tuple[ProbeSite, ...]] = field(default_factory=list)
+    undecided: tuple[ProbeSite, ...] | None = None  # the first such set
     used_bits: bool = False
 
-    def note(self, chosen: tuple[Site, ...], ruling: Ruling) -> None:
-        self.used_bits |= ruling is not Ruling.PASSES
-        if ruling is Ruling.FAILS:
+    def note(self, chosen: tuple[ProbeSite, ...], ruling: SetRuling) -> None:
+        self.used_bits |= ruling is not SetRuling.PASSES
+        if ruling is SetRuling.FAILS:
             self.failing.append(chosen)
-        elif ruling is Ruling.UNDECIDED and self.undecided is None:
+        elif ruling is SetRuling.UNDECIDED and self.undecided is None:
             self.undecided = chosen
 
     def absorb(self, other: "Findings") -> None:
@@ -93,7 +93,7 @@ class _Tasks:
         self.combining = [site for site in self.sites if notion.combines(site)]
 
     @cached_property
-    def _plan(self) -> tuple[list[Site], Search | DependentSets]:
+    def _plan(self) -> tuple[list[ProbeSite], Search | DependentSets]:
         notion = self.notion
         if masks := notion.masks(self.combining):
             return self.combining, DependentSets(masks, notion.table.vectors, notion.deadline)
@@ -116,12 +116,12 @@ class _Tasks:
         def visit(probes: tuple[int, ...]) -> bool:
             chosen = [sites[probe] for probe in probes]
             ruling = notion.judge(chosen)
-            if ruling is Ruling.PASSES:
+            if ruling is SetRuling.PASSES:
                 return False
             findings.note(tuple(chosen), ruling)
-            if ruling is Ruling.UNDECIDED:
+            if ruling is SetRuling.UNDECIDED:
                 return self._proof_only
-            return ruling is Ruling.FAILS and not wants_all
+            return ruling is SetRuling.FAILS and not wants_all
 
         search.run(first, size, visit)
         return findings

@@ -3,9 +3,9 @@
 from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import lru_cache
 
-from maskc.compiler.algebra.operations import Kind, Operation
-from maskc.compiler.algebra.scalars import Field, Scalar
-from maskc.compiler.netlist import Netlist, Port, Role, Wire
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.scalars import Field, Scalar
+from maskc.core.netlist import Netlist, Port, Role, Wire
 from maskc.verify.gadgets.bitsets import echelon
 
 

@@ -8,21 +8,21 @@ concrete     the reading in plain integers, on `memory`;  calls  calls functions
 timing       what a run costs in cycles
 """
 
-from maskc.verify.machine.calls import Machine, Run
-from maskc.verify.machine.decoder import UnknownInstruction
+from maskc.verify.machine.armv7m.calls import CallRecord, Machine
+from maskc.verify.machine.armv7m.decoder import UnknownInstruction
+from maskc.verify.machine.armv7m.timing import DEFAULT, PESSIMISTIC, TimingRules
 from maskc.verify.machine.image import Image, Segment, Symbol
 from maskc.verify.machine.state import Fault
-from maskc.verify.machine.timing import DEFAULT, PESSIMISTIC, Rules
 
 __all__ = [
     "DEFAULT",
     "PESSIMISTIC",
+    "CallRecord",
     "Fault",
     "Image",
     "Machine",
-    "Rules",
-    "Run",
     "Segment",
     "Symbol",
+    "TimingRules",
     "UnknownInstruction",
 ]

@@ -1,6 +1,6 @@
 """The concrete reading of the machine: a word is a Python integer."""
 
-from maskc.verify.machine.instruction import REGISTER_COUNT, SP, WORD
+from maskc.verify.machine.armv7m.instruction import REGISTER_COUNT, SP, WORD
 from maskc.verify.machine.memory import Memory
 from maskc.verify.machine.state import Fault, State
 

@@ -16,8 +16,8 @@ from elftools.elf.sections import Symbol as ElfSymbol
 from elftools.elf.sections import SymbolTableSection
 from elftools.elf.segments import Segment as ElfSegment
 
-from maskc.compiler.errors import MaskcError
-from maskc.compiler.interface import RAM_TABLE
+from maskc.core.interface import RAM_TABLE
+from maskc.core.support.errors import MaskcError
 
 LARGEST_IMAGE = 256 << 20  # bytes, of the file and of the memory that it asks for
 _SRAM = range(0x20000000, 0x40000000)  # in the memory map of Armv7-M

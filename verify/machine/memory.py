@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable
 
-from maskc.compiler.errors import MaskcError
+from maskc.core.support.errors import MaskcError
 from maskc.verify.machine.image import Segment
 from maskc.verify.machine.state import Fault
 

@@ -7,7 +7,7 @@ The descriptions never look inside a `V`. They only hand it to the methods below
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
-from maskc.compiler.errors import MaskcError
+from maskc.core.support.errors import MaskcError
 
 V = TypeVar("V")
 

@@ -6,7 +6,7 @@ output shares, `counting` and enumerator.c walk through the wire sets, and the `
 """
 
 from maskc.verify.random_probing.cached import count_cached
-from maskc.verify.random_probing.checker import count_failures
-from maskc.verify.random_probing.failures import Failures, Notion
+from maskc.verify.random_probing.failing_sets import count_failures
+from maskc.verify.random_probing.failures import Failures, RandomProbingNotion
 
-__all__ = ["Failures", "Notion", "count_cached", "count_failures"]
+__all__ = ["Failures", "RandomProbingNotion", "count_cached", "count_failures"]

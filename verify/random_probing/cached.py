@@ -2,16 +2,16 @@
 
 from dataclasses import asdict
 
-from maskc.compiler.cache import load, store
-from maskc.compiler.netlist import Netlist
-from maskc.compiler.source_digest import source_digest
-from maskc.verify.random_probing.checker import Progress, count_failures
-from maskc.verify.random_probing.failures import Failures, Notion
+from maskc.core.netlist import Netlist
+from maskc.core.support.cache import load, store
+from maskc.core.support.source_digest import source_digest
+from maskc.verify.random_probing.failing_sets import Progress, count_failures
+from maskc.verify.random_probing.failures import Failures, RandomProbingNotion
 
 
 def count_cached(
     netlist: Netlist,
-    notion: Notion,
+    notion: RandomProbingNotion,
     order: int | None = None,
     size: int | None = None,
     *,

@@ -23,7 +23,7 @@ _STEP = 20  # hundredths of a bit between the rates that are tried first
 _RATES = np.arange(-25_000, 0, _STEP) / 100
 
 
-class Notion(Enum):
+class RandomProbingNotion(Enum):
     RP = "rp"
     RPC = "rpc"
     RPE = "rpe"
@@ -31,7 +31,7 @@ class Notion(Enum):
 
 @dataclass(frozen=True)
 class Failures:
-    notion: Notion
+    notion: RandomProbingNotion
     order: int
     wires: int
     size: int  # of the largest sets that were enumerated

@@ -6,24 +6,24 @@ The enumerator asks a judge only about what its own elimination leaves open.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from maskc.compiler.algebra.scalars import GF2
-from maskc.compiler.netlist import Netlist
-from maskc.verify.gadgets.bits import BitModel, distinct_lanes
+from maskc.core.algebra.scalars import GF2
+from maskc.core.netlist import Netlist
+from maskc.core.support.deadline import Deadline
+from maskc.verify.gadgets.algebra.bit_polynomials import BitModel, distinct_lanes
+from maskc.verify.gadgets.algebra.distribution import dependence
+from maskc.verify.gadgets.algebra.elimination import MonomialTable
+from maskc.verify.gadgets.algebra.polynomials import ZERO, Polynomial, Symbols
+from maskc.verify.gadgets.algebra.word_polynomials import WordModel
 from maskc.verify.gadgets.bitsets import union
-from maskc.verify.gadgets.deadline import Deadline
-from maskc.verify.gadgets.distribution import dependence
-from maskc.verify.gadgets.elimination import Table
 from maskc.verify.gadgets.needs import Bounds, Needs
-from maskc.verify.gadgets.polynomials import ZERO, Polynomial, Symbols
 from maskc.verify.gadgets.scope import scope
-from maskc.verify.gadgets.words import WordModel
 from maskc.verify.random_probing.bias import influences
 
 MOST_ENUMERATED_BITS = 3  # in a wider field, few sets have few enough bits to count their distribution
 _MOST_SUMMED = 12  # polynomials whose sums are all tried
 
 
-class Judge(ABC):
+class WireJudge(ABC):
     symbols: Symbols
     polynomials: Sequence[Polynomial]  # by wire
     scope: str  # a phrase to follow `hold`
@@ -36,7 +36,7 @@ class Judge(ABC):
         """
 
 
-class OnBits(Judge):
+class OnBits(WireJudge):
     """Exact, for a gadget in which every bit position runs the same Boolean circuit."""
 
     def __init__(
@@ -65,7 +65,7 @@ class OnBits(Judge):
         return self._known[function]
 
 
-class OnOwnTypes(Judge):
+class OnOwnTypes(WireJudge):
     """For any gadget, in its own types. Exact as long as few enough bits are left to enumerate, and slow."""
 
     is_canonical = False
@@ -79,7 +79,7 @@ class OnOwnTypes(Judge):
         return self._needs.on_bits(wires)
 
 
-class OnAnyRing(Judge):
+class OnAnyRing(WireJudge):
     """Shares that are enough by identities on whole values. Fewer may do, so failures are over-counted."""
 
     def __init__(self, netlist: Netlist, words: WordModel, deadline: Deadline) -> None:
@@ -88,7 +88,7 @@ class OnAnyRing(Judge):
         self._deadline = deadline
 
     def needs(self, left: Sequence[Polynomial], wires: Sequence[int]) -> Bounds:
-        table = Table(self.symbols, [dict.fromkeys(each, 1) for each in left], GF2, self._deadline)
+        table = MonomialTable(self.symbols, [dict.fromkeys(each, 1) for each in left], GF2, self._deadline)
         return Bounds(0, table.shares(table.simplify(table.rows)))
 
 
@@ -119,7 +119,7 @@ def _monomials(words: WordModel) -> list[Polynomial]:
     return [frozenset(terms) for terms in words.polynomials]
 
 
-def choose_judge(netlist: Netlist, deadline: Deadline, *, any_ring: bool) -> Judge:
+def choose_judge(netlist: Netlist, deadline: Deadline, *, any_ring: bool) -> WireJudge:
     words = WordModel(netlist, GF2, deadline)
     if any_ring:
         return OnAnyRing(netlist, words, deadline)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from maskc.compiler.netlist import Netlist, Role
+from maskc.core.netlist import Netlist, Role
 from maskc.verify.gadgets.wiring import shared
 
 

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from maskc.compiler.leak_rate import power
-from maskc.compiler.netlist import Netlist
-from maskc.verify.random_probing.failures import Coefficients, Failures, Notion
+from maskc.core.netlist import Netlist
+from maskc.core.verdict import Verdict
+from maskc.verify.random_probing.failures import Coefficients, Failures, RandomProbingNotion
+from maskc.verify.random_probing.leak_rate import power
 from maskc.verify.random_probing.wires import output_shares, reread_outputs
-from maskc.verify.verdict import Verdict
 
 
 def judge(failures: Failures) -> tuple[Verdict, str]:
@@ -29,7 +29,7 @@ def judge(failures: Failures) -> tuple[Verdict, str]:
 def facts(netlist: Netlist, failures: Failures) -> dict[str, Any]:
     def listed(coefficients: Coefficients) -> Any:
         lists = {event: list(counts[1:]) for event, counts in coefficients.items()}
-        return lists if failures.notion is Notion.RPE else lists["f"]
+        return lists if failures.notion is RandomProbingNotion.RPE else lists["f"]
 
     verdict, reason = judge(failures)
     witness, outputs = failures.witness if verdict is Verdict.INSECURE else (), output_shares(netlist)
@@ -45,7 +45,7 @@ def facts(netlist: Netlist, failures: Failures) -> dict[str, Any]:
         "wires": failures.wires,
         "max_size": failures.size,
         "coefficients": listed(failures.coefficients),
-        **(parts if failures.notion is Notion.RPE else {}),
+        **(parts if failures.notion is RandomProbingNotion.RPE else {}),
         "fails_without_leak": bool(failures.coefficients["f"][0]),
         "exact": failures.is_exact,
         "coefficients_at_least": listed(failures.at_least),
@@ -85,7 +85,7 @@ def notes(netlist: Netlist, failures: Failures) -> list[str]:
             "those reads leak"
             if reread
             else "the simulator can spare either input but not both"
-            if failures.notion is Notion.RPE
+            if failures.notion is RandomProbingNotion.RPE
             else f"{failures.order} of each output's shares are seen"
         )
         stricter = "; ".join(row.strip() for row in _table(failures.bounding))

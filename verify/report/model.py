@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from enum import Enum
 from typing import Any
 
-from maskc.compiler.algebra.matrices import Matrix
-from maskc.compiler.errors import Location
+from maskc.core.algebra.matrices import Matrix
+from maskc.core.support.errors import Location
+from maskc.core.verdict import Verdict
 from maskc.verify.binary.outcome import on_chips
 from maskc.verify.report.drawing import Drawing
 from maskc.verify.report.plot import Plot
-from maskc.verify.verdict import Verdict
 
 FORMAT = 1
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from maskc.compiler.errors import Location
+from maskc.core.support.errors import Location
 
 _LONGEST_LINE = 200
 

@@ -8,10 +8,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from maskc.compiler.leak_rate import power
+from maskc.core.verdict import Verdict
+from maskc.verify.random_probing.leak_rate import power
 from maskc.verify.report.model import Basis, RandomProbing, Remark, Report
 from maskc.verify.report.wording import bit_probing_order, counted, reach, spelt, steps
-from maskc.verify.verdict import Verdict
 
 STYLES = {Verdict.SECURE: "bold green", Verdict.INSECURE: "bold red", Verdict.UNPROVEN: "bold yellow"}
 _MOST_REMARKS = 5

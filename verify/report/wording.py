@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Mapping
 
-from maskc.compiler.algebra.matrices import Matrix
-from maskc.compiler.leakage_model import VALUE, Bus, LeakageModel
-from maskc.compiler.model_file import load_model
 from maskc.compiler.schemes.scheme import Rule
+from maskc.core.algebra.matrices import Matrix
+from maskc.core.chip.leakage import VALUE, Bus, LeakageModel
+from maskc.core.chip.model_file import load_model
 from maskc.verify.report.model import Basis, EncodingSummary
 
 NOT_MODELLED = "Nothing is said of glitches, coupling, faults, interrupts or any piece of silicon."

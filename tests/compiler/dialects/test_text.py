@@ -7,10 +7,11 @@ import sys
 import pytest
 from xdsl.utils.exceptions import VerifyException
 
-from maskc import pipeline
 from maskc.backends.c.writer import write_c
-from maskc.backends.planner import make_plan
+from maskc.backends.plan.planner import make_plan
+from maskc.compiler import pipeline
 from maskc.compiler.dialects.text import parse_module, print_module
+from maskc.compiler.options import Options
 from maskc.compiler.schemes.registry import make_scheme
 from support.compiling import function
 from support.language import load
@@ -23,7 +24,7 @@ LOOP = function(
 
 
 def emit(folder, source, stage):
-    return pipeline.emit(load(folder, source), ["f"], pipeline.Options(), stage)
+    return pipeline.emit(load(folder, source), ["f"], Options(), stage)
 
 
 @pytest.mark.parametrize("stage", pipeline.STAGES)
@@ -41,7 +42,7 @@ def test_round_trip(tmp_path, seed, stage):
 def test_what_is_read_back_compiles_to_the_same_code(tmp_path, seed):
     source = random_program(seed, 40).source
     gadgets, shares = (parse_module(emit(tmp_path, source, stage)) for stage in ("gadget", "share"))
-    direct = pipeline.expand(pipeline.mask(load(tmp_path, source), "f", pipeline.Options()))
+    direct = pipeline.expand(pipeline.mask(load(tmp_path, source), "f", Options()))
     modules = [direct, shares, pipeline.expand(pipeline.bind(gadgets, make_scheme("isw", 1)))]
     assert len({write_c("toy", {"f": make_plan(module)}, True).text for module in modules}) == 1
 
@@ -88,7 +89,8 @@ def test_a_wrong_result_type_is_rejected(type, complaint):
 
 def test_the_output_does_not_depend_on_hashing(tmp_path):
     (tmp_path / "main.mask").write_text(random_program(3, 100).source)
-    script = "from maskc.pipeline import *; print(translate(load('main.mask'), ['f'], Options(), 'toy').code)"
+    script = "from maskc.translation import *; from maskc.compiler.frontend.library import load; "
+    script += "print(translate(load('main.mask'), ['f'], Options(), 'toy').code)"
     outputs = {
         subprocess.check_output(
             [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": seed}

@@ -6,10 +6,10 @@ import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
 
 import maskc
-from maskc.compiler.algebra.operations import Kind
-from maskc.compiler.errors import SourceError
-from maskc.verify.rewrites import check_rewrite
-from maskc.verify.verdict import Verdict
+from maskc.core.algebra.operations import Kind
+from maskc.core.support.errors import SourceError
+from maskc.core.verdict import Verdict
+from maskc.verify.rewrites.equivalence import check_rewrite
 from support import ROOT
 from support.compiling import function, jobs, mask, needs_arm, run, translate
 from support.language import load

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from maskc.compiler.errors import MaskcError, SourceError
 from maskc.compiler.frontend.program import Program
+from maskc.core.support.errors import MaskcError, SourceError
 from support.language import export, load, run
 
 

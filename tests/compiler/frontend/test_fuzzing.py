@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from maskc.compiler import limits
-from maskc.compiler.errors import SourceError
+from maskc.core.support import limits
+from maskc.core.support.errors import SourceError
 from support import mutants
 from support.language import load, run
 

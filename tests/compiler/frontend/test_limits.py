@@ -2,10 +2,10 @@
 
 import pytest
 
-from maskc.compiler import limits
-from maskc.compiler.errors import MaskcError, SourceError
 from maskc.compiler.frontend import unroller
 from maskc.compiler.frontend.budget import Budget
+from maskc.core.support import limits
+from maskc.core.support.errors import MaskcError, SourceError
 from support.language import export, load, run
 
 

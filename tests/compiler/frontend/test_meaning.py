@@ -5,8 +5,8 @@ import random
 import galois
 import pytest
 
-from maskc.compiler.errors import MaskcError
 from maskc.compiler.frontend.trace import CallScope, LoopScope
+from maskc.core.support.errors import MaskcError
 from support.language import export, load, run
 
 PROGRAM = """

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from maskc.compiler.errors import SourceError
+from maskc.core.support.errors import SourceError
 from support.language import export, load
 
 AROUND_A_BODY = """field F = GF(2^8, 0x11b)

@@ -2,11 +2,11 @@
 
 import pytest
 
-from maskc import pipeline
-from maskc.compiler.algebra.operations import Kind
-from maskc.compiler.errors import MaskcError
+from maskc.compiler.frontend.interpreter import interpret
 from maskc.compiler.schemes.registry import SCHEMES, make_scheme
 from maskc.compiler.schemes.scheme import Job, Rule, Scheme
+from maskc.core.algebra.operations import Kind
+from maskc.core.support.errors import MaskcError
 from support.compiling import function, jobs, needs_arm, run, translate
 from support.language import load
 
@@ -62,6 +62,4 @@ def test_a_new_scheme_goes_through_the_pipeline(tmp_path, monkeypatch, target):
     translation = translate(tmp_path, source, scheme="reversed", target=target, harden="none")
     arguments = {"x": b"\x53", "y": b"\x1c", "p": b"\x07"}
     assert jobs(translation.masked["toy_f_kernel"])["pow"] == 1
-    assert run(tmp_path, translation, [arguments]) == [
-        pipeline.interpret(load(tmp_path, source), "f", arguments)
-    ]
+    assert run(tmp_path, translation, [arguments]) == [interpret(load(tmp_path, source), "f", arguments)]

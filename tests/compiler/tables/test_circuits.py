@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import pytest
 
-from maskc.compiler.algebra.linear_maps import identity_map
-from maskc.compiler.algebra.operations import Kind, apply_linear
-from maskc.compiler.algebra.scalars import U8, U16, U32, Field
-from maskc.compiler.builder import Builder
-from maskc.compiler.rewrites import Rewrite
 from maskc.compiler.tables.and_circuits import and_circuits
 from maskc.compiler.tables.polynomials import polynomial_circuit
 from maskc.compiler.tables.power_maps import find_power_map, power_circuit
 from maskc.compiler.tables.slices import sliced_circuit
-from maskc.verify.rewrites import check_rewrite
-from maskc.verify.verdict import Verdict
+from maskc.core.algebra.linear_maps import identity_map
+from maskc.core.algebra.operations import Kind, apply_linear
+from maskc.core.algebra.scalars import U8, U16, U32, Field
+from maskc.core.builder import Builder
+from maskc.core.rewrites import Rewrite
+from maskc.core.verdict import Verdict
+from maskc.verify.rewrites.equivalence import check_rewrite
 from support.tables import AES, INVERSE_AES, PRESENT, F, disguised_power, random_entries, table
 
 F16 = Field(4, 0x13)

@@ -7,13 +7,13 @@ from cryptography.hazmat.decrepit.ciphers.algorithms import TripleDES
 from cryptography.hazmat.primitives.ciphers import Cipher, modes
 
 import maskc
-from maskc.compiler import limits
-from maskc.compiler.errors import SourceError
 from maskc.compiler.frontend.interpreter import interpret
 from maskc.compiler.schemes.registry import SCHEMES
 from maskc.compiler.tables import choice
-from maskc.verify.rewrites import check_rewrite
-from maskc.verify.verdict import Verdict
+from maskc.core.support import limits
+from maskc.core.support.errors import SourceError
+from maskc.core.verdict import Verdict
+from maskc.verify.rewrites.equivalence import check_rewrite
 from support import ROOT
 from support.compiling import function, jobs, mask, needs_arm, run, translate
 from support.language import load

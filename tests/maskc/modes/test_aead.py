@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from maskc.compiler.interface import Direction, Purpose
+from maskc.core.interface import Direction, Purpose
 from support import ascon
 from support.mode_library import (
     AAD,

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import maskc
-from maskc import pipeline
-from maskc.modes.library import Plan
+from maskc.compiler.frontend.library import load
+from maskc.modes.library import ModeRequest
 from support import ascon
 from support.mode_library import (
     AAD,
@@ -135,7 +135,7 @@ def test_sizes_that_the_standard_forbids(direction, sizes):
 
 @pytest.mark.parametrize("size", [0, 16, 37])
 def test_the_reference_that_bench_checks_against(size):
-    plan = Plan(pipeline.load("ascon"), maskc.Mode("ascon"), maskc.Options())
+    plan = ModeRequest(load("ascon"), maskc.Mode("ascon"), maskc.Options())
     assert plan.kernels
     expected = b"".join(ascon.seal(KEY, NONCE, b"", TEXT[:size]))
     assert plan.definition.reference(plan.program, KEY, NONCE, TEXT[:size]) == expected

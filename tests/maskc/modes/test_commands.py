@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import maskc
-from maskc import pipeline
-from maskc.modes.library import Plan
-from maskc.toolchain import HOST_CC, execute
+from maskc.compiler.frontend.library import load
+from maskc.core.support.toolchain import HOST_CC, execute
+from maskc.modes.library import ModeRequest
 from support.mode_library import TOY_CIPHER
 
 QUICK = ("own.mask", "--mode", "gcm", "--target", "c")
@@ -113,7 +113,7 @@ def test_verify_finds_a_missing_refresh_in_a_kernel_of_the_mode(cli):
 
 def record(count, *, forged=False, plaintext=None, tag=None):
     """From the interpreter, since no library knows this cipher."""
-    plan = Plan(pipeline.load("own.mask", needs_export=False), maskc.Mode("gcm"), maskc.Options())
+    plan = ModeRequest(load("own.mask", needs_export=False), maskc.Mode("gcm"), maskc.Options())
     assert plan.kernels
     key, iv, text = map(random.Random(count).randbytes, (24, 12, 70))
     sealed = plan.definition.reference(plan.program, key, iv, text)

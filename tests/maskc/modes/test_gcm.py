@@ -6,8 +6,8 @@ import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from maskc.compiler.algebra.scalars import Field
-from maskc.compiler.interface import Purpose
+from maskc.core.algebra.scalars import Field
+from maskc.core.interface import Purpose
 from support.mode_library import (
     AAD,
     ERROR_LENGTH,

@@ -7,9 +7,9 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 import maskc
-from maskc.boards import MPS2_AN386
-from maskc.cost import Caller
-from maskc.toolchain import ARM_CC, compile_objects, execute
+from maskc.core.support.toolchain import ARM_CC, compile_objects, execute
+from maskc.firmware.boards import MPS2_AN386
+from maskc.firmware.cost import Caller
 from maskc.verify.machine import Image
 from support import SHARED, needs_shared
 from support.c_programs import STRICT

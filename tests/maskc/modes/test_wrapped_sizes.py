@@ -2,8 +2,8 @@
 
 import pytest
 
-from maskc.boards import MPS2_AN386
-from maskc.cost import Caller
+from maskc.firmware.boards import MPS2_AN386
+from maskc.firmware.cost import Caller
 from maskc.verify.machine import Image
 from support.c_programs import STRICT
 from support.compiling import needs_arm

@@ -1,6 +1,6 @@
 import pytest
 
-from maskc.compiler.model_file import load_model
+from maskc.core.chip.model_file import load_model
 from maskc.verify.binary import check_binary, parse_argument
 from support.thumb import assemble
 

@@ -2,15 +2,17 @@
 
 import pytest
 
-from maskc import pipeline
-from maskc.compiler.errors import SourceError
-from maskc.compiler.netlist import Property
-from maskc.compiler.schemes import isw
+from maskc.compiler import pipeline
+from maskc.compiler.frontend.library import load
+from maskc.compiler.options import Options
+from maskc.compiler.schemes.boolean import isw
 from maskc.compiler.schemes.registry import SCHEMES
 from maskc.compiler.schemes.scheme import Claim, Job, Rule
+from maskc.core.netlist import Property
+from maskc.core.support.errors import SourceError
+from maskc.core.verdict import Verdict
 from maskc.verify.composition import failing_paths, tight
 from maskc.verify.gadgets import check
-from maskc.verify.verdict import Verdict
 from support.compiling import function, jobs, mask, translate
 from support.flattening import flatten
 
@@ -117,7 +119,7 @@ def test_nothing_is_emitted_that_the_rule_does_not_cover(tmp_path, monkeypatch, 
 
 
 def test_the_bitsliced_rounds_need_no_refresh():
-    masked = pipeline.mask(pipeline.load("aes_bitsliced"), "encrypt2", pipeline.Options(order=3))
+    masked = pipeline.mask(load("aes_bitsliced"), "encrypt2", Options(order=3))
     randoms = sum(use.gadget.netlist.random_count for use in masked.graph.uses if use.gadget)
     assert jobs(masked)["refresh"] == jobs(masked)["decode"] and not masked.judgement.findings
     assert 160 * 6 <= randoms / 2 <= 160 * 6 + 8 * 12

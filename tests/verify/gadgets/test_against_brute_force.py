@@ -4,10 +4,17 @@ import random
 
 import pytest
 
-from maskc.compiler.algebra.scalars import GF2, Word
-from maskc.compiler.netlist import Property
-from maskc.verify.gadgets import bits, check, coefficients, distribution, vectors, words
-from maskc.verify.verdict import Verdict
+from maskc.core.algebra.scalars import GF2, Word
+from maskc.core.netlist import Property
+from maskc.core.verdict import Verdict
+from maskc.verify.gadgets import check
+from maskc.verify.gadgets.algebra import (
+    bit_polynomials,
+    coefficients,
+    distribution,
+    vectors,
+    word_polynomials,
+)
 from support import gadget_zoo as zoo
 from support.brute_force import BruteForce
 from support.gadget_zoo import GF4
@@ -110,10 +117,10 @@ def test_textbook_gadgets(original, notion):
     ("module", "limit", "value"),
     [
         (distribution, "MOST_VARIABLES", 0),
-        (bits, "_MOST_WORK", 0),
-        (words, "_LARGEST_PRODUCT", 1),
-        (words, "_MOST_TERMS", 12),
-        (words, "_MOST_IMAGES", 0),
+        (bit_polynomials, "_MOST_WORK", 0),
+        (word_polynomials, "_LARGEST_PRODUCT", 1),
+        (word_polynomials, "_MOST_TERMS", 12),
+        (word_polynomials, "_MOST_IMAGES", 0),
     ],
 )
 def test_a_size_limit_never_gives_a_wrong_verdict(monkeypatch, module, limit, value):

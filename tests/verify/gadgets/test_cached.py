@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from maskc.compiler.netlist import Property
+from maskc.core.netlist import Property
+from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import cached, check, check_cached
-from maskc.verify.verdict import Verdict
 from support import gadget_zoo as zoo
 
 WEAK = zoo.build(zoo.weak_refresh, 3)

@@ -5,12 +5,12 @@ import random
 
 import pytest
 
-from maskc.compiler.algebra.operations import Kind
-from maskc.compiler.algebra.scalars import GF2, U8, U32, Field
-from maskc.compiler.errors import MaskcError
-from maskc.compiler.netlist import Property
+from maskc.core.algebra.operations import Kind
+from maskc.core.algebra.scalars import GF2, U8, U32, Field
+from maskc.core.netlist import Property
+from maskc.core.support.errors import MaskcError
+from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import Probe, check, sweep
-from maskc.verify.verdict import Verdict
 from support import gadget_zoo as zoo
 from support.gadget_zoo import GF4, GF256, Builder
 

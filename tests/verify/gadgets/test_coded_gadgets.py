@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from maskc.compiler.algebra.operations import Kind
-from maskc.compiler.algebra.scalars import GF2, U8, U32
-from maskc.compiler.errors import MaskcError
-from maskc.compiler.netlist import Property
+from maskc.core.algebra.operations import Kind
+from maskc.core.algebra.scalars import GF2, U8, U32
+from maskc.core.netlist import Property
+from maskc.core.support.errors import MaskcError
+from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check, check_function, is_enumerable, sweep, write_sage
-from maskc.verify.verdict import Verdict
 from support import coded_gadgets as coded
 from support import gadget_zoo as zoo
 from support.coded_gadgets import GF2_128, GF16, Coded, cauchy_code

@@ -6,10 +6,11 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
-from maskc.compiler.algebra.scalars import GF2
-from maskc.compiler.netlist import Property
-from maskc.verify.gadgets import check, check_function, chunks, lanes, notions
-from maskc.verify.verdict import Verdict
+from maskc.core.algebra.scalars import GF2
+from maskc.core.netlist import Property
+from maskc.core.verdict import Verdict
+from maskc.verify.gadgets import check, check_function
+from maskc.verify.gadgets.notions import chunks, lane_ni, simulation
 from support import coded_gadgets as coded
 from support.brute_force import CHUNK_NOTIONS, BruteForce, chunk_size
 from support.coded_gadgets import GF8, GF16
@@ -158,8 +159,8 @@ def test_both_searches_and_the_proof_by_lanes_agree_past_brute_force(monkeypatch
         netlist = coded.slip(original, rng)
         outcome = check(netlist, notion, order, workers=1)
         with monkeypatch.context() as patch:
-            patch.setattr(notions.Notion, "masks", lambda self, sites: None)
-            patch.setattr(lanes, "separate_lanes", lambda netlist: None)
+            patch.setattr(simulation.Notion, "masks", lambda self, sites: None)
+            patch.setattr(lane_ni, "separate_lanes", lambda netlist: None)
             other = check(netlist, notion, order, workers=1)
         assert (outcome.verdict, len(outcome.witness)) == (other.verdict, len(other.witness))
         return outcome.verdict

@@ -6,11 +6,11 @@ from itertools import combinations
 
 import pytest
 
-from maskc.compiler.algebra.matrices import rank
-from maskc.compiler.algebra.scalars import Field
-from maskc.verify.gadgets.deadline import Deadline
+from maskc.core.algebra.matrices import rank
+from maskc.core.algebra.scalars import Field
+from maskc.core.support.deadline import Deadline
+from maskc.verify.gadgets.algebra.vectors import vectors_over
 from maskc.verify.gadgets.dependent_sets import DependentSets
-from maskc.verify.gadgets.vectors import vectors_over
 from support.coded_gadgets import GF2_128, GF8
 from support.gadget_zoo import GF4, GF256
 

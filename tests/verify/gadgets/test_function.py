@@ -4,11 +4,11 @@ import re
 import numpy as np
 import pytest
 
-from maskc.compiler.algebra.operations import Kind
-from maskc.compiler.algebra.scalars import GF2, U8, U32, Field, Word
-from maskc.compiler.errors import MaskcError
+from maskc.core.algebra.operations import Kind
+from maskc.core.algebra.scalars import GF2, U8, U32, Field, Word
+from maskc.core.support.errors import MaskcError
+from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check_function
-from maskc.verify.verdict import Verdict
 from support import gadget_zoo as zoo
 from support.brute_force import BruteForce
 from support.gadget_zoo import GF4, GF256, Builder

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from maskc.compiler.netlist import Property
+from maskc.core.netlist import Property
+from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check, read_sage
-from maskc.verify.verdict import Verdict
 from support import SHARED, needs_shared
 
 FOLDER = SHARED / "gadgets"

@@ -6,7 +6,7 @@ from itertools import combinations
 import networkx as nx
 import pytest
 
-from maskc.verify.gadgets.deadline import Deadline
+from maskc.core.support.deadline import Deadline
 from maskc.verify.gadgets.search import Links, Search
 
 

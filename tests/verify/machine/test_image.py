@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from maskc.compiler.errors import MaskcError
+from maskc.core.support.errors import MaskcError
 from maskc.verify.machine import Fault, Image, Machine
 from support.thumb import assemble, link
 

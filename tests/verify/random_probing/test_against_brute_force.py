@@ -6,12 +6,12 @@ from itertools import product
 
 import pytest
 
-from maskc.compiler.algebra.scalars import GF2, Word
-from maskc.compiler.netlist import Port
-from maskc.verify.gadgets.polynomials import sum_of
-from maskc.verify.random_probing import Notion, count_failures, judges, wording
+from maskc.core.algebra.scalars import GF2, Word
+from maskc.core.netlist import Port
+from maskc.core.verdict import Verdict
+from maskc.verify.gadgets.algebra.polynomials import sum_of
+from maskc.verify.random_probing import RandomProbingNotion, count_failures, judges, wording
 from maskc.verify.random_probing.bias import influences
-from maskc.verify.verdict import Verdict
 from support import gadget_zoo as zoo
 from support.leaky_wires import LeakyWires
 
@@ -23,17 +23,19 @@ def sweep(quick, full):
 def compare(netlist, size):
     literal = LeakyWires(netlist)
     size = min(size, len(literal.wires), 2 if sum(map(len, literal.outputs)) > 6 else size)
-    for notion in Notion:
-        if notion is Notion.RPE and sum(not port.public for port in netlist.inputs) > 2:
+    for notion in RandomProbingNotion:
+        if notion is RandomProbingNotion.RPE and sum(not port.public for port in netlist.inputs) > 2:
             continue
         failures = count_failures(netlist, notion, 1, size)
         loose = count_failures(netlist, notion, 1, size, any_ring=True)
         assert failures.wires == len(literal.wires) and failures.is_exact
         for event, counts in failures.coefficients.items():
-            if notion is Notion.RPE:
+            if notion is RandomProbingNotion.RPE:
                 assert counts == literal.rpe(1, size, event)
             else:
-                assert counts == (literal.rp(size) if notion is Notion.RP else literal.rpc(1, size))
+                assert counts == (
+                    literal.rp(size) if notion is RandomProbingNotion.RP else literal.rpc(1, size)
+                )
             for upper in (loose.coefficients, failures.bounding):
                 assert all(more >= count for more, count in zip(upper[event], counts, strict=True))
 
@@ -61,7 +63,7 @@ def test_the_bounds_for_wide_fields_hold_in_gf4(seed, monkeypatch):
         lambda g, a, b: [g.mul(x, y) for x, y in zip(a, zoo.refresh(g, b), strict=True)], 2, zoo.GF4
     )
     netlist = zoo.mutant(sound, random.Random(seed)) if seed else sound
-    failures = count_failures(netlist, Notion.RPC, 1, 3)
+    failures = count_failures(netlist, RandomProbingNotion.RPC, 1, 3)
     lists = failures.at_least["f"], LeakyWires(netlist).rpc(1, 3), failures.coefficients["f"]
     assert all(least <= true <= most for least, true, most in zip(*lists, strict=True))
     assert seed or (failures.is_exact and "every field" in failures.scope)
@@ -94,7 +96,7 @@ def test_an_output_share_that_the_gadget_reads_can_leak():
     a, r, s = g.input(3), g.random(), g.random()
     secret = g.add(*a)
     netlist = g.finish([secret, g.add(g.add(secret, r), g.add(secret, s)), g.add(r, s)])
-    failures, literal = count_failures(netlist, Notion.RP, size=3), LeakyWires(netlist)
+    failures, literal = count_failures(netlist, RandomProbingNotion.RP, size=3), LeakyWires(netlist)
     assert failures.coefficients["f"] == literal.rp(3)
     assert failures.coefficients["f"][1] == 0
     literal.wires += [netlist.outputs[0].wires[0]] * 4

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
-from maskc.compiler.algebra.scalars import GF2
-from maskc.compiler.schemes.rpc_gadgets import base_gadgets, submult
-from maskc.verify.random_probing import Notion, count_failures
+from maskc.compiler.schemes.rpc.base_gadgets import base_gadgets, submult
+from maskc.core.algebra.scalars import GF2
+from maskc.verify.random_probing import RandomProbingNotion, count_failures
 from support import gadget_zoo as zoo
 from support.leaky_wires import LeakyWires
 
@@ -25,27 +25,27 @@ KNOWN = {
 @pytest.mark.parametrize("name", KNOWN)
 def test_exact_coefficients_hold_for_every_type(name):
     netlist = base_gadgets(GF2)[name]
-    exact = count_failures(netlist, Notion.RPE, 1, 4)
+    exact = count_failures(netlist, RandomProbingNotion.RPE, 1, 4)
     assert exact.is_exact and {event: exact.coefficients[event][2:] for event in KNOWN[name]} == KNOWN[name]
-    assert count_failures(netlist, Notion.RPE, 1, 4, any_ring=True).bounding == exact.bounding
+    assert count_failures(netlist, RandomProbingNotion.RPE, 1, 4, any_ring=True).bounding == exact.bounding
     assert exact.amplification_order == ((1.5, 1.5) if name == "add_fo" else (2, 2))
 
 
 def test_submult_with_its_terms_public():
-    failures = count_failures(submult(GF2), Notion.RPC, 1, 3)
+    failures = count_failures(submult(GF2), RandomProbingNotion.RPC, 1, 3)
     assert failures.is_exact and failures.coefficients["f"] == [0, 0, 6, 1474]
 
 
 def test_sets_that_the_convention_misses_count_in_a_bound():
     """With two output shares to give, some sets leave the simulator a choice of which input to lose."""
     netlist = base_gadgets(GF2)["add"]
-    literal, failures = LeakyWires(netlist), count_failures(netlist, Notion.RPE, 1, 3)
+    literal, failures = LeakyWires(netlist), count_failures(netlist, RandomProbingNotion.RPE, 1, 3)
     pairs = [set(literal.outputs[0]) - {share} for share in literal.outputs[0]]
     unavoidable = literal.count(3, lambda leaking: all(literal.failing(leaking, pair, 1) for pair in pairs))
     assert failures.bounding["f"] == unavoidable and unavoidable[3] > failures.coefficients["f"][3]
 
 
-@pytest.mark.parametrize("notion", Notion)
+@pytest.mark.parametrize("notion", RandomProbingNotion)
 def test_truncation_only_widens_the_bounds(notion):
     netlist, rates = zoo.build(zoo.refresh, 3), np.array([-30, -8, -3, -1, -0.1])
     whole = count_failures(netlist, notion, 1, 15)

@@ -1,0 +1,1 @@
+"""Orders straight-line code, and chooses its registers, spills and clears."""

@@ -1,0 +1,89 @@
+"""Turns scheduled code into stays, each a span of one value in one register, and gives spills their slots."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+
+from maskc.backends.armv7m.instructions import Form, Instruction, SpillSlot, Value
+from maskc.backends.plan.exposure import ALL_INDICES
+
+
+@dataclass(eq=False)
+class Stay:
+    value: Value
+
+
+@dataclass(eq=False)
+class Move:
+    """An instruction with the stays that it reads and starts."""
+
+    instruction: Instruction
+    reads: dict[Value, Stay]
+    result: Stay | None
+    reuses_operands: bool  # the result may take the register of one that dies here
+    dying: list[Stay] = field(default_factory=list)
+
+
+@dataclass
+class SpillSlots:
+    """The slots of a kernel. With `by_index`, each only ever holds values of one share index."""
+
+    by_index: bool
+    count: int = 0
+    free: dict[int, list[SpillSlot]] = field(default_factory=lambda: defaultdict(list))
+
+    def pool_of(self, value: Value) -> int:
+        """0 is the pool of values in no domain, whose slots are blanked before each use."""
+        domains = value.exposure.domains
+        return domains & -domains if self.by_index and not value.exposure.is_public else ALL_INDICES
+
+    def take(self, value: Value) -> SpillSlot:
+        if free := self.free[self.pool_of(value)]:
+            return free.pop()
+        self.count += 1
+        return SpillSlot(self.count - 1)
+
+
+def fetching(reload: Instruction, slot: SpillSlot | None) -> Instruction:
+    """What a reload is in the end."""
+    value = reload.result
+    assert value is not None
+    if value.literal is not None:
+        return replace(reload, form=Form.LITERAL)
+    return replace(reload, form=Form.LOAD, memory=value.home or slot, size=value.size)
+
+
+def to_moves(code: list[Instruction], slots: SpillSlots, hardened: bool) -> list[Move]:
+    last_reload = {i.result: i for i in code if i.form is Form.RELOAD}
+    stays: dict[Value, Stay] = {}
+    spilled: dict[Value, SpillSlot] = {}
+    moves = []
+    for original in code:
+        instruction, value, blank = original, original.result or original.operands[-1], False
+        if original.form is Form.SPILL:
+            if value not in last_reload:
+                continue
+            spilled[value], blank = slots.take(value), slots.pool_of(value) == 0
+            instruction = replace(original, form=Form.STORE, memory=spilled[value])
+        elif original.form is Form.STORE:
+            assert original.b is not None
+            blank = slots.pool_of(original.b) == 0
+        elif original.form is Form.RELOAD:
+            instruction = fetching(original, spilled.get(value))
+            if value in spilled and last_reload[value] is original:
+                slots.free[slots.pool_of(value)].append(spilled.pop(value))
+        reads = {operand: stays[operand] for operand in instruction.operands}
+        if blank:
+            base = {instruction.a: stays[instruction.a]} if instruction.a else {}
+            moves.append(Move(replace(instruction, b=None, size=4), base, None, True))
+        if instruction.result:
+            stays[value] = Stay(value)
+        result = stays[value] if instruction.result else None
+        moves.append(Move(instruction, reads, result, not instruction.needs_spare(hardened)))
+    read_later: set[Stay] = set()
+    needed = []
+    for move in reversed(moves):
+        if move.result is None or move.result in read_later:
+            move.dying = [stay for stay in move.reads.values() if stay not in read_later]
+            read_later.update(move.dying)
+            needed.append(move)
+    return needed[::-1]

@@ -1,0 +1,1 @@
+"""Lays a kernel out in memory. Both back ends translate the resulting `Plan`."""

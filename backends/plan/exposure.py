@@ -1,0 +1,67 @@
+"""Which values may follow one another in a register, a latch or a bus, from what each depends on.
+
+docs/higher-orders.md shows why a transition between two such values is no worse than one probe.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+ALL_INDICES = (1 << 32) - 1
+
+
+@dataclass(frozen=True, slots=True)
+class Exposure:
+    """Share indices are bit sets. `core/domains.py` explains domains and groups."""
+
+    domains: int  # the indices whose domain holds the value; all of them if it is public
+    span: int  # indices whose domains together determine it
+    groups: frozenset[int] = frozenset()
+    age: int = 0  # the latest gadget whose randoms it depends on; 0 for those before this code
+    cell: int = 0  # if one random of that gadget veils the whole word, the two indices that the random joins
+
+    @staticmethod
+    def of_share(domains: int) -> Exposure:
+        return Exposure(domains, domains & -domains)
+
+    @staticmethod
+    def of_random(domains: int, age: int, cell: int) -> Exposure:
+        return Exposure(domains, domains & -domains or cell or ALL_INDICES, age=age, cell=cell)
+
+    @staticmethod
+    def of_result(domains: int, operands: list[Exposure], is_sum: bool) -> Exposure:
+        span = cell = 0
+        for operand, other in zip(operands, reversed(operands), strict=True):
+            span |= operand.span
+            cell |= operand.cell if is_sum and operand.veils(other) else 0
+        return Exposure(domains, domains & -domains or span, age=max(o.age for o in operands), cell=cell)
+
+    @property
+    def is_public(self) -> bool:
+        return not self.span
+
+    def veils(self, other: Exposure) -> bool:
+        """Whether the XOR of the two is uniform by a random that `other` knows nothing of."""
+        return self.cell != 0 and other.age < self.age and not other.span & ~self.cell
+
+    def may_meet(self, other: Exposure) -> bool:
+        return (
+            self.domains & other.domains != 0
+            or not (self.span and other.span)
+            or not self.groups.isdisjoint(other.groups)
+            or self.veils(other)
+            or other.veils(self)
+        )
+
+    def with_groups(self, groups: frozenset[int]) -> Exposure:
+        return self if self.is_public else replace(self, groups=self.groups | groups)
+
+    def joined(self, other: Exposure) -> Exposure:
+        """Of a value that tells as much as both of these."""
+        if self.is_public or other.is_public:
+            return replace(other if self.is_public else self, cell=0)
+        age = max(self.age, other.age)
+        return Exposure(self.domains & other.domains, self.span | other.span, self.groups & other.groups, age)
+
+
+PUBLIC = Exposure(ALL_INDICES, 0)

@@ -1,0 +1,187 @@
+"""A kernel laid out in memory: what both back ends translate.
+
+A kernel has one frame for all its routines, since nothing recurses. Between steps every value lies in
+memory; registers, or C variables, live within one `Straight` only. A word of the frame only ever holds
+shares of one index, or is blanked between uses, so overwriting it never brings two indices together.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from maskc.backends.plan.exposure import Exposure
+from maskc.backends.wide.words import WordProgram
+from maskc.compiler.dialects.share import Stream
+from maskc.core.algebra.operations import Operation
+from maskc.core.algebra.scalars import Scalar
+from maskc.core.interface import Buffer
+from maskc.core.support.errors import Location
+
+
+@dataclass(eq=False)
+class Area:
+    """Words of the frame."""
+
+    words: int = 0
+
+    def grow(self, words: int = 1) -> Place:
+        self.words += words
+        return Place(self, 4 * (self.words - words))
+
+
+@dataclass(eq=False)
+class ConstantTable:
+    """Constant data."""
+
+    entries: tuple[int, ...]
+    entry_size: int
+
+    @property
+    def size(self) -> int:
+        """In bytes, to the end of its last word."""
+        return -(-len(self.entries) * self.entry_size // 4) * 4
+
+
+@dataclass(eq=False)
+class Pointer:
+    """An address that the frame keeps: a caller's buffer, or a loop's cursor."""
+
+    packed: bool = False  # it points at plain bytes of any alignment, not at one value a word
+
+
+@dataclass(frozen=True)
+class Place:
+    base: Area | ConstantTable | Pointer
+    offset: int
+    foreign: bool = field(default=False, compare=False)  # filled by others, so bits above the type may be set
+
+    def moved(self, distance: int) -> Place:
+        return Place(self.base, self.offset + distance, self.foreign)
+
+    def size_of(self, type: Scalar) -> int:
+        return type.size if isinstance(self.base, Pointer) and self.base.packed else 4
+
+
+@dataclass(eq=False)
+class Node:
+    """A value within a `Straight`: read from `place`, or else computed."""
+
+    type: Scalar
+    exposure: Exposure
+    at: Location | None = None
+    place: Place | None = None
+    operation: Operation | None = None
+    operands: tuple[Node, ...] = field(default=(), repr=False)
+    opaque: bool = False  # an operation on shares, which must be done exactly as written
+    gadget: int = 0  # which use of a gadget with randoms it is computed in, counted as `Exposure.age` is
+
+
+@dataclass(eq=False)
+class Straight:
+    """Straight-line code. Every read sees memory and pointers as they were on entry."""
+
+    nodes: list[Node] = field(default_factory=list)
+    writes: dict[Place, Node] = field(default_factory=dict)
+    pointers: dict[Pointer, Place] = field(default_factory=dict)  # each is set to the address of a place
+
+
+@dataclass(eq=False)
+class Repeat:
+    trips: int
+    body: list[Step]
+
+
+@dataclass
+class Draw:
+    words: int
+    pool: Area
+    source: int  # its place in the array of sources; the caller's is the first
+    lot: int  # not 0 if its words must not meet those of the next draw
+
+
+@dataclass
+class Guard:
+    """Fails the call unless a public word is 0."""
+
+    place: Place
+
+
+@dataclass(eq=False)
+class Routine:
+    """As a step, a call of it."""
+
+    name: str
+    parameters: list[Place]  # that of a bundle, here or in `results`, is where a pointer leads
+    results: list[Place]
+    randoms: dict[Stream, Pointer]  # where its caller has drawn its randoms
+    context: Pointer | None = None  # where its words of the context begin
+    steps: list[Step] = field(default_factory=list)
+    leaf: WordProgram | None = None  # in place of steps; it works in the plan's `workspace`
+    at: Location | None = None  # of a leaf's first call
+
+
+Step = Straight | Repeat | Draw | Guard | Routine
+
+
+@dataclass
+class Plan:
+    buffers: dict[Buffer, Pointer]
+    steps: list[Step]
+    routines: list[Routine]  # each after those that it calls
+    pools: list[Area]  # where the draws put their words
+    workspace: Area  # of the leaves of wide fields; it is not among `areas`
+    areas: list[Area]
+    pointers: list[Pointer]
+    random_words: int
+    nonzero_words: dict[int, int]  # how many of those each further stream gives
+
+    def offsets(self, start: int) -> dict[Area, int]:
+        """In bytes, the small areas first: they are the busy ones, and near offsets are cheaper.
+
+        The workspace is at 0, so `start` must leave room for it.
+        """
+        offsets = {self.workspace: 0}
+        for area in sorted(self.areas, key=lambda area: area.words):
+            offsets[area] = start
+            start += 4 * area.words
+        return offsets
+
+    def call_sites(self) -> Counter[Routine]:
+        def calls(steps: list[Step]) -> Iterator[Routine]:
+            for step in steps:
+                if isinstance(step, Routine):
+                    yield step
+                elif isinstance(step, Repeat):
+                    yield from calls(step.body)
+
+        return Counter(calls([*self.steps, *(step for routine in self.routines for step in routine.steps)]))
+
+    def draws(self) -> list[Draw]:
+        bodies = (
+            step.body if isinstance(step, Repeat) else step.steps
+            for step in self.run_counts()
+            if not isinstance(step, Straight)
+        )
+        return [step for steps in (self.steps, *bodies) for step in steps if isinstance(step, Draw)]
+
+    def run_counts(self) -> Counter[Straight | Repeat | Routine]:
+        """How often one call of the kernel runs each step."""
+        counts: Counter[Straight | Repeat | Routine] = Counter()
+
+        def count(steps: list[Step], runs: int) -> None:
+            for step in steps:
+                if not isinstance(step, Draw | Guard):
+                    counts[step] += runs
+                if isinstance(step, Repeat):
+                    count(step.body, runs * step.trips)
+
+        count(self.steps, 1)
+        for routine in reversed(self.routines):
+            count(routine.steps, counts[routine])
+        return counts
+
+    @property
+    def area_bytes(self) -> int:
+        return 4 * sum(area.words for area in self.areas)

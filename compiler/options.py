@@ -1,0 +1,89 @@
+"""The flags that decide what code is made, with their defaults and their checks."""
+
+from dataclasses import dataclass, replace
+
+from maskc.compiler.schemes.registry import make_scheme
+from maskc.core.chip.leakage import VALUE, LeakageModel
+from maskc.core.chip.model_file import load_model
+from maskc.core.support.errors import MaskcError
+from maskc.verify.random_probing.leak_rate import check_flags, parse_rate
+
+_CHOICES = {
+    "target": ("armv7m", "c"),
+    "refresh": ("auto", "none"),
+    "harden": ("transition", "none"),
+    "optimize": ("speed", "size"),
+    "tables": ("ram", "flash"),
+}
+_EFFORTS = range(65)
+
+
+class _Unstated(int):
+    """The order when none is given: 1, unless the scheme's keys imply another."""
+
+
+_UNSTATED = _Unstated(1)
+
+
+@dataclass(frozen=True)
+class Options:
+    """`model` is `value`, `transition`, `strict` or a model file."""
+
+    scheme: str = "isw"
+    order: int = _UNSTATED
+    target: str = "armv7m"
+    refresh: str = "auto"
+    harden: str = "transition"
+    model: str = "transition"
+    optimize: str = "speed"
+    effort: int = 1
+    leak_rate: float | None = None  # text such as `2^-16` is read too
+    security: int | None = None
+    tables: str = "ram"
+    reserve: str | None = None
+
+    def __post_init__(self) -> None:
+        for flag, choices in _CHOICES.items():
+            if getattr(self, flag) not in choices:
+                raise MaskcError(f"--{flag} is {' or '.join(choices)}, not `{getattr(self, flag)}`")
+        if self.reserve is not None:
+            object.__setattr__(self, "reserve", self.reserve.lower())
+            if self.reserve != "r9":
+                raise MaskcError(f"--reserve takes only r9, the platform's register, not `{self.reserve}`")
+            if self.target == "c":
+                raise MaskcError("--reserve is for --target armv7m; give your C compiler -ffixed-r9")
+        if self.effort not in _EFFORTS:
+            raise MaskcError(f"--effort is from 0 to {_EFFORTS[-1]}, not {self.effort}")
+        scheme = make_scheme(self.scheme, None if self.order is _UNSTATED else self.order)
+        object.__setattr__(self, "order", scheme.order)
+        load_model(self.model)
+        check_flags(scheme.name, self.leak_rate, self.security)
+        if self.leak_rate is not None:
+            object.__setattr__(self, "leak_rate", parse_rate(self.leak_rate))
+
+    def scheme_of(self, export: str) -> str:
+        """A mode of operation overrides this, to give its hash another scheme with the same shares."""
+        return self.scheme
+
+    @property
+    def inlines(self) -> bool:
+        """C keeps its calls: long functions are slow to compile, and the C compiler does the scheduling."""
+        return self.optimize == "speed" and self.target != "c"
+
+    @property
+    def draws_in_lots(self) -> bool:
+        """One probe on masks alone tells nothing, however many it sees."""
+        return self.order > 1 and self.hardening.source_leaks
+
+    @property
+    def leakage(self) -> LeakageModel:
+        """The leaks that a check looks for. Whoever keeps tables in flash says that it has no cache."""
+        model = load_model(self.model)
+        return replace(model, flash_cache=False) if model.flash_cache and self.tables == "flash" else model
+
+    @property
+    def hardening(self) -> LeakageModel:
+        """The leaks that the code is built to avoid. Checking only for values does not change the code."""
+        if self.harden == "none" or self.target == "c" or make_scheme(self.scheme, self.order).shares == 1:
+            return VALUE
+        return load_model("transition" if self.model == "value" else self.model)

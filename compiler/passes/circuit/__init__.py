@@ -1,0 +1,1 @@
+"""Passes on the plain circuit, and its lowering to gadgets."""

@@ -1,0 +1,1 @@
+"""Packs narrow bitwise work several values to a word. `pack_words` is the pass."""

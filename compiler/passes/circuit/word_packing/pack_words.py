@@ -1,0 +1,135 @@
+"""Does independent bitwise work on narrow secrets several to a word, where an estimate says that it pays.
+
+One masked product, with one word for each of its randoms, then serves every lane. This comes before masking,
+so the composition rule sees a packed word as the one probe that it is. The rule may then ask for refreshes,
+which only the pipeline can weigh: it keeps the packed program if `is_better` says so.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, PlainOp, WithBody, functions_of, kernel_of
+from maskc.compiler.passes.circuit.word_packing.pack_chains import pack_chains
+from maskc.compiler.passes.circuit.word_packing.pack_loops import PackedLoop, reached
+from maskc.compiler.passes.circuit.word_packing.word_lanes import (
+    RANDOM_PRICE,
+    Layout,
+    Packer,
+    is_product,
+    lane_bits,
+    leaf_price,
+    pays,
+    price,
+)
+from maskc.core.netlist import Netlist
+from maskc.core.rewrites import RewriteLog
+
+
+@dataclass(frozen=True)
+class PackWords(ModulePass):
+    """`log` stays empty if nothing is packed."""
+
+    name = "pack-words"
+    shares: int
+    log: RewriteLog
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        functions, kernel = functions_of(op), kernel_of(op)
+        for function in reversed(list(functions.values())):  # callers first: the outermost loop packs best
+            self._pack_loops(function.body, functions)
+        _keep_called(op, kernel, functions)
+        for owner in [inner for inner in op.walk() if isinstance(inner, WithBody)]:
+            pack_chains(owner.body, self.shares, self.log)
+        for inner in list(op.walk(reverse=True)):
+            if isinstance(inner, PlainOp) and inner.result.first_use is None:
+                Rewriter.erase_op(inner)
+
+    def _pack_loops(self, block: Block, functions: dict[str, FuncOp]) -> None:
+        for loop in [op for op in block.ops if isinstance(op, LoopOp)]:
+            if loop.carry_count or not self._pack_loop(loop, functions):
+                self._pack_loops(loop.body, functions)
+
+    def _pack_loop(self, loop: LoopOp, functions: dict[str, FuncOp]) -> bool:
+        ops = list(reached(loop, functions))
+        narrowest = min((lane_bits(op) or 0 for op in ops if is_product(op)), default=0)
+        if not narrowest:
+            return False
+        pitches = sorted({bits for op in ops if (bits := lane_bits(op)) and bits >= narrowest})
+        trials = [PackedLoop(loop, Packer(Layout.for_count(loop.trip_count, p)), functions) for p in pitches]
+        prices = {
+            trial: self._price(trial.block, functions | {f.symbol: f for f in trial.functions.values()}, {})
+            for trial in trials
+        }
+        best = min(trials, key=prices.__getitem__)
+        is_kept = pays(loop.trip_count * self._price(loop.body, functions, {}), prices[best])
+        for trial in trials:
+            if not (is_kept and trial is best):
+                trial.block.drop_all_references()
+        if is_kept:
+            functions.update((function.symbol, function) for function in best.functions.values())
+            self.log.update(
+                {rewrite: at for rewrite, at in best.packer.log.items() if rewrite not in self.log}
+            )
+            Rewriter.replace_op(loop, [best.block.detach_op(op) for op in list(best.block.ops)], best.results)
+        return is_kept
+
+    def _price(self, block: Block, functions: dict[str, FuncOp], known: dict[str, float]) -> float:
+        total = 0.0
+        for op in block.ops:
+            if isinstance(op, PlainOp):
+                total += price(op, self.shares)
+            elif isinstance(op, LoopOp):
+                total += op.trip_count * self._price(op.body, functions, known)
+            elif isinstance(op, CallOp):
+                if op.symbol not in known:
+                    known[op.symbol] = self._price(functions[op.symbol].body, functions, known)
+                total += known[op.symbol]
+        return total
+
+
+def _keep_called(module: ModuleOp, kernel: FuncOp, functions: dict[str, FuncOp]) -> None:
+    """Leaves in the module just the functions that the kernel reaches, each after those that it calls."""
+    block = module.body.block
+    for op in list(block.ops):
+        block.detach_op(op)
+
+    def add(function: FuncOp) -> None:
+        for op in function.walk():
+            if isinstance(op, CallOp) and functions[op.symbol].parent is None:
+                add(functions[op.symbol])
+        block.add_op(function)
+
+    add(kernel)
+
+
+def has_narrow_products(module: ModuleOp) -> bool:
+    return any(map(is_product, module.walk()))
+
+
+def is_better(packed: Iterable[Netlist], plain: Iterable[Netlist]) -> bool:
+    """Each lists the gadgets of a call, with its refreshes. Packing may cost neither randoms nor time."""
+    (randoms, cycles), (old_randoms, old_cycles) = _totals(packed), _totals(plain)
+    return randoms <= old_randoms and cycles < old_cycles
+
+
+def _totals(gadgets: Iterable[Netlist]) -> tuple[int, float]:
+    runs = list(gadgets)
+    counts = Counter(map(id, runs))  # hashing a netlist reads all of it
+    randoms, cycles = 0, 0.0
+    for key, netlist in {id(netlist): netlist for netlist in runs}.items():
+        wires = netlist.wires
+        work = sum(
+            leaf_price(w.operation, wires[w.operands[0]].type.bits)
+            for w in wires
+            if w.operation and w.operands
+        )
+        randoms += counts[key] * netlist.random_count
+        cycles += counts[key] * (work + RANDOM_PRICE * netlist.random_count)
+    return randoms, cycles

@@ -1,0 +1,1 @@
+"""Passes on operations on whole sharings, and their expansion to shares."""

@@ -1,0 +1,1 @@
+"""Passes on explicit shares. None may reassociate, merge or drop an operation."""

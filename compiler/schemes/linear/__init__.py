@@ -1,0 +1,1 @@
+"""The schemes whose sharings are codewords over a field: `ipm`, `code`, `shamir` and `packed-shamir`."""

@@ -1,0 +1,153 @@
+"""`code`: code-based masking. A codeword of n shares is x G + r H, for k secrets x and m = order masks r.
+
+The gadgets are those of Wu, Cheng, Guilley, Zhang and Fu, "On Efficient and Secure Code-based Masking: A
+Pragmatic Evaluation". D is the matrix that decodes.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from math import comb
+from operator import xor
+
+from xdsl.passes import ModulePass
+
+from maskc.compiler.passes.gadget.widen import WidenToLanes
+from maskc.compiler.schemes.boolean import isw
+from maskc.compiler.schemes.linear.checks import CheckCodewords
+from maskc.compiler.schemes.linear.images import times, total
+from maskc.compiler.schemes.linear.lanes import GroupLanes
+from maskc.compiler.schemes.linear.resharing import ResharingScheme
+from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Shares, Task, numbers_in
+from maskc.core.algebra.codes.defaults import default_masks
+from maskc.core.algebra.codes.mds import is_cauchy, singular_minor
+from maskc.core.algebra.codes.metrics import systematic
+from maskc.core.algebra.codes.order import MOST_SHARE_SETS, word_probing_order
+from maskc.core.algebra.codes.redundancy import parity_checks, with_secrets_checked
+from maskc.core.algebra.encoding import Encoding
+from maskc.core.algebra.matrices import Matrix, echelon, identity, transposed
+from maskc.core.algebra.scalars import Field
+from maskc.core.builder import Builder, Value
+from maskc.core.netlist import Property
+from maskc.core.support.errors import MaskcError
+
+_MOST_SECRETS, _MOST_REDUNDANCY = 16, 8
+_OPENED = "it is a share-wise map, then a free-SNI refresh of Boolean shares (docs/schemes.md)"
+
+
+class CodeBased(ResharingScheme):
+    name = "code"
+    orders = range(1, 9)
+    numeric_keys = ("k", "m", "n", "H")
+    choices = {"check": ("0", "1")}  # noqa: RUF012
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        m, entries = self.order, len(self.numbers("H"))
+        if self.number("m", m, self.orders) != m:
+            raise MaskcError(f"`code:m` is the order, so it cannot be {self.options['m']} at order {m}")
+        self.lanes = k = self.number("k", 1, range(1, _MOST_SECRETS + 1))
+        least = k + m + self.checks
+        lengths = range(k + m, k + m + _MOST_REDUNDANCY + 1)
+        self._length = self.number("n", min(max(entries // m, least), lengths[-1]), lengths)
+        if self._length < least:
+            raise MaskcError(f"`code:check=1` needs a redundant share: n must be more than k + m = {k + m}")
+        if entries and entries != m * self._length:
+            raise MaskcError(
+                f"`code:H` lists m rows of n entries, so {m} times {self._length} here, not {entries}"
+            )
+
+    @classmethod
+    def implied_order(cls, options: Mapping[str, str]) -> int:
+        if "m" not in options and "H" in options and "n" in options:
+            return max(1, len(numbers_in("H", options["H"])) // max(1, numbers_in("n", options["n"])[0]))
+        return numbers_in("m", options.get("m", "1"))[0]
+
+    @property
+    def shares(self) -> int:
+        return self._length
+
+    @property
+    def checks(self) -> bool:
+        return self.options["check"] == "1"
+
+    def code(self, field: Field) -> Encoding:
+        masks = self._given_masks(field) or default_masks(field, self.lanes, self.order, self.shares)
+        encoding = systematic(field, self.lanes, masks)
+        return with_secrets_checked(encoding) if self.checks else encoding
+
+    def _given_masks(self, field: Field) -> Matrix:
+        """R, once H is brought to the form [R, I] by row operations, which leave the code as it is."""
+        m, n, entries = self.order, self.shares, self.elements("H", field)
+        if not entries:
+            return ()
+        rows = [entries[start : start + n] for start in range(0, m * n, n)]
+        reduced = echelon(field, [row[-m:] + row[:-m] for row in rows])
+        if tuple(row[:m] for row in reduced) != identity(m):
+            raise MaskcError(
+                f"the last {m} columns of `code:H` must be independent over {field}, as in [R, I]"
+            )
+        return tuple(row[m:] for row in reduced)
+
+    def validate(self, encoding: Encoding) -> None:
+        """Any m columns of H = [R, I] are independent exactly if no square submatrix of R is singular."""
+        m, n = self.order, self.shares
+        block = tuple(row[:-m] for row in encoding.generator[encoding.lanes :])
+        if is_cauchy(encoding.field, block):
+            return
+        if comb(n, m) > MOST_SHARE_SETS:
+            raise MaskcError(
+                f"`code:H` has {comb(n, m):,} sets of {m} columns, and at most {MOST_SHARE_SETS:,} can be "
+                "checked; leave H out, or give [R, I] with a Cauchy matrix R"
+            )
+        if minor := singular_minor(encoding.field, block):
+            columns = (*minor[1], *(n - m + row for row in range(m) if row not in minor[0]))
+            which = f"column {columns[0]} is 0" if self.order == 1 else f"columns {columns} are dependent"
+            raise MaskcError(
+                f"`code:H` does not give order {self.order} over {encoding.field}: counting from 0, "
+                f"its {which}. The true order of its codewords is {word_probing_order(encoding)}"
+            )
+
+    def grouping_passes(self) -> Sequence[ModulePass]:
+        return [WidenToLanes(self.lanes), GroupLanes(self.lanes)] if self.lanes > 1 else []
+
+    def finishing_passes(self) -> Sequence[ModulePass]:
+        return [CheckCodewords(self, self.shares - self.lanes - self.order)] if self.checks else []
+
+    def define(self, task: Task) -> Gadget:
+        if task.job is Job.MUL:
+            return self.trace("mul", task, self.multiply, self.resharing_claim())
+        if task.job is Job.CHECK:
+            return self.trace(
+                "check", task, self._syndromes, Claim(Property.NIO, self.order, argument=_OPENED)
+            )
+        return super().define(task)
+
+    def multiply(self, builder: Builder, x: Shares, y: Shares) -> Shares:
+        """The Mult gadget. Only the products are made that D does not multiply by 0."""
+        type = x[0].type
+        field, decoder = self.encoding(type).field, self.encoding(type).decoder
+        used = [i for i, row in enumerate(transposed(decoder)) if any(row)]
+        zeros = {j: self.codeword(builder, type, ()) for j in used}
+        rows = []
+        for i in used:
+            s: dict[int, Value] = {}
+            for j in used:
+                if any(lane[i] and lane[j] for lane in decoder):
+                    mask = total(type, zeros[j][i])  # transposed, or the masks would cancel in the row's sum
+                    assert mask is not None
+                    s[j] = x[i] * y[j] ^ mask
+            t = [[times(field, field.multiply(lane[i], lane[j]), s[j]) for j in s] for lane in decoder]
+            rows.append([total(type, terms) for terms in t])
+        return self.encode_rows(builder, type, rows)
+
+    def _syndromes(self, builder: Builder, x: Shares) -> Shares:
+        """The terms of each parity check are a Boolean sharing of 0, refreshed before it is summed."""
+        type = x[0].type
+        encoding = self.encoding(type)
+        syndromes = []
+        for check in parity_checks(encoding):
+            terms = [
+                times(encoding.field, h, share).wire(type) for h, share in zip(check, x, strict=True) if h
+            ]
+            syndromes.append(reduce(xor, isw.refresh(builder, terms)))
+        return syndromes

@@ -1,0 +1,122 @@
+"""`ipm`: inner product masking. The secret is the sum of L[i] * X[i], for a public L that starts with 1.
+
+The gadgets are those of Balasch, Faust, Gierlichs, Paglialonga and Standaert, "Consolidating Inner Product
+Masking".
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import combinations
+
+from maskc.compiler.schemes.linear.codewords import LinearScheme, as_shares, linear_images, offsets_of
+from maskc.compiler.schemes.linear.images import times, total
+from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Shares, Task, numbers_in
+from maskc.core.algebra.codes.defaults import default_masks
+from maskc.core.algebra.codes.metrics import systematic
+from maskc.core.algebra.encoding import Encoding
+from maskc.core.algebra.scalars import Field, Scalar
+from maskc.core.builder import Builder, Value
+from maskc.core.netlist import Property
+from maskc.core.support.errors import MaskcError
+
+_PAPER = 'Balasch et al., "Consolidating Inner Product Masking"'
+_Mask = Callable[[], Value]  # makes its wire where it is needed
+
+
+class InnerProduct(LinearScheme):
+    name = "ipm"
+    orders = range(1, 9)
+    numeric_keys = ("L",)
+    choices = {"mul": ("refresh", "dependent")}  # noqa: RUF012
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if given := self.numbers("L"):
+            if len(given) != self.shares:
+                raise MaskcError(
+                    f"`ipm:L` has an entry for each share, "
+                    f"so {self.shares} at order {self.order}, not {len(given)}"
+                )
+            if given[0] != 1 or 0 in given:
+                raise MaskcError(
+                    "`ipm:L` starts with 1 and has no 0: a share with the factor 0 masks nothing"
+                )
+
+    @classmethod
+    def implied_order(cls, options: Mapping[str, str]) -> int:
+        return max(1, len(numbers_in("L", options.get("L", "1"))) - 1)
+
+    @property
+    def shares(self) -> int:
+        return self.order + 1
+
+    @property
+    def multiplies_related(self) -> bool:
+        return self.options["mul"] == "dependent"
+
+    def code(self, field: Field) -> Encoding:
+        column = tuple((entry,) for entry in self.elements("L", field)[1:])
+        return systematic(field, 1, column or default_masks(field, 1, self.order, self.shares))
+
+    def define(self, task: Task) -> Gadget:
+        if task.job is Job.AFFINE and not self.is_scaling(task):
+            name = task.operation.kind.value
+            return self.trace(name, task, partial(self._affine, task), self.share_wise_claim())
+        if task.job is not Job.MUL:
+            return super().define(task)
+        if task.related:  # the repair has no general proof
+            claims = [Claim(property, self.order) for property in (Property.SNI, Property.JOINT_SNI)]
+            return self.trace("mul_dependent", task, self.multiply_dependent, *claims)
+        return self.trace("mul", task, self.multiply, Claim(Property.SNI, self.order, _PAPER))
+
+    def _factors(self, type: Scalar) -> tuple[Field, tuple[int, ...], list[int]]:
+        """The field, L, and the inverses of its entries."""
+        encoding = self.encoding(type)
+        return encoding.field, encoding.decoder[0], [encoding.field.inverse(x) for x in encoding.decoder[0]]
+
+    def multiply(self, builder: Builder, a: Shares, b: Shares) -> Shares:
+        """IPMult(1)."""
+        return self._sum_of_terms(builder, a, b, lambda x, y, mask: x * y ^ mask())
+
+    def multiply_dependent(self, builder: Builder, a: Shares, b: Shares) -> Shares:
+        """IPMult(2), in which no product joins two indices bare.
+
+        The paper masks all of a with one u for each j, and two probes then need three shares. Here each
+        product has a u of its own.
+        """
+
+        def term(x: Value, y: Value, mask: _Mask) -> Value:
+            u = builder.random(x.type)
+            return ((x ^ u) * y ^ mask()) ^ y * u
+
+        return self._sum_of_terms(builder, a, b, term)
+
+    def _sum_of_terms(
+        self, builder: Builder, a: Shares, b: Shares, term: Callable[[Value, Value, _Mask], Value]
+    ) -> Shares:
+        """C[i] sums A[i] * B[j] * L[j] + r[i][j] / L[i]. Each B[j] is scaled just once."""
+        type = a[0].type
+        field, factors, inverses = self._factors(type)
+        scaled = [times(field, factor, share).wire(type) for factor, share in zip(factors, b, strict=True)]
+        c = [x * y for x, y in zip(a, scaled, strict=True)]
+        for pair in combinations(range(len(a)), 2):
+            r = builder.random(type)
+            for i, j in (pair, pair[::-1]):
+                c[i] ^= term(a[i], scaled[j], partial(times(field, inverses[i], r).wire, type))
+        return c
+
+    def _affine(self, task: Task, builder: Builder, *operands: Shares) -> Shares:
+        """Y[i] = f(L[i] * X[i]) / L[i], which is one table a share. The paper leaves out the division."""
+        type = task.operation.type
+        field, _, inverses = self._factors(type)
+        sides = list(zip(operands, task.operands, strict=True))
+        public = [values[0] for values, operand in sides if not operand.lanes]
+        (offset,) = offsets_of(task, builder, operands)
+        y: list[Value | None] = []
+        for i, inverse in enumerate(inverses):
+            lanes = [self.additive_shares(values, i) if operand.lanes else [] for values, operand in sides]
+            (images,) = linear_images(task, lanes, public)
+            y.append(
+                total(type, [*(times(field, inverse, image) for image in images), None if i else offset])
+            )
+        return as_shares(builder, type, y)

@@ -1,0 +1,161 @@
+"""`shamir`: polynomial masking. The secret is f(0), and the shares are f at non-zero points, for a random f.
+
+The products are those that Grosso, Standaert and Faust compare in "Masking vs. Multiparty Computation: How
+Large is the Gap for AES?". Their algorithms are repaired here where a comment says so.
+"""
+
+from collections.abc import Sequence
+from functools import partial, reduce
+from operator import xor
+from typing import ClassVar
+
+from maskc.compiler.schemes.linear.codewords import as_shares
+from maskc.compiler.schemes.linear.images import PendingMap, times, total
+from maskc.compiler.schemes.linear.resharing import ResharingScheme
+from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Rule, Shares, Task
+from maskc.core.algebra.encoding import Encoding
+from maskc.core.algebra.interpolation import closed_points, is_closed_under_squaring, lagrange, vanishing
+from maskc.core.algebra.linear_maps import linear_part
+from maskc.core.algebra.matrices import transposed
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.scalars import Field
+from maskc.core.builder import Builder, Value
+from maskc.core.netlist import Property
+from maskc.core.support.errors import MaskcError
+
+_PERMUTED = "each wire depends on one input share only"
+
+
+def weighted_sum(field: Field, factors: Sequence[int], values: Sequence[Value]) -> Value:
+    result = total(field, map(partial(times, field), factors, values))
+    assert result is not None
+    return result
+
+
+def expand(builder: Builder, y: Shares, points: tuple[int, ...]) -> Shares:
+    """Algorithm 1: from the values at the first of `points` to those at all of them. It is not NI."""
+    field, known = y[0].type, points[: len(y)]  # the paper's Lagrange products are off by one
+    assert isinstance(field, Field)
+    expanded = list(y)
+    for point in points[len(y) :]:
+        masks = [builder.random(field) for _ in y]
+        terms = zip(lagrange(field, known, point), y, masks, strict=True)
+        masked = reduce(
+            xor, (times(field, factor, share).wire(field) ^ mask for factor, share, mask in terms)
+        )
+        expanded.append(reduce(xor, masks, masked))  # without the masks, partial sums can leak
+    return expanded
+
+
+def random_zero(builder: Builder, field: Field, points: Sequence[int], roots: Sequence[int]) -> Shares:
+    """At `points`, a uniform polynomial of the degree that they determine and with these roots."""
+    coefficients = [builder.random(field) for _ in range(len(points) - len(roots))]
+    return [weighted_sum(field, _monomials(field, roots, x, len(coefficients)), coefficients) for x in points]
+
+
+def _monomials(field: Field, roots: Sequence[int], at: int, count: int) -> tuple[int, ...]:
+    return tuple(field.multiply(field.power(at, a), vanishing(field, roots, at)) for a in range(count))
+
+
+class Shamir(ResharingScheme):
+    name = "shamir"
+    orders = range(1, 11)
+    numeric_keys: ClassVar[Sequence[str]] = ("points",)
+    choices = {"mul": ("bgw", "expand", "open")}  # noqa: RUF012
+
+    @property
+    def method(self) -> str:
+        return self.options["mul"]
+
+    @property
+    def shares(self) -> int:
+        return 2 * self.order + 1 if self.method == "bgw" else self.order + self.lanes
+
+    @property
+    def rule(self) -> Rule:
+        return Rule.PROPAGATION if self.method == "bgw" else Rule.WHOLE
+
+    @property
+    def has_domains(self) -> bool:
+        """Squaring moves a share to another index."""
+        return False
+
+    @property
+    def assumptions(self) -> Sequence[str]:
+        """Unlike a rule, the check of the whole does not cover probes that are spread over several calls."""
+        return [
+            "Each function is checked as a whole, for one call. So repeated calls with one sharing are not "
+            "covered: refresh it before each."
+        ] * (self.rule is Rule.WHOLE and self.order > 1)
+
+    def points(self, field: Field) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """Those of the shares, as many as a product needs; and those of the secrets, from 0."""
+        needed, single = 2 * (self.order + self.lanes) - 1, self.shares - self.lanes + 1
+        if needed + self.lanes - 1 > field.mask:
+            raise MaskcError(
+                f"`{self}` at order {self.order} needs {needed + self.lanes - 1} non-zero points, "
+                f"but {field} has {field.mask}"
+            )
+        first = self.elements("points", field) or closed_points(field, single) or ()
+        if first and (len(set(first) - {0}) != len(first) or len(first) != single):
+            raise MaskcError(f"`{self.name}:points` lists {single} different non-zero elements at this order")
+        ordered = (*first, *(element for element in range(1, field.mask + 1) if element not in first))
+        return ordered[:needed], (0, *ordered[::-1][: self.lanes - 1])
+
+    def code(self, field: Field) -> Encoding:
+        points, secrets = self.points(field)
+        stored, enough = points[: self.shares], points[: self.order + self.lanes]
+        columns = [(*lagrange(field, secrets, x), *_monomials(field, secrets, x, self.order)) for x in stored]
+        unread = (0,) * (len(stored) - len(enough))
+        return Encoding(
+            field, transposed(columns), tuple(lagrange(field, enough, v) + unread for v in secrets)
+        )
+
+    def define(self, task: Task) -> Gadget:
+        if task.job is Job.MUL and self.method == "bgw":
+            return self.trace("mul", task, self.multiply, self.resharing_claim())
+        if task.job is Job.MUL:
+            body = self.multiply_expanded if self.method == "expand" else self.multiply_opened
+            return self.trace(f"mul_{self.method}", task, body)
+        if sources := self._permutation(task):
+            square = partial(self._square, task.operation, sources)
+            return self.trace("square", task, square, Claim(Property.NI, self.order, argument=_PERMUTED))
+        return super().define(task)
+
+    def multiply(self, builder: Builder, a: Shares, b: Shares) -> Shares:
+        """Ben-Or, Goldwasser and Wigderson's, as in Prouff and Roche: each product is shared again."""
+        field = self.encoding(a[0].type).field
+        factors = lagrange(field, self.points(field)[0], 0)
+        products = [times(field, f, x * y).wire(field) for f, x, y in zip(factors, a, b, strict=True)]
+        return self.encode_rows(builder, field, [[product] for product in products])
+
+    def multiply_expanded(self, builder: Builder, a: Shares, b: Shares) -> Shares:
+        points = self.points(self.encoding(a[0].type).field)[0]
+        return self.multiply(builder, expand(builder, a, points), expand(builder, b, points))
+
+    def multiply_opened(self, builder: Builder, a: Shares, b: Shares) -> Shares:
+        """Algorithm 2, after Damgård, Ishai and Krøigaard: the product plus a random is opened."""
+        field = self.encoding(a[0].type).field
+        points, secrets = self.points(field)
+        r = [builder.random(field) for _ in a]
+        masks, y, z = (expand(builder, shares, points) for shares in (r, a, b))
+        # Not in the paper: a mask of half the product's degree cannot hide it, and some points then leak.
+        masks = list(map(xor, masks, random_zero(builder, field, points, secrets)))
+        masked = [p * q ^ mask for p, q, mask in zip(y, z, masks, strict=True)]
+        opened = [weighted_sum(field, lagrange(field, points, v), masked) for v in secrets]
+        shared = as_shares(builder, field, [total(field, t) for t in self.codeword(builder, field, opened)])
+        return list(map(xor, shared, r))
+
+    def _permutation(self, task: Task) -> list[int] | None:
+        """If the task is x^(2^k) and squaring permutes the points: the share that goes to each index."""
+        operation = task.operation
+        if task.job is not Job.AFFINE or operation.kind is not Kind.POW or not task.operands[0].lanes:
+            return None
+        points = self.points(operation.field)[0][: self.shares]
+        if operation.amount < 2 or not is_closed_under_squaring(operation.field, points):
+            return None
+        return [list(map(operation.evaluate, points)).index(point) for point in points]
+
+    def _square(self, operation: Operation, sources: list[int], builder: Builder, x: Shares) -> Shares:
+        columns = linear_part(operation.evaluate, operation.type.bits)
+        return [PendingMap(x[source], columns).wire(operation.type) for source in sources]

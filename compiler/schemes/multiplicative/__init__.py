@@ -1,0 +1,1 @@
+"""`multiplicative`: its gadgets, and the pass that keeps 0 away from them."""

@@ -1,0 +1,1 @@
+"""`packed`: its gadgets, its passes and its composition rule."""

@@ -1,0 +1,171 @@
+"""`packed`: Boolean shares whose parallel multiplications share their randomness.
+
+The gadgets are those of Wang, Guo, Standaert, Yu and Cassiers, "Packed Multiplication: How to Amortize the
+Cost of Side-Channel Masking?". A packing of l secrets is (X, u), with x[k] = X[k] + the sum of u[j] A[j][k].
+The order of every sum below is part of the security; the paper leaves some open, and prints one that leaks.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, reduce
+from operator import xor
+
+from xdsl.passes import ModulePass
+
+from maskc.compiler.passes.gadget.widen import WidenToLanes
+from maskc.compiler.schemes.boolean.isw import Isw
+from maskc.compiler.schemes.boolean.share_wise import BooleanScheme
+from maskc.compiler.schemes.packed.packings import BatchProducts
+from maskc.compiler.schemes.packed.rows import Apart, Rows, Together
+from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Rule, Shares, Task
+from maskc.core.algebra.codes.mds import is_cauchy, mds_matrix, most_columns, singular_minor
+from maskc.core.algebra.codes.metrics import systematic
+from maskc.core.algebra.encoding import Encoding
+from maskc.core.algebra.matrices import Matrix
+from maskc.core.algebra.scalars import Field, Scalar, is_wide
+from maskc.core.builder import Builder
+from maskc.core.netlist import Property
+from maskc.core.support.errors import MaskcError
+
+_DEFAULT_WIDTH, _MOST_WIDTH = 8, 16
+_LANE_WISE = (
+    "only an output or an input holds an input share, and any `order` outputs are uniform (docs/packed.md)"
+)
+
+
+def pack(rows: Rows, matrix: Matrix, *lanes: Shares) -> Shares:
+    """Gadget 1-P."""
+    *first, last = zip(*lanes, strict=True)
+    masked, randoms = [], []
+    for shares in first:
+        randoms.append(q := [rows.random() for _ in matrix])
+        masked.append(rows.add(rows.gather(shares), reduce(rows.add, map(rows.spread, q, matrix))))
+    x = rows.add(reduce(rows.add, masked), rows.gather(last))  # the bare share last, or P is not ICSNI
+    return [*rows.scatter(x), *(reduce(xor, column) for column in zip(*randoms, strict=True))]
+
+
+def multiply(rows: Rows, matrix: Matrix, a: Shares, b: Shares) -> Shares:
+    """Gadget 1-M, which gives a Boolean sharing for each lane."""
+    d, field = len(matrix), rows.field
+    x, u, y, v = rows.gather(a[:-d]), a[-d:], rows.gather(b[:-d]), b[-d:]
+    r = {(i, j): rows.random() for i in range(d) for j in range(i, d)}
+    squares = [[field.multiply(entry, entry) for entry in row] for row in matrix]
+    z = [rows.add(rows.product(x, y), reduce(rows.add, (rows.spread(r[j, j], squares[j]) for j in range(d))))]
+    for i in range(d):
+        t = (u[i] * v[j] ^ r[min(i, j), max(i, j)] for j in range(d))
+        # The masked terms first. Printed, the sum starts from u[i] * Y, and two probes reveal y.
+        masked = reduce(rows.add, map(rows.spread, t, matrix))
+        z.append(rows.scale(rows.add(rows.add(masked, rows.times(u[i], y)), rows.times(v[i], x)), matrix[i]))
+    return [share for lane in zip(*map(rows.scatter, z), strict=True) for share in lane]
+
+
+def separate(builder: Builder, x: Shares) -> Shares:
+    """One lane of Gadget 3. The share-wise ops that follow are the rest of that gadget."""
+    r = [builder.random(x[0].type) for _ in x[1:]]
+    return [*map(xor, x, r), x[-1] ^ reduce(xor, r)]  # the randoms are summed first, or it is not CNI
+
+
+@cache
+def _packing(field: Field, order: int, lanes: int) -> Encoding:
+    matrix = mds_matrix(field, order, lanes)
+    if not is_cauchy(field, matrix) and (minor := singular_minor(field, matrix)):
+        raise MaskcError(
+            f"the packing matrix over {field} is not MDS: its rows and columns {minor} are singular"
+        )
+    return systematic(field, lanes, matrix)
+
+
+class Packed(BooleanScheme):
+    name = "packed"
+    orders = range(1, 9)
+    numeric_keys = ("width",)
+    choices = {"probe": ("word", "element")}  # noqa: RUF012
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._width = self.number("width", _DEFAULT_WIDTH, range(2, _MOST_WIDTH + 1))
+
+    @property
+    def shares(self) -> int:
+        return self.order + 1
+
+    @property
+    def rule(self) -> Rule:
+        return Rule.CHUNKS
+
+    @property
+    def shares_words(self) -> bool:
+        return self.options["probe"] == "element"
+
+    @property
+    def has_domains(self) -> bool:
+        """The lanes of one product have their masks in common, so not even shares of one index may meet."""
+        return self.shares_words
+
+    @property
+    def caveat(self) -> str:
+        return (
+            "This assumes that a probe sees one field element, though a word holds several of one packing. "
+            "A probe on a whole word can break it."
+        ) * self.shares_words
+
+    @property
+    def assumptions(self) -> Sequence[str]:
+        return [
+            "A secret result that is an array of field elements is CSNI: its elements may have masks in "
+            "common. Only functions of a `packed` build may take it as it is, and only as one array of field "
+            "elements. Refresh it before its elements go anywhere else."
+        ]
+
+    def width(self, field: Field) -> int:
+        return min(self._width, most_columns(field, self.order))
+
+    def encoding(self, type: Scalar, lanes: int) -> Encoding | None:
+        return _packing(type, self.order, lanes) if lanes > 1 and isinstance(type, Field) else None
+
+    def objection(self, type: Scalar, job: Job | None) -> str | None:
+        if job not in (Job.MUL, Job.POW):
+            return None
+        if not isinstance(type, Field):
+            return (
+                f"`packed` multiplies field elements, and cannot take this operation on secret {type} words"
+            )
+        if "width" in self.options and self.width(type) < self._width:
+            return (
+                f"at order {self.order}, {type} carries a `packed:width` of at most {self.width(type)}, "
+                f"not {self._width}"
+            )
+        return None
+
+    def grouping_passes(self) -> Sequence[ModulePass]:
+        return [WidenToLanes(self._width, products_only=True), BatchProducts(self.width)]
+
+    def define(self, task: Task) -> Gadget:
+        if task.job is Job.SEPARATE:
+            return self.trace(
+                "separate", task, separate, Claim(Property.LANE_NI, self.order, argument=_LANE_WISE)
+            )
+        if task.job is Job.PACK:
+            return self._on_rows("pack", task, task.lanes, pack, Property.ICSNI)
+        if task.job is Job.MUL and task.results > 1:
+            return self._on_rows("mul", task, task.results, multiply, Property.OCNI)
+        return Isw(self.order).define(task) if task.job in (Job.MUL, Job.REFRESH) else super().define(task)
+
+    def _on_rows(
+        self, name: str, task: Task, lanes: int, body: Callable[..., Shares], claim: Property
+    ) -> Gadget:
+        field = task.operation.field
+        matrix = tuple(row[:lanes] for row in _packing(field, self.order, lanes).generator[lanes:])
+
+        def traced(layout: type[Rows]) -> Gadget:
+            # No theorem is cited: the paper's are about sums in an order that it does not fix.
+            return self.trace(
+                name,
+                task,
+                lambda builder, *operands: body(layout(builder, field, lanes), matrix, *operands),
+                Claim(claim, self.order),
+            )
+
+        if self.shares_words and not is_wide(field):
+            return replace(traced(Apart), layout=traced(Together).netlist)
+        return traced(Apart)

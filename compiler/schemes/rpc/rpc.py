@@ -1,0 +1,195 @@
+"""`rpc`: random-probing security with precomputation, on 3, 9 or 27 shares and one public share."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, reduce
+from operator import xor
+
+from xdsl.passes import ModulePass
+
+from maskc.compiler.schemes.rpc.admit_inputs import AdmitParameters, MultiplyOnlineFactors
+from maskc.compiler.schemes.rpc.base_gadgets import (
+    BASE,
+    Base,
+    Gate,
+    admission,
+    base_gadget,
+    expanded,
+    gate_of,
+    product,
+    refreshing,
+)
+from maskc.compiler.schemes.rpc.fan_out import CopyFanOut
+from maskc.compiler.schemes.rpc.precomputing import NestedGadget, PrecomputingScheme
+from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Rule, Task, TaskOperand
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.scalars import Field, Scalar
+from maskc.core.builder import Builder
+from maskc.core.nesting import Bundle, Nest, NestBuilder, Part, flatten, parts_of
+from maskc.core.netlist import Netlist, Property
+from maskc.core.support.errors import MaskcError
+
+_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+
+class Rpc(PrecomputingScheme):
+    name = "rpc"
+    orders = range(1, 2)
+    choices = {"level": ("1", "2", "3")}  # noqa: RUF012
+
+    def __post_init__(self) -> None:
+        if self.order != 1:
+            raise MaskcError(f"`rpc` takes no --order but 1, not {self.order}: its strength is `rpc:level=`")
+        if unknown := sorted(set(self.options) - {"level", "online"}):
+            raise MaskcError(f"`rpc` has no key `{unknown[0]}`; it has level, online")
+        online = self.options.get("online")
+        self.options = {key: value for key, value in self.options.items() if key != "online"}
+        super().__post_init__()
+        if online is not None:
+            names = sorted({name.strip() for name in online.split("/")})
+            if not all(map(_NAME.fullmatch, names)):
+                raise MaskcError(
+                    f"`rpc:online` takes parameters' names, with / between several, not `{online}`"
+                )
+            self.options["online"] = "/".join(names)
+
+    @property
+    def level(self) -> int:
+        return int(self.options["level"])
+
+    @property
+    def shares(self) -> int:
+        return int(BASE**self.level)
+
+    @property
+    def online_secrets(self) -> frozenset[str]:
+        return frozenset(self.options["online"].split("/") if "online" in self.options else ())
+
+    @property
+    def rule(self) -> Rule:
+        return Rule.EXPANSION
+
+    @property
+    def assumptions(self) -> Sequence[str]:
+        return (
+            "A context is as sensitive as the key. It serves one online call, and is never copied.",
+            "Online inputs are chosen without sight of the context.",
+        )
+
+    def grouping_passes(self) -> Sequence[ModulePass]:
+        return MultiplyOnlineFactors(), AdmitParameters(self.online_secrets), CopyFanOut()
+
+    def parts(self, task: Task) -> Counter[str]:
+        """The elementary gadgets, each on all the shares, that make up the gadget for a task."""
+        return Counter(gate.base.value for step in _nest(task, 1).steps if (gate := gate_of(step.part)))
+
+    def define(self, task: Task) -> NestedGadget:
+        smallest, nest, builder = _nest(task, 1), _nest(task, self.level), Builder()
+        ports = [builder.input(o.type, BASE + 1 if o.lanes else 1, not o.lanes) for o in task.operands]
+        outputs = flatten(smallest, builder, [wire for port in ports for wire in port])
+        netlist = builder.finish(nest.name, outputs, not task.lanes, task.results)
+        gates = {part: gate for part in parts_of(nest) if (gate := gate_of(part))}
+        bases: dict[Part, Gadget] = {p: _with_claims(g) for p, g in gates.items() if isinstance(p, Netlist)}
+        meanings = {part: _meaning(gate) for part, gate in gates.items()}
+        return NestedGadget(nest.name, task, netlist, (), nest=nest, bases=bases, meanings=meanings)
+
+
+@cache
+def _meaning(gate: Gate) -> Netlist:
+    """Of its precomputed part. Where a gadget has an online part too, the other only refreshes."""
+    ahead = refreshing(gate.type) if gate.base in (Base.ADD_FO, Base.LIN_FO) else gate
+    return _with_claims(ahead).task.specification()
+
+
+@cache
+def _with_claims(gate: Gate) -> Gadget:
+    """What the composition rule needs of a base gadget; docs/precomputation.md gives the argument."""
+    type, shared = gate.type, TaskOperand(gate.type, 1)
+    total, times = (
+        Operation(Kind.XOR, type),
+        Operation(Kind.MUL if isinstance(type, Field) else Kind.AND, type),
+    )
+    sni, nio = Claim(Property.SNI, 1), Claim(Property.NIO, 1)
+    claims: tuple[Claim, ...] = (sni,)
+    match gate.base:
+        case Base.ADD:
+            task, claims = Task(Job.AFFINE, total, (shared, shared), 1), (sni, nio)
+        case Base.ADD_FO:
+            task, claims = Task(Job.AFFINE, total, (shared, shared), 1), (nio,)
+        case Base.COPY:  # one probe further on may ask for a share of each result
+            task = Task(Job.COPY, Operation(Kind.CONVERT, type), (shared,), 1, 2)
+            claims = (Claim(Property.SNI, 2),)
+        case Base.MUL:
+            task = Task(Job.MUL, times, (shared, shared), 1)
+        case Base.LIN_FO:
+            task = Task(Job.AFFINE, times, (TaskOperand(type, 0), shared), 1)
+        case Base.LIN:
+            assert gate.map is not None
+            task = Task(Job.AFFINE, gate.map, (shared, *[TaskOperand(type, 0)] * gate.has_public_operand), 1)
+            claims = (sni, nio) if gate == refreshing(type) else claims
+    netlist = base_gadget(gate)
+    return Gadget(netlist.name, task, netlist, claims)
+
+
+@cache
+def _nest(task: Task, level: int) -> Nest:
+    type = task.operation.type
+    if task.job is Job.MUL:
+        return product(type, level)
+    if task.job is Job.ADMIT:
+        return admission(type, level)
+    nest, width = NestBuilder(), BASE**level
+    ahead: list[Bundle] = []
+    online: list[Bundle] = []
+    for operand in task.operands:
+        ahead += [nest.input(operand.type, width)] if operand.lanes else []
+        online.append(nest.input(operand.type))
+    if task.job is Job.DECODE:
+        return nest.finish("rpc.decode", nest.use(_decoding(type, width), *online, *ahead))
+    if task.job is Job.COPY:
+        first, second = nest.use(expanded(Gate(Base.COPY, type), level), *ahead)
+        return nest.finish("rpc.copy_p", [first, *online, second, *online])
+    public = [value for value, operand in zip(online, task.operands, strict=True) if not operand.lanes]
+    sharing = _linear_part(nest, level, task.operation, ahead, public)
+    if task.job is Job.REFRESH:
+        return nest.finish("rpc.refresh_p", [sharing, *online])
+    return nest.finish(f"rpc.{task.operation.kind.value}_p", [sharing, _plain(nest, task.operation, *online)])
+
+
+def _linear_part(
+    nest: NestBuilder, level: int, operation: Operation, ahead: list[Bundle], public: list[Bundle]
+) -> Bundle:
+    """What an affine map does to the precomputed shares. Its constant goes to the public share alone."""
+    kind, type = operation.kind, operation.type
+    if not ahead:
+        gate, ahead, public = refreshing(type), [*_zero(nest, type, BASE**level)], []
+    elif kind is Kind.NOT or (kind is Kind.XOR and public):
+        return ahead[0]
+    elif kind is Kind.XOR:
+        gate = Gate(Base.ADD, type)
+    elif kind is Kind.OR:
+        gate = Gate(Base.LIN, type, Operation(Kind.AND, type))
+        public = [_plain(nest, Operation(Kind.NOT, type), *public)]
+    else:
+        gate = Gate(Base.LIN, ahead[0].type, operation)
+    return nest.use(expanded(gate, level), *ahead, *public)[0]
+
+
+def _plain(nest: NestBuilder, operation: Operation, *operands: Bundle) -> Bundle:
+    builder = Builder()
+    result = builder.apply(operation, *(builder.input(o.type, public=True)[0] for o in operands))
+    return nest.use(builder.finish("rpc.online", [result], public=True), *operands)[0]
+
+
+def _zero(nest: NestBuilder, type: Scalar, width: int) -> tuple[Bundle, ...]:
+    builder = Builder()
+    zeros = [builder.constant(type, 0) for _ in range(width)]
+    return nest.use(builder.finish("rpc.zero", zeros))
+
+
+def _decoding(type: Scalar, width: int) -> Netlist:
+    """From the public share on, so that no sum of the others is made before the online phase."""
+    builder = Builder()
+    shares = builder.input(type, public=True) + builder.input(type, width)
+    return builder.finish("rpc.decode", [reduce(xor, shares)], public=True)

@@ -1,0 +1,1 @@
+"""Plain data and algebra that the compiler and the provers share. It imports neither."""

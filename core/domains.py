@@ -1,0 +1,119 @@
+"""Which wires of a gadget may meet in a register, a latch or a bus, worked out from what each depends on.
+
+Two kinds of set count as a single probe:
+
+* The *domain* of share index i spans the whole program. It holds every value made only from shares of
+  index i, and in each gadget the running sum that becomes output i, with the masked terms added to it.
+* A *group* belongs to one use of one gadget. It holds a wire and all that went into it since a random
+  last masked it.
+
+This is a proposal, not a proof: verify/binary checks each gadget against the sets that really occur.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from maskc.core.algebra.operations import Kind
+from maskc.core.netlist import Netlist, Role
+
+
+@dataclass(frozen=True)
+class Domains:
+    indices: tuple[int | None, ...]  # by wire, a bit set of share indices; None for a public wire
+    groups: tuple[tuple[int, ...], ...]
+    cells: dict[int, int] = field(
+        default_factory=dict
+    )  # the two outputs that a random goes into, if just two
+
+
+def find_domains(netlist: Netlist, by_index: bool = True) -> Domains:
+    """Without `by_index` no value is in a domain, and only groups are left."""
+    wires = netlist.wires
+    shares = [0] * len(wires)  # the share indices and the randoms under each wire, as bit sets
+    randoms = [0] * len(wires)
+    for port in netlist.inputs:
+        for index, position in enumerate(port.wires):
+            shares[position] = 0 if port.public else 1 << index
+    for position, wire in enumerate(wires):
+        randoms[position] = 1 << position if wire.role.is_drawn else 0
+        for operand in wire.operands:
+            shares[position] |= shares[operand]
+            randoms[position] |= randoms[operand]
+    opened = {port.wires[0] for port in netlist.outputs if port.public}
+    # Boolean shares are laid open, so their sums are public. The terms of a codeword are wiped like shares.
+    if opened and not netlist.random_count and not any(port.encoding for port in netlist.inputs):
+        inputs = (shares[p] * by_index if wire.role is Role.INPUT else None for p, wire in enumerate(wires))
+        return Domains(tuple(inputs), ())
+
+    secret = [bool(shares[p] or randoms[p]) and p not in opened for p in range(len(wires))]
+    indices = [s if s.bit_count() == 1 and not r else 0 for s, r in zip(shares, randoms, strict=True)]
+    for port in netlist.outputs:
+        for index, position in enumerate(() if port.public else port.wires):
+            for member in _running_sum(netlist, position, 1 << index, shares, randoms):
+                indices[member] |= 1 << index
+                secret[member] = True
+    if not by_index:
+        indices = [0] * len(wires)
+
+    cones: list[frozenset[int]] = []
+    for position, wire in enumerate(wires):
+        operands = [operand for operand in wire.operands if secret[operand]]
+        if len(operands) == 2 and randoms[operands[0]] & randoms[operands[1]]:
+            operands = []  # together they could cancel the random that they share
+        parts = ({operand} if randoms[operand] else cones[operand] for operand in operands)
+        cones.append(frozenset({position}).union(*parts))
+    absorbed = {o for p, wire in enumerate(wires) for o in wire.operands if o in cones[p] and not randoms[o]}
+    groups = [
+        tuple(sorted(cone))
+        for position, cone in enumerate(cones)
+        if len(cone) > 1
+        and position not in opened
+        and position not in absorbed
+        and not all(indices[m] & indices[position] for m in cone)
+    ]
+    outputs = [(1 << index, randoms[w]) for port in netlist.outputs for index, w in enumerate(port.wires)]
+    reach = {
+        position: sum(index for index, under in outputs if under >> position & 1)
+        for position, wire in enumerate(wires)
+        if wire.role is Role.RANDOM
+    }
+    return Domains(
+        tuple(i if s else None for i, s in zip(indices, secret, strict=True)),
+        tuple(groups),
+        {position: cell for position, cell in reach.items() if by_index and cell.bit_count() == 2},
+    )
+
+
+def find_lots(netlist: Netlist, domains: Domains) -> dict[int, int]:
+    """By random, its *lot*. One call of the source draws from one lot, since a probe may see all its words.
+
+    A lot is the randoms of one domain, throughout the program; else those that are alone in one cell; else
+    those that have the same place in their gadgets.
+
+    In ISW on three shares, r_01 and r_02 are of one lot and r_12 of another.
+    """
+    lots, counts = {}, Counter(domains.cells.values())
+    for place, position in enumerate(p for p, wire in enumerate(netlist.wires) if wire.role.is_drawn):
+        indices = domains.indices[position] or 0
+        cell = domains.cells.get(position, 0)
+        lots[position] = indices & -indices or cell * (counts[cell] == 1) or lot_by_place(place)
+    return lots
+
+
+def lot_by_place(place: int) -> int:
+    """Negative, and so no set of indices."""
+    return -1 - place
+
+
+def _running_sum(
+    netlist: Netlist, output: int, index: int, shares: list[int], randoms: list[int]
+) -> list[int]:
+    """The output, and if it is a value of this index with masked terms added one by one, all of those."""
+    members, position = [output], output
+    while randoms[position]:
+        wire = netlist.wires[position]
+        if wire.operation is None or wire.operation.kind is not Kind.XOR or not randoms[wire.operands[1]]:
+            return [output]
+        members += wire.operands
+        position = wire.operands[0]
+    return members if shares[position] == index else [output]

@@ -1,0 +1,1 @@
+"""Plumbing: errors, limits, files, the cache, and how long work is run."""

@@ -1,0 +1,1 @@
+"""Where traces come from: the simulator, or measured files."""

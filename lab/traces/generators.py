@@ -1,0 +1,66 @@
+"""The generators of masks: a sound one, none at all, and two poor ones.
+
+The poor ones follow Grosso, Standaert and Faust, "Masking vs. Multiparty Computation", section 4.1.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maskc.core.support.errors import MaskcError
+
+_BIASES = {"biased": 16, **{f"biased:{1 << power}": 1 << power for power in range(1, 9)}}
+
+Words = NDArray[np.uint32]
+
+
+def check_generator(name: str) -> None:
+    if name not in ("uniform", "zero", "counter", *_BIASES):
+        raise MaskcError(
+            f"--rng is uniform, zero, counter, biased or biased:N with N a power of 2 up to 256, not `{name}`"
+        )
+
+
+def possible_bytes(name: str) -> NDArray[np.uint8]:
+    """The values of a mask's byte, all equally likely.
+
+    `biased:N` lacks one value in N. The paper does not say which. Here it is those with the most bits set,
+    so that a mask narrower than a byte is biased too.
+    """
+    check_generator(name)
+    count = 1 if name == "zero" else 256 - 256 // _BIASES[name] if name in _BIASES else 256
+    return np.array(sorted(sorted(range(256), key=int.bit_count)[:count]), dtype=np.uint8)
+
+
+class Masks:
+    """A stream of words for each of many runs."""
+
+    def __init__(self, name: str, runs: int, generator: np.random.Generator) -> None:
+        self._name, self._runs, self._generator = name, runs, generator
+        self._bytes = possible_bytes(name)
+        self._counter = generator.integers(0, 1 << 32, runs, dtype=np.uint32)
+
+    def words(self, count: int, nonzero_bits: int = 0) -> Words:
+        """count x runs. A word with no low `nonzero_bits` set is drawn again; with masks off, it is 1."""
+        if not nonzero_bits:
+            return self._next(count, np.arange(self._runs))
+        if self._name == "zero":
+            return np.ones((count, self._runs), dtype=np.uint32)
+        words = np.empty((count, self._runs), dtype=np.uint32)
+        for row in words:
+            runs = np.arange(self._runs)
+            while runs.size:
+                row[runs] = self._next(1, runs)[0]
+                runs = runs[row[runs] & (1 << nonzero_bits) - 1 == 0]
+        return words
+
+    def _next(self, count: int, runs: NDArray[np.intp]) -> Words:
+        if self._name == "counter":
+            words: Words = self._counter[runs] + np.arange(count, dtype=np.uint32)[:, None]
+            self._counter[runs] += np.uint32(count)
+            return words
+        if self._name == "zero":
+            return np.zeros((count, runs.size), dtype=np.uint32)
+        if self._name == "uniform":
+            return self._generator.integers(0, 1 << 32, (count, runs.size), dtype=np.uint32)
+        picks = self._generator.integers(0, self._bytes.size, (count, 4 * runs.size), dtype=np.uint8)
+        return self._bytes[picks].view(np.uint32)

@@ -1,0 +1,1 @@
+"""Fixed-against-random t-tests, of single samples and of pairs."""

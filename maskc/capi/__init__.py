@@ -1,0 +1,1 @@
+"""The C API around the kernels: its declarations, its files and their folder."""

@@ -1,0 +1,33 @@
+"""Describes a compiled export to the simulator."""
+
+from dataclasses import replace
+
+from maskc.capi.declarations import Api
+from maskc.core.chip.leakage import LeakageModel
+from maskc.core.interface import Direction
+from maskc.lab.traces.source import InputPort
+from maskc.lab.traces.target import Output, TracedCode
+from maskc.verify.binary.run.buffers import arguments_of, calls_of
+from maskc.verify.machine import Image
+
+
+def export_target(api: Api, name: str, image: Image, model: LeakageModel) -> TracedCode:
+    program, export = api.translation.program, api.exports[name]
+    signature = program.signature(name)
+    kernels = [phase.kernel for phase in export.phases or [export]]
+    scheme = api.translation.masked[export.kernel.symbol].graph.scheme
+    calls, arguments = calls_of(kernels, scheme)
+    ports = {
+        p.name: InputPort(p.name, p.shape.size, p.secret, p.shape.scalar.bits) for p in signature.parameters
+    }
+    inputs = {
+        position: ports[buffer.name]
+        for call, kernel in zip(calls, kernels, strict=True)
+        for position, buffer in zip(call.positions, kernel.buffers, strict=False)
+        if buffer.direction is not Direction.OUT and buffer.name in ports
+    }
+    result, position = export.kernel.buffers[0], calls[-1].positions[0]
+    as_input = replace(export.kernel, buffers=(replace(result, direction=Direction.IN),))
+    layout = arguments_of(as_input, scheme)[0] if result.shares else arguments[position]
+    outputs = [Output(position, layout, result.shape.size)]
+    return TracedCode(image, calls, arguments, inputs, outputs, model, {}, (program, name))

@@ -1,0 +1,1 @@
+"""Links kernels into firmware, runs it, and prices a call."""

@@ -1,0 +1,232 @@
+"""Makes what `maskc build` writes: one export, a protocol and a generator, linked for a board."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from pprint import pformat
+from typing import NamedTuple
+
+from maskc.capi import c_sources
+from maskc.capi.declarations import Api, CFunction
+from maskc.core.support.errors import MaskcError
+from maskc.core.support.output import SCRIPT_BANNER, FileKind, destination, real_path, write_files
+from maskc.core.support.toolchain import ARM_CC, Tool, execute, scratch_folder
+from maskc.firmware import generators
+from maskc.firmware.boards import REAL_BOARDS, Board, Usage, find_board, harness_stack, keeping_kernels
+from maskc.verify.machine import Image
+from maskc.verify.report.model import Report
+
+_OBJCOPY = Tool("arm-none-eabi-objcopy", "binutils-arm-none-eabi")
+_BESIDE = {  # the ELF
+    "hex": (".hex", FileKind.HEX),
+    "bin": (".bin", FileKind.IMAGE),
+    "capture": ("_capture.py", FileKind.SCRIPT),
+    "report": (".report.json", FileKind.REPORT),
+    "page": (".report.html", FileKind.PAGE),
+}
+_FORMATS = {".hex": "ihex", ".bin": "binary"}
+_COMMON_FILES = ("maskc_generator.h", "maskc_generator.c", "maskc_session.h", "maskc_session.c")
+_COMMAND_FILES = ("maskc_commands.h", "maskc_commands.c")
+
+
+class Protocol(NamedTuple):
+    name: str
+    baud: int
+    files: tuple[str, ...]
+
+    @property
+    def is_simpleserial(self) -> bool:
+        return self.name != "lines"
+
+
+_PROTOCOLS = {
+    protocol.name: protocol
+    for protocol in (
+        Protocol("lines", 115_200, ("maskc_hex.h", "maskc_lines.c")),
+        Protocol("simpleserial-1.1", 38_400, (*_COMMAND_FILES, "maskc_hex.h", "maskc_simpleserial1.c")),
+        Protocol("simpleserial-2.1", 230_400, (*_COMMAND_FILES, "maskc_simpleserial2.c")),
+    )
+}
+
+
+class FirmwareParameter(NamedTuple):
+    name: str
+    secret: bool
+    offset: int  # in the plain bytes of all parameters
+    size: int
+    element_bits: int
+
+
+@dataclass(frozen=True)
+class Firmware:
+    path: Path
+    symbol: str  # the export's C function
+    board: str
+    rng: str
+    protocol: str
+    masks_off_command: bool
+    files: dict[str, Path]  # by kind: elf, and some of `_BESIDE`
+    flash_bytes: int
+    ram_bytes: int  # with the stack
+
+
+@dataclass(frozen=True)
+class Build:
+    """What goes around the export."""
+
+    board: Board
+    rng: str
+    protocol: Protocol
+    masks_off_command: bool
+
+    @staticmethod
+    def choose(board_name: str, rng: str | None, protocol: str | None, masks_off_command: bool) -> "Build":
+        board = find_board(board_name)
+        if rng is None:
+            rng = "hardware" if board.is_real else "test"
+        if protocol is None:
+            protocol = board.default_protocol or "lines"
+        generators.check_name(rng)
+        if protocol not in _PROTOCOLS:
+            raise MaskcError(f"there is no protocol {protocol!r}; the protocols are: {', '.join(_PROTOCOLS)}")
+        if not board.is_real and (rng != "test" or protocol != "lines"):
+            flag = f"--rng {rng}" if rng != "test" else f"--protocol {protocol}"
+            raise MaskcError(f"{flag} needs --board {REAL_BOARDS}")
+        if masks_off_command and not _PROTOCOLS[protocol].is_simpleserial:
+            raise MaskcError("--masks-off-command needs --protocol simpleserial-1.1 or simpleserial-2.1")
+        return Build(board, rng, _PROTOCOLS[protocol], masks_off_command)
+
+    def destinations(self, elf: Path, inputs: Collection[str], has_report: bool) -> dict[str, Path]:
+        """The files to write, by kind. Fails early if they cannot be made."""
+        ARM_CC.find()
+        kinds = ["report", "page"] * has_report
+        if self.board.is_real:
+            _OBJCOPY.find()
+            if elf.suffix.lower() in _FORMATS:
+                raise MaskcError(
+                    f"-o names the ELF: give {elf.stem}.elf, and {elf.name} is written beside it"
+                )
+            kinds = ["hex", "bin", *["capture"] * self.protocol.is_simpleserial, *kinds]
+        destination(elf, FileKind.ELF, inputs)
+        for kind in kinds:
+            destination(_beside(elf, kind), _BESIDE[kind][1], inputs)
+        return {"elf": elf} | {kind: _beside(elf, kind) for kind in kinds}
+
+    def write(
+        self, api: Api, function: CFunction, paths: dict[str, Path], judge: Callable[[Path], Report]
+    ) -> Firmware:
+        """`judge` is given the ELF before anything is written."""
+        sources = self.sources(api, function) if self.board.is_real else c_sources.harness(api, function)
+        with scratch_folder() as folder:
+            elf, usage = self._link(api, sources, folder)
+            contents, report = {"elf": elf.read_bytes()}, judge(elf)
+            for suffix, kind in _FORMATS.items() if self.board.is_real else ():
+                execute([_OBJCOPY.find(), "-O", kind, elf.name, f"firmware{suffix}"], folder)
+                contents[suffix[1:]] = elf.with_suffix(suffix).read_bytes()
+        if "capture" in paths:
+            contents["capture"] = self._capture_script(api, function, paths["hex"].name)
+        if "report" in paths:
+            contents |= {"report": report.to_json().encode(), "page": report.to_html().encode()}
+        elf = real_path(paths["elf"]) if len(paths) == 1 else paths["elf"]
+        # These are about another firmware. An image may be the user's own, so it stays.
+        others = [
+            kind for kind in _BESIDE if kind not in paths and _BESIDE[kind][1].matches(_beside(elf, kind))
+        ]
+        stale = [_beside(elf, kind) for kind in others if kind not in ("hex", "bin")]
+        for image in (_beside(elf, kind) for kind in others if kind in ("hex", "bin")):
+            logging.getLogger("maskc").warning(
+                "warning: %s is not of this build; do not flash it for one", image
+            )
+        files = {path.name: contents[kind] for kind, path in (paths | {"elf": elf}).items()}
+        write_files(elf.parent, files, stale)
+        if self.board.is_real:
+            self._warn()
+        return Firmware(
+            paths["elf"],
+            function.name,
+            self.board.name,
+            self.rng,
+            self.protocol.name,
+            self.masks_off_command,
+            paths,
+            usage.flash_bytes,
+            usage.ram_bytes,
+        )
+
+    def sources(self, api: Api, function: CFunction) -> dict[str, str]:
+        """All but the board's own."""
+        own = (f"firmware/{file}" for file in (*_COMMON_FILES, *self.protocol.files))
+        shared = ("maskc_types.h", "testing/maskc_console.h", *generators.DRIVER, *generators.FILES[self.rng])
+        values = {"api": api, "function": function, "parameters": list(parameters_of(function))}
+        target = {
+            name: c_sources.render(f"firmware/{name}.j2", build=self, tag=self.tag(api), **values)
+            for name in ("maskc_target.h", "maskc_target.c")
+        }
+        return c_sources.library(api) | c_sources.runtime_files(*own, *shared) | target
+
+    def tag(self, api: Api) -> str:
+        """Lets a host see that a board runs this build and not another."""
+        choices = [self.board.name, self.rng, self.protocol.name, self.masks_off_command]
+        return hashlib.sha256(json.dumps([choices, api.translation.code]).encode()).hexdigest()[:8]
+
+    def _capture_script(self, api: Api, function: CFunction, image: str) -> bytes:
+        facts = {
+            "function": function.kernel.name,
+            "parameters": [parameter._asdict() for parameter in parameters_of(function)],
+            "result_bytes": function.arguments[0].buffer.shape.size,
+            "protocol": self.protocol.name,
+            "rng": self.rng,
+            "masks_off_command": self.masks_off_command,
+            "tag": self.tag(api),
+            "hex": image,
+        }
+        (script,) = c_sources.runtime_files("capture.py").values()
+        script = script.replace("{}  # `maskc build` fills this in", pformat(facts, sort_dicts=False))
+        return f"{SCRIPT_BANNER}\n{script}".encode()
+
+    def _warn(self) -> None:
+        if self.rng == "test":
+            generators.warn_of_test_generator()
+        if self.masks_off_command:
+            logging.getLogger("maskc").warning(
+                "warning: anyone at the serial port can turn this firmware's masks off. Never ship it"
+            )
+
+    def _link(self, api: Api, sources: dict[str, str], folder: Path) -> tuple[Path, Usage]:
+        kept = [] if self.board.is_real else keeping_kernels(api)
+        elf = self.board.link_any_size(sources, folder, ["-fstack-usage", *kept])
+        usage = self.board.usage(elf, harness_stack(api) + _spill_bytes(api, elf))
+        self.board.require_fit(usage)
+        return elf, usage
+
+
+def _beside(elf: Path, kind: str) -> Path:
+    return elf.parent / ((elf.stem if elf.suffix.lower() == ".elf" else elf.name) + _BESIDE[kind][0])
+
+
+def parameters_of(function: CFunction) -> Iterator[FirmwareParameter]:
+    offset = 0
+    for argument in function.arguments[1:]:
+        shape = argument.buffer.shape
+        yield FirmwareParameter(
+            argument.buffer.name, bool(argument.type), offset, shape.size, shape.scalar.bits
+        )
+        offset += shape.size
+
+
+def _spill_bytes(api: Api, elf: Path) -> int:
+    """A bound on what GCC adds to the stack of kernels in C: as if all their routines were active at once."""
+    if api.stack_is_known:
+        return 0
+    scratch = {function.kernel.symbol: function.kernel.stack_bytes for function in api.functions}
+    lines = (elf.parent / f"{api.name}-kernels.su").read_text(encoding="utf-8").splitlines()
+    frames = (line.rpartition(":")[2].split("\t") for line in lines)
+    linked = {symbol.partition(".")[0] for symbol in Image.load(elf).symbols}  # GCC gives clones a suffix
+    return sum(
+        max(0, int(size) - scratch.get(name, 0))
+        for name, size, _ in frames
+        if name.partition(".")[0] in linked
+    )

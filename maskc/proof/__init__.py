@@ -1,0 +1,1 @@
+"""Runs the provers on a compiled program, and decides its verdict."""

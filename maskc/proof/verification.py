@@ -1,0 +1,391 @@
+"""Decides the verdict on a program, and gathers its report.
+
+Each step notes whatever stands in the way of a proof as a finding, and so does running out of time. The
+verdict is `secure` only if there is no finding, and `insecure` only if a step has given a witness.
+"""
+
+import hashlib
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from maskc.capi import c_sources
+from maskc.capi.declarations import Api
+from maskc.compiler import pipeline
+from maskc.compiler.dialects.circuit import kernel_of
+from maskc.compiler.frontend.library import LIBRARY
+from maskc.compiler.frontend.program import Program
+from maskc.compiler.options import Options
+from maskc.compiler.pipeline import Masked
+from maskc.compiler.schemes.registry import make_scheme
+from maskc.compiler.schemes.rpc import bound_summary
+from maskc.compiler.schemes.rpc.nested_proof import prove_nested
+from maskc.compiler.schemes.rpc.precomputing import NestedGadget
+from maskc.compiler.schemes.rpc.program_bound import ProgramBound
+from maskc.compiler.schemes.rpc.rpc import Rpc
+from maskc.compiler.schemes.scheme import Gadget, Rule, Task
+from maskc.core.interface import Purpose
+from maskc.core.support import limits
+from maskc.core.support.deadline import OutOfTime
+from maskc.core.support.errors import Location, MaskcError, UnprovenError
+from maskc.core.support.run import Run
+from maskc.core.support.textfile import read_file
+from maskc.core.verdict import Verdict
+from maskc.proof.provenance import provenance
+from maskc.verify.composition import Use
+from maskc.verify.composition.whole import whole_findings
+from maskc.verify.composition.witness_search import find_attack
+from maskc.verify.gadgets.claims import prove_gadget
+from maskc.verify.report import wording
+from maskc.verify.report.encodings import summarize_encodings
+from maskc.verify.report.model import (
+    Basis,
+    BinarySummary,
+    GadgetSummary,
+    RandomProbing,
+    Remark,
+    Report,
+    RewriteSummary,
+    WitnessProbe,
+)
+from maskc.verify.report.places import Places, printable
+from maskc.verify.report.summary import summarize
+from maskc.verify.rewrites.equivalence import check_rewrite
+
+if TYPE_CHECKING:
+    from maskc.verify.binary import BinaryOutcome
+    from maskc.verify.machine import Image
+
+_MOST_ATTACK_SEARCHES = 3
+
+
+def verify(
+    program: Program,
+    functions: Sequence[str],
+    options: Options,
+    effort: Run,
+    *,
+    api: Api | None = None,
+    binary: bool = False,
+    firmware: Path | None = None,
+    find_attacks: bool = True,
+    command: str = "",
+) -> Report:
+    """`api` is the code made of `functions`, if it has been made. `binary` needs it.
+
+    Without `firmware`, the ELF that is checked is linked here.
+    """
+    run = _Verification(program, options, effort, api)
+    try:
+        run.mask(functions)
+        run.compose()
+        run.prove_gadgets()
+        run.check_as_wholes()
+        run.prove_rewrites()
+        run.bound_failure()
+        if binary:
+            run.check_machine_code(firmware)
+        if find_attacks:
+            run.find_attack()
+    except OutOfTime:
+        run.findings.append(Remark(f"the time limit of {effort.timeout:g} s ran out"))
+    return run.report(binary, firmware is not None, command)
+
+
+def report_of(api: Api, command: str, binary: bool = False, firmware: Path | None = None) -> Report:
+    """For code that is written out. The search for attacks is left out: it depends on the clock."""
+    program, options = api.translation.program, api.translation.options
+    report = verify(
+        program,
+        list(api.exports),
+        options,
+        Run(),
+        api=api,
+        binary=binary,
+        firmware=firmware,
+        find_attacks=False,
+        command=command,
+    )
+    if report.verdict is Verdict.INSECURE:
+        logging.getLogger("maskc").warning("warning: not secure: %s", report.reason)
+    elif report.verdict is Verdict.UNPROVEN and all(function.accepted for function in report.functions):
+        logging.getLogger("maskc").warning("warning: not proved secure: %s", report.reason)
+    return report
+
+
+def require_secure(report: Report) -> None:
+    if report.verdict is not Verdict.SECURE:
+        raise UnprovenError(
+            f"a proof is required, but the verdict is {report.verdict.value}: {report.reason}"
+        )
+
+
+def report_files(name: str, report: Report) -> dict[str, str]:
+    return {f"{name}_report.html": report.to_html(), f"{name}_report.json": report.to_json()}
+
+
+class _Verification:
+    def __init__(self, program: Program, options: Options, effort: Run, api: Api | None) -> None:
+        self._program, self._options, self._effort, self._api = program, options, effort, api
+        self._scheme = make_scheme(options.scheme, options.order)
+        self._places = Places(program.sources, program.path, LIBRARY)
+        self._exports: dict[str, Masked] = {}
+        self._helpers: list[Masked] = []  # the kernels that share, recombine, refresh and copy
+        self.findings: list[Remark] = []
+        self._attacks: list[Remark] = []  # the findings that the witness bears out
+        self._witness: list[WitnessProbe] = []
+        self._warnings: list[Remark] = []
+        self._gadgets: Counter[GadgetSummary] = Counter()
+        self._rewrites: list[RewriteSummary] = []
+        self._binary: list[BinarySummary] = []
+        self._leaks: RandomProbing | None = None
+        self._elf_sha256: str | None = None
+
+    def mask(self, functions: Sequence[str]) -> None:
+        if self._api:
+            translation = self._api.translation
+            units = {kernel: translation.masked[kernel.symbol] for kernel in translation.kernels}
+            self._exports = {k.name: unit for k, unit in units.items() if k.purpose is Purpose.EXPORT}
+            self._helpers = [unit for k, unit in units.items() if k.purpose is not Purpose.EXPORT]
+            return
+        for done, function in enumerate(functions):
+            self._effort.check()
+            self._effort.step("composing the exports")(done, len(functions))
+            self._exports[function] = pipeline.mask(self._program, function, self._options)
+        self._helpers = pipeline.share_kernels(self._exports.values(), self._scheme)
+
+    def compose(self) -> None:
+        helpers = [(kernel_of(unit.module).symbol, unit) for unit in self._helpers]
+        for name, unit in [*self._exports.items(), *helpers]:
+            for finding in unit.judgement.findings:
+                remark = Remark(finding.message, self._places(finding.at), name)
+                if finding.result is not None and self._options.refresh == "none":
+                    message = (
+                        "this result is no sharing of its own: refresh it before another function takes it"
+                    )
+                    self._warnings.append(replace(remark, message=message))
+                else:
+                    self.findings.append(remark)
+        for name, unit in self._exports.items():
+            graph = unit.graph
+            read = [value for value in graph.arguments if isinstance(value, Use) and graph.readers[value]]
+            if read and unit.judgement.rule is Rule.UNMASKED:
+                at = self._places(read[0].at)
+                self._attacks.append(Remark(f"the secret `{read[0].name}` is read unmasked", at, name))
+                self._witness.append(WitnessProbe(name, "value", read[0].name, _line(at)))
+
+    def prove_gadgets(self) -> None:
+        # By scheme too: a mode may use two, whose gadgets for one task differ.
+        first: dict[tuple[str, Task], tuple[Gadget, Location | None]] = {}
+        uses: Counter[tuple[str, Task]] = Counter()
+        for weight, units in ((1, self._exports.values()), (0, self._helpers)):
+            for unit in units:
+                scheme = str(unit.graph.scheme)
+                for use in unit.graph.uses:
+                    if use.gadget:
+                        first.setdefault((scheme, use.gadget.task), (use.gadget, use.at))
+                        uses[scheme, use.gadget.task] += weight
+        for done, ((scheme, task), (gadget, at)) in enumerate(first.items()):
+            self._effort.step("proving the gadgets")(done, len(first))
+            if isinstance(gadget, NestedGadget):
+                proofs = prove_nested(gadget, self._effort)
+            else:
+                proofs = prove_gadget(gadget, self._effort)
+            summary = GadgetSummary(gadget.name, str(task.operation.type), 0, gadget.random_count, proofs)
+            self._gadgets[summary] += uses[scheme, task]
+            for proof in proofs:
+                if proof.basis is Basis.NONE:
+                    message = (
+                        f"the {proof.property} claim of `{gadget.name}` is not established. {proof.detail}"
+                    )
+                    self.findings.append(Remark(message, self._places(at)))
+
+    def check_as_wholes(self) -> None:
+        helpers = [(kernel_of(unit.module).symbol, unit) for unit in self._helpers]
+        for name, unit in [*self._exports.items(), *helpers]:
+            if unit.judgement.rule is Rule.WHOLE:
+                found = whole_findings(unit.graph, self._effort)
+                self.findings += [
+                    Remark(finding.message, self._places(finding.at), name) for finding in found
+                ]
+
+    def prove_rewrites(self) -> None:
+        log = {rewrite: at for unit in self._exports.values() for rewrite, at in unit.rewrites.items()}
+        for done, (rewrite, at) in enumerate(log.items()):
+            self._effort.step("proving the rewrites")(done, len(log))
+            outcome = check_rewrite(rewrite, self._effort.remaining)
+            self._effort.check()
+            name, is_proved = rewrite.before.name, outcome.verdict is Verdict.SECURE
+            basis = Basis(outcome.scope) if is_proved else Basis.NONE
+            self._rewrites.append(RewriteSummary(name, self._places(at), basis))
+            if not is_proved:
+                state = (
+                    "wrong, which is a bug in maskc" if outcome.verdict is Verdict.INSECURE else "not proved"
+                )
+                message = f"the rewrite of this {name} is {state}. {outcome.reason}"
+                self.findings.append(Remark(message, self._places(at)))
+
+    def bound_failure(self) -> None:
+        if isinstance(self._scheme, Rpc) and all(
+            not unit.judgement.findings for unit in self._exports.values()
+        ):
+            bound = ProgramBound({name: unit.graph for name, unit in self._exports.items()}, self._effort)
+            self._leaks = bound_summary.summarize_leaks(
+                bound, self._options.leak_rate, self._options.security
+            )
+            if shortfall := bound_summary.shortfall(self._leaks):
+                self.findings.append(Remark(shortfall))
+        elif self._options.leak_rate is not None:
+            self.findings.append(Remark("there is no failure bound, because the gadgets do not compose"))
+
+    def check_machine_code(self, firmware: Path | None) -> None:
+        # Nothing else here needs the machine model.
+        from maskc.proof.machine_code import MachineCode, linked
+        from maskc.verify.machine import Image
+
+        assert self._api is not None
+        self._effort.check()
+        with nullcontext(Image.load(firmware)) if firmware else linked(self._api) as image:
+            self._elf_sha256, code = image.sha256, MachineCode(self._api, image, self._effort)
+            if not any(map(code.has, self._exports)):
+                symbols = " or ".join(export.kernel.symbol for export in self._api.exports.values())
+                raise MaskcError(f"{firmware} has no {symbols}; give the --name that it was compiled with")
+            is_ours = firmware is None or self._check_placement(self._api, image)
+            for name in self._exports:
+                self._effort.check()
+                if is_ours:
+                    self._note_machine_code(name, code.check(name), code.has(name))
+                elif code.has(name):
+                    self._binary.append(BinarySummary(name, Verdict.UNPROVEN, 0, Basis.NONE, ""))
+
+    def _check_placement(self, api: Api, image: "Image") -> bool:
+        """Whether the firmware has our kernels. Of others, not even the parameters are known."""
+        from maskc.proof.linked_kernels import computes_otherwise, first_difference
+        from maskc.proof.table_placement import TablePlacement
+
+        place = (computes_otherwise if self._options.target == "c" else first_difference)(api, image)
+        if place:
+            message = (
+                f"at {place}, the firmware is not what this source and these flags give. If it was not "
+                "changed, give the flags of its compile: its report has them"
+            )
+            self.findings.append(Remark(message))
+        placement = TablePlacement(image, api.name)
+        self.findings += map(Remark, filter(None, [placement.fault]))
+        self._warnings += map(Remark, filter(None, [placement.doubt]))
+        return not place
+
+    def _note_machine_code(self, name: str, outcome: "BinaryOutcome", is_linked: bool) -> None:
+        basis, detail = Basis.NONE, ""
+        if outcome.verdict is Verdict.INSECURE:
+            self._attacks.append(Remark(f"the machine code leaks: {outcome.reason}", function=name))
+            self._witness += [
+                WitnessProbe(name, p.kind, p.values, p.source, p.address, p.instruction, p.needs)
+                for p in outcome.witness
+            ]
+        elif outcome.verdict is Verdict.UNPROVEN:
+            self._effort.check()
+            self.findings.append(Remark(f"the machine code is not proved: {outcome.reason}", function=name))
+        elif outcome.argument:
+            basis, detail = Basis.ARGUMENT, outcome.argument
+            detail += f" It is proved {outcome.reason}." * bool(outcome.reason)
+        else:
+            basis, detail = Basis.ENUMERATION, wording.BY_EVENTS
+        if is_linked:
+            self._binary.append(BinarySummary(name, outcome.verdict, outcome.events, basis, detail))
+        else:
+            self._warnings.append(Remark("the firmware does not have this export", function=name))
+
+    def find_attack(self) -> None:
+        failures = [
+            (name, unit.graph, finding)
+            for name, unit in self._exports.items()
+            for finding in unit.judgement.findings
+            if finding.operands
+        ]
+        for name, graph, finding in failures[:_MOST_ATTACK_SEARCHES]:
+            if not self._witness and (attack := find_attack(graph, finding, self._effort)):
+                remark = Remark(finding.message, self._places(finding.at), name)
+                self.findings = [other for other in self.findings if other != remark]
+                self._attacks.append(replace(remark, message=f"{finding.message}. {attack.reason}"))
+                self._witness += [
+                    WitnessProbe(name, "value", values, _line(self._places(use.at)))
+                    for use, values in attack.probes
+                ]
+
+    def report(self, binary: bool, is_firmware: bool, command: str) -> Report:
+        options, names = self._options, self._places.names
+        findings = tuple(dict.fromkeys([*self._attacks, *self.findings]))
+        verdict = Verdict.INSECURE if self._witness else Verdict.UNPROVEN if findings else Verdict.SECURE
+        bases = {proof.basis for gadget in self._gadgets for proof in gadget.proofs}
+        checked = options.leakage if binary else None
+        sources = {names[path]: digest for path, digest in self._program.digests.items()}
+        if (model := Path(options.model)).suffix.lower() == ".toml":
+            sources[printable(model.name)] = read_file(model, limits.SOURCE_BYTES).sha256
+        units = (*self._exports.values(), *self._helpers)
+        encodings = summarize_encodings(use.gadget for unit in units for use in unit.graph.uses if use.gadget)
+        warnings = self._warnings + [Remark(wording.BIT_PROBING)] * bool(encodings)
+        schemes = [self._scheme, *(unit.graph.scheme for unit in units)]
+        claim = wording.claim_of(options.order, bases)
+        claim = bound_summary.claim(self._leaks, claim) if self._leaks else claim
+        return Report(
+            verdict=verdict,
+            caveat=" ".join(dict.fromkeys(scheme.caveat for scheme in schemes if scheme.caveat)),
+            reason=_reason(findings[0]) if findings else claim,
+            source=names[str(self._program.path)],
+            scheme=str(self._scheme),
+            order=options.order,
+            shares=self._scheme.shares,
+            target=options.target,
+            refresh=options.refresh,
+            model=printable(checked.name) if checked else "value",
+            coverage=wording.coverage(options.target, checked, is_firmware),
+            assumptions=(*wording.ASSUMPTIONS, *dict.fromkeys(a for s in schemes for a in s.assumptions)),
+            findings=findings,
+            witness=tuple(self._witness),
+            warnings=tuple(dict.fromkeys(warnings)),
+            functions=tuple(
+                summarize(
+                    name,
+                    self._program.exports[name].at,
+                    u.graph,
+                    u.judgement,
+                    self._places,
+                    pipeline.random_words(u, options),
+                    self._stack(name),
+                )
+                for name, u in self._exports.items()
+            ),
+            gadgets=tuple(
+                replace(gadget, uses=self._gadgets[gadget])
+                for gadget in sorted(self._gadgets, key=lambda gadget: (-gadget.randoms, gadget.name))
+            ),
+            encodings=encodings,
+            rewrites=tuple(self._rewrites),
+            binary=tuple(self._binary),
+            failure_bound=self._leaks.own.failure_bound if self._leaks else None,
+            random_probing=self._leaks,
+            build=provenance(command, options, self._api.name if self._api else None, self._elf_sha256),
+            sources=sources,
+            outputs=digests(c_sources.library(self._api) if self._api else {}),
+            paths={name: path for path, name in names.items()},
+        )
+
+    def _stack(self, export: str) -> int | None:
+        return self._api.exports[export].stack_bytes if self._api and self._api.stack_is_known else None
+
+
+def _line(at: Location | None) -> str | None:
+    return f"{at.file}:{at.line}" if at else None
+
+
+def _reason(finding: Remark) -> str:
+    return f"{finding.at}: {finding.message}" if finding.at else finding.message
+
+
+def digests(files: Mapping[str, str]) -> dict[str, str]:
+    return {name: hashlib.sha256(text.encode()).hexdigest() for name, text in files.items()}

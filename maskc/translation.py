@@ -1,0 +1,87 @@
+"""From a program to the code of its kernels: the compiler's stages, and then a back end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from maskc.backends.armv7m.writer import write_assembly
+from maskc.backends.c.writer import write_c
+from maskc.backends.plan.planner import make_plan
+from maskc.compiler.dialects.circuit import kernel_of
+from maskc.compiler.frontend.program import Program
+from maskc.compiler.masked_size import check_masked_size
+from maskc.compiler.options import Options
+from maskc.compiler.pipeline import Masked, expand_phases, inline, mask, objections, share_kernels
+from maskc.compiler.schemes.registry import make_scheme
+from maskc.core.interface import Kernel, Purpose
+
+
+@dataclass(frozen=True)
+class Translation:
+    program: Program
+    options: Options
+    name: str
+    shares: int
+    kernels: tuple[Kernel, ...]
+    masked: dict[str, Masked]  # by kernel symbol
+    code: str
+    suffix: str
+    warnings: tuple[str, ...]
+    share_table_bytes: int  # of the tables that shares index
+
+
+def translate(program: Program, functions: Sequence[str], options: Options, name: str) -> Translation:
+    scheme = make_scheme(options.scheme, options.order)
+    for export in functions:  # a fault in the last must not wait for the others to be masked
+        check_masked_size(program.signature(export), scheme)
+        program.trace(export)
+    units = [mask(program, function, options) for function in functions]
+    units += share_kernels(units, scheme)
+    warnings = [warning for unit in units for warning in objections(program, unit, options)]
+
+    masked, plans, purposes = {}, {}, {}
+    for unit in units:
+        for module in expand_phases(unit, options):
+            purpose = kernel_of(module).kernel_purpose
+            symbol = _symbol(name, unit) + "_precompute" * (purpose is Purpose.PRECOMPUTE)
+            masked[symbol], plans[symbol], purposes[symbol] = (
+                unit,
+                make_plan(inline(module, options)),
+                purpose,
+            )
+    is_c = options.target == "c"
+    in_ram = options.tables == "ram"
+    if is_c:
+        code = write_c(name, plans, in_ram)
+    else:
+        code = write_assembly(name, plans, options.hardening, options.effort, in_ram, options.reserve)
+    kernels = []
+    for symbol, plan in plans.items():
+        function, stack = kernel_of(masked[symbol].module), code.stack_bytes[symbol]
+        purpose, buffers = purposes[symbol], tuple(plan.buffers)
+        largest, nonzero = (
+            max((pool.words for pool in plan.pools), default=0),
+            tuple(plan.nonzero_words.items()),
+        )
+        kernels.append(
+            Kernel(function.symbol, symbol, purpose, buffers, plan.random_words, largest, stack, nonzero)
+        )
+    suffix = ".c" if is_c else ".S"
+    return Translation(
+        program,
+        options,
+        name,
+        scheme.shares,
+        tuple(kernels),
+        masked,
+        code.text,
+        suffix,
+        tuple(warnings),
+        code.share_table_bytes,
+    )
+
+
+def _symbol(name: str, unit: Masked) -> str:
+    """An export's ends in `_kernel` and no other does, so no name that a user picks can collide."""
+    kernel = kernel_of(unit.module)
+    purpose, _, shape = kernel.symbol.partition(".")
+    return f"{name}_{shape}_kernel_{purpose}" if shape else f"{name}_{kernel.symbol}_kernel"

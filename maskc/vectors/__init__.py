@@ -1,0 +1,1 @@
+"""Plain values from users: arguments in hex, and files of known answers."""

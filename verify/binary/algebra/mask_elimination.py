@@ -1,0 +1,92 @@
+"""Gaussian elimination on forms: of uniform masks, and of what the public results give away."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from operator import or_
+
+from maskc.verify.binary.algebra import matrices
+from maskc.verify.binary.algebra.forms import Atom, AtomRole, Form, Forms, add, mapped, ones, whole
+from maskc.verify.binary.algebra.matrices import Matrix, compose, pseudo_inverse
+
+
+def cancel(form: Form, atom: Atom, inverse: Matrix, pivot: Form) -> Form:
+    """Adds the multiple of `pivot` that takes out of `form` the bits of `atom` which `inverse` solves for."""
+    factor = compose(form.get(atom, 0), inverse)
+    return add(form, mapped(factor, pivot)) if factor else form
+
+
+def solve(
+    state: list[Form], position: int, atom: Atom, bits: int, parameters: list[Atom] | None = None
+) -> None:
+    """Changes variables, from some of these bits of `atom` to as many bits of the form at `position`.
+
+    The new variable joins `parameters`. Without that list it is left out of the forms, which suits one that
+    is uniform and that nothing else depends on.
+    """
+    pivot = state[position]
+    inverse = pseudo_inverse(matrices.reading(pivot[atom], bits))
+    solved = matrices.inputs(inverse)
+    if parameters is not None:
+        parameters.append(Atom(AtomRole.PARAMETER, solved))
+        pivot = add(pivot, whole(parameters[-1]))
+    elif solved == ones(pivot):
+        state[position] = {}
+    state[:] = [cancel(form, atom, inverse, pivot) if atom in form else form for form in state]
+
+
+def eliminate(forms: Forms, state: Iterable[Form], parameters: list[Atom] | None = None) -> list[Form]:
+    """Solves for every bit of a uniform mask that no operation in the forms depends on.
+
+    Such a bit makes one bit of a form uniform and independent of all else, so the joint distribution of what
+    is left depends on the secrets exactly if that of the forms did.
+    """
+    state = list(state)
+    while found := next(_free_masks(forms, state), None):
+        solve(state, *found, parameters)
+    return state
+
+
+def _free_masks(forms: Forms, state: Sequence[Form]) -> Iterator[tuple[int, Atom, int]]:
+    blocked = None
+    for position, form in enumerate(state):
+        for atom in reversed(form):
+            if atom.role is not AtomRole.UNIFORM:
+                continue
+            free = matrices.inputs(form[atom])
+            for bits, piece in forms.pieces.get(atom, {}).items():
+                if blocked is None:
+                    blocked = reduce(or_, (a.masks for other in state for a in other if a.operands), 0)
+                if blocked & 1 << piece.number:
+                    free &= ~bits
+            if free:
+                yield position, atom, free
+
+
+class FormSpan:
+    """All that can be had from some forms by XOR, given the public atoms."""
+
+    def __init__(self, forms: Iterable[Form]) -> None:
+        self._pivots: list[tuple[Atom, Matrix, Form]] = []
+        self._atoms: set[Atom] = set()
+        for form in forms:
+            self._atoms.update(form)
+            form = self.reduce(form)
+            while hidden := [atom for atom in form if not atom.is_public]:
+                atom = max(hidden, key=lambda atom: atom.number)
+                self._pivots.append((atom, pseudo_inverse(form[atom]), form))
+                form = cancel(form, *self._pivots[-1])
+
+    def __bool__(self) -> bool:
+        return bool(self._pivots)
+
+    def __contains__(self, form: Form) -> bool:
+        return all(atom in self._atoms or atom.is_public for atom in form) and all(
+            atom.is_public for atom in self.reduce(form)
+        )
+
+    def reduce(self, form: Form) -> Form:
+        """The form, less a member of the span."""
+        for pivot in self._pivots:
+            if pivot[0] in form:
+                form = cancel(form, *pivot)
+        return form

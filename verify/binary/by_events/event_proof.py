@@ -1,0 +1,289 @@
+"""Checks a whole function: every control path, every set of probes, and what it leaves behind."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+from maskc.core.chip.leakage import LeakageModel
+from maskc.core.support.deadline import Deadline, OutOfTime
+from maskc.core.support.errors import MaskcError
+from maskc.core.verdict import Verdict
+from maskc.verify.binary.algebra.forms import Form
+from maskc.verify.binary.by_events.judge import Judge, Ruling
+from maskc.verify.binary.outcome import BRANCH, LEFT_AT_FILL, LEFT_AT_RETURN, BinaryOutcome, Leak
+from maskc.verify.binary.run.arguments import Argument, ArgumentKind, Entry
+from maskc.verify.binary.run.execution import FLASH_ADDRESS, SOURCE, TIMING, Event, Execution, Leftover
+from maskc.verify.binary.run.origins import complaint
+from maskc.verify.binary.run.symbolic import run
+from maskc.verify.binary.run.terms import Term, describe
+from maskc.verify.binary.source_lines import source_lines
+from maskc.verify.machine import Image
+
+MOST_SETS = 2_000_000  # of two probes or more, on one control path
+MOST_PATHS = 64
+_MOST_FINDINGS = 3
+_MOST_NAMED = 6  # words of one draw
+_MOST_ADDRESSES = 256  # in flash, that are tried as one probe
+_MOST_DOUBTS = 60  # undecided questions, after which the search for a witness ends
+
+Progress = Callable[[int, int], None]
+
+
+def check_binary(
+    image: Image,
+    symbol: str | Sequence[Entry],
+    arguments: Sequence[Argument],
+    order: int,
+    model: LeakageModel,
+    *,
+    require_clean: bool = False,
+    timeout: float | None = None,
+    progress: Progress | None = None,
+) -> BinaryOutcome:
+    """Whether any `order` probes of the model can be simulated from the public inputs and results.
+
+    Several calls in place of `symbol` are one run, and its probes may lie in any of them.
+    `require_clean` also asks that registers, latches, dead stack and globals be public on return.
+    `progress(done, total)` counts the events, and then the sets of each larger size.
+    """
+    if order < 1:
+        raise MaskcError(f"the order is at least 1, not {order}")
+    check = _Check(order, model, require_clean, Deadline(timeout), progress or (lambda done, total: None))
+    try:
+        check.all_paths(image, symbol, arguments)
+    except OutOfTime:
+        check.doubts.insert(0, f"the time limit of {timeout:g} s ran out")
+    except _Enough:
+        pass
+    if check.findings:
+        lines = source_lines(image.path, [finding.address for finding in check.findings])
+        witness = tuple(replace(finding, source=lines.get(finding.address)) for finding in check.findings)
+        return BinaryOutcome(Verdict.INSECURE, check.evidence, check.events, witness)
+    if check.doubts:
+        return BinaryOutcome(Verdict.UNPROVEN, check.doubts[0], check.events, undescribed=check.undescribed)
+    return BinaryOutcome(Verdict.SECURE, events=check.events)
+
+
+def finding_of(event: Event) -> Leak:
+    values = (", " if event.kind == SOURCE else ", then ").join(map(describe, event.terms[:_MOST_NAMED]))
+    values += " and more" * (len(event.terms) > _MOST_NAMED)
+    needs = tuple(event.meeting.conditions()) if event.meeting else ()
+    return Leak(event.address, event.instruction.text, event.kind, values, needs=needs)
+
+
+def cache_doubt(event: Event) -> str:
+    return (
+        f"shares index a table in flash, where a cache makes the time depend on them: {finding_of(event)}. "
+        "Put the table in RAM, or give --tables flash if the part has no cache"
+    )
+
+
+class _Enough(Exception):
+    """More work would not change the verdict."""
+
+
+class _Check:
+    def __init__(
+        self, order: int, model: LeakageModel, require_clean: bool, deadline: Deadline, progress: Progress
+    ) -> None:
+        self._order, self._model, self._require_clean = order, model, require_clean
+        self._deadline, self._progress = deadline, progress
+        self.events = 0
+        self.findings: list[Leak] = []
+        self.doubts: list[str] = []
+        self.evidence = ""
+        self.undescribed: tuple[str, ...] = ()
+
+    def all_paths(self, image: Image, symbol: str | Sequence[Entry], arguments: Sequence[Argument]) -> None:
+        pending: list[tuple[int, ...]] = [()]
+        paths = 1
+        while pending and not self.findings:
+            choices = pending.pop()
+            execution = run(image, symbol, arguments, self._model, choices=choices, deadline=self._deadline)
+            self._require_described(execution)
+            decision = execution.stop and execution.stop.decision
+            if not (decision and decision.is_public and decision.high == 1):
+                self._path(execution)
+            elif (paths := paths + 1) <= MOST_PATHS:
+                pending += [(*choices, 0), (*choices, 1)]
+            else:
+                self.doubts.append(f"public inputs choose among more than {MOST_PATHS} control paths")
+                return
+
+    def _require_described(self, execution: Execution) -> None:
+        """A witness would be no better than a proof, since the unknown value may be a mask."""
+        if execution.undescribed:
+            self.undescribed = execution.undescribed
+            self.doubts.insert(0, complaint(self.undescribed))
+            raise _Enough
+
+    def _path(self, execution: Execution) -> None:
+        judge = Judge(execution, self._deadline)
+        self.events += len(execution.events)
+        if execution.stop:
+            self._stopped(judge, execution)
+            # Without the results, nobody can tell whether they would explain a probe.
+            if any(argument.kind is ArgumentKind.PUBLIC_OUT for argument in execution.arguments):
+                return
+        elif judge.results_vary():
+            self.doubts.append(
+                "what is written to `public-out` changes with the masks, so it is no public result"
+            )
+            return
+
+        self._variable_time(judge, execution)
+        self._single_probes(judge, execution.events, self._progress)
+        self._leftovers(judge, execution)
+        exits, in_flash = [], [event for event in execution.timings if event.kind == FLASH_ADDRESS]
+        for fill, failure in zip(execution.fills, execution.failures(), strict=True):
+            self._require_described(failure)
+            self.events += len(failure.events)
+            if failure.stop or failure.fills:
+                cause = failure.stop.reason if failure.stop else "the function calls it again"
+                self.doubts.append(f"after a failure of `fill`: {cause}")
+            self._variable_time(judge, failure)
+            in_flash += [event for event in failure.timings if event.kind == FLASH_ADDRESS]
+            self._single_probes(judge, failure.events, lambda done, total: None)
+            self._leftovers(judge, failure)
+            if self._order > 1:
+                exits.append((fill.step, failure.events))
+        if not self.findings:
+            self._flash_cache(judge, in_flash)
+        if self._order > 1 and not self.findings and not execution.stop:
+            self._probe_sets(judge, execution.events, exits)
+        if not (self.findings or self.doubts or judge.results_are_fixed()):
+            # Runs that agree prove nothing: one public input in 2^32 may make a share the result.
+            self.doubts.append("what is written to `public-out` was not shown to depend on no mask")
+
+    def _stopped(self, judge: Judge, execution: Execution) -> None:
+        stop = execution.stop
+        assert stop
+        self.doubts.append(stop.reason)
+        if stop.decision and stop.instruction:
+            ruling = judge.decide([judge.probe([stop.decision])])
+            if ruling.verdict is Verdict.INSECURE:
+                self._note(
+                    ruling,
+                    Leak(stop.instruction.address, stop.instruction.text, BRANCH, describe(stop.decision)),
+                )
+
+    def _variable_time(self, judge: Judge, execution: Execution) -> None:
+        """The times of all instructions add up, so not even one share may show in one of them."""
+        for event in {event.terms: event for event in execution.timings if event.kind == TIMING}.values():
+            ruling = judge.is_public(event.terms[0])
+            if ruling.verdict is not Verdict.SECURE:
+                reason = f"the time of this instruction depends on its operand, and {ruling.evidence}"
+                self._note(Ruling(ruling.verdict, reason), finding_of(event))
+
+    def _flash_cache(self, judge: Judge, events: Sequence[Event]) -> None:
+        """Whatever a cache does follows from all the addresses together, so those count as one probe."""
+        hidden = next((e for e in events if judge.is_public(e.terms[0]).verdict is not Verdict.SECURE), None)
+        addresses = list(dict.fromkeys(event.terms for event in events))
+        if hidden and not (
+            self._order == 1 and len(addresses) <= _MOST_ADDRESSES and judge.proves(addresses)
+        ):
+            self.doubts.append(cache_doubt(hidden))
+
+    def _single_probes(self, judge: Judge, events: Sequence[Event], progress: Progress) -> None:
+        done: set[tuple[Term, ...]] = set()
+        for number, event in enumerate(events):
+            if number % 1024 == 0:
+                self._deadline.check()
+                progress(number, len(events))
+            terms = event.terms
+            if event.kind == SOURCE:  # masks alone
+                continue
+            if terms[0].is_public or terms[-1].is_public:  # a public term changes nothing
+                terms = terms[1:] if terms[0].is_public else terms[:1]
+            if terms not in done:
+                done.update((terms, terms[::-1]))
+                ruling = judge.decide_event(terms)
+                if ruling.verdict is not Verdict.SECURE:
+                    self._note(ruling, finding_of(event))
+        progress(len(events), len(events))
+
+    def _leftovers(self, judge: Judge, execution: Execution) -> None:
+        left: list[tuple[str, Leftover]] = []
+        if self._model.has_transitions:  # else the source can show no value that was not probed already
+            left += [(LEFT_AT_FILL, leftover) for fill in execution.fills for leftover in fill.leftovers]
+        if self._order > 1:  # the words of two calls would meet
+            left += [(LEFT_AT_FILL, leftover) for fill in execution.fills for leftover in fill.wake]
+        if self._require_clean or self._model.has_transitions:
+            left += [(LEFT_AT_RETURN, leftover) for leftover in execution.between]
+        if self._require_clean:
+            left += [(LEFT_AT_RETURN, leftover) for leftover in execution.leftovers]
+        for kind, (_, instruction, place, term) in left:
+            ruling = judge.is_public(term)
+            if ruling.verdict is not Verdict.SECURE:
+                values = f"{place} holds {describe(term)}"
+                self._note(ruling, Leak(instruction.address, instruction.text, kind, values))
+
+    def _probe_sets(
+        self, judge: Judge, events: Sequence[Event], exits: Iterable[tuple[int, Sequence[Event]]]
+    ) -> None:
+        # A set on a failure exit is new only if it has a probe that the main path lacks.
+        main = _distinct(judge, events)
+        families: list[tuple[list[_Probe], list[_Probe]]] = [([], list(main.values()))]
+        for step, more in exits:
+            before = {key: probe for key, probe in main.items() if probe[0].step <= step}
+            after = [probe for key, probe in _distinct(judge, more).items() if key not in before]
+            families.append((list(before.values()), after))
+        budget = MOST_SETS
+        for size in range(2, min(self._order, max(len(old) + len(new) for old, new in families)) + 1):
+            count = sum(
+                math.comb(len(old) + len(new), size) - math.comb(len(old), size) for old, new in families
+            )
+            if (budget := budget - count) < 0:
+                self.doubts.append(
+                    f"there are {count:,} sets of {size} probes, and the limit is {MOST_SETS:,} in all"
+                )
+                return
+            sets = (probes for old, new in families for probes in _sets(old, new, size))
+            for number, probes in enumerate(sets):
+                if number % 1024 == 0:
+                    self._progress(number, count)
+                ruling = judge.decide([form for _, forms in probes for form in forms])
+                if ruling.verdict is not Verdict.SECURE:
+                    in_order = sorted((event for event, _ in probes), key=lambda event: event.step)
+                    self._note(ruling, *map(finding_of, in_order))
+            self._progress(count, count)
+
+    def _note(self, ruling: Ruling, *findings: Leak) -> None:
+        if ruling.verdict is Verdict.UNPROVEN:
+            self.doubts.append(
+                "neither a proof nor a witness was found for " + " with ".join(map(str, findings))
+            )
+        elif all(known.address != findings[0].address for known in self.findings):
+            self.evidence = self.evidence or ruling.evidence
+            self.findings += findings
+        else:
+            self.doubts.append(str(findings[0]))  # the same fault again, which counts towards giving up
+        is_set = ruling.verdict is Verdict.INSECURE and len(findings) > 1
+        if (
+            is_set
+            or len(self.findings) >= _MOST_FINDINGS
+            or len(self.doubts) >= (_MOST_FINDINGS if self.findings else _MOST_DOUBTS)
+        ):
+            raise _Enough
+
+
+_Probe = tuple[Event, list[Form]]
+
+
+def _distinct(judge: Judge, events: Iterable[Event]) -> dict[object, _Probe]:
+    """The first event to show each form. Forms that differ by public values are the same."""
+    probes: dict[object, _Probe] = {}
+    for event in events:
+        forms = judge.view(event)
+        hidden = (frozenset(item for item in form.items() if not item[0].is_public) for form in forms)
+        if key := frozenset(filter(None, hidden)):
+            probes.setdefault(key, (event, forms))
+    return probes
+
+
+def _sets(old: Sequence[_Probe], new: Sequence[_Probe], size: int) -> Iterator[tuple[_Probe, ...]]:
+    """Those with at least one new probe."""
+    for position, last in enumerate(new):
+        for others in combinations([*old, *new[:position]], size - 1):
+            yield (*others, last)

@@ -1,0 +1,121 @@
+"""Decides single questions about one run: by rules if it can, and else exactly."""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from maskc.core.support.deadline import Deadline
+from maskc.core.verdict import Verdict
+from maskc.verify.binary.algebra.factoring import Factoring
+from maskc.verify.binary.algebra.forms import Form, Forms, add, has_mask
+from maskc.verify.binary.algebra.mask_elimination import FormSpan
+from maskc.verify.binary.algebra.nonzero_factoring import NonzeroFactoring
+from maskc.verify.binary.by_events import witness
+from maskc.verify.binary.by_events.local import localise
+from maskc.verify.binary.by_events.regions import ProvedRegion
+from maskc.verify.binary.by_events.rules import Rules
+from maskc.verify.binary.run.arguments import ArgumentKind
+from maskc.verify.binary.run.execution import SOURCE, Event, Execution
+from maskc.verify.binary.run.terms import Op, Term
+
+
+class Ruling(NamedTuple):
+    verdict: Verdict
+    evidence: str = ""
+
+
+_SECURE, _UNPROVEN = Ruling(Verdict.SECURE), Ruling(Verdict.UNPROVEN)
+
+
+class Judge:
+    """Serves a run and its failure exits. All it says assumes that the public results depend on no mask."""
+
+    def __init__(self, execution: Execution, deadline: Deadline) -> None:
+        self._execution = execution
+        self._deadline = deadline
+        self._forms = Forms(execution.arguments)
+        has_nonzeros = any(
+            each.nonzero_bits or each.kind is ArgumentKind.NONZERO for each in execution.arguments
+        )
+        self._factoring = (NonzeroFactoring if has_nonzeros else Factoring)(self._forms, deadline)
+        for event in execution.events:  # in the order of the run, which numbers the masks
+            deadline.check()
+            if event.kind != SOURCE:
+                self._forms.folded(event.terms[-1])
+        self._results = FormSpan(map(self._forms.of, execution.results))
+        self._rules = Rules(self._forms, self._results)
+        self._region = ProvedRegion(self._forms, self._rules)
+
+    def results_vary(self) -> bool:
+        """Whether the public results are seen to change with the masks."""
+        return witness.varies(self._execution, self._forms, self._execution.results)
+
+    def results_are_fixed(self) -> bool:
+        """Whether they are proved to be a function of the secrets and the public inputs alone."""
+        forms = map(self._forms.of, self._execution.results)
+        return not any(has_mask(self._factoring.settle(form)) for form in forms)
+
+    def probe(self, terms: Sequence[Term]) -> Form:
+        """What a probe on the XOR of these terms adds to the public values. Empty if that is nothing."""
+        seen: Form = {}
+        for form in map(self._forms.of, terms):
+            if not (self._results and form in self._results):
+                seen = add(seen, form) if seen else form
+        return seen
+
+    def view(self, event: Event) -> list[Form]:
+        """All that a probe on the event adds."""
+        return (
+            [self.probe([term]) for term in event.terms]
+            if event.kind == SOURCE
+            else [self.probe(event.terms)]
+        )
+
+    def decide_event(self, terms: Sequence[Term]) -> Ruling:
+        """As `decide` for one probe, and faster if the events come in the order of the run."""
+        terms = _cancelled(terms)
+        if self._region.covers(terms):
+            return _SECURE
+        seen = reduce(add, map(self._forms.folded, terms))
+        if self._rules.prove_quickly(seen) or self._region.extend(terms):
+            return _SECURE
+        return self.decide([self.probe(terms)])
+
+    def proves(self, events: Sequence[Sequence[Term]]) -> bool:
+        """Whether the rules alone show these harmless all together."""
+        return self._rules.prove([self.probe(terms) for terms in events])
+
+    def decide(self, probes: Sequence[Form]) -> Ruling:
+        """Whether the probes together can be simulated from the public inputs and results."""
+        self._deadline.check()
+        if self._rules.prove(probes):
+            return _SECURE
+        if isinstance(self._factoring, NonzeroFactoring) and (
+            self._factoring.hides(probes) or self._rules.reduce_to(probes, self._factoring.hides)
+        ):
+            return _SECURE
+        if (local := localise(self._forms, self._factoring, probes)) is None:
+            return _UNPROVEN
+        if local.is_blind(self._deadline.check):
+            return _SECURE
+        found = witness.search(self._execution, self._forms, local, self._deadline.check)
+        if found.evidence:
+            return Ruling(Verdict.INSECURE, found.evidence)
+        return _SECURE if found.is_exhaustive else _UNPROVEN
+
+    def is_public(self, term: Term) -> Ruling:
+        """Whether it is a function of the public inputs and results."""
+        form = self._forms.of(term)
+        if self._rules.is_known(form):
+            return _SECURE
+        if witness.varies(self._execution, self._forms, [term]):
+            return Ruling(Verdict.INSECURE, "it changes with the shares or the randoms")
+        return _UNPROVEN if has_mask(form := self._factoring.settle(form)) else self.decide([form])
+
+
+def _cancelled(terms: Sequence[Term]) -> Sequence[Term]:
+    """Where x ^ y replaces x, the probe sees y."""
+    for old, new in (terms[:2], terms[::-1]) if len(terms) == 2 else ():
+        if new.op is Op.XOR and old in new.operands:
+            return [new.operands[new.operands[0] is old]]
+    return terms

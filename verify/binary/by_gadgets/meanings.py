@@ -1,0 +1,137 @@
+"""The normal form of a machine term, and that of an operation of the graph."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
+
+import numpy as np
+
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.support.deadline import Deadline
+from maskc.verify.binary.algebra import matrices
+from maskc.verify.binary.algebra.matrices import Matrix
+from maskc.verify.binary.by_gadgets.normal_form import Algebra, NormalWord
+from maskc.verify.binary.run import arguments
+from maskc.verify.binary.run.evaluation import Values
+from maskc.verify.binary.run.terms import FORMULAS, Op, RomTable, Term, Variable, cone
+from maskc.verify.machine import Image
+from maskc.verify.machine.armv7m.instruction import WORD
+
+_SHIFTS = (Op.LSL, Op.LSR, Op.ASR, Op.ROR)
+
+
+class Meanings(Algebra):
+    def __init__(self, image: Image, deadline: Deadline) -> None:
+        super().__init__()
+        self._image = image
+        self._deadline = deadline
+        self._of_term: dict[Term, NormalWord] = {}
+
+    def buffer_word(self, argument: int, index: int, share: int = 0) -> NormalWord:
+        return self.atom(("buffer", argument, index, share))
+
+    def random_word(self, index: int) -> NormalWord:
+        return self.atom(("random", index))
+
+    def shifted(self, op: Op, word: NormalWord, amount: int) -> NormalWord:
+        return self.mapped(_shift(op, amount), word)
+
+    def read(self, terms: Iterable[Term]) -> None:
+        for term in cone(terms, self._of_term):
+            self._deadline.check()
+            self._of_term[term] = self._translate(term)
+
+    def of(self, term: Term) -> NormalWord:
+        if term not in self._of_term:
+            self.read([term])
+        return self._of_term[term]
+
+    def _translate(self, term: Term) -> NormalWord:
+        op = term.op
+        if op is Op.CONSTANT:
+            return self.constant(term.low)
+        if op is Op.VARIABLE:
+            return self.masked(self._input(term.detail), term.ones)
+        if op is Op.LOOKUP:
+            return self._looked_up(term)
+        a, b = self._of_term[term.operands[0]], self._of_term[term.operands[-1]]
+        if op is Op.XOR:
+            return self.xor(a, b)
+        if op is Op.AND:
+            return self.and_(a, b)
+        if op is Op.OR:
+            return self.or_(a, b)
+        if op is Op.ADD:
+            return self.add(a, b, term.ones)
+        if op in _SHIFTS and not b.maps:
+            return self.shifted(op, a, b.constant)
+        return self.atom((op, a, b), term.ones)
+
+    def _input(self, variable: Variable) -> NormalWord:
+        if variable.kind is arguments.ArgumentKind.RNG:
+            return self.random_word(variable.index)
+        if variable.argument is None:
+            return self.atom(variable)
+        return self.buffer_word(variable.argument, variable.index, variable.share)
+
+    def _looked_up(self, term: Term) -> NormalWord:
+        outer, (index,) = term.detail, term.operands
+        if index.op is not Op.ADD or any(addend.op is not Op.LOOKUP for addend in index.operands):
+            return self.tabulated(outer, partial(self._entries_of, outer), [self._of_term[index]])
+        left, right = (addend.detail for addend in index.operands)  # as in exp[log[x] + log[y]]
+        return self.tabulated(
+            (outer, left, right),
+            lambda x, y: self._entries_of(
+                outer, self._entries_of(left, x) + self._entries_of(right, y) & WORD
+            ),
+            [self._of_term[addend.operands[0]] for addend in index.operands],
+        )
+
+    def _entries_of(self, table: RomTable, indices: Values) -> Values:
+        """The run leaves out entries that it cannot reach. Any would do; the ELF's own match the graph's."""
+        distinct, places = np.unique(indices, return_inverse=True)
+        wanted = distinct.tolist()
+        for size in (1, 2, 4):
+            found = [self._image.constant_bytes(table.address + i & WORD, size) for i in wanted]
+            values = [int.from_bytes(data, "little") for data in found]
+            if all(table.entries.get(i, value) == value for i, value in zip(wanted, values, strict=True)):
+                return np.array(values)[places].reshape(indices.shape)
+        return table.at(indices)
+
+    def apply(self, operation: Operation, operands: Sequence[NormalWord]) -> NormalWord:
+        kind, mask = operation.kind, operation.type.mask
+        if kind is Kind.CONSTANT:
+            return self.constant(operation.amount)
+        a, b = operands[0], operands[-1]
+        match kind:
+            case Kind.XOR:
+                return self.xor(a, b)
+            case Kind.AND:
+                return self.and_(a, b)
+            case Kind.MUL if mask == 1:
+                return self.and_(a, b)
+            case Kind.OR:
+                return self.or_(a, b)
+            case Kind.NOT:
+                return self.xor(a, self.constant(mask))
+            case Kind.ADD:
+                return self.masked(self.add(a, b), mask)
+            case Kind.SUB:
+                negated = self.add(self.xor(b, self.constant(WORD)), self.constant(1))
+                return self.masked(self.add(a, negated), mask)
+            case Kind.CONVERT:
+                return self.masked(a, mask)
+            case Kind.SHL | Kind.SHR | Kind.ROTL | Kind.BITREV:
+                return self.mapped(_permutation(operation), a)
+            case Kind.LOOKUP:
+                return self.tabulated(operation, lambda x: np.take(operation.table, x, mode="clip"), operands)
+        return self.tabulated(operation, np.vectorize(operation.evaluate), operands)
+
+
+@cache
+def _shift(op: Op, amount: int) -> Matrix:
+    return matrices.of_function(lambda word: FORMULAS[op](word, amount))
+
+
+@cache
+def _permutation(operation: Operation) -> Matrix:
+    return matrices.of_function(operation.evaluate, operation.type.mask)

@@ -1,0 +1,57 @@
+"""Describes the buffers of a compiled kernel to the checker, as its header describes them to a caller."""
+
+from collections.abc import Sequence
+
+from maskc.compiler.schemes.scheme import Scheme
+from maskc.core.interface import CONTEXT, Buffer, Direction, Kernel
+from maskc.verify.binary.run.arguments import Argument, ArgumentKind, Entry
+
+
+def arguments_of(kernel: Kernel, scheme: Scheme) -> list[Argument]:
+    """Only the scheme knows what the shares in a buffer mean."""
+    return [*(_argument(buffer, scheme) for buffer in kernel.buffers), _source([kernel])]
+
+
+def calls_of(kernels: Sequence[Kernel], scheme: Scheme) -> tuple[list[Entry], list[Argument]]:
+    """For the phases of one function. The context is one buffer: a later phase reads what the first wrote."""
+    arguments: list[Argument] = []
+    calls, context = [], None
+    for kernel in kernels:
+        positions = []
+        for buffer in kernel.buffers:
+            if buffer.name == CONTEXT and context is not None:
+                positions.append(context)
+                continue
+            context = len(arguments) if buffer.name == CONTEXT else context
+            positions.append(len(arguments))
+            arguments.append(_argument(buffer, scheme))
+        calls.append((kernel.symbol, positions))
+    source = len(arguments)
+    return [Entry(symbol, (*positions, source)) for symbol, positions in calls], [
+        *arguments,
+        _source(kernels),
+    ]
+
+
+def _source(kernels: Sequence[Kernel]) -> Argument:
+    nonzero_bits = tuple(bits for kernel in kernels for bits, _ in kernel.nonzero_words)
+    return Argument(ArgumentKind.RNG, nonzero_bits=nonzero_bits, lies_anywhere=True)
+
+
+def _argument(buffer: Buffer, scheme: Scheme) -> Argument:
+    is_output = buffer.direction is Direction.OUT
+    if not buffer.shares:
+        return Argument(
+            ArgumentKind.PUBLIC_OUT if is_output else ArgumentKind.PUBLIC, buffer.size, lies_anywhere=True
+        )
+    if is_output:
+        return Argument(ArgumentKind.OUT, buffer.size)
+    limb = buffer.shape.limb
+    return Argument(
+        ArgumentKind.SECRET,
+        buffer.size // buffer.shares,
+        buffer.shares,
+        limb.bits,
+        scheme.encoding(limb, buffer.lanes),
+        -buffer.shape.limb_count % buffer.lanes,
+    )

@@ -1,0 +1,108 @@
+"""Notices when a function computes with something that no argument describes.
+
+Such a value may be a share, so nothing can be said of the function. It may be moved, saved and restored.
+"""
+
+import copy
+from collections.abc import Sequence
+
+from maskc.verify.binary.run.symbolic_memory import SymbolicMemory
+from maskc.verify.machine.armv7m.instruction import ALWAYS, CONDITIONS, LR, REGISTER_NAMES, SP, Instruction
+
+_SIGN, _CARRY = -1, -2  # N and Z, and C and V, as if they were registers
+_OF_SIGN = {CONDITIONS.index(name) for name in ("eq", "ne", "mi", "pl")}
+_READS_CARRY = ("adc", "sbc")
+_SETS_CARRY = ("add", "adc", "sub", "sbc", "rsb", "lsl", "lsr", "asr", "ror")
+_NEVER_SAVED = REGISTER_NAMES[:4]  # parameters: if one is put away, it is for its value
+_CANCELS_ITSELF = ("eor", "sub", "bic")
+_MOST_NAMED = 6
+
+
+class Origins:
+    """For each register and written byte, the undescribed value that it is a copy of, if any."""
+
+    def __init__(self, passed: int) -> None:
+        self.used: dict[str, None] = {}  # in the order met
+        self._registers = {n: name for n, name in enumerate(REGISTER_NAMES) if n >= min(passed, 4)}
+        del self._registers[SP], self._registers[LR]
+        self._registers |= dict.fromkeys((_SIGN, _CARRY), "the flags")
+        self._bytes: dict[int, str | None] = {}
+        self._loaded: list[str | None] = []  # by this instruction
+        self._stored: list[range] = []
+
+    def fork(self) -> "Origins":
+        other = copy.copy(self)
+        other.used, other._registers, other._bytes = {}, dict(self._registers), dict(self._bytes)
+        return other
+
+    def load(self, address: int, size: int, memory: SymbolicMemory) -> None:
+        origin = None
+        for at in range(address, address + size):
+            found = self._bytes[at] if at in self._bytes else memory.undescribed(at)
+            if found and at not in self._bytes and not memory.is_own_stack(at):
+                self.used[found] = None  # nobody reads a variable or a parameter only to save it
+            origin = origin or found
+        self._loaded.append(origin)
+
+    def store(self, address: int, size: int) -> None:
+        self._stored.append(range(address, address + size))
+
+    def before(self, i: Instruction) -> None:
+        """What decides its path and its address. Either may end the run."""
+        self._loaded, self._stored = [], []
+        self._use([i.memory.base, i.memory.index])
+        if i.condition != ALWAYS:
+            self._use([_SIGN, *[_CARRY] * (i.condition not in _OF_SIGN)])
+        if not (i.targets or i.sets_flags or i.memory.base is not None):
+            self._use([*i.sources, i.operand.register])
+
+    def after(self, i: Instruction, memory: SymbolicMemory) -> None:
+        reads = [each for each in (*i.sources, i.operand.register) if each is not None]
+        if self._stored:
+            for source, places in zip(i.sources, self._stored, strict=True):
+                origin = self._registers.get(source)
+                self._bytes.update(dict.fromkeys(places, origin))
+                if memory.is_described(places[0]) or (
+                    origin in _NEVER_SAVED and not memory.is_own_stack(places[0])
+                ):
+                    self._use([source])
+        elif self._loaded:
+            for target, origin in zip(i.targets, self._loaded, strict=False):
+                self._set(target, origin)
+        elif i.name in ("mov", "vmov") and not i.operand.shift and len(reads) == len(i.targets):
+            for target, origin in zip(i.targets, list(map(self._registers.get, reads)), strict=True):
+                self._set(target, origin)
+                if i.sets_flags:
+                    self._set(_SIGN, origin)
+        else:
+            is_zero = i.name in _CANCELS_ITSELF and not i.operand.shift and reads == reads[:1] * 2
+            self._use([] if is_zero else reads)
+            self._use([_CARRY] * (i.name in _READS_CARRY or i.operand.shift == "rrx"))
+            flags = [_SIGN, *[_CARRY] * bool(i.name in _SETS_CARRY or i.operand.shift)] * i.sets_flags
+            for target in (*i.targets, *flags, *[LR] * (i.name in ("bl", "blx"))):
+                self._set(target, None)
+
+    def returned(self) -> None:
+        """From the source, which may have left any other register as it was."""
+        self._set(0, None)
+
+    def drawn(self, address: int, words: int) -> None:
+        self._bytes.update(dict.fromkeys(range(address, address + 4 * words)))
+
+    def _set(self, register: int, origin: str | None) -> None:
+        if origin:
+            self._registers[register] = origin
+        else:
+            self._registers.pop(register, None)
+
+    def _use(self, registers: Sequence[int | None]) -> None:
+        self.used.update(dict.fromkeys(self._registers[n] for n in registers if n in self._registers))
+
+
+def complaint(names: Sequence[str]) -> str:
+    listed = ", ".join(names[:_MOST_NAMED]) + " and more" * (len(names) > _MOST_NAMED)
+    return (
+        f"the function computes with what was not described, and so may be shares: {listed}. Describe a "
+        "parameter with --arg, such as int:N or share:NAME, and a variable with --global, such as "
+        "NAME=secret:16x2 or NAME=initial"
+    )

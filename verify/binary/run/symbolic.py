@@ -1,0 +1,338 @@
+"""The symbolic reading of the machine: runs a function on terms, and notes each event of the model."""
+
+import copy
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, reduce
+
+from maskc.core.chip.leakage import SOURCE_STACK_BYTES, LeakageModel
+from maskc.core.support.deadline import Deadline
+from maskc.verify.binary.algebra.factoring import Factoring
+from maskc.verify.binary.algebra.forms import Forms, constant_part, is_constant
+from maskc.verify.binary.run.arguments import Argument, ArgumentKind, Entry
+from maskc.verify.binary.run.execution import (
+    FLASH_ADDRESS,
+    MEMORY_OVERWRITE,
+    SOURCE,
+    TIMING,
+    VALUE,
+    Event,
+    Execution,
+    Fill,
+    Leftover,
+    Stop,
+)
+from maskc.verify.binary.run.latches import FLASH, Latches, Meeting
+from maskc.verify.binary.run.probed import Probed
+from maskc.verify.binary.run.symbolic_memory import CALLER, SOURCES, STACK_TOP, SymbolicMemory
+from maskc.verify.binary.run.terms import Op, Term, Variable, describe
+from maskc.verify.machine import Fault, Image, UnknownInstruction
+from maskc.verify.machine.armv7m.instruction import CALLER_SAVED, LR, REGISTER_COUNT, REGISTER_NAMES, S0, SP
+from maskc.verify.machine.armv7m.semantics import VARIABLE_TIME
+
+MOST_STEPS = 2_000_000
+
+
+def run(
+    image: Image,
+    symbol: str | Sequence[Entry],
+    arguments: Sequence[Argument],
+    model: LeakageModel,
+    *,
+    choices: Sequence[int] = (),
+    deadline: Deadline | None = None,
+) -> Execution:
+    """Calls `symbol` by the AAPCS, with one pointer for each argument; or makes several calls in turn.
+
+    What the run cannot follow ends it with a `stop`. That includes a condition that is no constant, but for
+    the first few that are public: they take the values in `choices`. Past the deadline it raises `OutOfTime`.
+    """
+    calls = [Entry(symbol, tuple(range(len(arguments))))] if isinstance(symbol, str) else symbol
+    return _Core(image, calls, tuple(arguments), model, choices, deadline or Deadline()).finish()
+
+
+class _Undecided(Exception):
+    def __init__(self, term: Term) -> None:
+        self.term = term
+
+
+class _Core(Probed):
+    def __init__(
+        self,
+        image: Image,
+        calls: Sequence[Entry],
+        arguments: tuple[Argument, ...],
+        model: LeakageModel,
+        choices: Sequence[int],
+        deadline: Deadline,
+    ) -> None:
+        super().__init__(model, image)
+        self._image, self._arguments = image, arguments
+        self._choices, self._deadline = choices, deadline
+        self._forms = Forms(arguments)
+        self._factoring = Factoring(self._forms, deadline)
+        self._memory = SymbolicMemory(self, image, arguments)
+        self._enter(calls[0], "entry")
+        self._later_calls = list(calls[1:])
+        self._between: tuple[Leftover, ...] = ()
+
+        self._step = -1
+        self._shown: set[Term] = set()  # the values of this instruction so far
+        self._drawn: dict[Term, None] = {}
+        self._wakes: dict[Term, Term] = {}  # each stands for any function of what its product is made of
+        self._conditions: dict[Term, int] = {}
+        self._events: list[Event] = []
+        self._timings: list[Event] = []
+        self._fills: list[Fill] = []
+        self._exits: list[Callable[[], Execution]] = []
+
+    def finish(self, has_failed: bool = False) -> Execution:
+        while not (stop := self._advance()) and self._later_calls:
+            self._between += self._leftovers(self._memory.scratch())
+            self._spoil_stack(STACK_TOP, name := f"entry{self._step}")
+            self._enter(self._later_calls.pop(0), name)
+        positions = range(len(self._arguments))
+        return Execution(
+            terms=self,
+            arguments=self._arguments,
+            steps=self._step + 1,
+            events=self._events,
+            fills=tuple(self._fills),
+            outputs=tuple(
+                () if stop or has_failed else self._memory.output(position) for position in positions
+            ),
+            returned=self._registers[0],
+            leftovers=() if stop else self._leftovers(self._memory.scratch()),
+            conditions=tuple(self._conditions.items()),
+            stop=stop,
+            _exits=tuple(self._exits),
+            between=self._between,
+            timings=tuple(self._timings),
+            undescribed=self.undescribed,
+        )
+
+    def _enter(self, call: Entry, name: str) -> None:
+        self.pc, self.it_state = self._image.symbol(call.symbol).address, 0
+        self._spoil(range(REGISTER_COUNT), name)
+        self._pass(call)
+
+    def _advance(self) -> Stop | None:
+        decision = None
+        try:
+            while self.pc != CALLER:
+                if self.pc >= SOURCES:
+                    self._call_source()
+                    continue
+                self._instruction = self._decoder.at(self.pc, self.it_state)
+                self._step += 1
+                if self._step % 1024 == 0:
+                    self._deadline.check()
+                if self._step == MOST_STEPS:
+                    raise Fault(f"the function has not returned after {MOST_STEPS:,} instructions")
+                self._shown = set()
+                if self._instruction.name in VARIABLE_TIME:
+                    for register in (*self._instruction.sources, self._instruction.operand.register or 0):
+                        self._time(TIMING, self._registers[register])
+                self._carry_out(self._instruction)
+            return None
+        except UnknownInstruction as error:
+            return Stop(str(error), self._step, self._instruction if self._step >= 0 else None)
+        except _Undecided as undecided:
+            decision = undecided.term
+            cause = f"the control path depends on {describe(decision)}"
+        except Fault as fault:
+            if self._step < 0:
+                return Stop(str(fault), self._step, None)
+            cause = str(fault)
+        where = f"{self._image.place(self._instruction.address)}: `{self._instruction.text}`"
+        return Stop(f"{where}: {cause}", self._step, self._instruction, decision)
+
+    # The randomness source
+
+    def _call_source(self) -> None:
+        position, bits = self._memory.source_at(self.pc)
+        address, count, back, stack = (self._fixed(self._registers[r]) for r in (1, 2, LR, SP))
+        if address % 4 or back % 2 == 0 or back > SOURCES:
+            raise Fault("`fill` is given an unaligned buffer or a bad return address")
+        dead = range(stack - SOURCE_STACK_BYTES, stack, 4) if self._model.source_leaks else ()
+        found = self._leftovers(())
+        leftovers = tuple(each for each in found if each.term not in self._wakes)
+        stacked = ((f"the stack at sp{at - stack:+}", self._memory.word(at)) for at in dead)
+        wake = tuple(each for each in self._leftovers(stacked) if each.term in self._wakes)
+
+        name = f"fill{self._step}"
+        self._spoil(CALLER_SAVED, name)
+        self._spoil_stack(stack, name)
+        if kept := [each.term for each in wake]:  # this call need not overwrite them, and may move them
+            self._leave(kept, dead, f"{name}.kept")
+        self.pc = back - 1
+        if self._origins:
+            self._origins.returned()
+        self._exits.append(partial(_Core._fail, self._fork()))
+        if self._origins:
+            self._origins.drawn(address, count)
+
+        places = range(address, address + 4 * count, 4)
+        words = [self._draw(position, bits) for _ in places]
+        if self._model.source_leaks and words:
+            seen = self._show_draw(words, [self._memory.read(at, 4) for at in places])
+            self._leave([*kept, *seen], dead, f"{name}.wake")
+        for at, word in zip(places, words, strict=True):
+            self._memory.write(at, 4, word)
+        self._registers[0] = self.constant(0)
+        self._fills.append(Fill(self._step, address, tuple(words), leftovers, wake))
+
+    def _draw(self, position: int, nonzero_bits: int) -> Term:
+        number = len(self._drawn)
+        word = self.variable(Variable(ArgumentKind.RNG, f"rng[{number}]", position, number))
+        if nonzero_bits:
+            low = Variable(
+                ArgumentKind.NONZERO, f"nonzero[{number}]", position, number, bits=nonzero_bits, nonzero=True
+            )
+            word = self.or_(self.lsl(word, nonzero_bits), self.variable(low))
+        self._drawn[word] = None
+        return word
+
+    def _show_draw(self, words: list[Term], replaced: list[Term]) -> list[Term]:
+        """One probe sees the words, and those of an earlier call that they replace. Gives them all."""
+        seen = [*(old for old in replaced if old in self._drawn), *words]
+        self._events.append(Event(self._step, self._instruction, SOURCE, tuple(seen)))
+        for old, new in zip(replaced, words, strict=True):
+            if self._model.memory_overwrite and not old.is_public and old not in self._drawn:
+                self._replace(MEMORY_OVERWRITE, old, new)
+        return seen
+
+    def _leave(self, parts: Iterable[Term], dead: Iterable[int], name: str) -> None:
+        """Puts some function of these words and wakes in each place that the source may use."""
+        level = list(dict.fromkeys(self._wakes.get(part, part) for part in parts))
+        while len(level) > 1:
+            level = [reduce(self.mul_high, level[at : at + 2]) for at in range(0, len(level), 2)]
+        (product,) = level
+
+        def over(old: Term, place: str) -> Term:
+            wake = self._wake(product, f"{name}.{place}")
+            if old.is_public or old in self._wakes:
+                return wake
+            return self._opaque(self.mul_high(old, wake), f"{name}.over_{place}")
+
+        for register in (register for register in CALLER_SAVED if register < S0):
+            self._registers[register] = over(self._registers[register], f"r{register}")
+        latches = self._model.latches
+        self._latches = Latches(latches, [self._wake(product, f"{name}.latch")] * len(latches))
+        for at in dead:
+            self._memory.write(at, 4, left := over(self._memory.word(at), f"{at:x}"))
+            if left not in self._wakes and self._model.memory_overwrite:  # it was written over a share
+                self._events.append(Event(self._step, self._instruction, MEMORY_OVERWRITE, (left,)))
+
+    def _wake(self, product: Term, name: str) -> Term:
+        self._wakes[wake := self._opaque(product, name)] = product
+        return wake
+
+    def _opaque(self, term: Term, name: str) -> Term:
+        """Another word for each name, which may have any value.
+
+        No rule sees through the high half of a product, so what is proved of it holds for any function.
+        """
+        return self.xor(self.mul_high(term, self._unknown(name)), self._unknown(f"{name}.offset"))
+
+    def _fork(self) -> "_Core":
+        other = copy.copy(self)  # shares the terms
+        other._memory = self._memory.fork()
+        other._registers, other._latches = list(self._registers), self._latches.fork()
+        other._conditions, other._choices = dict(self._conditions), ()
+        other._events, other._timings, other._fills, other._exits = [], [], [], []
+        other._later_calls, other._between = [], ()
+        other._origins = self._origins and self._origins.fork()
+        return other
+
+    def _fail(self) -> Execution:
+        core = self._fork()
+        core._registers[0] = self.variable(Variable(ArgumentKind.PUBLIC, "error", nonzero=True))
+        return core.finish(has_failed=True)
+
+    def _unknown(self, name: str) -> Term:
+        return self.variable(Variable(ArgumentKind.PUBLIC, name))
+
+    def _spoil(self, registers: Iterable[int], when: str) -> None:
+        """Code outside the proof may keep or replace any bit of these. Flags and latches become public."""
+        for register in registers:
+            old, new = self._registers[register], self._unknown(f"{when}.{REGISTER_NAMES[register]}")
+            if not (old.is_public or old in self._wakes):
+                new = self.or_(self.and_(old, self._unknown(f"{when}.kept_{register}")), new)
+            self._registers[register] = new
+        self.n, self.z, self.c, self.v = (self.and_(self._unknown(f"{when}.{flag}"), 1) for flag in "nzcv")
+        self.ge, self.primask = self._unknown(f"{when}.ge"), self.and_(self._unknown(f"{when}.primask"), 1)
+        latches, self._earlier = self._model.latches, ()
+        self._latches = Latches(latches, (self._unknown(f"{when}.latch({latch.name})") for latch in latches))
+
+    def _spoil_stack(self, stack_pointer: int, when: str) -> None:
+        """Code outside the proof may keep or replace any bit of the dead stack."""
+        for dead in self._memory.written_below(stack_pointer):
+            if (old := self._memory.word(dead)) in self._wakes:
+                self._memory.write(dead, 4, self._wake(self._wakes[old], f"{when}.kept_{dead:x}"))
+                continue
+            kept, added = (self._unknown(f"{when}.{part}_{dead:x}") for part in ("kept", "added"))
+            self._memory.write(dead, 4, self.or_(self.and_(old, kept), added))
+        self._memory.forget(stack_pointer, when)
+
+    def _leftovers(self, memory: Iterable[tuple[str, Term]]) -> tuple[Leftover, ...]:
+        places = [
+            *zip(REGISTER_NAMES, self._registers, strict=True),
+            *((f"the {name} latch", term) for name, term in self._latches),
+            *(
+                (f"{name}, as a read port may still see it,", old)
+                for earlier in self._earlier
+                for name, old, now in zip(REGISTER_NAMES, earlier, self._registers, strict=True)
+                if old is not now
+            ),
+            *memory,
+        ]
+        return tuple(
+            Leftover(self._step, self._instruction, place, term)
+            for place, term in places
+            if not term.is_public
+        )
+
+    # Events
+
+    def _show(self, value: Term) -> None:
+        if not value.is_public and value not in self._shown and value not in self._wakes:
+            self._shown.add(value)
+            self._events.append(Event(self._step, self._instruction, VALUE, (value,)))
+
+    def _replace(self, kind: str, old: Term, new: Term) -> None:
+        if self._is_event(old, new):
+            self._events.append(Event(self._step, self._instruction, kind, (old, new)))
+
+    def _meet(self, latch: int, old: Term, new: Term, meeting: Meeting) -> None:
+        if self._is_event(old, new):
+            kind = self._model.latches[latch].name
+            self._events.append(Event(self._step, self._instruction, kind, (old, new), meeting))
+
+    def _is_event(self, old: Term, new: Term) -> bool:
+        """What `fill` left shows no more by itself than the probe inside it does."""
+        if old in self._wakes or new in self._wakes:
+            return not (old.is_public or new.is_public or self._wakes.get(old) is self._wakes.get(new))
+        return not (old.is_public and new.is_public)
+
+    def _time(self, kind: str, value: Term) -> None:
+        if not value.is_public:
+            self._timings.append(Event(self._step, self._instruction, kind, (value,)))
+
+    # The state, as instructions see it
+
+    def load(self, address: Term, size: int, alignment: int) -> Term:
+        value = super().load(address, size, alignment)
+        if self._model.flash_cache and not address.is_public and self._memory.memory_of(address) == FLASH:
+            self._time(FLASH_ADDRESS, address)
+        return value
+
+    def decide(self, value: Term) -> int:
+        if value.op is Op.CONSTANT:
+            return value.low
+        if not value.is_public and is_constant(form := self._factoring.settle(self._forms.of(value))):
+            return constant_part(form)  # as a syndrome is, on valid codewords
+        if value not in self._conditions:
+            if not value.is_public or value.high > 1 or len(self._conditions) >= len(self._choices):
+                raise _Undecided(value)
+            self._conditions[value] = self._choices[len(self._conditions)]
+        return self._conditions[value]

@@ -1,0 +1,359 @@
+"""Symbolic memory: the image, the arguments' buffers and a stack, each at a fixed address.
+
+Read-only memory and the tables in RAM hold what the ELF says. Anything else that the function did not write
+and that no argument describes is public but unknown, the image's own variables included: they may have
+changed since start-up.
+"""
+
+import copy
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import reduce
+
+from maskc.core.support.errors import MaskcError
+from maskc.verify.binary.run.arguments import Argument, ArgumentKind
+from maskc.verify.binary.run.latches import FLASH, RAM
+from maskc.verify.binary.run.terms import Op, RomTable, Term, Terms, Variable, split_constant
+from maskc.verify.machine import Fault, Image
+from maskc.verify.machine.armv7m.instruction import WORD
+
+# All in the range kept for external devices, where no program is linked.
+_BUFFERS = 0xA0000000
+_GUARD = 4096  # unmapped bytes after each buffer, so that an overrun is a fault
+STACK_TOP = 0xD0000000  # the stack pointer on entry
+_STACK_BOTTOM = STACK_TOP - (4 << 20)
+CALLER = 0xD8000000  # the return address
+SOURCES = CALLER + 4  # the `fill` of argument n is at SOURCES + 4n; further sources come after all those
+
+LARGEST_TABLE = 1 << 16  # bytes that a load at a symbolic address may range over
+
+
+class SymbolicMemory:
+    def __init__(self, terms: Terms, image: Image, arguments: Sequence[Argument]) -> None:
+        self._terms = terms
+        self._image = image
+        self._arguments = arguments
+        self.pointers: list[int] = []
+        free = _BUFFERS
+        for argument in arguments:
+            self.pointers.append(image.symbol(argument.symbol).address if argument.symbol else free)
+            free = (free + argument.total_size + _GUARD + 7) & ~7
+        self._by_address = sorted(range(len(arguments)), key=self.pointers.__getitem__)
+        self._starts = sorted(self.pointers)
+        self._variables = [position for position, argument in enumerate(arguments) if argument.symbol]
+        if free > _STACK_BOTTOM:
+            raise MaskcError("the arguments do not fit in memory")
+        sources = len(arguments) * (1 + sum(len(argument.nonzero_bits) for argument in arguments))
+        if any(s.address < SOURCES + 4 * sources and s.end > _BUFFERS for s in image.segments):
+            raise MaskcError(
+                f"{image.path}: the checker needs the addresses from {_BUFFERS:#x} to {CALLER:#x}"
+            )
+        self._stack_end = STACK_TOP
+        self._words: dict[int, Term] = {}
+        # Words that were written in part keep their bytes apart, so that a constant among them stays one.
+        self._bytes: dict[int, list[Term]] = {}
+        self._written: set[int] = set()
+        self._found: list[int] = []  # the words outside the arguments whose unknown content was read
+        self._era = ""
+        self._tables: dict[tuple[int, ...], tuple[RomTable, RomTable, RomTable]] = {}
+
+    def pass_arguments(self, positions: Sequence[int]) -> list[Term]:
+        """Gives the words that go to registers, and puts the rest on the stack."""
+        words = []
+        for n, position in enumerate(positions):
+            start = self.pointers[position]
+            if self._arguments[position].by_value:
+                words.append(self.word(start + 4 * positions[:n].count(position)))
+            else:
+                words.append(self._terms.constant(start))
+        self._stack_end = STACK_TOP + 4 * len(words[4:])
+        for n, word in enumerate(words[4:]):
+            self.write(STACK_TOP + 4 * n, 4, word)
+        return words[:4]
+
+    def is_described(self, address: int) -> bool:
+        return self._owner(address) is not None
+
+    def is_own_stack(self, address: int) -> bool:
+        return _STACK_BOTTOM <= address < STACK_TOP
+
+    def undescribed(self, address: int) -> str | None:
+        """A name for what lies in this byte on entry, unless the description or the ELF says what."""
+        if self.is_own_stack(address):
+            return f"the stack at sp{(address & ~3) - STACK_TOP:+}"
+        if self._stack_end <= address < CALLER:
+            return f"parameter {5 + (address - STACK_TOP) // 4}"
+        is_variable = any(s.writable and s.address <= address < s.end for s in self._image.segments)
+        return self._image.name_at(address) if is_variable and not self.is_described(address) else None
+
+    def source_at(self, address: int) -> tuple[int, int]:
+        """The argument whose `fill` lies there, and how many low bits of its words are not all zero, or 0."""
+        number, misaligned = divmod(address - SOURCES, 4)
+        stream, position = divmod(number, len(self._arguments) or 1)
+        source = self._arguments[position] if self._arguments else None
+        if (
+            misaligned
+            or not source
+            or source.kind is not ArgumentKind.RNG
+            or stream > len(source.nonzero_bits)
+        ):
+            raise Fault(f"there is no read-only code at {address:#010x}")
+        return position, (0, *source.nonzero_bits)[stream]
+
+    def fork(self) -> "SymbolicMemory":
+        other = copy.copy(self)
+        other._words, other._bytes, other._written = dict(self._words), dict(self._bytes), set(self._written)
+        other._found = list(self._found)
+        return other
+
+    def memory_of(self, address: Term) -> int:
+        """Which one an access goes to. A buffer that may lie anywhere counts as a memory of its own."""
+        at = self.one_value(address)
+        if at >= _BUFFERS:
+            position = self._owner(at)
+            return (
+                FLASH + 1 + position
+                if position is not None and self._arguments[position].lies_anywhere
+                else RAM
+            )
+        return FLASH if any(s.is_flash and s.address <= at < s.end for s in self._image.segments) else RAM
+
+    def one_value(self, address: Term) -> int:
+        if address.op is Op.CONSTANT:
+            return address.low
+        index, base = split_constant(address)
+        return base + index.low & WORD
+
+    def word(self, address: int) -> Term:
+        """The aligned word at `address`."""
+        if address not in self._words:
+            self._words[address] = self._initial_word(address)
+        return self._words[address]
+
+    def read(self, address: int, size: int) -> Term:
+        terms, offset = self._terms, address & 3
+        self._check(address, size, writing=False)
+        word = self.word(address - offset)
+        if size == 4 and not offset:
+            return word
+        if offset + size <= 4 and address - offset not in self._bytes:
+            return terms.and_(terms.lsr(word, 8 * offset), (1 << 8 * size) - 1)
+        return self._join([self._bytes_of(a & ~3)[a & 3] for a in range(address, address + size)])
+
+    def write(self, address: int, size: int, value: Term) -> None:
+        self._check(address, size, writing=True)
+        self._written.update((address & ~3, address + size - 1 & ~3))
+        if size == 4 and not address & 3:
+            self._words[address] = value
+            self._bytes.pop(address, None)
+            return
+        for at in range(address, address + size):
+            parts = self._bytes[at & ~3] = list(self._bytes_of(at & ~3))
+            parts[at & 3] = self._byte(value, at - address)
+            self._words[at & ~3] = self._join(parts)
+
+    def look_up(self, address: Term, size: int, alignment: int) -> tuple[Term, Term]:
+        """What a load at a symbolic address gets, and the aligned word that it touches."""
+        terms = self._terms
+        index, base = split_constant(address)
+        key = (base, index.low, index.high, index.ones, size, alignment)
+        self._require_unchanged(base + index.low & WORD, index.high - index.low + size)
+        if key not in self._tables:
+            self._tables[key] = self._tabulate(base, index, size, alignment)
+        value, word, overhang = (terms.lookup(table, index) for table in self._tables[key])
+        if overhang.ones:
+            word = terms.or_(word, terms.and_(overhang, self.word(base + index.high & WORD & ~3)))
+        return value, word
+
+    def output(self, position: int) -> tuple[Term, ...]:
+        start = self.pointers[position]
+        end = start + self._arguments[position].total_size
+        addresses = range(start, end, 4)
+        if self._written.isdisjoint(range(start & ~3, end, 4)):
+            return ()
+        return tuple(self.read(address, min(4, end - address)) for address in addresses)
+
+    def written_below(self, stack_pointer: int) -> list[int]:
+        return sorted(address for address in self._written if _STACK_BOTTOM <= address < stack_pointer)
+
+    def forget(self, stack_pointer: int, era: str) -> None:
+        """Other code has run: what was only read of the dead stack and the globals may now be different."""
+        found, self._found, self._era = self._found, [], f"{era}."
+        for address in found:
+            if address in self._written:
+                continue
+            if stack_pointer <= address < STACK_TOP:
+                self._found.append(address)
+            else:
+                del self._words[address]
+                self._bytes.pop(address, None)
+
+    def scratch(self) -> Iterator[tuple[str, Term]]:
+        """The words written outside the arguments, with a name for each."""
+        for address in sorted(self._written):
+            if _STACK_BOTTOM <= address < self._stack_end:
+                yield f"the stack at sp{address - STACK_TOP:+}", self._words[address]
+            elif self._owner(address) is None:
+                yield f"the memory at {self._image.place(address)}", self._words[address]
+
+    def _require_unchanged(self, first: int, span: int) -> None:
+        """Of the variables that a table may lie in, only one that still has its initial content will do."""
+        for position in self._variables:
+            start, argument = self.pointers[position], self._arguments[position]
+            words = range(start & ~3, start + argument.total_size + 3 & ~3, 4)
+            is_touched = words.start < first + span and first < words.stop
+            if is_touched and (
+                argument.kind is not ArgumentKind.INITIAL or not self._written.isdisjoint(words)
+            ):
+                raise Fault(f"the address is not a constant, and {argument.name} is no constant table")
+
+    def _tabulate(
+        self, base: int, index: Term, size: int, alignment: int
+    ) -> tuple[RomTable, RomTable, RomTable]:
+        """The values, the words, and the bits of the last word that lie past read-only memory."""
+        first, span = base + index.low & WORD, index.high - index.low + size
+        data = b""
+        if span <= LARGEST_TABLE:
+            data = self._constant_bytes(first & ~3, (first & 3) + span + 3)
+        if len(data) < (first & 3) + span:
+            raise Fault("the address is not a constant, nor bounded within a read-only table")
+        if len({s.is_flash for s in self._image.segments if s.address < first + span and first < s.end}) > 1:
+            raise Fault("the address is not a constant, and may lie in flash or in RAM")
+        values, words, overhangs = {}, {}, {}
+        for i in range(index.low, index.high + 1):
+            if i & ~index.ones:
+                continue
+            at = (first & 3) + i - index.low
+            if at % alignment or (at & 3) + size > 4:
+                raise Fault("the address is not a constant, and may be unaligned")
+            word = data[at & ~3 : (at & ~3) + 4]
+            values[i] = int.from_bytes(data[at : at + size], "little")
+            words[i] = int.from_bytes(word, "little")
+            overhangs[i] = WORD << 8 * len(word) & WORD
+        value_table = RomTable(base, values, whole_words=False)
+        word_table = value_table if size == 4 else RomTable(base, words, whole_words=True)
+        return value_table, word_table, RomTable(base, overhangs, whole_words=True)
+
+    def _constant_bytes(self, address: int, size: int) -> bytes:
+        """As far as read-only memory goes, across adjoining segments."""
+        data = b""
+        while len(data) < size:
+            at = address + len(data)
+            owner = self._owner(at)
+            is_initial = owner is not None and self._arguments[owner].kind is ArgumentKind.INITIAL
+            more = (
+                self._image.content(at, 1) if is_initial else self._image.constant_bytes(at, size - len(data))
+            )
+            if not more:
+                break
+            data += more
+        return data
+
+    def _owner(self, address: int) -> int | None:
+        position = self._last_from(address)
+        inside = position >= 0 and address < self.pointers[position] + self._arguments[position].total_size
+        return position if inside else None
+
+    def _last_from(self, address: int) -> int:
+        """The last argument that starts at or before an address, or -1."""
+        rank = bisect_right(self._starts, address)
+        return self._by_address[rank - 1] if rank else -1
+
+    def _check(self, address: int, size: int, writing: bool) -> None:
+        if _STACK_BOTTOM <= address <= self._stack_end - size:
+            return
+        last = address + size - 1
+        # A load may run on to the end of the word, which the probe sees in any case.
+        ends = address, last if writing else last & ~3
+        if address >= _BUFFERS and all(map(self.is_described, ends)):
+            return
+        for segment in self._image.segments:
+            if segment.address <= address <= last < segment.end:
+                if writing and not segment.writable:
+                    raise Fault(f"it writes to read-only memory at {self._image.place(address)}")
+                return
+        position = self._last_from(address + _GUARD // 2)
+        if (
+            position >= 0
+            and address < self.pointers[position] + self._arguments[position].total_size + _GUARD
+        ):
+            name = re.sub("^arg(?=[0-9]+$)", "argument ", self._name(position))
+            where = f"offset {address - self.pointers[position]} of {name}"
+            raise Fault(f"{size} bytes at {where} lie outside `{self._arguments[position]}`")
+        raise Fault(f"there is no memory at {address:#010x}")
+
+    def _initial_word(self, address: int) -> Term:
+        owners = [self._owner(address + n * (address < _BUFFERS)) for n in range(4)]
+        if (position := owners[0]) is not None and position == owners[3]:
+            argument, offset = self._arguments[position], address - self.pointers[position]
+            if argument.kind is ArgumentKind.RNG and offset % 8 == 0:
+                return self._terms.constant(SOURCES + 4 * (position + offset // 8 * len(self._arguments)) | 1)
+            if argument.size % 4 == offset % 4 == 0 and argument.kind is not ArgumentKind.NONZERO:
+                return self._input(position, offset)[0]
+        other = self._other_word(address) if None in owners else self._terms.constant(0)
+        if owners == [None] * 4:
+            return other
+        others = self._bytes.get(address) or [self._byte(other, n) for n in range(4)]
+        self._bytes[address] = [
+            others[n] if at is None else self._byte(*self._input(at, address + n - self.pointers[at]))
+            for n, at in enumerate(owners)
+        ]
+        return self._join(self._bytes[address])
+
+    def _other_word(self, address: int) -> Term:
+        """What it holds if no argument lies there."""
+        in_stack = self.is_own_stack(address)
+        name = f"stack{address - STACK_TOP:+}" if in_stack else f"memory_{address:x}"
+        unknown = self._unknown(self._era + name)
+        self._found.append(address)
+        known = [] if in_stack else [self._image.constant_bytes(address + n, 1) for n in range(4)]
+        if not any(known):
+            return unknown
+        parts = [self._terms.constant(b[0]) if b else self._byte(unknown, n) for n, b in enumerate(known)]
+        self._bytes[address] = parts
+        return self._join(parts)
+
+    def _input(self, position: int, offset: int) -> tuple[Term, int]:
+        """The variable that holds this byte of an argument, and which of its bytes that is."""
+        argument, name = self._arguments[position], self._name(position)
+        if argument.kind is ArgumentKind.INT:
+            return self._terms.constant(argument.number), offset
+        if argument.kind is ArgumentKind.INITIAL:
+            word = self._image.content(self.pointers[position] + (offset & ~3), 4)
+            return self._terms.constant(int.from_bytes(word, "little")), offset & 3
+        if argument.kind is ArgumentKind.RNG or offset >= argument.total_size:
+            return self._unknown(
+                f"{name}.context{offset // 8 or ''}" if argument.kind is ArgumentKind.RNG else f"after_{name}"
+            ), offset & 3
+        if argument.kind is ArgumentKind.NONZERO:
+            variable = Variable(
+                ArgumentKind.NONZERO, f"{name}.nonzero[{offset}]", position, offset, bits=8, nonzero=True
+            )
+            return self._terms.variable(variable), 0
+        share, offset = divmod(offset, argument.size)
+        kind = (
+            argument.kind
+            if argument.kind in (ArgumentKind.SECRET, ArgumentKind.RANDOM)
+            else ArgumentKind.PUBLIC
+        )
+        name += f".share{share}" if kind is ArgumentKind.SECRET else f".{kind.value}"
+        bits = argument.bits_of(offset // 4)
+        variable = Variable(kind, f"{name}[{offset // 4}]", position, offset // 4, share, bits)
+        return self._terms.variable(variable), offset & 3
+
+    def _name(self, position: int) -> str:
+        return self._arguments[position].name or f"arg{position + 1}"
+
+    def _unknown(self, name: str) -> Term:
+        return self._terms.variable(Variable(ArgumentKind.PUBLIC, name))
+
+    def _byte(self, word: Term, which: int) -> Term:
+        return self._terms.and_(self._terms.lsr(word, 8 * which), 0xFF)
+
+    def _bytes_of(self, address: int) -> list[Term]:
+        word = self.word(address)
+        return self._bytes.get(address) or [self._byte(word, n) for n in range(4)]
+
+    def _join(self, parts: Sequence[Term]) -> Term:
+        return reduce(self._terms.or_, (self._terms.lsl(part, 8 * n) for n, part in enumerate(parts)))

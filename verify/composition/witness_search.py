@@ -1,0 +1,77 @@
+"""Looks for a real attack where a composition rule has only failed to find a proof.
+
+The gadgets of a finding, with all that they are computed from, become one netlist for the gadget checker.
+Its inputs are the kernel's own, so a set of probes that fails there fails in the kernel.
+"""
+
+from dataclasses import dataclass
+
+from maskc.core.algebra.operations import Kind
+from maskc.core.netlist import Netlist, Property, Role
+from maskc.core.support.run import Run
+from maskc.core.verdict import Verdict
+from maskc.verify.composition import Finding, GadgetGraph, Use
+from maskc.verify.composition.flattening import flatten
+from maskc.verify.gadgets import check
+
+_MOST_WIRES = 400
+_MOST_SECONDS = 3  # running out leaves `unproven`
+
+
+@dataclass(frozen=True)
+class GraphAttack:
+    reason: str
+    probes: tuple[tuple[Use, str], ...]  # the gadget that each lies in, and the value that it sees
+
+
+def find_attack(graph: GadgetGraph, finding: Finding, effort: Run) -> GraphAttack | None:
+    # A public result might tell all that the probes do, and then they would be no attack.
+    if not finding.operands or not all(isinstance(result, Use) for result in graph.results):
+        return None
+    if not (cone := _small_cone(finding)):
+        return None
+    netlist, owners = flatten([use for use in graph.uses if use in cone], graph.scheme)
+    if any(port.encoding and port.encoding.lanes > 1 for port in netlist.inputs):
+        return None  # what leaks might be a spare lane, which is no secret
+    seconds = _MOST_SECONDS if effort.remaining is None else min(_MOST_SECONDS, effort.remaining)
+    outcome = check(
+        netlist,
+        Property.PROBING,
+        graph.scheme.order,
+        timeout=seconds,
+        workers=effort.workers,
+        progress=effort.step("looking for an attack"),
+    )
+    if outcome.verdict is not Verdict.INSECURE:
+        return None
+    probes = tuple((owners[probe.wire], _formula(netlist, probe.wire)) for probe in outcome.witness)
+    return GraphAttack(outcome.reason, probes)
+
+
+def _small_cone(finding: Finding) -> set[Use]:
+    """Empty if it is too large, or reads a public value that is known at run time only."""
+    pending = list({use for use, _ in finding.operands})
+    cone, wires = set(pending), 0
+    while pending:
+        use = pending.pop()
+        wires += len(use.gadget.netlist.wires) if use.gadget else 0
+        if wires > _MOST_WIRES or any(not isinstance(o, Use) and o.constant is None for o in use.operands):
+            return set()
+        new = set(use.shared_operands) - cone
+        cone |= new
+        pending += new
+    return cone
+
+
+def _formula(netlist: Netlist, position: int, depth: int = 4) -> str:
+    """A wire in terms of input shares, `x.0` being share 0 of x, and of randoms."""
+    wire = netlist.wires[position]
+    if wire.operation is None:
+        return wire.name if wire.role is Role.INPUT else f"random{position}"
+    kind, amount = wire.operation.kind, wire.operation.amount
+    if kind is Kind.CONSTANT:
+        return hex(amount)
+    if not depth:
+        return "..."
+    operands = [_formula(netlist, operand, depth - 1) for operand in wire.operands]
+    return f"{kind.value}({', '.join([*operands, str(amount)] if amount else operands)})"

@@ -1,0 +1,55 @@
+"""Establishes what a scheme claims of a gadget: the function that it computes, and its properties."""
+
+from maskc.compiler.schemes.scheme import Claim, Gadget
+from maskc.core.netlist import Property
+from maskc.core.support.run import Run
+from maskc.core.verdict import Verdict
+from maskc.verify.composition.graph import is_share_wise
+from maskc.verify.gadgets import GadgetOutcome, check_cached, check_function, is_enumerable
+from maskc.verify.report.model import Basis, Proof
+
+
+def prove_gadget(gadget: Gadget, effort: Run) -> tuple[Proof, ...]:
+    """A proof of its function and of its layout's, then one for each claim. Raises `OutOfTime`."""
+    proofs, spec = [], gadget.task.specification()
+    for name, netlist in ("function", gadget.netlist), ("layout", gadget.layout):
+        effort.check()
+        if netlist:
+            proofs.append(_proof(name, None, Basis.ALGEBRA, check_function(netlist, spec)))
+    return *proofs, *(_prove_claim(gadget, claim, effort) for claim in gadget.claims)
+
+
+def _prove_claim(gadget: Gadget, claim: Claim, effort: Run) -> Proof:
+    name = claim.property.value
+    if claim.property in (Property.NI, Property.PINI) and is_share_wise(gadget):
+        return Proof(name, claim.order, Basis.SHARE_WISE, "Each wire depends on one share index only.")
+    # Where nothing else would prove the claim, a longer search is worth its time.
+    grounds = claim.theorem or claim.argument
+    is_small = is_enumerable(gadget.netlist, claim.property, claim.order, patient=not grounds)
+    # A theorem is about the gadget in its paper. Trying each single probe catches a slip in ours.
+    order = claim.order if is_small else 1
+    outcome = check_cached(
+        gadget.netlist,
+        claim.property,
+        order,
+        expose_products=True,
+        timeout=effort.remaining,
+        workers=effort.workers,
+        progress=effort.step(f"{gadget.name}, {name}"),
+    )
+    effort.check()
+    if order == claim.order or outcome.verdict is not Verdict.SECURE:
+        return _proof(name, claim.order, Basis.ENUMERATION, outcome)
+    if not grounds:
+        return Proof(name, claim.order, Basis.NONE, "It is too large to enumerate, and cites no theorem.")
+    return Proof(name, claim.order, Basis.THEOREM if claim.theorem else Basis.ARGUMENT, grounds)
+
+
+def _proof(name: str, order: int | None, basis: Basis, outcome: GadgetOutcome) -> Proof:
+    if outcome.verdict is Verdict.SECURE:
+        return Proof(name, order, basis, outcome.scope)
+    if outcome.verdict is Verdict.UNPROVEN:
+        return Proof(name, order, Basis.NONE, outcome.reason)
+    probes = ", ".join(probe.name for probe in outcome.witness)
+    where = f" at {{{probes}}}" if probes else ""
+    return Proof(name, order, Basis.NONE, f"It is refuted{where}, which is a bug in maskc. {outcome.reason}")

@@ -1,0 +1,1 @@
+"""The gadget files of IronMask and VRAPS."""

@@ -1,0 +1,1 @@
+"""Proves that the compiler's rewrites of the plain circuit keep its meaning."""

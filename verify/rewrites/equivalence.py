@@ -1,0 +1,212 @@
+"""Proves that a rewrite of the plain circuit kept its meaning.
+
+Both sides become bit-vector terms, and z3 looks for an input on which they differ. A table has an index
+of few bits, so a rewrite of look-ups is tried on every index instead: on all of its look-ups at once, if no
+result depends on two. Products and powers of one element of a wide field are compared by their exponents.
+"""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import xor
+from typing import Any
+
+import z3
+
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.scalars import Field, Scalar, is_wide
+from maskc.core.builder import outputs_of, replay
+from maskc.core.netlist import Netlist, Wire
+from maskc.core.rewrites import Rewrite
+from maskc.core.verdict import Verdict
+from maskc.verify.gadgets import GadgetOutcome
+from maskc.verify.rewrites.separable import inputs_read
+
+Term = Any  # z3 has no type annotations
+
+_MOST_ENUMERATED_BITS = 16
+_SOLVER_STEPS = 200_000_000  # not seconds, so that the same input gives the same answer
+_LONGEST_WAIT = 2**32 - 1  # the most milliseconds that z3 takes
+
+
+def check_rewrite(rewrite: Rewrite, timeout: float | None = None) -> GadgetOutcome:
+    """`insecure` here means refuted, and the reason gives the input. The scope names the method."""
+    sides = rewrite.before, rewrite.after
+    if _signature(rewrite.before) != _signature(rewrite.after) or any(side.random_count for side in sides):
+        return GadgetOutcome(Verdict.INSECURE, reason="The two sides are not functions of the same types.")
+    types = _signature(rewrite.before)[0]
+    if len(types) == 1 and isinstance(field := types[0], Field) and is_wide(field):
+        old, new = (_exponents(side, field) for side in sides)
+        if old and new:
+            return _outcome(None, "algebra") if old == new else _refuted_power(rewrite, field)
+    masks = rewrite.possible or [type.mask for type in types]
+    if (points := _deciding_points(rewrite, masks)) is not None:
+        return _outcome(next((point for point in points if _differ(rewrite, point)), None), "enumeration")
+
+    context = z3.Context()
+    inputs = [z3.BitVec(f"x{number}", type.bits, context) for number, type in enumerate(types)]
+    before, after = (terms_of(side, inputs, context) for side in sides)
+    solver = z3.SolverFor("QF_BV", ctx=context)
+    solver.set("rlimit", _SOLVER_STEPS)
+    if timeout is not None:
+        solver.set("timeout", int(min(1 + 1000 * timeout, _LONGEST_WAIT)))
+    solver.add(*(value & mask == value for value, mask in zip(inputs, masks, strict=True)))
+    solver.add(z3.Or([old != new for old, new in zip(before, after, strict=True)]))
+    answer = solver.check()
+    if answer == z3.unsat:
+        return _outcome(None, "z3")
+    if answer == z3.sat:
+        return _outcome([solver.model().eval(value, True).as_long() for value in inputs], "z3")
+    if solver.reason_unknown() == "interrupted from keyboard":  # z3 takes Ctrl-C for itself
+        raise KeyboardInterrupt
+    return GadgetOutcome(Verdict.UNPROVEN, reason="z3 reached its limit of time or steps.", scope="z3")
+
+
+def _deciding_points(rewrite: Rewrite, masks: Sequence[int]) -> Iterable[Sequence[int]] | None:
+    """For a rewrite of look-ups, a few inputs that cover every case of each result."""
+    sides = rewrite.before, rewrite.after
+    if Kind.LOOKUP not in {wire.operation.kind for side in sides for wire in side.wires if wire.operation}:
+        return None
+    if len(set(masks)) == 1 and masks[0].bit_count() <= _MOST_ENUMERATED_BITS:
+        reads = zip(*(inputs_read(side, masks) for side in sides), strict=True)
+        if all((old | new).bit_count() <= 1 for old, new in reads):
+            return ([value] * len(masks) for value in _submasks(masks[0]))
+    is_narrow = sum(mask.bit_count() for mask in masks) <= _MOST_ENUMERATED_BITS
+    return itertools.product(*map(_submasks, masks)) if is_narrow else None
+
+
+def _signature(netlist: Netlist) -> list[list[Scalar]]:
+    return [
+        [netlist.wires[wire].type for port in ports for wire in port.wires]
+        for ports in (netlist.inputs, netlist.outputs)
+    ]
+
+
+def _outcome(counterexample: Sequence[int] | None, method: str) -> GadgetOutcome:
+    if counterexample is None:
+        return GadgetOutcome(Verdict.SECURE, scope=method)
+    reason = f"The two sides differ on the input {', '.join(map(hex, counterexample))}."
+    return GadgetOutcome(Verdict.INSECURE, reason=reason, scope=method)
+
+
+def _exponents(netlist: Netlist, field: Field) -> list[int] | None:
+    """Of the outputs, if the netlist only multiplies and raises its one input. Each power map has one."""
+    operations = [wire.operation for wire in netlist.wires if wire.operation]
+    if any(operation.kind not in (Kind.MUL, Kind.POW) for operation in operations):
+        return None
+
+    def make(position: int, wire: Wire, operands: list[int]) -> int:
+        assert wire.operation is not None
+        is_power = wire.operation.kind is Kind.POW
+        return field.reduce_exponent(operands[0] * wire.operation.amount if is_power else sum(operands))
+
+    return outputs_of(netlist, replay(netlist, [1], make))
+
+
+def _refuted_power(rewrite: Rewrite, field: Field) -> GadgetOutcome:
+    """Two powers agree on a subgroup only, so a point outside it soon turns up."""
+    return _outcome([next(x for x in range(field.mask + 1) if _differ(rewrite, [x]))], "algebra")
+
+
+def _submasks(mask: int) -> list[int]:
+    values = [0]
+    for bit in range(mask.bit_length()):
+        values += [value | 1 << bit for value in values] if mask >> bit & 1 else []
+    return values
+
+
+def _differ(rewrite: Rewrite, point: Sequence[int]) -> bool:
+    def make(position: int, wire: Wire, operands: list[int]) -> int:
+        assert wire.operation is not None
+        return wire.operation.evaluate(*operands)
+
+    try:
+        old, new = (outputs_of(side, replay(side, point, make)) for side in (rewrite.before, rewrite.after))
+    except IndexError:  # past the end of a table
+        return True
+    return old != new
+
+
+def terms_of(netlist: Netlist, inputs: Sequence[Term], context: Any) -> list[Term]:
+    """The outputs of a netlist with no randoms."""
+
+    def make(position: int, wire: Wire, operands: list[Term]) -> Term:
+        assert wire.operation is not None
+        if wire.operation.kind is Kind.CONSTANT:
+            return z3.BitVecVal(wire.operation.amount, wire.type.bits, context)
+        return _apply(wire.operation, *operands)
+
+    return outputs_of(netlist, replay(netlist, inputs, make))
+
+
+def _apply(operation: Operation, a: Term, b: Term = None) -> Term:
+    bits, amount = operation.type.bits, operation.amount
+    match operation.kind:
+        case Kind.XOR:
+            return a ^ b
+        case Kind.AND:
+            return a & b
+        case Kind.OR:
+            return a | b
+        case Kind.NOT:
+            return ~a
+        case Kind.ADD:
+            return a + b
+        case Kind.SUB:
+            return a - b
+        case Kind.SHL:
+            return a << min(amount, bits)
+        case Kind.SHR:
+            return z3.LShR(a, min(amount, bits))
+        case Kind.ROTL:
+            return z3.RotateLeft(a, amount)
+        case Kind.BITREV:
+            return reduce(z3.Concat, (z3.Extract(bit, bit, a) for bit in range(bits)))
+        case Kind.CONVERT:
+            return z3.Extract(bits - 1, 0, z3.ZeroExt(bits, a))
+        case Kind.MUL:
+            return _multiply(operation.field, a, b)
+        case Kind.POW if amount.bit_count() == 1:  # repeated squaring is linear
+            return _linear([operation.evaluate(1 << bit) for bit in range(bits)], a, bits)
+        case Kind.POW:
+            return _look_up([operation.evaluate(value) for value in range(1 << bits)], a, bits)
+        case Kind.LINEAR:
+            return _linear(operation.table, a, bits)
+        case Kind.LOOKUP:
+            return _look_up(operation.table, a, bits)
+    raise AssertionError(f"{operation.kind} takes no operand")
+
+
+def _is_set(value: Term, bit: int) -> Term:
+    return z3.Extract(bit, bit, value) == 1
+
+
+def _spread(value: Term, bit: int, bits: int) -> Term:
+    """All ones if the bit is set, else all zeros."""
+    return z3.SignExt(bits - 1, z3.Extract(bit, bit, value))
+
+
+def _linear(columns: Sequence[int], value: Term, bits: int) -> Term:
+    images = (_spread(value, bit, bits) & column for bit, column in enumerate(columns[: value.size()]))
+    return reduce(xor, images, z3.BitVecVal(0, bits, value.ctx))
+
+
+def _multiply(field: Field, a: Term, b: Term) -> Term:
+    bits = field.bits
+    product = z3.BitVecVal(0, bits, a.ctx)
+    for bit in range(bits):
+        product ^= a & _spread(b, bit, bits)
+        a = (a << 1) ^ (_spread(a, bits - 1, bits) & (field.polynomial & field.mask))
+    return product
+
+
+def _look_up(table: Sequence[int], index: Term, bits: int) -> Term:
+    """A tree of choices, one index bit a level. Past the table's end the result may be anything."""
+    entries = table[: 1 << index.size()]
+    level = [z3.BitVecVal(entry, bits, index.ctx) for entry in entries]
+    anything = z3.FreshConst(level[0].sort())
+    for bit in range((len(entries) - 1).bit_length()):
+        is_set = _is_set(index, bit)
+        pairs = itertools.zip_longest(level[::2], level[1::2], fillvalue=anything)
+        level = [z3.If(is_set, odd, even) for even, odd in pairs]
+    return z3.If(z3.ULE(index, len(entries) - 1), level[0], anything)
