@@ -33,7 +33,7 @@ from maskc.compiler.schemes.rpc.fold_words import FoldWords
 from maskc.compiler.schemes.rpc.nests import ExpandNests
 from maskc.compiler.schemes.rpc.phases import split_phases
 from maskc.compiler.schemes.rpc.precomputing import PrecomputingScheme
-from maskc.compiler.schemes.scheme import Job, Scheme
+from maskc.compiler.schemes.scheme import Scheme
 from maskc.compiler.share_kernels import share_kernel
 from maskc.compiler.tables.expand import has_tables
 from maskc.core.algebra.scalars import U32
@@ -41,6 +41,7 @@ from maskc.core.interface import Purpose
 from maskc.core.netlist import Netlist
 from maskc.core.rewrites import RewriteLog
 from maskc.core.support.errors import Location, MaskcError, SourceError
+from maskc.core.task import Job
 from maskc.verify.composition import GadgetGraph, Judgement, build_graph, judge, plan_mending, plan_refreshes
 
 STAGES = ("circuit", "gadget", "scheme", "share")

@@ -15,10 +15,9 @@ from maskc.compiler import pipeline
 from maskc.compiler.frontend.library import load
 from maskc.compiler.frontend.program import Program, Signature
 from maskc.compiler.options import Options as Options
-from maskc.core.support.deadline import OutOfTime
 from maskc.core.support.errors import MaskcError, SourceError, UnprovenError
 from maskc.core.support.output import FileKind, destination, write_files
-from maskc.core.support.run import Progress, Run
+from maskc.core.support.run import OutOfTime, Progress, Run
 from maskc.core.support.toolchain import ARM_CC
 from maskc.experiments.code_analysis import analyze_code as analyze_code
 from maskc.experiments.faults import FaultResults, run_campaign

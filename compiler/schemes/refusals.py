@@ -8,9 +8,10 @@ from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.dialects.gadget import GadgetOp
 from maskc.compiler.dialects.leaves import is_secret, location_of, scalar_of
 from maskc.compiler.schemes.registry import SCHEMES, make_scheme
-from maskc.compiler.schemes.scheme import Job, Scheme
+from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.scalars import Scalar
 from maskc.core.support.errors import Location
+from maskc.core.task import Job
 
 _Need = tuple[Scalar, Job | None]
 

@@ -15,50 +15,14 @@ from maskc.core.algebra.chains import Chain, shortest_chain
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.scalars import Field, Scalar
 from maskc.core.builder import Builder, Value
-from maskc.core.netlist import Netlist, Property
+from maskc.core.gadget import Claim, Gadget
 from maskc.core.rewrites import RewriteLog
 from maskc.core.support.errors import MaskcError
-from maskc.core.task import Job as Job
-from maskc.core.task import Task as Task
-from maskc.core.task import TaskOperand as TaskOperand
+from maskc.core.task import Job, Task
 
 _NUMBER = re.compile(r"[0-9]{1,9}|0[xX][0-9a-fA-F]{1,8}")
 
 Shares = list[Value]
-
-
-@dataclass(frozen=True)
-class Claim:
-    """A property that a gadget has, and what covers the orders too high to enumerate, if anything."""
-
-    property: Property
-    order: int
-    theorem: str = ""  # the paper that proves it of this very gadget
-    argument: str = ""  # or else our own reason
-
-
-@dataclass(frozen=True)
-class Gadget:
-    name: str
-    task: Task
-    netlist: Netlist
-    claims: tuple[Claim, ...]
-    layout: Netlist | None = None  # the same wires, several to a word
-
-    @property
-    def emitted(self) -> Netlist:
-        return self.layout or self.netlist
-
-    @property
-    def random_count(self) -> int:
-        return self.netlist.random_count
-
-    @property
-    def random_words(self) -> int:
-        return self.netlist.random_words
-
-    def has(self, property: Property, order: int) -> bool:
-        return any(claim.property is property and claim.order >= order for claim in self.claims)
 
 
 class Rule(Enum):

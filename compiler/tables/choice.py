@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from maskc.compiler.passes.circuit.word_packing.word_lanes import RANDOM_PRICE, leaf_price
-from maskc.compiler.schemes.scheme import Job, Scheme
+from maskc.compiler.schemes.scheme import Scheme
 from maskc.compiler.tables.and_circuits import and_circuits
 from maskc.compiler.tables.polynomials import polynomial_circuit
 from maskc.compiler.tables.power_maps import fields_of, find_power_map, power_circuit
@@ -15,6 +15,7 @@ from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U32, Field
 from maskc.core.netlist import Netlist
 from maskc.core.rewrites import Rewrite
+from maskc.core.task import Job
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,10 +23,11 @@ def command(
     from maskc.compiler.schemes.boolean.share_wise import BooleanScheme
     from maskc.compiler.schemes.registry import make_scheme
     from maskc.compiler.schemes.rpc.precomputing import NestedGadget, PrecomputingScheme
-    from maskc.compiler.schemes.scheme import Job, Rule, Task, TaskOperand
+    from maskc.compiler.schemes.scheme import Rule
     from maskc.core.algebra.operations import Kind, Operation
     from maskc.core.algebra.scalars import GF2
     from maskc.core.support.output import FileKind, destination, write_files
+    from maskc.core.task import Job, Task, TaskOperand
     from maskc.verify.gadgets import write_sage
 
     tasks = {

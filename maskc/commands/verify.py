@@ -206,7 +206,7 @@ def _count_failures(
     as_json: bool,
 ) -> Status:
     """The coefficients are the answer, so the status is 0 whatever they say, unless the time runs out."""
-    from maskc.core.support.deadline import OutOfTime
+    from maskc.core.support.run import OutOfTime
     from maskc.verify.gadgets import read_sage
     from maskc.verify.random_probing import RandomProbingNotion, count_cached, wording
 

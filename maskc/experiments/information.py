@@ -11,13 +11,14 @@ from maskc.compiler.schemes.linear.code import CodeBased
 from maskc.compiler.schemes.linear.packed_shamir import PackedShamir
 from maskc.compiler.schemes.packed.packed import Packed
 from maskc.compiler.schemes.registry import make_scheme
-from maskc.compiler.schemes.scheme import Job, Scheme
+from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.codes.metrics import systematic
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.scalars import Field
 from maskc.core.support.campaign import Scale
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Progress
+from maskc.core.task import Job
 from maskc.experiments.code_analysis import small_field
 from maskc.experiments.trace_options import TraceOptions
 from maskc.lab.information.curves import Point, draw_curves, measure_curves

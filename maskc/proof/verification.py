@@ -27,13 +27,14 @@ from maskc.compiler.schemes.rpc.nested_proof import prove_nested
 from maskc.compiler.schemes.rpc.precomputing import NestedGadget
 from maskc.compiler.schemes.rpc.program_bound import ProgramBound
 from maskc.compiler.schemes.rpc.rpc import Rpc
-from maskc.compiler.schemes.scheme import Gadget, Rule, Task
+from maskc.compiler.schemes.scheme import Rule
+from maskc.core.gadget import Gadget
 from maskc.core.interface import Purpose
 from maskc.core.support import limits
-from maskc.core.support.deadline import OutOfTime
 from maskc.core.support.errors import Location, MaskcError, UnprovenError
-from maskc.core.support.run import Run
+from maskc.core.support.run import OutOfTime, Run
 from maskc.core.support.textfile import read_file
+from maskc.core.task import Task
 from maskc.core.verdict import Verdict
 from maskc.proof.provenance import provenance
 from maskc.verify.composition import Use

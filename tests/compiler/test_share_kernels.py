@@ -8,10 +8,10 @@ import pytest
 
 from maskc.compiler import pipeline
 from maskc.compiler.dialects.circuit import kernel_of
-from maskc.compiler.schemes.scheme import Job
 from maskc.core.interface import Purpose
 from maskc.core.netlist import Property
 from maskc.core.support.run import Run
+from maskc.core.task import Job
 from maskc.core.verdict import Verdict
 from maskc.verify.composition.flattening import flatten
 from maskc.verify.gadgets import check_cached

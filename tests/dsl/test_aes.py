@@ -12,8 +12,9 @@ from maskc.compiler.frontend.interpreter import interpret
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.frontend.trace import nodes_of
 from maskc.compiler.options import Options
-from maskc.compiler.schemes.scheme import Job, Rule
+from maskc.compiler.schemes.scheme import Rule
 from maskc.core.algebra.operations import Kind
+from maskc.core.task import Job
 from support import ROOT
 
 both_examples = pytest.mark.parametrize("name", ["aes", "aes_bitsliced"])

@@ -15,9 +15,10 @@ from xdsl.ir import SSAValue
 from maskc.compiler.dialects.gadget import SeparateOp
 from maskc.compiler.dialects.sites import Site
 from maskc.compiler.passes.gadget.mending import Mendable
-from maskc.compiler.schemes.scheme import Gadget, Job
 from maskc.core.algebra.scalars import Field
+from maskc.core.gadget import Gadget
 from maskc.core.netlist import Property
+from maskc.core.task import Job
 from maskc.verify.composition.graph import Finding, GadgetGraph, Part, Use, stale_result
 
 

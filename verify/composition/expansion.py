@@ -7,7 +7,7 @@ from a base gadget of its own that is SNI, so the question goes no further.
 from collections.abc import Iterator
 
 from maskc.compiler.schemes.rpc.precomputing import NestedGadget
-from maskc.compiler.schemes.scheme import Job
+from maskc.core.task import Job
 from maskc.verify.composition.graph import Finding, GadgetGraph
 
 

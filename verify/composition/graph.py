@@ -18,11 +18,13 @@ from maskc.compiler.dialects.gadget import GadgetOp, GuardOp
 from maskc.compiler.dialects.leaves import Leaf, is_secret, location_of, scalar_of
 from maskc.compiler.dialects.sites import Site, result_sites
 from maskc.compiler.dialects.unrolling import run_kernel
-from maskc.compiler.schemes.scheme import Gadget, Job, Scheme
+from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.operations import Operation
 from maskc.core.algebra.scalars import Scalar
+from maskc.core.gadget import Gadget
 from maskc.core.interface import Direction
 from maskc.core.support.errors import Location
+from maskc.core.task import Job
 
 
 @dataclass(eq=False)

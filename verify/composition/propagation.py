@@ -10,8 +10,8 @@ from collections.abc import Iterator
 import networkx as nx
 
 from maskc.compiler.passes.gadget.mending import Mendable
-from maskc.compiler.schemes.scheme import Job
 from maskc.core.netlist import Property
+from maskc.core.task import Job
 from maskc.verify.composition.graph import Finding, GadgetGraph, Part, Use, stale_result
 
 

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from maskc.compiler.schemes.scheme import Gadget, Job, Rule
+from maskc.compiler.schemes.scheme import Rule
+from maskc.core.gadget import Gadget
 from maskc.core.netlist import Property
+from maskc.core.task import Job
 from maskc.verify.composition.chunks import chunk_findings, fits_chunks
 from maskc.verify.composition.expansion import expansion_findings
 from maskc.verify.composition.graph import Finding, GadgetGraph, Use, is_share_wise

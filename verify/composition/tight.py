@@ -12,8 +12,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
-from maskc.compiler.schemes.scheme import Job
 from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.task import Job
 from maskc.verify.composition.graph import Finding, GadgetGraph, Public, Use, stale_result
 from maskc.verify.composition.subspaces import ZERO, Budget, Span, Sparse, SparseBasis
 

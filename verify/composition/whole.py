@@ -10,10 +10,11 @@ from operator import xor
 
 import networkx as nx
 
-from maskc.compiler.schemes.scheme import Gadget, Job
 from maskc.core.algebra.operations import Kind, apply_linear
+from maskc.core.gadget import Gadget
 from maskc.core.netlist import Netlist, Property, Role
 from maskc.core.support.run import Run
+from maskc.core.task import Job
 from maskc.core.verdict import Verdict
 from maskc.verify.composition import Finding, GadgetGraph, Use
 from maskc.verify.composition.flattening import flatten

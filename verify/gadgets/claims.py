@@ -1,6 +1,6 @@
 """Establishes what a scheme claims of a gadget: the function that it computes, and its properties."""
 
-from maskc.compiler.schemes.scheme import Claim, Gadget
+from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict

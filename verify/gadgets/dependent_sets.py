@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.gadgets.algebra.vectors import Vectors
 from maskc.verify.gadgets.bitsets import union
 
@@ -21,7 +21,7 @@ Points = tuple[int, ...]
 
 
 class DependentSets:
-    def __init__(self, masks: Sequence[int], vectors: Vectors, deadline: Deadline) -> None:
+    def __init__(self, masks: Sequence[int], vectors: Vectors, deadline: Run) -> None:
         """`masks` are non-zero vectors, one for each probe."""
         self._vectors = vectors
         self._deadline = deadline

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from maskc.core.netlist import Netlist
-from maskc.core.support.deadline import Deadline
 from maskc.core.support.errors import MaskcError
+from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.algebra import encodings
@@ -35,7 +35,7 @@ def check_function(netlist: Netlist, spec: Netlist) -> GadgetOutcome:
     if has_nonzeros(netlist):
         return check_function_with_nonzeros(netlist, spec)
     comparison = _Comparison(netlist, spec)
-    joined, deadline = comparison.netlist, Deadline()
+    joined, deadline = comparison.netlist, Run()
     words = WordModel(joined, coefficient_field(joined), deadline)
     unsettled = [wire for wire in comparison.differences if words.polynomials[wire]]
     holds = f"holds {scope(joined, words, on_bits=bool(unsettled))}."

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from maskc.core.algebra.scalars import GF2, Field
 from maskc.core.netlist import Netlist, Role
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.algebra.bit_polynomials import BitModel
 from maskc.verify.gadgets.algebra.distribution import dependence
@@ -30,7 +30,7 @@ class Bounds(NamedTuple):
 
 
 class Needs:
-    def __init__(self, netlist: Netlist, field: Field, deadline: Deadline) -> None:
+    def __init__(self, netlist: Netlist, field: Field, deadline: Run) -> None:
         """Whole values are polynomials with coefficients in `field`."""
         self.netlist = netlist
         self.field = field

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from maskc.core.algebra.operations import Kind
 from maskc.core.netlist import Netlist
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.needs import Needs
 
@@ -22,9 +22,7 @@ class ProbeSite:
     cost: int = 1  # the probes that it counts as: more for a rectangle of a chunk
 
 
-def views(
-    netlist: Netlist, *, glitch: bool, expose_products: bool, deadline: Deadline
-) -> list[frozenset[int]]:
+def views(netlist: Netlist, *, glitch: bool, expose_products: bool, deadline: Run) -> list[frozenset[int]]:
     """By wire, what a probe on it sees. A result is left out where its operands are seen."""
     reach: list[frozenset[int]] = []  # what a wire passes on to the next one
     seen: list[frozenset[int]] = []
@@ -66,7 +64,7 @@ def output_shares(netlist: Netlist) -> dict[int, list[int]]:
     return shares
 
 
-def undominated(sites: Sequence[ProbeSite], deadline: Deadline) -> list[ProbeSite]:
+def undominated(sites: Sequence[ProbeSite], deadline: Run) -> list[ProbeSite]:
     """Without the inner probes that see no more than another does. Swapping one for that other keeps
     a failing set failing and no larger, since a probe on an output never earns the simulator more.
     """

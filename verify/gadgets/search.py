@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.gadgets.bitsets import members, union
 
 
@@ -22,7 +22,7 @@ class Links:
 
 
 class Search:
-    def __init__(self, links: Sequence[Links], *, connected: bool, deadline: Deadline) -> None:
+    def __init__(self, links: Sequence[Links], *, connected: bool, deadline: Run) -> None:
         """With `connected`, a set that falls into parts with no random in common is not visited."""
         self._touched = [link.touched for link in links]
         self._keys = [link.keys for link in links]

@@ -4,7 +4,7 @@ from math import comb
 
 from maskc.core.algebra.scalars import GF2
 from maskc.core.netlist import Netlist, Property
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.gadgets.algebra.coefficients import coefficient_field
 from maskc.verify.gadgets.dependent_sets import DependentSets
 from maskc.verify.gadgets.notions import lane_ni
@@ -29,7 +29,7 @@ def is_enumerable(netlist: Netlist, property: Property, order: int, *, patient: 
         return all(is_enumerable(part, Property.LANE_NI, order, patient=patient) for part in parts)
     if (field := coefficient_field(netlist)) != GF2:
         try:
-            notion = notion_of(netlist, property, False, True, Deadline())
+            notion = notion_of(netlist, property, False, True, Run())
         except NotLinear:
             return True  # it is given up at once
         if masks := notion.masks([site for site in notion.sites() if notion.combines(site)]):

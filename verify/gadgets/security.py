@@ -5,8 +5,8 @@ from collections.abc import Collection
 from contextlib import closing
 
 from maskc.core.netlist import Netlist, Property
-from maskc.core.support.deadline import Deadline, OutOfTime
 from maskc.core.support.errors import MaskcError
+from maskc.core.support.run import OutOfTime, Run
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import probes, wiring
 from maskc.verify.gadgets.algebra import encodings
@@ -62,7 +62,7 @@ def check(
         raise MaskcError(f"the number of workers must be at least 1, not {workers}")
     if has_nonzeros(netlist):
         return check_with_nonzeros(netlist, property, order, glitch, expose_products, timeout)
-    deadline = Deadline(timeout)
+    deadline = Run(timeout)
     run = _Run(netlist, order, workers or os.cpu_count() or 1, progress, proof_only)
     model = glitch, expose_products, deadline
     try:
@@ -111,7 +111,7 @@ def require_meaningful(netlist: Netlist, property: Property, order: int) -> None
 
 
 def notion_of(
-    netlist: Netlist, property: Property, glitch: bool, expose_products: bool, deadline: Deadline
+    netlist: Netlist, property: Property, glitch: bool, expose_products: bool, deadline: Run
 ) -> Notion:
     needs = Needs(netlist, coefficient_field(netlist), deadline)
     views = probes.views(netlist, glitch=glitch, expose_products=expose_products, deadline=deadline)

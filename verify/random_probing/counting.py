@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import comb
 from typing import NamedTuple
 
-from maskc.core.support.deadline import Deadline
 from maskc.core.support.errors import MaskcError
+from maskc.core.support.run import Run
 from maskc.verify.gadgets.bitsets import members, union
 from maskc.verify.random_probing.judges import WireJudge
 
@@ -33,7 +33,7 @@ class Tally(NamedTuple):
 
 class Counter:
     def __init__(
-        self, judge: WireJudge, wires: Mapping[int, int], limits: Sequence[Limit], deadline: Deadline
+        self, judge: WireJudge, wires: Mapping[int, int], limits: Sequence[Limit], deadline: Run
     ) -> None:
         self.has_doubts = False  # whether a set has been left with bounds on what it needs
         self._judge, self._limits, self._deadline = judge, limits, deadline

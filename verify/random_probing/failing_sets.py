@@ -9,8 +9,8 @@ from operator import and_
 from typing import NamedTuple
 
 from maskc.core.netlist import Netlist
-from maskc.core.support.deadline import Deadline, OutOfTime
 from maskc.core.support.errors import Location, MaskcError, SourceError
+from maskc.core.support.run import OutOfTime, Run
 from maskc.verify.gadgets.wiring import shared
 from maskc.verify.random_probing.counting import Counter, Limit, Tally
 from maskc.verify.random_probing.failures import Coefficients, Failures, RandomProbingNotion, largest
@@ -55,7 +55,7 @@ def count_failures(
     Raises OutOfTime if not even the empty set was judged.
     """
     order = _checked_order(netlist, notion, order)
-    wires, deadline = wire_counts(netlist), Deadline(timeout)
+    wires, deadline = wire_counts(netlist), Run(timeout)
     every_wire = wires | reread_outputs(netlist)
     total = sum(wires.values())
     most = _largest_size(sum(every_wire.values()))

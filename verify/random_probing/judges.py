@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from maskc.core.algebra.scalars import GF2
 from maskc.core.netlist import Netlist
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.gadgets.algebra.bit_polynomials import BitModel, distinct_lanes
 from maskc.verify.gadgets.algebra.distribution import dependence
 from maskc.verify.gadgets.algebra.elimination import MonomialTable
@@ -40,7 +40,7 @@ class OnBits(WireJudge):
     """Exact, for a gadget in which every bit position runs the same Boolean circuit."""
 
     def __init__(
-        self, netlist: Netlist, symbols: Symbols, polynomials: Sequence[Polynomial], deadline: Deadline
+        self, netlist: Netlist, symbols: Symbols, polynomials: Sequence[Polynomial], deadline: Run
     ) -> None:
         self.symbols, self.polynomials = symbols, polynomials
         self.scope = scope(netlist, WordModel(netlist, GF2, deadline), on_bits=True)
@@ -70,7 +70,7 @@ class OnOwnTypes(WireJudge):
 
     is_canonical = False
 
-    def __init__(self, netlist: Netlist, deadline: Deadline) -> None:
+    def __init__(self, netlist: Netlist, deadline: Run) -> None:
         self._needs = Needs(netlist, GF2, deadline)
         self.symbols, self.polynomials = self._needs.words.symbols, _monomials(self._needs.words)
         self.scope = scope(netlist, self._needs.words, on_bits=True)
@@ -82,7 +82,7 @@ class OnOwnTypes(WireJudge):
 class OnAnyRing(WireJudge):
     """Shares that are enough by identities on whole values. Fewer may do, so failures are over-counted."""
 
-    def __init__(self, netlist: Netlist, words: WordModel, deadline: Deadline) -> None:
+    def __init__(self, netlist: Netlist, words: WordModel, deadline: Run) -> None:
         self.symbols, self.polynomials = words.symbols, _monomials(words)
         self.scope = scope(netlist, words, on_bits=False)
         self._deadline = deadline
@@ -99,7 +99,7 @@ class OnWideField(OnAnyRing):
     needed over GF(2) is needed in every larger field.
     """
 
-    def __init__(self, netlist: Netlist, words: WordModel, deadline: Deadline) -> None:
+    def __init__(self, netlist: Netlist, words: WordModel, deadline: Run) -> None:
         super().__init__(netlist, words, deadline)
         self._on_bits = OnBits(netlist, self.symbols, self.polynomials, deadline)
 
@@ -119,7 +119,7 @@ def _monomials(words: WordModel) -> list[Polynomial]:
     return [frozenset(terms) for terms in words.polynomials]
 
 
-def choose_judge(netlist: Netlist, deadline: Deadline, *, any_ring: bool) -> WireJudge:
+def choose_judge(netlist: Netlist, deadline: Run, *, any_ring: bool) -> WireJudge:
     words = WordModel(netlist, GF2, deadline)
     if any_ring:
         return OnAnyRing(netlist, words, deadline)

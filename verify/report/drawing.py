@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import PurePosixPath
 
-from maskc.compiler.schemes.scheme import Job
 from maskc.core.support.errors import Location
+from maskc.core.task import Job
 from maskc.verify.composition import Finding, GadgetGraph, Use, failing_paths
 from maskc.verify.report.places import Places
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from maskc.compiler.schemes.scheme import Gadget
 from maskc.core.algebra.codes.metrics import PastLimitError, metrics
 from maskc.core.algebra.encoding import Encoding
+from maskc.core.gadget import Gadget
 from maskc.verify.report.model import EncodingSummary
 
 

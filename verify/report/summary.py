@@ -3,9 +3,10 @@
 from collections import Counter
 
 from maskc.compiler.dialects.gadget import RefreshOp
-from maskc.compiler.schemes.scheme import Job, Rule
+from maskc.compiler.schemes.scheme import Rule
 from maskc.core.netlist import Property
 from maskc.core.support.errors import Location
+from maskc.core.task import Job
 from maskc.verify.composition import GadgetGraph, Judgement
 from maskc.verify.report.drawing import draw
 from maskc.verify.report.model import Basis, Costs, FunctionSummary, Refresh

@@ -18,11 +18,12 @@ from maskc.compiler.dialects.conversion import Conversion
 from maskc.compiler.dialects.gadget import GadgetOp, SharedType
 from maskc.compiler.dialects.leaves import integer, is_secret, plain_type, scalar_of
 from maskc.compiler.dialects.share import GadgetStartOp, GroupOp, RandomOp, share_op, share_type
-from maskc.compiler.schemes.scheme import Job, Scheme, Task
+from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.builder import outputs_of, replay
 from maskc.core.domains import Domains, find_domains, find_lots
 from maskc.core.netlist import Netlist, Role, Wire
+from maskc.core.task import Job, Task
 
 _CALL_SIZE = 5  # in operations, for each share that a call copies
 _FIELD_PRODUCT = 4

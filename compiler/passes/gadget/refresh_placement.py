@@ -15,8 +15,8 @@ import z3
 from maskc.compiler.dialects.gadget import lanes_of
 from maskc.compiler.dialects.sites import Site
 from maskc.compiler.passes.gadget.bind import Placement
-from maskc.compiler.schemes.scheme import Job, Task, TaskOperand
 from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.task import Job, Task, TaskOperand
 from maskc.verify.composition.graph import Finding, GadgetGraph, Public, Use
 from maskc.verify.composition.rules import judge
 

@@ -5,9 +5,11 @@ from itertools import combinations
 from operator import xor
 
 from maskc.compiler.schemes.boolean.share_wise import BooleanScheme
-from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Rule, Shares, Task
+from maskc.compiler.schemes.scheme import Rule, Shares
 from maskc.core.builder import Builder
+from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
+from maskc.core.task import Job, Task
 
 _SNI = 'Barthe et al., "Strong Non-Interference and Type-Directed Higher-Order Masking"'
 _FREE_SNI = (

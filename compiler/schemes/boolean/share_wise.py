@@ -3,10 +3,12 @@
 from functools import partial, reduce
 from operator import xor
 
-from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Scheme, Shares, Task
+from maskc.compiler.schemes.scheme import Scheme, Shares
 from maskc.core.algebra.operations import Kind
 from maskc.core.builder import Builder
+from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
+from maskc.core.task import Job, Task
 
 _SHARE_WISE = "each wire depends on one share index only"
 

@@ -1,7 +1,9 @@
 """`none`: one share and no protection, as the baseline for costs and for leakage."""
 
 from maskc.compiler.schemes.boolean.share_wise import BooleanScheme
-from maskc.compiler.schemes.scheme import Gadget, Job, Rule, Task
+from maskc.compiler.schemes.scheme import Rule
+from maskc.core.gadget import Gadget
+from maskc.core.task import Job, Task
 
 
 class Unmasked(BooleanScheme):

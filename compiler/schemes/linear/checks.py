@@ -15,10 +15,11 @@ from xdsl.passes import ModulePass
 from maskc.compiler.dialects.circuit import WithBody, plain_op
 from maskc.compiler.dialects.gadget import CheckOp, GadgetOp, GuardOp
 from maskc.compiler.dialects.leaves import Leaf, is_secret, plain_type, scalar_of
-from maskc.compiler.schemes.scheme import Job, Scheme
+from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U8
 from maskc.core.netlist import Property
+from maskc.core.task import Job
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from maskc.compiler.schemes.linear.checks import CheckCodewords
 from maskc.compiler.schemes.linear.images import times, total
 from maskc.compiler.schemes.linear.lanes import GroupLanes
 from maskc.compiler.schemes.linear.resharing import ResharingScheme
-from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Shares, Task, numbers_in
+from maskc.compiler.schemes.scheme import Shares, numbers_in
 from maskc.core.algebra.codes.defaults import default_masks
 from maskc.core.algebra.codes.mds import is_cauchy, singular_minor
 from maskc.core.algebra.codes.metrics import systematic
@@ -27,8 +27,10 @@ from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.matrices import Matrix, echelon, identity, transposed
 from maskc.core.algebra.scalars import Field
 from maskc.core.builder import Builder, Value
+from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.support.errors import MaskcError
+from maskc.core.task import Job, Task
 
 _MOST_SECRETS, _MOST_REDUNDANCY = 16, 8
 _OPENED = "it is a share-wise map, then a free-SNI refresh of Boolean shares (docs/schemes.md)"

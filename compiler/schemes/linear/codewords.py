@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 
 from maskc.compiler.schemes.linear.images import PendingMap, times, total
-from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Rule, Scheme, Shares, Task
+from maskc.compiler.schemes.scheme import Rule, Scheme, Shares
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.linear_maps import identity_map, linear_part
 from maskc.core.algebra.matrices import transposed
 from maskc.core.algebra.operations import Kind
 from maskc.core.algebra.scalars import U8, Field, Scalar
 from maskc.core.builder import Builder, Value
+from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.support.errors import MaskcError
-from maskc.core.task import MixTerm
+from maskc.core.task import Job, MixTerm, Task
 
 _WIDEST_FIELD = 8
 _BYTE_FIELD = Field(8, 0x11B)  # in which a secret `u8` is encoded

@@ -10,14 +10,16 @@ from itertools import combinations
 
 from maskc.compiler.schemes.linear.codewords import LinearScheme, as_shares, linear_images, offsets_of
 from maskc.compiler.schemes.linear.images import times, total
-from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Shares, Task, numbers_in
+from maskc.compiler.schemes.scheme import Shares, numbers_in
 from maskc.core.algebra.codes.defaults import default_masks
 from maskc.core.algebra.codes.metrics import systematic
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.scalars import Field, Scalar
 from maskc.core.builder import Builder, Value
+from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.support.errors import MaskcError
+from maskc.core.task import Job, Task
 
 _PAPER = 'Balasch et al., "Consolidating Inner Product Masking"'
 _Mask = Callable[[], Value]  # makes its wire where it is needed

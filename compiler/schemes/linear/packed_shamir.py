@@ -14,13 +14,15 @@ from maskc.compiler.passes.gadget.widen import WidenToLanes
 from maskc.compiler.schemes.linear.images import times
 from maskc.compiler.schemes.linear.pack_around_products import SwitchPackings
 from maskc.compiler.schemes.linear.shamir import Shamir, expand, random_zero, weighted_sum
-from maskc.compiler.schemes.scheme import Gadget, Job, Shares, Task
+from maskc.compiler.schemes.scheme import Shares
 from maskc.core.algebra.chains import Chain, addition_chain
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.interpolation import lagrange
 from maskc.core.algebra.scalars import Field, Scalar
 from maskc.core.builder import Builder
+from maskc.core.gadget import Gadget
 from maskc.core.support.errors import MaskcError
+from maskc.core.task import Job, Task
 
 _DEFAULT_WIDTH, _MOST_WIDTH = 4, 16
 

@@ -14,11 +14,13 @@ from maskc.compiler.schemes.linear.codewords import (
     terms_of,
 )
 from maskc.compiler.schemes.linear.images import PendingMap, times, total
-from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Shares, Task
+from maskc.compiler.schemes.scheme import Shares
 from maskc.core.algebra.matrices import transposed
 from maskc.core.algebra.scalars import Scalar
 from maskc.core.builder import Builder, Value
+from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
+from maskc.core.task import Job, Task
 
 _RESHARED = "a row that is not probed is encoded afresh, and seen at `order` shares at most (docs/schemes.md)"
 

@@ -12,7 +12,7 @@ from typing import ClassVar
 from maskc.compiler.schemes.linear.codewords import as_shares
 from maskc.compiler.schemes.linear.images import PendingMap, times, total
 from maskc.compiler.schemes.linear.resharing import ResharingScheme
-from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Rule, Shares, Task
+from maskc.compiler.schemes.scheme import Rule, Shares
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.interpolation import closed_points, is_closed_under_squaring, lagrange, vanishing
 from maskc.core.algebra.linear_maps import linear_part
@@ -20,8 +20,10 @@ from maskc.core.algebra.matrices import transposed
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
 from maskc.core.builder import Builder, Value
+from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.support.errors import MaskcError
+from maskc.core.task import Job, Task
 
 _PERMUTED = "each wire depends on one input share only"
 

@@ -15,12 +15,14 @@ from maskc.compiler.passes.gadget.widen import WidenToLanes
 from maskc.compiler.schemes.boolean.isw import Isw
 from maskc.compiler.schemes.boolean.share_wise import BooleanScheme
 from maskc.compiler.schemes.multiplicative.dirac import LANES, AvoidZeroBases
-from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Rule, Shares, Task
+from maskc.compiler.schemes.scheme import Rule, Shares
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field, Scalar, is_wide
 from maskc.core.builder import Builder, Value
+from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.rewrites import RewriteLog
+from maskc.core.task import Job, Task
 
 
 def to_multiplicative(builder: Builder, x: Shares) -> tuple[Value, list[Value]]:

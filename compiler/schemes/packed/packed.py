@@ -17,15 +17,17 @@ from maskc.compiler.schemes.boolean.isw import Isw
 from maskc.compiler.schemes.boolean.share_wise import BooleanScheme
 from maskc.compiler.schemes.packed.packings import BatchProducts
 from maskc.compiler.schemes.packed.rows import Apart, Rows, Together
-from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Rule, Shares, Task
+from maskc.compiler.schemes.scheme import Rule, Shares
 from maskc.core.algebra.codes.mds import is_cauchy, mds_matrix, most_columns, singular_minor
 from maskc.core.algebra.codes.metrics import systematic
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.matrices import Matrix
 from maskc.core.algebra.scalars import Field, Scalar, is_wide
 from maskc.core.builder import Builder
+from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.support.errors import MaskcError
+from maskc.core.task import Job, Task
 
 _DEFAULT_WIDTH, _MOST_WIDTH = 8, 16
 _LANE_WISE = (

@@ -12,13 +12,13 @@ from functools import reduce
 from operator import xor
 
 from maskc.compiler.schemes.rpc.precomputing import NestedGadget
-from maskc.compiler.schemes.scheme import Job
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.builder import Builder, Value
 from maskc.core.columns import find_columns
 from maskc.core.nesting import Nest, Part, bundles_of, flatten, parts_of
 from maskc.core.netlist import Netlist, Role
 from maskc.core.support.run import Run
+from maskc.core.task import Job
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check_function
 from maskc.verify.gadgets.claims import prove_gadget

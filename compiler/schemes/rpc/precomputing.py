@@ -8,9 +8,11 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from maskc.compiler.schemes.scheme import Gadget, Scheme, Task
+from maskc.compiler.schemes.scheme import Scheme
+from maskc.core.gadget import Gadget
 from maskc.core.nesting import Nest, Part
 from maskc.core.netlist import Netlist
+from maskc.core.task import Task
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,11 +8,10 @@ import numpy as np
 
 from maskc.compiler.schemes.rpc import base_gadgets
 from maskc.compiler.schemes.rpc.rpc import Rpc
-from maskc.compiler.schemes.scheme import Job
 from maskc.core.algebra.scalars import GF2, Scalar
 from maskc.core.netlist import Netlist
-from maskc.core.support.deadline import OutOfTime
-from maskc.core.support.run import Run
+from maskc.core.support.run import OutOfTime, Run
+from maskc.core.task import Job
 from maskc.verify.composition import GadgetGraph
 from maskc.verify.random_probing.cached import count_cached
 from maskc.verify.random_probing.expansion import Expansion, Opening, Workload

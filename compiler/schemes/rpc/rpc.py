@@ -22,13 +22,15 @@ from maskc.compiler.schemes.rpc.base_gadgets import (
 )
 from maskc.compiler.schemes.rpc.fan_out import CopyFanOut
 from maskc.compiler.schemes.rpc.precomputing import NestedGadget, PrecomputingScheme
-from maskc.compiler.schemes.scheme import Claim, Gadget, Job, Rule, Task, TaskOperand
+from maskc.compiler.schemes.scheme import Rule
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field, Scalar
 from maskc.core.builder import Builder
+from maskc.core.gadget import Claim, Gadget
 from maskc.core.nesting import Bundle, Nest, NestBuilder, Part, flatten, parts_of
 from maskc.core.netlist import Netlist, Property
 from maskc.core.support.errors import MaskcError
+from maskc.core.task import Job, Task, TaskOperand
 
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 

@@ -4,9 +4,10 @@ import pytest
 
 from maskc.compiler.frontend.interpreter import interpret
 from maskc.compiler.schemes.registry import SCHEMES, make_scheme
-from maskc.compiler.schemes.scheme import Job, Rule, Scheme
+from maskc.compiler.schemes.scheme import Rule, Scheme
 from maskc.core.algebra.operations import Kind
 from maskc.core.support.errors import MaskcError
+from maskc.core.task import Job
 from support.compiling import function, jobs, needs_arm, run, translate
 from support.language import load
 

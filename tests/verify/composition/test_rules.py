@@ -7,9 +7,11 @@ from maskc.compiler.frontend.library import load
 from maskc.compiler.options import Options
 from maskc.compiler.schemes.boolean import isw
 from maskc.compiler.schemes.registry import SCHEMES
-from maskc.compiler.schemes.scheme import Claim, Job, Rule
+from maskc.compiler.schemes.scheme import Rule
+from maskc.core.gadget import Claim
 from maskc.core.netlist import Property
 from maskc.core.support.errors import SourceError
+from maskc.core.task import Job
 from maskc.core.verdict import Verdict
 from maskc.verify.composition import failing_paths, tight
 from maskc.verify.gadgets import check

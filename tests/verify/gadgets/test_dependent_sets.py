@@ -8,7 +8,7 @@ import pytest
 
 from maskc.core.algebra.matrices import rank
 from maskc.core.algebra.scalars import Field
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.gadgets.algebra.vectors import vectors_over
 from maskc.verify.gadgets.dependent_sets import DependentSets
 from support.coded_gadgets import GF2_128, GF8
@@ -33,7 +33,7 @@ def test_every_connected_set_is_visited_once(field, seed):
         )
 
     rows = [sum(entry << 2 * place * vectors.width for place, entry in enumerate(mask)) for mask in masks]
-    search, visited = DependentSets(rows, vectors, Deadline()), []
+    search, visited = DependentSets(rows, vectors, Run()), []
     for size in range(2, 7):
         for first in range(len(masks)):
             search.run(first, size, lambda chosen: visited.append(tuple(sorted(chosen))))

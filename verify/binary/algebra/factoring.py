@@ -7,7 +7,7 @@ which come with constant factors, in `radical`.
 
 from collections import defaultdict
 
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.binary.algebra.forms import (
     Atom,
     AtomOperand,
@@ -30,7 +30,7 @@ _MOST_ROUNDS = 6  # one merge may bring out the next, as when each row of a prod
 
 
 class Factoring:
-    def __init__(self, forms: Forms, deadline: Deadline) -> None:
+    def __init__(self, forms: Forms, deadline: Run) -> None:
         self._forms = forms
         self._deadline = deadline
         self._sums: dict[frozenset[AtomOperand], AtomOperand] = {}

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.binary.algebra import matrices
 from maskc.verify.binary.algebra.factoring import Factoring
 from maskc.verify.binary.algebra.forms import (
@@ -40,7 +40,7 @@ _MOST_OPERATIONS = 8  # between a product and the one that takes its mask off ag
 class NonzeroFactoring(Factoring):
     """Also sees a non-zero mask cancel, as in z / (z x)."""
 
-    def __init__(self, forms: Forms, deadline: Deadline) -> None:
+    def __init__(self, forms: Forms, deadline: Run) -> None:
         super().__init__(forms, deadline)
         self._factors: dict[Atom, tuple[Atom, AtomOperand] | None] = {}
         self._unmasked: dict[Atom, Atom] = {}

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import combinations
 
 from maskc.core.chip.leakage import LeakageModel
-from maskc.core.support.deadline import Deadline, OutOfTime
 from maskc.core.support.errors import MaskcError
+from maskc.core.support.run import OutOfTime, Run
 from maskc.core.verdict import Verdict
 from maskc.verify.binary.algebra.forms import Form
 from maskc.verify.binary.by_events.judge import Judge, Ruling
@@ -49,7 +49,7 @@ def check_binary(
     """
     if order < 1:
         raise MaskcError(f"the order is at least 1, not {order}")
-    check = _Check(order, model, require_clean, Deadline(timeout), progress or (lambda done, total: None))
+    check = _Check(order, model, require_clean, Run(timeout), progress or (lambda done, total: None))
     try:
         check.all_paths(image, symbol, arguments)
     except OutOfTime:
@@ -85,7 +85,7 @@ class _Enough(Exception):
 
 class _Check:
     def __init__(
-        self, order: int, model: LeakageModel, require_clean: bool, deadline: Deadline, progress: Progress
+        self, order: int, model: LeakageModel, require_clean: bool, deadline: Run, progress: Progress
     ) -> None:
         self._order, self._model, self._require_clean = order, model, require_clean
         self._deadline, self._progress = deadline, progress

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.verify.binary.algebra.factoring import Factoring
 from maskc.verify.binary.algebra.forms import Form, Forms, add, has_mask
@@ -30,7 +30,7 @@ _SECURE, _UNPROVEN = Ruling(Verdict.SECURE), Ruling(Verdict.UNPROVEN)
 class Judge:
     """Serves a run and its failure exits. All it says assumes that the public results depend on no mask."""
 
-    def __init__(self, execution: Execution, deadline: Deadline) -> None:
+    def __init__(self, execution: Execution, deadline: Run) -> None:
         self._execution = execution
         self._deadline = deadline
         self._forms = Forms(execution.arguments)

@@ -6,10 +6,11 @@ from itertools import dropwhile
 
 from maskc.compiler.schemes.boolean.isw import Isw
 from maskc.compiler.schemes.linear.ipm import InnerProduct
-from maskc.compiler.schemes.scheme import Job, Rule, Scheme
+from maskc.compiler.schemes.scheme import Rule, Scheme
 from maskc.core.chip.leakage import LeakageModel
 from maskc.core.interface import Kernel
-from maskc.core.support.deadline import Deadline, OutOfTime
+from maskc.core.support.run import OutOfTime, Run
+from maskc.core.task import Job
 from maskc.core.verdict import Verdict
 from maskc.verify.binary.by_events.event_proof import Progress, cache_doubt, finding_of
 from maskc.verify.binary.by_events.judge import Judge
@@ -74,7 +75,7 @@ def check_gadgetwise(
         return BinaryOutcome(Verdict.UNPROVEN, "the proof gadget by gadget takes one value a word")
     if not 1 <= order < hint.scheme.shares:
         return BinaryOutcome(Verdict.UNPROVEN, f"`{hint.scheme}` has too few shares for order {order}")
-    deadline = Deadline(timeout)
+    deadline = Run(timeout)
     try:
         execution = run(image, kernel.symbol, arguments_of(kernel, hint.scheme), model, deadline=deadline)
         proof = _Proof(execution, replace(hint), order, deadline)  # a copy has nothing cached
@@ -93,7 +94,7 @@ def check_gadgetwise(
 
 
 class _Proof:
-    def __init__(self, execution: Execution, graph: GadgetGraph, order: int, deadline: Deadline) -> None:
+    def __init__(self, execution: Execution, graph: GadgetGraph, order: int, deadline: Run) -> None:
         self._execution, self._graph, self._order, self._deadline = execution, graph, order, deadline
         self._runs = [execution, *execution.failures()]
         self.events = [event for path in self._runs for event in path.events]

@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 
 from maskc.core.algebra.operations import Kind, Operation
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.binary.algebra import matrices
 from maskc.verify.binary.algebra.matrices import Matrix
 from maskc.verify.binary.by_gadgets.normal_form import Algebra, NormalWord
@@ -20,7 +20,7 @@ _SHIFTS = (Op.LSL, Op.LSR, Op.ASR, Op.ROR)
 
 
 class Meanings(Algebra):
-    def __init__(self, image: Image, deadline: Deadline) -> None:
+    def __init__(self, image: Image, deadline: Run) -> None:
         super().__init__()
         self._image = image
         self._deadline = deadline

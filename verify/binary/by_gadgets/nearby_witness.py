@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import chain, combinations, islice
 
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.verify.binary.by_events.judge import Judge
 from maskc.verify.binary.by_gadgets.probes import Probes
@@ -22,7 +22,7 @@ _NEIGHBOURS = 24  # events on each side
 
 
 def find_attack(
-    execution: Execution, probes: Probes, suspects: Sequence[Event], order: int, deadline: Deadline
+    execution: Execution, probes: Probes, suspects: Sequence[Event], order: int, deadline: Run
 ) -> tuple[str, list[Event]] | None:
     """The evidence, and at most `order` events."""
     on_main_path = set(map(id, execution.events))

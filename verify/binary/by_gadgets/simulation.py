@@ -13,7 +13,7 @@ from functools import reduce
 from itertools import combinations
 from operator import or_
 
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.binary.by_gadgets.linear_gadget import Echelon, LinearGadget
 
 
@@ -41,7 +41,7 @@ class Demands:
 
 
 def find_failure(
-    gadget: LinearGadget, probes: Sequence[LocalProbe], demands: Demands, deadline: Deadline
+    gadget: LinearGadget, probes: Sequence[LocalProbe], demands: Demands, deadline: Run
 ) -> tuple[int, list[LocalProbe]] | None:
     """A K and a P for which the property fails. It tries them all."""
     index_sets = [k for k in range(1 << gadget.shares) if k.bit_count() <= demands.order]

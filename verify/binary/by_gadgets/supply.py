@@ -4,8 +4,8 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from itertools import count
 
-from maskc.compiler.schemes.scheme import Gadget
 from maskc.core.domains import find_domains, find_lots
+from maskc.core.gadget import Gadget
 from maskc.verify.binary.run.execution import Fill
 
 

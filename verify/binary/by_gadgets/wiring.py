@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
-from maskc.compiler.schemes.scheme import Gadget, Job
 from maskc.core.algebra.operations import Kind
 from maskc.core.builder import outputs_of, replay
+from maskc.core.gadget import Gadget
 from maskc.core.interface import Buffer, Direction
 from maskc.core.netlist import Port, Property, Role, Wire
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
+from maskc.core.task import Job
 from maskc.verify.binary.algebra.sharings import scaling
 from maskc.verify.binary.by_gadgets.doubt import Doubt
 from maskc.verify.binary.by_gadgets.linear_gadget import LinearGadget
@@ -48,7 +49,7 @@ class Wiring:
         buffers: Sequence[Buffer],
         fills: Sequence[Fill],
         meanings: Meanings,
-        deadline: Deadline,
+        deadline: Run,
     ) -> None:
         self._graph, self._buffers, self._meanings = graph, buffers, meanings
         self.places: dict[NormalWord, KnownWire] = {}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
 
 from maskc.core.chip.leakage import SOURCE_STACK_BYTES, LeakageModel
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.binary.algebra.factoring import Factoring
 from maskc.verify.binary.algebra.forms import Forms, constant_part, is_constant
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind, Entry
@@ -39,7 +39,7 @@ def run(
     model: LeakageModel,
     *,
     choices: Sequence[int] = (),
-    deadline: Deadline | None = None,
+    deadline: Run | None = None,
 ) -> Execution:
     """Calls `symbol` by the AAPCS, with one pointer for each argument; or makes several calls in turn.
 
@@ -47,7 +47,7 @@ def run(
     the first few that are public: they take the values in `choices`. Past the deadline it raises `OutOfTime`.
     """
     calls = [Entry(symbol, tuple(range(len(arguments))))] if isinstance(symbol, str) else symbol
-    return _Core(image, calls, tuple(arguments), model, choices, deadline or Deadline()).finish()
+    return _Core(image, calls, tuple(arguments), model, choices, deadline or Run()).finish()
 
 
 class _Undecided(Exception):
@@ -63,7 +63,7 @@ class _Core(Probed):
         arguments: tuple[Argument, ...],
         model: LeakageModel,
         choices: Sequence[int],
-        deadline: Deadline,
+        deadline: Run,
     ) -> None:
         super().__init__(model, image)
         self._image, self._arguments = image, arguments

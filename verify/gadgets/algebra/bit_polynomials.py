@@ -11,7 +11,7 @@ from operator import xor
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
 from maskc.core.netlist import Netlist, Role, Wire
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.algebra.polynomials import ONE, ZERO, Polynomial, Symbols, sum_of
 from maskc.verify.gadgets.bitsets import members
@@ -43,7 +43,7 @@ def distinct_lanes(netlist: Netlist) -> list[int] | None:
 
 
 class BitModel:
-    def __init__(self, netlist: Netlist, deadline: Deadline) -> None:
+    def __init__(self, netlist: Netlist, deadline: Run) -> None:
         self.symbols = Symbols()
         self.origins: list[tuple[int, int]] = []  # by variable, its wire and its bit
         self._netlist = netlist

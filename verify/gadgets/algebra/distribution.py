@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.gadgets.algebra.polynomials import Polynomial, Symbols
 from maskc.verify.gadgets.bitsets import members, union
 
@@ -15,7 +15,7 @@ _SAMPLES = 12  # tries for each share, when not all inputs can be enumerated
 _SAMPLED_VARIABLES = 16
 
 
-def dependence(symbols: Symbols, bits: Sequence[Polynomial], deadline: Deadline) -> tuple[int, int]:
+def dependence(symbols: Symbols, bits: Sequence[Polynomial], deadline: Run) -> tuple[int, int]:
     """The shares that the distribution surely depends on, and those that it may depend on."""
     variables = union(union(bit) for bit in bits)
     randoms, inputs = variables & symbols.randoms, variables & ~symbols.randoms
@@ -30,9 +30,7 @@ def dependence(symbols: Symbols, bits: Sequence[Polynomial], deadline: Deadline)
     return _sample(symbols, bits[:_MOST_BITS], randoms, inputs, deadline), possible
 
 
-def _sample(
-    symbols: Symbols, bits: Sequence[Polynomial], randoms: int, inputs: int, deadline: Deadline
-) -> int:
+def _sample(symbols: Symbols, bits: Sequence[Polynomial], randoms: int, inputs: int, deadline: Run) -> int:
     """Shares that change the distribution at some chosen value of the other inputs."""
     by_share: dict[int, int] = {}
     for variable in members(inputs):
@@ -52,7 +50,7 @@ def _sample(
     return found
 
 
-def _influential(bits: Sequence[Polynomial], randoms: int, free: int, ones: int, deadline: Deadline) -> int:
+def _influential(bits: Sequence[Polynomial], randoms: int, free: int, ones: int, deadline: Run) -> int:
     """The `free` variables that change the distribution. Other inputs are 1 if in `ones`, else 0."""
     places = {variable: place for place, variable in enumerate([*members(randoms), *members(free)])}
     varying = randoms | free

@@ -8,16 +8,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from maskc.core.algebra.scalars import Field
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.gadgets.algebra.polynomials import Polynomial, Symbols, Terms
 from maskc.verify.gadgets.algebra.vectors import vectors_over
 from maskc.verify.gadgets.bitsets import members, union
 
 
 class MonomialTable:
-    def __init__(
-        self, symbols: Symbols, polynomials: Sequence[Terms], field: Field, deadline: Deadline
-    ) -> None:
+    def __init__(self, symbols: Symbols, polynomials: Sequence[Terms], field: Field, deadline: Run) -> None:
         self.symbols = symbols
         self.vectors = vectors_over(field)
         width = self.vectors.width

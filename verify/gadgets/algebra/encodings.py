@@ -10,8 +10,8 @@ from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
 from maskc.core.netlist import Netlist, Port, Role
-from maskc.core.support.deadline import Deadline
 from maskc.core.support.errors import MaskcError
+from maskc.core.support.run import Run
 from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.algebra.vectors import vectors_over
 from maskc.verify.gadgets.bitsets import members
@@ -60,7 +60,7 @@ def _reveals(encoding: Encoding, indices: int) -> bool:
     return bool(vectors.echelon(shares, -1 << encoding.lanes * vectors.width)[1])
 
 
-def withstands(port: Port, order: int, deadline: Deadline) -> bool:
+def withstands(port: Port, order: int, deadline: Run) -> bool:
     """Whether any `order` shares are independent of the secrets. Having as many masks is not enough."""
     if order > masks(port) or port.encoding is None:
         return order <= masks(port)

@@ -16,7 +16,7 @@ from collections.abc import Hashable, Iterable
 from maskc.core.algebra.operations import Kind, Operation, apply_linear
 from maskc.core.algebra.scalars import GF2, Field, Scalar
 from maskc.core.netlist import Netlist, Role, Wire
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.algebra.coefficients import linearised
 from maskc.verify.gadgets.algebra.polynomials import Symbols, Terms
@@ -29,7 +29,7 @@ _MOST_IMAGES = 1 << 12  # symbols made term by term: every monomial grows longer
 
 
 class WordModel:
-    def __init__(self, netlist: Netlist, field: Field, deadline: Deadline) -> None:
+    def __init__(self, netlist: Netlist, field: Field, deadline: Run) -> None:
         self.symbols = Symbols()
         self.polynomials: list[Terms] = []
         self.origins: dict[int, int] = {}  # by variable, its wire

@@ -11,8 +11,8 @@ from functools import lru_cache
 from itertools import combinations, product
 
 from maskc.core.netlist import Netlist, Port, Property
-from maskc.core.support.deadline import Deadline
 from maskc.core.support.errors import MaskcError
+from maskc.core.support.run import Run
 from maskc.verify.gadgets import probes, wiring
 from maskc.verify.gadgets.bitsets import members, union
 from maskc.verify.gadgets.needs import Needs
@@ -70,7 +70,7 @@ def chunk_size(lanes: tuple[int, ...]) -> int:
 
 
 class ChunkNonInterference(Notion):
-    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], deadline: Deadline) -> None:
+    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], deadline: Run) -> None:
         super().__init__(needs, views, deadline)
         self._masks = dict(zip(self.inputs, self.input_masks, strict=True))
         self._bundles = bundles(self.inputs)

@@ -11,7 +11,7 @@ them must hold all shares or none. So the shares outside J are a class that no s
 
 from collections.abc import Sequence
 
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.bitsets import echelon, members, union
 from maskc.verify.gadgets.needs import Needs
@@ -37,7 +37,7 @@ def obstacle(needs: Needs) -> str | None:
 class FreeStrongNonInterference(Notion):
     is_additive = False
 
-    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], deadline: Deadline) -> None:
+    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], deadline: Run) -> None:
         super().__init__(needs, views, deadline)
         self._outputs = [wire for port in wiring.shared(needs.netlist.outputs) for wire in port.wires]
         self._output_rows = needs.rows(self._outputs)

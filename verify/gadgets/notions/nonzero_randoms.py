@@ -13,7 +13,7 @@ from operator import xor
 from maskc.core.algebra.scalars import Field
 from maskc.core.builder import outputs_of
 from maskc.core.netlist import Netlist, Property, Role
-from maskc.core.support.deadline import Deadline, OutOfTime
+from maskc.core.support.run import OutOfTime, Run
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import probes, wiring
 from maskc.verify.gadgets.algebra.tabulation import Tabulation
@@ -44,7 +44,7 @@ def check_with_nonzeros(
     if property not in (Property.PROBING, Property.NI, Property.SNI) or not (model := _model(netlist)):
         reason = "With non-zero values, only probing, ni and sni are checked, on XOR sharings over a field."
         return GadgetOutcome(Verdict.UNPROVEN, reason=reason)
-    deadline = Deadline(timeout)
+    deadline = Run(timeout)
     try:
         views = probes.views(netlist, glitch=glitch, expose_products=expose_products, deadline=deadline)
         return _search(netlist, model, views, property, order, deadline)
@@ -66,7 +66,7 @@ def _search(
     views: list[frozenset[int]],
     property: Property,
     order: int,
-    deadline: Deadline,
+    deadline: Run,
 ) -> GadgetOutcome:
     outputs = {wire for port in wiring.shared(netlist.outputs) for wire in port.wires}
     bits = wiring.share_bits(netlist)

@@ -12,7 +12,7 @@ from itertools import combinations, product
 
 from maskc.core.algebra.scalars import GF2
 from maskc.core.netlist import Netlist, Role
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.gadgets import probes, wiring
 from maskc.verify.gadgets.algebra import encodings
 from maskc.verify.gadgets.algebra.bit_polynomials import BitModel
@@ -31,7 +31,7 @@ class NotLinear(Exception):
 
 
 class PublicOutput(Notion):
-    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], deadline: Deadline) -> None:
+    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], deadline: Run) -> None:
         """Raises `NotLinear`."""
         super().__init__(needs, views, deadline)
         gadget, draft = needs.netlist, wiring.Draft()

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import ClassVar
 
 from maskc.core.algebra.scalars import GF2
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.gadgets import probes, wiring
 from maskc.verify.gadgets.algebra import encodings
 from maskc.verify.gadgets.bitsets import members, union
@@ -28,7 +28,7 @@ class Notion(ABC):
     # Whether a set passes if it falls into parts that pass and have no random in common.
     is_additive: ClassVar[bool] = True
 
-    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], deadline: Deadline) -> None:
+    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], deadline: Run) -> None:
         self.needs = needs
         self.table = needs.table  # that the rows of its sites belong to
         self.views = views
@@ -194,7 +194,7 @@ class Probing(Notion):
 
     is_additive = False
 
-    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], deadline: Deadline) -> None:
+    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], deadline: Run) -> None:
         super().__init__(needs, views, deadline)
         netlist, self._places = encodings.behind_encoders(needs.netlist)
         self._secrets = Needs(netlist, needs.field, deadline)

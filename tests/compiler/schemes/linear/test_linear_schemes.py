@@ -7,12 +7,12 @@ import pytest
 import maskc
 from maskc.compiler.schemes.linear.images import times
 from maskc.compiler.schemes.registry import make_scheme
-from maskc.compiler.schemes.scheme import Job
 from maskc.core.algebra.codes.redundancy import parity_checks
 from maskc.core.algebra.operations import Kind
 from maskc.core.algebra.scalars import Field
 from maskc.core.netlist import Property
 from maskc.core.support.errors import MaskcError, SourceError
+from maskc.core.task import Job
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check, check_function
 from support.compiling import function, jobs, mask

@@ -9,10 +9,10 @@ from maskc.compiler.schemes.registry import make_scheme
 from maskc.compiler.schemes.rpc import base_gadgets, rpc
 from maskc.compiler.schemes.rpc.fan_out import CopyFanOut
 from maskc.compiler.schemes.rpc.nested_proof import prove_nested
-from maskc.compiler.schemes.scheme import Job, Task, TaskOperand
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U32
 from maskc.core.support.run import Run
+from maskc.core.task import Job, Task, TaskOperand
 from maskc.verify.report.model import Basis
 from support.compiling import function, mask
 

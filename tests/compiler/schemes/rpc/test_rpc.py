@@ -12,12 +12,12 @@ from maskc.compiler.dialects.share import DrawOp, RandomOp
 from maskc.compiler.dialects.text import parse_module, print_module
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.compiler.schemes.rpc.base_gadgets import Base, Gate, expanded, product, refreshing
-from maskc.compiler.schemes.scheme import Job, Task, TaskOperand
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U16, U32
 from maskc.core.builder import Builder
 from maskc.core.interface import CONTEXT
 from maskc.core.nesting import flatten
+from maskc.core.task import Job, Task, TaskOperand
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check_function
 from support.compiling import function, jobs, mask

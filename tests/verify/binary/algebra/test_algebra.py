@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.verify.binary import Argument, ArgumentKind
 from maskc.verify.binary.algebra import matrices
 from maskc.verify.binary.algebra.factoring import Factoring
@@ -63,7 +63,7 @@ def test_random_terms(seeds):
             assert all(term.low <= v <= term.high and v & ~term.ones == 0 for v in values), (seed, term)
         forms = Forms(ARGUMENTS)
         plain = [forms.of(term) for term in terms]
-        settled = list(map(Factoring(forms, Deadline()).settle, plain))
+        settled = list(map(Factoring(forms, Run()).settle, plain))
         for values in (samples.of_terms(terms), samples.of_forms(plain), samples.of_forms(settled)):
             assert values.tolist() == list(expected), seed
 
@@ -76,7 +76,7 @@ def test_sums_of_products_keep_their_value_when_factored():
         for _ in range(rng.randrange(2, 8)):
             a, b = (terms.xor(rng.choice(operands), rng.choice([0, 0, 0xFF, 0xFFFFFFFF])) for _ in range(2))
             total = terms.xor(total, terms.and_(a, b))
-        samples, settled = Samples(ARGUMENTS, RUNS, {}), Factoring(forms, Deadline()).settle(forms.of(total))
+        samples, settled = Samples(ARGUMENTS, RUNS, {}), Factoring(forms, Run()).settle(forms.of(total))
         assert samples.of_forms([settled]).tolist() == samples.of_terms([total]).tolist(), seed
 
 
@@ -86,7 +86,7 @@ def test_only_all_partial_products_are_free_of_masks(products):
     total = terms.constant(0)
     for n in range(products):
         total = terms.xor(total, terms.and_(share(terms, 0, n // 2), share(terms, 1, n % 2)))
-    assert has_mask(Factoring(forms, Deadline()).settle(forms.of(total))) == (products < 4)
+    assert has_mask(Factoring(forms, Run()).settle(forms.of(total))) == (products < 4)
 
 
 def test_a_long_sum_is_folded(monkeypatch):

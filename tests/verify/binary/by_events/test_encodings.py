@@ -10,8 +10,8 @@ import pytest
 
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.scalars import Field
-from maskc.core.support.deadline import Deadline
 from maskc.core.support.errors import MaskcError
+from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.verify.binary import Argument, ArgumentKind, Execution, parse_argument
 from maskc.verify.binary.algebra.factoring import Factoring
@@ -71,7 +71,7 @@ def rulings(seed, encoding, spare):
     alike = [np.flatnonzero(results[:, 0] == value)[0] for value in results[:, 0]]
     arguments = (secret(encoding, 2, spare), Argument(ArgumentKind.PUBLIC_OUT, 4))
     execution = Execution(circuit, arguments, 0, [], (), ((), (result,)), result, (), (), None, ())
-    judge = Judge(execution, Deadline())
+    judge = Judge(execution, Run())
     assert judge.results_are_fixed()
     assert not judge.results_vary()
     for _ in range(12):
@@ -107,7 +107,7 @@ def test_sums_of_field_products_keep_their_value_when_factored():
             )
             outer = rng.choice([term] * 6 + [circuit.and_(term, 1), circuit.lsl(term, 9)])
             total = circuit.xor(total, outer)
-        samples, settled = Samples(arguments, 64, {}), Factoring(forms, Deadline()).settle(forms.of(total))
+        samples, settled = Samples(arguments, 64, {}), Factoring(forms, Run()).settle(forms.of(total))
         assert samples.of_forms([settled]).tolist() == samples.of_terms([total]).tolist(), seed
         shortened += settled != forms.of(total)
     assert shortened > 75
@@ -119,7 +119,7 @@ def test_only_the_right_sum_of_products_is_free_of_masks(encoding, fault):
     circuit, forms = Circuit(), Forms([secret(encoding, 2)])
     parts = circuit.decoded_product(encoding.decoder[0], *(circuit.codeword(encoding, n) for n in range(2)))
     parts[1] = circuit.scaled({None: 1, "dropped": 0, "scaled": 2}[fault], parts[1])
-    settled = Factoring(forms, Deadline()).settle(forms.of(reduce(circuit.xor, parts)))
+    settled = Factoring(forms, Run()).settle(forms.of(reduce(circuit.xor, parts)))
     assert has_mask(settled) == bool(fault)
 
 

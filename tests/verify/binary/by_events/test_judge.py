@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from maskc.core.support.deadline import Deadline
+from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.verify.binary import Argument, ArgumentKind, Execution
 from maskc.verify.binary.by_events.judge import Judge
@@ -60,7 +60,7 @@ def rulings(seed, as_events=False):
     groups = (ROWS & 1 | results << 1)[:, 0]
     alike = [np.flatnonzero(groups == group)[0] for group in groups]
     execution = Execution(terms, ARGUMENTS, 0, [], (), ((), (result,)), result, (), (), None, ())
-    judge = Judge(execution, Deadline())
+    judge = Judge(execution, Run())
     for _ in range(20):
         probes = [rng.sample(range(len(made)), rng.randint(1, 2)) for _ in range(rng.randint(1, 3))]
         probes = probes[:1] if as_events else probes

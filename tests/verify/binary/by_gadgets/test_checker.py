@@ -8,9 +8,9 @@ import pytest
 from maskc.capi.declarations import Api
 from maskc.compiler.frontend.library import load
 from maskc.compiler.options import Options
-from maskc.compiler.schemes.scheme import Job
 from maskc.core.algebra.operations import Kind
 from maskc.core.support.run import Run
+from maskc.core.task import Job
 from maskc.core.verdict import Verdict
 from maskc.translation import translate
 from maskc.verify.composition.graph import Public

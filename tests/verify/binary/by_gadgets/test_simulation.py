@@ -7,7 +7,7 @@ import pytest
 from maskc.compiler.schemes.boolean.isw import multiply, multiply_pini, refresh
 from maskc.core.algebra.scalars import U32
 from maskc.core.builder import Builder
-from maskc.core.support.deadline import Deadline, OutOfTime
+from maskc.core.support.run import OutOfTime, Run
 from maskc.verify.binary.by_gadgets.cached import cached_failure
 from maskc.verify.binary.by_gadgets.doubt import Doubt
 from maskc.verify.binary.by_gadgets.linear_gadget import LinearGadget
@@ -27,7 +27,7 @@ def usual_probes(gadget):
 
 def verdicts(gadget, probes, isolating=False, opened=False):
     demands = Demands(gadget.shares - 1, isolating, opened)
-    return find_failure(gadget, probes, demands, Deadline()) is None, has_cell_form(gadget, probes, demands)
+    return find_failure(gadget, probes, demands, Run()) is None, has_cell_form(gadget, probes, demands)
 
 
 @pytest.mark.parametrize("shares", [2, 3, 4, pytest.param(5, marks=pytest.mark.full)])
@@ -98,8 +98,8 @@ def test_the_cell_form_accepts_no_probe_that_enumeration_refuses():
 def test_the_cache_answers_the_same_question_and_no_other():
     gadget, demands = traced(multiply, 3), Demands(2, isolating=False, opened=False)
     usual = usual_probes(gadget)
-    assert cached_failure(gadget, usual, demands, Deadline()) is None
-    assert cached_failure(gadget, usual[::-1], demands, Deadline(0)) is None
+    assert cached_failure(gadget, usual, demands, Run()) is None
+    assert cached_failure(gadget, usual[::-1], demands, Run(0)) is None
     others = [
         (gadget, [*usual, LocalProbe(frozenset(gadget.outputs))], demands),
         (gadget, usual, Demands(2, isolating=True, opened=False)),
@@ -107,4 +107,4 @@ def test_the_cache_answers_the_same_question_and_no_other():
     ]
     for question in others:
         with pytest.raises(OutOfTime):
-            cached_failure(*question, Deadline(0))
+            cached_failure(*question, Run(0))

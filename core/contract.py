@@ -1,0 +1,85 @@
+"""What a routine or a loop promises, so that its machine code can be proved once for all its runs.
+
+A back end states these, and verify/binary checks them on the ELF: a wrong one can cost the proof, and no
+more. docs/proofs/routines.md gives the argument.
+
+A loop that does `sum ^= key[i] & sum` on two shares might have
+
+    inputs   sp+16, sp+20, [sp+8]+0, [sp+8]+64     the carry `sum`, then the stream `key[i]`, by share
+    outputs  sp+16, sp+20                          the next `sum`
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from maskc.core.algebra.scalars import Scalar
+
+
+class Label(NamedTuple):
+    """What a word may hold between routines, besides a public value. With no field set, nothing else."""
+
+    domain: int | None = None  # a value of the domain of this share index
+    cell: int = 0  # a random that goes into these two outputs of its gadget, as a bit set
+    is_opaque: bool = False  # anything, so only a public value may replace it
+
+
+class Location(NamedTuple):
+    """In bytes from the stack pointer, or from the address that the frame's word at `pointer` holds."""
+
+    offset: int
+    pointer: int | None = None
+
+
+class Parameter(NamedTuple):
+    """One word of a parameter or of a result."""
+
+    location: Location
+    type: Scalar
+    share: int | None  # its index, or None if it is public
+    size: int = 4  # less in a caller's buffer of plain bytes
+    is_foreign: bool = False  # filled by others, so bits above the type may be set
+
+
+class Loan(NamedTuple):
+    """Randoms of one lot that the caller has drawn, in a row."""
+
+    lot: int
+    first: Location
+    words: int
+
+
+@dataclass(frozen=True, eq=False)
+class Contract:
+    """Of a routine, or of one turn of a loop. A routine leaves by the address in lr.
+
+    A loop's turn starts with the number of turns left in r0, and ends at the branch back to its start. Its
+    `inputs` are the carries and then the streams, and its `outputs` the carries and then what it collects.
+    It may read any other word that it does not write.
+    """
+
+    name: str  # of the function in the IR; empty for a loop
+    entry: str  # the symbol of its first instruction
+    inputs: tuple[Parameter, ...]
+    outputs: tuple[Parameter, ...]
+    loans: tuple[Loan, ...]
+    inner: tuple[Contract, ...]  # of its own calls and loops, in the order in which they run
+    instructions: int  # roughly those of one call or one turn, with all that it calls
+    closing: str = ""  # the symbol of a loop's branch
+    trips: int = 1
+    carries: int = 0  # how many of `inputs`, and of `outputs`
+
+
+@dataclass(frozen=True)
+class Contracts:
+    """Of one kernel. All its routines use its frame, and the stack pointer does not move."""
+
+    inner: tuple[Contract, ...]
+    instructions: int  # roughly those of one call
+    frame_bytes: int
+    labels: Sequence[tuple[range, Label]]  # by offsets in the frame, in order; any other word is public
+    pools: Mapping[int, int]  # the offset at which the draws of each lot put their words
+    is_clean: bool  # whether registers and latches are public wherever a routine or a turn starts or ends
+    keeps_wake: bool  # whether what the source left below the stack pointer stays there until the exit

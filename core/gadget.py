@@ -1,0 +1,40 @@
+"""A gadget with what its scheme claims of it."""
+
+from dataclasses import dataclass
+
+from maskc.core.netlist import Netlist, Property
+from maskc.core.task import Task
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A property that a gadget has, and what covers the orders too high to enumerate, if anything."""
+
+    property: Property
+    order: int
+    theorem: str = ""  # the paper that proves it of this very gadget
+    argument: str = ""  # or else our own reason
+
+
+@dataclass(frozen=True)
+class Gadget:
+    name: str
+    task: Task
+    netlist: Netlist
+    claims: tuple[Claim, ...]
+    layout: Netlist | None = None  # the same wires, several to a word
+
+    @property
+    def emitted(self) -> Netlist:
+        return self.layout or self.netlist
+
+    @property
+    def random_count(self) -> int:
+        return self.netlist.random_count
+
+    @property
+    def random_words(self) -> int:
+        return self.netlist.random_words
+
+    def has(self, property: Property, order: int) -> bool:
+        return any(claim.property is property and claim.order >= order for claim in self.claims)
