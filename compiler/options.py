@@ -6,10 +6,11 @@ from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.chip.leakage import VALUE, LeakageModel
 from maskc.core.chip.model_file import load_model
 from maskc.core.support.errors import MaskcError
+from maskc.core.targets import TARGETS, Target
 from maskc.verify.random_probing.leak_rate import check_flags, parse_rate
 
 _CHOICES = {
-    "target": ("armv7m", "c"),
+    "target": tuple(TARGETS),
     "refresh": ("auto", "none"),
     "harden": ("transition", "none"),
     "optimize": ("speed", "size"),
@@ -50,7 +51,7 @@ class Options:
             object.__setattr__(self, "reserve", self.reserve.lower())
             if self.reserve != "r9":
                 raise MaskcError(f"--reserve takes only r9, the platform's register, not `{self.reserve}`")
-            if self.target == "c":
+            if not self.promises.is_assembly:
                 raise MaskcError("--reserve is for --target armv7m; give your C compiler -ffixed-r9")
         if self.effort not in _EFFORTS:
             raise MaskcError(f"--effort is from 0 to {_EFFORTS[-1]}, not {self.effort}")
@@ -66,9 +67,12 @@ class Options:
         return self.scheme
 
     @property
+    def promises(self) -> Target:
+        return TARGETS[self.target]
+
+    @property
     def inlines(self) -> bool:
-        """C keeps its calls: long functions are slow to compile, and the C compiler does the scheduling."""
-        return self.optimize == "speed" and self.target != "c"
+        return self.optimize == "speed" and self.promises.inlines
 
     @property
     def draws_in_lots(self) -> bool:
@@ -84,6 +88,7 @@ class Options:
     @property
     def hardening(self) -> LeakageModel:
         """The leaks that the code is built to avoid. Checking only for values does not change the code."""
-        if self.harden == "none" or self.target == "c" or make_scheme(self.scheme, self.order).shares == 1:
+        is_wanted = self.harden != "none" and self.promises.hardens
+        if not is_wanted or make_scheme(self.scheme, self.order).shares == 1:
             return VALUE
         return load_model("transition" if self.model == "value" else self.model)

@@ -152,7 +152,7 @@ def bench(
     """What one call costs on the Cortex-M4 model and, with `profile`, where its cycles go."""
     from maskc.firmware.cost import measure
 
-    if profile and options.target != "armv7m":
+    if profile and not options.promises.is_assembly:
         raise MaskcError("--profile needs --target armv7m: compiled C does not know its source lines")
     program = load(source)
     export = select_one(program, function).name
@@ -268,7 +268,7 @@ def make_library(
     require_proof: bool = False,
 ) -> Library:
     generator = files_for_a_project(board, rng)
-    if require_proof and options.target == "c" and options.model != "value":
+    if require_proof and not options.promises.is_assembly and options.model != "value":
         raise UnprovenError(
             "a proof is required, but your C compiler makes the machine code of --target c. Give --model "
             "value for a proof of the gadgets alone; `maskc verify --elf` checks your linked firmware"
@@ -334,6 +334,6 @@ def _plan(program: Program, function: Exports, options: Options, mode: Mode | st
 
 
 def _run_calls(program: Program, options: Options, calls: Sequence[tuple[str, bytes]]) -> list[bytes]:
-    runners.require_tools(options.target)
+    runners.require_tools(options.promises)
     exports = list(dict.fromkeys(export for export, _ in calls))
     return runners.run_calls(make_api(program, exports, options, _UNSEEN_NAME), calls)

@@ -48,12 +48,11 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
                 make_plan(inline(module, options)),
                 purpose,
             )
-    is_c = options.target == "c"
     in_ram = options.tables == "ram"
-    if is_c:
-        code = write_c(name, plans, in_ram)
-    else:
+    if options.promises.is_assembly:
         code = write_assembly(name, plans, options.hardening, options.effort, in_ram, options.reserve)
+    else:
+        code = write_c(name, plans, in_ram)
     kernels = []
     for symbol, plan in plans.items():
         function, stack = kernel_of(masked[symbol].module), code.stack_bytes[symbol]
@@ -65,7 +64,6 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
         kernels.append(
             Kernel(function.symbol, symbol, purpose, buffers, plan.random_words, largest, stack, nonzero)
         )
-    suffix = ".c" if is_c else ".S"
     return Translation(
         program,
         options,
@@ -74,7 +72,7 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
         tuple(kernels),
         masked,
         code.text,
-        suffix,
+        options.promises.suffix,
         tuple(warnings),
         code.share_table_bytes,
     )

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 from typing import ClassVar
 
 from xdsl.passes import ModulePass
@@ -17,6 +18,7 @@ from maskc.core.algebra.scalars import Field, Scalar
 from maskc.core.builder import Builder, Value
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.rewrites import RewriteLog
+from maskc.core.sharing import Sharing
 from maskc.core.support.errors import MaskcError
 from maskc.core.task import Job, Task
 
@@ -137,9 +139,19 @@ class Scheme(ABC):
         """None if the shares add up to one secret."""
         return None
 
-    def length(self, type: Scalar, lanes: int) -> int:
-        encoding = self.encoding(type, lanes)
-        return encoding.length if encoding else self.shares
+    @cached_property
+    def sharing(self) -> Sharing:
+        """What `shares`, `encoding` and `has_domains` define."""
+        return Sharing(self.shares, self.encoding, self.has_domains)
+
+    @property
+    def is_proved_by_gadgets(self) -> bool:
+        """Whether the argument of the binary proof gadget by gadget holds for it.
+
+        That argument is about Boolean sharings of single values, perhaps with each share scaled. A subclass
+        may not keep to those, so a scheme that says yes does so for its own class alone.
+        """
+        return False
 
     def objection(self, type: Scalar, job: Job | None) -> str | None:
         """Why the scheme cannot do a job on secrets of a type, or with no job cannot hold them."""
@@ -177,7 +189,9 @@ class Scheme(ABC):
         """
         builder = Builder()
         operands = [
-            builder.input(o.type, self.length(o.type, o.lanes), encoding=self.encoding(o.type, o.lanes))
+            builder.input(
+                o.type, self.sharing.length(o.type, o.lanes), encoding=self.encoding(o.type, o.lanes)
+            )
             if o.lanes
             else builder.input(o.type, public=True)
             for o in task.operands

@@ -42,7 +42,7 @@ def banner(api: Api) -> str:
     used = [unit.graph.scheme for unit in api.translation.masked.values()]
     notes = dict.fromkeys(note for scheme in used for note in (scheme.caveat, *scheme.assumptions))
     notes |= dict.fromkeys(_memory_notes(api))
-    if options.target == "armv7m" and options.harden == "none":
+    if options.promises.hardens and options.harden == "none":
         notes["Built with --harden none: its transitions may leak."] = None
     lines = "".join(f"\n * {line}" for note in notes for line in wrap(note, 105))
     return (

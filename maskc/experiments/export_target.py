@@ -15,8 +15,8 @@ def export_target(api: Api, name: str, image: Image, model: LeakageModel) -> Tra
     program, export = api.translation.program, api.exports[name]
     signature = program.signature(name)
     kernels = [phase.kernel for phase in export.phases or [export]]
-    scheme = api.translation.masked[export.kernel.symbol].graph.scheme
-    calls, arguments = calls_of(kernels, scheme)
+    sharing = api.translation.masked[export.kernel.symbol].graph.scheme.sharing
+    calls, arguments = calls_of(kernels, sharing)
     ports = {
         p.name: InputPort(p.name, p.shape.size, p.secret, p.shape.scalar.bits) for p in signature.parameters
     }
@@ -28,6 +28,6 @@ def export_target(api: Api, name: str, image: Image, model: LeakageModel) -> Tra
     }
     result, position = export.kernel.buffers[0], calls[-1].positions[0]
     as_input = replace(export.kernel, buffers=(replace(result, direction=Direction.IN),))
-    layout = arguments_of(as_input, scheme)[0] if result.shares else arguments[position]
+    layout = arguments_of(as_input, sharing)[0] if result.shares else arguments[position]
     outputs = [Output(position, layout, result.shape.size)]
     return TracedCode(image, calls, arguments, inputs, outputs, model, {}, (program, name))

@@ -6,7 +6,8 @@ from pathlib import Path
 from maskc.capi import c_sources
 from maskc.capi.declarations import Api, CFunction
 from maskc.core.support.errors import MaskcError
-from maskc.core.support.toolchain import ARM_CC, HOST_CC, QEMU, compile_objects, execute, scratch_folder
+from maskc.core.support.toolchain import HOST_CC, QEMU, compile_objects, execute, scratch_folder
+from maskc.core.targets import Target
 from maskc.firmware.boards import MPS2_AN386, Board, harness_stack
 
 # The time-out grows with the work, and is some hundred times what QEMU needs.
@@ -15,9 +16,9 @@ _SECONDS_A_CASE = 0.1
 _SECONDS_A_RANDOM_WORD = 2e-5
 
 
-def require_tools(target: str) -> None:
+def require_tools(target: Target) -> None:
     """For a caller to learn of a missing tool before it waits for the compiler."""
-    for tool in [HOST_CC] if target == "c" else [ARM_CC, QEMU]:
+    for tool in target.tools:
         tool.find()
 
 
@@ -50,7 +51,7 @@ def run_harness(api: Api, files: Mapping[str, str], lines: Sequence[str], calls:
     random_words = sum(each.kernel.random_words for each in api.functions)
     timeout = _SECONDS_TO_START + calls * (_SECONDS_A_CASE + _SECONDS_A_RANDOM_WORD * random_words)
     with scratch_folder() as folder:
-        if api.translation.options.target == "c":
+        if api.translation.options.promises.runs_on_host:
             command: Sequence[str | Path] = [link_for_host(files, folder)]
         else:
             command = qemu_command(MPS2_AN386, MPS2_AN386.link(files, folder, harness_stack(api)))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, fields
 from maskc.compiler.options import Options
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.compiler.schemes.rpc.precomputing import PrecomputingScheme
-from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.scalars import U8
 from maskc.core.support.errors import MaskcError
 from maskc.modes.registry import DEFINITIONS, Mode
@@ -45,7 +44,7 @@ def choose_schemes(mode: Mode, options: Options) -> ModeOptions:
                 f"--mode {mode.name} cannot use `{scheme}`: a mode makes as many calls as its message needs, "
                 "and that scheme must precompute each one"
             )
-        if not _is_boolean(scheme):
+        if not scheme.sharing.is_boolean(U8):
             raise MaskcError(
                 f"--mode {mode.name} cannot use `{scheme}`: its kernels pass words to one another "
                 "in Boolean shares, and that scheme has another encoding"
@@ -58,7 +57,3 @@ def choose_schemes(mode: Mode, options: Options) -> ModeOptions:
     common = {field.name: getattr(options, field.name) for field in fields(Options)}
     common["scheme"] = str(cipher)
     return ModeOptions(**common, hash_scheme=str(hash), hash_kernels=hash_kernels)
-
-
-def _is_boolean(scheme: Scheme) -> bool:
-    return scheme.encoding(U8, 1) is None

@@ -44,7 +44,7 @@ class _Run:
 
 
 def run_vectors(plan: ModeRequest, paths: Iterable[Path], name: str) -> VectorResults:
-    runners.require_tools(plan.options.target)
+    runners.require_tools(plan.options.promises)
     cases, skips = read_cases(paths, f"--mode {plan.definition.name}", partial(_case, plan))
     plan.restrict({8 * len(case.message.key) for case in cases})
     code = ModeCode(plan, name)

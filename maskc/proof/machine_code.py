@@ -19,7 +19,7 @@ from maskc.firmware.boards import MPS2_AN386, keeping_kernels
 from maskc.translation import Translation
 from maskc.verify.binary import BinaryOutcome, calls_of, check_binary
 from maskc.verify.binary.by_events.event_proof import MOST_SETS
-from maskc.verify.binary.by_gadgets import check_gadgetwise, covers
+from maskc.verify.binary.by_gadgets import check_gadgetwise
 from maskc.verify.machine import Image
 
 
@@ -51,7 +51,7 @@ class MachineCode:
         outcome = BinaryOutcome(Verdict.SECURE)
         if self.has(export):
             outcome = _check_kernel(self._image, translation, function.kernel, self._effort, ahead)
-        if outcome.verdict is not Verdict.SECURE or translation.options.target != "armv7m":
+        if outcome.verdict is not Verdict.SECURE or not translation.options.promises.checks_helpers:
             return outcome
         types = [argument.type for argument in function.arguments if argument.type]
         for kernel in (helper.kernel for type in types for helper in type.functions.values()):
@@ -76,11 +76,11 @@ def _check_kernel(
     """
     options = translation.options
     order, model = max(options.order, 1), options.leakage  # `none` takes order 0 too
-    clean, progress = options.target == "armv7m", effort.step(f"machine code of {kernel.name}")
+    clean, progress = options.promises.leaves_clean, effort.step(f"machine code of {kernel.name}")
     graph = translation.masked[kernel.symbol].graph
 
     def by_events() -> BinaryOutcome:
-        calls, arguments = calls_of([*ahead, kernel], graph.scheme)
+        calls, arguments = calls_of([*ahead, kernel], graph.scheme.sharing)
         return check_binary(
             image,
             calls,
@@ -98,7 +98,7 @@ def _check_kernel(
             image, kernel, graph, order, model, require_clean=clean, timeout=left, progress=progress
         )
 
-    if not covers(graph.scheme):
+    if not graph.scheme.is_proved_by_gadgets:
         wires = sum(len(use.gadget.netlist.wires) for use in graph.uses if use.gadget)
         if order > 1 and math.comb(wires, order) > MOST_SETS:
             reason = (

@@ -268,7 +268,7 @@ class _Verification:
         from maskc.proof.linked_kernels import computes_otherwise, first_difference
         from maskc.proof.table_placement import TablePlacement
 
-        place = (computes_otherwise if self._options.target == "c" else first_difference)(api, image)
+        place = (first_difference if self._options.promises.is_assembly else computes_otherwise)(api, image)
         if place:
             message = (
                 f"at {place}, the firmware is not what this source and these flags give. If it was not "
@@ -344,7 +344,7 @@ class _Verification:
             target=options.target,
             refresh=options.refresh,
             model=printable(checked.name) if checked else "value",
-            coverage=wording.coverage(options.target, checked, is_firmware),
+            coverage=wording.coverage(options.promises, checked, is_firmware),
             assumptions=(*wording.ASSUMPTIONS, *dict.fromkeys(a for s in schemes for a in s.assumptions)),
             findings=findings,
             witness=tuple(self._witness),

@@ -36,5 +36,5 @@ class Compiled:
 
     def enumerate(self, edits=None):
         """The verdict of the checker that tries every set of probes, and knows no graph."""
-        arguments = arguments_of(self.kernel, self.graph.scheme)
+        arguments = arguments_of(self.kernel, self.graph.scheme.sharing)
         return check_binary(self.image(edits), self.kernel.symbol, arguments, *self._settings)

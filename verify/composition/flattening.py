@@ -22,7 +22,7 @@ def flatten(uses: Sequence[Use], scheme: Scheme, named: bool = True) -> tuple[Ne
     def add_input(value: Use | Public) -> None:
         name = value.name if named and isinstance(value, Use) else f"in{len(inputs)}"
         lanes = 0 if isinstance(value, Public) else value.gadget.task.lanes if value.gadget else 1
-        count = scheme.length(value.type, lanes) if lanes else 1
+        count = scheme.sharing.length(value.type, lanes) if lanes else 1
         wires[value] = [draft.add(Wire(Role.INPUT, value.type, f"{name}.{index}")) for index in range(count)]
         inputs.append(
             Port(name, tuple(wires[value]), not lanes, scheme.encoding(value.type, lanes) if lanes else None)

@@ -6,6 +6,7 @@ from maskc.compiler.schemes.scheme import Rule
 from maskc.core.algebra.matrices import Matrix
 from maskc.core.chip.leakage import VALUE, Bus, LeakageModel
 from maskc.core.chip.model_file import load_model
+from maskc.core.targets import Target
 from maskc.verify.report.model import Basis, EncodingSummary
 
 NOT_MODELLED = "Nothing is said of glitches, coupling, faults, interrupts or any piece of silicon."
@@ -71,7 +72,7 @@ RULES = {
 }
 
 
-def coverage(target: str, checked: LeakageModel | None, is_firmware: bool = False) -> tuple[str, ...]:
+def coverage(target: Target, checked: LeakageModel | None, is_firmware: bool = False) -> tuple[str, ...]:
     """What a verdict is about. `checked` is the model in which the machine code was checked, if it was."""
     if checked is None:
         lines = [
@@ -82,7 +83,7 @@ def coverage(target: str, checked: LeakageModel | None, is_firmware: bool = Fals
         rows = ["register overwrite"] * checked.register_overwrite
         rows += ["memory overwrite"] * checked.memory_overwrite + [latch.name for latch in checked.latches]
         more = f", or the XOR of two contents that may follow one another: {', '.join(rows)}" if rows else ""
-        helpers = "was not checked" if target == "c" else "is part of the check"
+        helpers = "is part of the check" if target.checks_helpers else "was not checked"
         lines = [
             f"A probe sees one 32-bit value in the linked machine code of an export's kernel{more}.",
             *omissions(checked),
@@ -90,8 +91,8 @@ def coverage(target: str, checked: LeakageModel | None, is_firmware: bool = Fals
             f"The machine code of the share, recombine, refresh and copy functions {helpers}.",
             *[ONLY_KERNELS] * is_firmware,
         ]
-    if target == "c":
-        lines.append("The C target promises value probes only, and your C compiler makes its machine code.")
+    if target.caveat:
+        lines.append(target.caveat)
     return *lines, NOT_MODELLED
 
 

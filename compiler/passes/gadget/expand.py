@@ -67,8 +67,8 @@ class _Expansion(Conversion):
             return [type]
         scalar = scalar_of(type)
         return [
-            share_type(scalar, self._scheme.has_domains << i)
-            for i in range(self._scheme.length(scalar, type.lanes.data))
+            share_type(scalar, self._scheme.sharing.domains_of(i))
+            for i in range(self._scheme.sharing.length(scalar, type.lanes.data))
         ]
 
     def convert(self, op: Op, block: Block) -> Sequence[SSAValue]:

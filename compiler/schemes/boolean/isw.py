@@ -79,6 +79,10 @@ class Isw(BooleanScheme):
             return Rule.PROPAGATION
         return Rule.PINI if self.options["mul"] == "pini" else Rule.TIGHT
 
+    @property
+    def is_proved_by_gadgets(self) -> bool:
+        return type(self) is Isw
+
     def define(self, task: Task) -> Gadget:
         d = self.order
         sni, pini = Claim(Property.SNI, d, _SNI), Claim(Property.PINI, d, _PINI)

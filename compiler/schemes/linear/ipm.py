@@ -56,6 +56,10 @@ class InnerProduct(LinearScheme):
     def multiplies_related(self) -> bool:
         return self.options["mul"] == "dependent"
 
+    @property
+    def is_proved_by_gadgets(self) -> bool:
+        return type(self) is InnerProduct and not self.multiplies_related
+
     def code(self, field: Field) -> Encoding:
         column = tuple((entry,) for entry in self.elements("L", field)[1:])
         return systematic(field, 1, column or default_masks(field, 1, self.order, self.shares))

@@ -8,6 +8,6 @@ attack            a witness near what could not be proved;  doubt  how a step gi
 checker           all of them in turn, and composition
 """
 
-from maskc.verify.binary.by_gadgets.gadget_proof import check_gadgetwise, covers
+from maskc.verify.binary.by_gadgets.gadget_proof import check_gadgetwise
 
-__all__ = ["check_gadgetwise", "covers"]
+__all__ = ["check_gadgetwise"]

@@ -4,9 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import dropwhile
 
-from maskc.compiler.schemes.boolean.isw import Isw
-from maskc.compiler.schemes.linear.ipm import InnerProduct
-from maskc.compiler.schemes.scheme import Rule, Scheme
+from maskc.compiler.schemes.scheme import Rule
 from maskc.core.chip.leakage import LeakageModel
 from maskc.core.interface import Kernel
 from maskc.core.support.run import OutOfTime, Run
@@ -44,14 +42,6 @@ _BY_ARGUMENT = (
 _BY_CELLS = "by the argument for draws of one cell (docs/higher-orders.md)"
 
 
-def covers(scheme: Scheme) -> bool:
-    """The argument is about Boolean sharings of single values, which even a subclass may not keep to.
-
-    An inner product is such a sharing with each share scaled.
-    """
-    return type(scheme) is Isw or (type(scheme) is InnerProduct and not scheme.multiplies_related)
-
-
 def check_gadgetwise(
     image: Image,
     kernel: Kernel,
@@ -67,7 +57,7 @@ def check_gadgetwise(
 
     Of `kernel` only the symbol and the buffers are read. A wrong `hint` can cost the proof, and no more.
     """
-    if not covers(hint.scheme):
+    if not hint.scheme.is_proved_by_gadgets:
         return BinaryOutcome(
             Verdict.UNPROVEN, f"the proof gadget by gadget is for `isw` and `ipm`, not for `{hint.scheme}`"
         )
@@ -77,7 +67,9 @@ def check_gadgetwise(
         return BinaryOutcome(Verdict.UNPROVEN, f"`{hint.scheme}` has too few shares for order {order}")
     deadline = Run(timeout)
     try:
-        execution = run(image, kernel.symbol, arguments_of(kernel, hint.scheme), model, deadline=deadline)
+        execution = run(
+            image, kernel.symbol, arguments_of(kernel, hint.scheme.sharing), model, deadline=deadline
+        )
         proof = _Proof(execution, replace(hint), order, deadline)  # a copy has nothing cached
         try:
             proof.tie_to_graph(image, kernel, progress or (lambda done, total: None))

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 
-from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.interface import CONTEXT, Buffer, Direction, Kernel
+from maskc.core.sharing import Sharing
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind, Entry
 
 
-def arguments_of(kernel: Kernel, scheme: Scheme) -> list[Argument]:
-    """Only the scheme knows what the shares in a buffer mean."""
-    return [*(_argument(buffer, scheme) for buffer in kernel.buffers), _source([kernel])]
+def arguments_of(kernel: Kernel, sharing: Sharing) -> list[Argument]:
+    return [*(_argument(buffer, sharing) for buffer in kernel.buffers), _source([kernel])]
 
 
-def calls_of(kernels: Sequence[Kernel], scheme: Scheme) -> tuple[list[Entry], list[Argument]]:
+def calls_of(kernels: Sequence[Kernel], sharing: Sharing) -> tuple[list[Entry], list[Argument]]:
     """For the phases of one function. The context is one buffer: a later phase reads what the first wrote."""
     arguments: list[Argument] = []
     calls, context = [], None
@@ -24,7 +23,7 @@ def calls_of(kernels: Sequence[Kernel], scheme: Scheme) -> tuple[list[Entry], li
                 continue
             context = len(arguments) if buffer.name == CONTEXT else context
             positions.append(len(arguments))
-            arguments.append(_argument(buffer, scheme))
+            arguments.append(_argument(buffer, sharing))
         calls.append((kernel.symbol, positions))
     source = len(arguments)
     return [Entry(symbol, (*positions, source)) for symbol, positions in calls], [
@@ -38,7 +37,7 @@ def _source(kernels: Sequence[Kernel]) -> Argument:
     return Argument(ArgumentKind.RNG, nonzero_bits=nonzero_bits, lies_anywhere=True)
 
 
-def _argument(buffer: Buffer, scheme: Scheme) -> Argument:
+def _argument(buffer: Buffer, sharing: Sharing) -> Argument:
     is_output = buffer.direction is Direction.OUT
     if not buffer.shares:
         return Argument(
@@ -52,6 +51,6 @@ def _argument(buffer: Buffer, scheme: Scheme) -> Argument:
         buffer.size // buffer.shares,
         buffer.shares,
         limb.bits,
-        scheme.encoding(limb, buffer.lanes),
+        sharing.encoding(limb, buffer.lanes),
         -buffer.shape.limb_count % buffer.lanes,
     )
