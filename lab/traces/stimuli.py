@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from maskc.core.algebra import word_maps
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.matrices import Matrix, transposed
 from maskc.core.support.errors import MaskcError
 from maskc.lab.traces.generators import Masks, Words
 from maskc.lab.traces.source import RANDOM, InputPlan, InputPort
 from maskc.lab.traces.target import Output, TracedCode
-from maskc.verify.binary.algebra import matrices
 from maskc.verify.binary.algebra.sharings import scaling
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind
 from maskc.verify.binary.run.terms import Variable
@@ -166,5 +166,5 @@ def _times(code: Encoding, matrix: Matrix, vectors: Words) -> Words:
     for total, row in zip(product, matrix, strict=True):
         for factor, words in zip(row, vectors.astype(np.int64), strict=True):
             if factor:
-                total ^= matrices.apply(scaling(code.field, factor), words)
+                total ^= word_maps.apply(scaling(code.field, factor), words)
     return product.astype(np.uint32)

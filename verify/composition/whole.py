@@ -10,6 +10,7 @@ from operator import xor
 
 import networkx as nx
 
+from maskc.core.algebra.gf2 import echelon
 from maskc.core.algebra.operations import Kind, apply_linear
 from maskc.core.gadget import Gadget
 from maskc.core.netlist import Netlist, Property, Role
@@ -19,7 +20,6 @@ from maskc.core.verdict import Verdict
 from maskc.verify.composition import Finding, GadgetGraph, Use
 from maskc.verify.composition.flattening import flatten
 from maskc.verify.gadgets import check_cached
-from maskc.verify.gadgets.bitsets import echelon
 from maskc.verify.gadgets.wiring import columns, is_unary_linear
 
 _MOST_WIRES = {1: 20_000, 2: 400, 3: 150}  # of one part, by order

@@ -13,9 +13,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
+from maskc.core.algebra.gf2 import union
 from maskc.core.support.run import Run
 from maskc.verify.gadgets.algebra.vectors import Vectors
-from maskc.verify.gadgets.bitsets import union
 
 Points = tuple[int, ...]
 

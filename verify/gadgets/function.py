@@ -9,6 +9,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 
+from maskc.core.algebra.gf2 import set_bits
 from maskc.core.netlist import Netlist
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Run
@@ -18,7 +19,6 @@ from maskc.verify.gadgets.algebra import encodings
 from maskc.verify.gadgets.algebra.bit_polynomials import BitModel
 from maskc.verify.gadgets.algebra.coefficients import coefficient_field
 from maskc.verify.gadgets.algebra.word_polynomials import WordModel
-from maskc.verify.gadgets.bitsets import members
 from maskc.verify.gadgets.notions.nonzero_randoms import check_function_with_nonzeros, has_nonzeros
 from maskc.verify.gadgets.outcome import GadgetOutcome
 from maskc.verify.gadgets.scope import scope
@@ -41,14 +41,14 @@ def check_function(netlist: Netlist, spec: Netlist) -> GadgetOutcome:
     holds = f"holds {scope(joined, words, on_bits=bool(unsettled))}."
     if unsettled:
         shortest = min(map(words.symbols.support, words.polynomials[unsettled[0]]), key=int.bit_count)
-        if reason := comparison.sampled_counterexample([words.origins[x] for x in members(shortest)]):
+        if reason := comparison.sampled_counterexample([words.origins[x] for x in set_bits(shortest)]):
             return GadgetOutcome(Verdict.INSECURE, reason=reason, scope=f"The counterexample {holds}")
         model = BitModel(joined, deadline)
         expansions = [model.expand(wire) for wire in unsettled]
         if terms := [term for bits in expansions for bit in bits or () for term in bit]:
             # With just the variables of a shortest term set, that term is 1 and its fellows are 0.
             point: dict[int, int] = {}
-            for variable in members(min(terms, key=int.bit_count)):
+            for variable in set_bits(min(terms, key=int.bit_count)):
                 wire, bit = model.origins[variable]
                 point[wire] = point.get(wire, 0) | 1 << bit
             reason = comparison.mismatch(point)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from maskc.core.algebra.gf2 import echelon, union
 from maskc.core.algebra.scalars import GF2, Field
 from maskc.core.netlist import Netlist, Role
 from maskc.core.support.run import Run
@@ -18,7 +19,6 @@ from maskc.verify.gadgets.algebra.elimination import MonomialTable
 from maskc.verify.gadgets.algebra.polynomials import Polynomial
 from maskc.verify.gadgets.algebra.resampling import resample
 from maskc.verify.gadgets.algebra.word_polynomials import WordModel
-from maskc.verify.gadgets.bitsets import echelon, union
 
 _MOST_TERMS = 1 << 16  # in the bits of one probe set
 _SAMPLES = 8

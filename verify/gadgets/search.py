@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from maskc.core.algebra.gf2 import set_bits, union
 from maskc.core.support.run import Run
-from maskc.verify.gadgets.bitsets import members, union
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class Search:
         self._keys = [link.keys for link in links]
         self._touching: dict[int, int] = defaultdict(int)  # by random, as a one-member set: the probes
         for probe, touched in enumerate(self._touched):
-            for random in members(touched):
+            for random in set_bits(touched):
                 self._touching[1 << random] |= 1 << probe
         self._everything = (1 << len(links)) - 1
         self._neighbours = [
-            union(self._touching[1 << random] for random in members(touched)) if connected else -1
+            union(self._touching[1 << random] for random in set_bits(touched)) if connected else -1
             for touched in self._touched
         ]
         self._deadline = deadline

@@ -3,10 +3,10 @@
 from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import lru_cache
 
+from maskc.core.algebra.gf2 import echelon
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field, Scalar
 from maskc.core.netlist import Netlist, Port, Role, Wire
-from maskc.verify.gadgets.bitsets import echelon
 
 
 def shared(ports: Iterable[Port]) -> list[Port]:

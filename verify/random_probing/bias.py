@@ -4,8 +4,8 @@ A joint distribution of bits is determined by the biases of their sums. So it de
 when one of those biases does, and a set of wires can be judged one sum at a time.
 """
 
+from maskc.core.algebra.gf2 import union
 from maskc.verify.gadgets.algebra.polynomials import ONE, Polynomial, sum_of
-from maskc.verify.gadgets.bitsets import union
 
 
 def influences(function: Polynomial, randoms: int) -> int | None:

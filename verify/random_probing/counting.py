@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import comb
 from typing import NamedTuple
 
+from maskc.core.algebra.gf2 import set_bits, union
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Run
-from maskc.verify.gadgets.bitsets import members, union
 from maskc.verify.random_probing.judges import WireJudge
 
 _MOST_TABLE_BYTES = 1 << 30
@@ -76,7 +76,7 @@ class Counter:
                 tick(chosen)
             step = 8 * self._width
             numbers = (int.from_bytes(rows[at : at + step], "little") for at in range(0, len(rows), step))
-            left = [frozenset(self._monomials[column] for column in members(row)) for row in numbers]
+            left = [frozenset(self._monomials[column] for column in set_bits(row)) for row in numbers]
             least, most = self._judge.needs(left, [*cases[case], *(self._positions[i] for i in chosen)])
             self.has_doubts |= least != most
             self._known[not surely][rows] = most if surely else least
@@ -102,7 +102,7 @@ class Counter:
         )
         return [
             Tally(
-                frozenset(members(choices)),
+                frozenset(set_bits(choices)),
                 tuple(array("Q", counts)),
                 tuple(sorted(self._positions[variable] for variable in smallest)),
             )
@@ -126,15 +126,15 @@ class Counter:
         self._columns = {term: column for column, term in enumerate(self._monomials) if term}
         self._column_shares = [symbols.shares_of(supports[term]) if term else 0 for term in self._monomials]
         # Past 64 randoms, some share a bit. That only joins parts that could have been judged apart.
-        bits = {random: 1 << index % 64 for index, random in enumerate(members(mixed))}
+        bits = {random: 1 << index % 64 for index, random in enumerate(set_bits(mixed))}
         self._column_randoms = [
-            union(bits[random] for random in members(supports.get(term, 0) & mixed))
+            union(bits[random] for random in set_bits(supports.get(term, 0) & mixed))
             for term in self._monomials
         ]
         terms_with: dict[int, int] = defaultdict(int)
         for term in others:
             self._deadline.check()
-            for random in members(supports[term] & mixed):
+            for random in set_bits(supports[term] & mixed):
                 terms_with[1 << random] |= 1 << self._columns[term]
         self._inner = [
             (1 << self._columns[random] if random in bare else 0, terms)

@@ -6,6 +6,7 @@ The enumerator asks a judge only about what its own elimination leaves open.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+from maskc.core.algebra.gf2 import union
 from maskc.core.algebra.scalars import GF2
 from maskc.core.netlist import Netlist
 from maskc.core.support.run import Run
@@ -14,7 +15,6 @@ from maskc.verify.gadgets.algebra.distribution import dependence
 from maskc.verify.gadgets.algebra.elimination import MonomialTable
 from maskc.verify.gadgets.algebra.polynomials import ZERO, Polynomial, Symbols
 from maskc.verify.gadgets.algebra.word_polynomials import WordModel
-from maskc.verify.gadgets.bitsets import union
 from maskc.verify.gadgets.needs import Bounds, Needs
 from maskc.verify.gadgets.scope import scope
 from maskc.verify.random_probing.bias import influences

@@ -7,6 +7,7 @@ which come with constant factors, in `radical`.
 
 from collections import defaultdict
 
+from maskc.core.algebra.word_maps import Matrix, inputs, reading
 from maskc.core.support.run import Run
 from maskc.verify.binary.algebra.forms import (
     Atom,
@@ -20,7 +21,6 @@ from maskc.verify.binary.algebra.forms import (
     total,
     whole,
 )
-from maskc.verify.binary.algebra.matrices import Matrix, inputs, reading
 from maskc.verify.binary.algebra.products import TableProduct
 from maskc.verify.binary.algebra.radical import expand_dependent, reduce_rank
 from maskc.verify.binary.run.terms import Op

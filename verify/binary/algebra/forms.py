@@ -16,12 +16,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from maskc.verify.binary.algebra import matrices
-from maskc.verify.binary.algebra.matrices import Matrix, compose, masking
+from maskc.core.algebra import word_maps
+from maskc.core.algebra.gf2 import set_bits
+from maskc.core.algebra.word_maps import Matrix, Values, compose, masking
 from maskc.verify.binary.algebra.products import Products, TableProduct
 from maskc.verify.binary.algebra.sharings import is_share, parts_of
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind
-from maskc.verify.binary.run.evaluation import Values
 from maskc.verify.binary.run.terms import FORMULAS, Op, RomTable, Term, Variable, cone
 from maskc.verify.machine.armv7m.instruction import WORD
 
@@ -103,11 +103,11 @@ class AtomOperand:
 
 
 def constant(value: int) -> Form:
-    return {ONE: matrices.column(value)} if value else {}
+    return {ONE: word_maps.column(value)} if value else {}
 
 
 def constant_part(form: Form) -> int:
-    return matrices.outputs(form.get(ONE, 0))
+    return word_maps.outputs(form.get(ONE, 0))
 
 
 def whole(atom: Atom) -> Form:
@@ -140,7 +140,7 @@ def mapped(matrix: Matrix, form: Form) -> Form:
 
 def ones(form: Form) -> int:
     """The bits that it may set."""
-    return matrices.outputs(reduce(or_, form.values(), 0))
+    return word_maps.outputs(reduce(or_, form.values(), 0))
 
 
 def has_secret(form: Form) -> bool:
@@ -160,7 +160,7 @@ def value_of(form: Form, atom_value: Callable[[Atom], Values]) -> Values:
     result = np.array([constant_part(form)])
     for atom, matrix in form.items():
         if atom is not ONE:
-            result = result ^ matrices.apply(matrix, atom_value(atom))
+            result = result ^ word_maps.apply(matrix, atom_value(atom))
     return result
 
 
@@ -171,7 +171,7 @@ def atoms_below(forms: Iterable[Form]) -> dict[Atom, int]:
     pending = list(forms)
     while pending:
         for atom, matrix in pending.pop().items():
-            read[atom] = read.get(atom, 0) | matrices.inputs(matrix)
+            read[atom] = read.get(atom, 0) | word_maps.inputs(matrix)
             pending += [operand.form for operand in atom.operands if operand not in seen]
             seen.update(atom.operands)
     return {atom: read[atom] for atom in sorted(read, key=lambda atom: atom.number) if atom is not ONE}
@@ -244,7 +244,7 @@ class Forms:
         if key not in self._operands:
             masks = rank = 0
             for atom, matrix in form.items():
-                piece = self._piece(atom, matrices.inputs(matrix)) if atom.is_mask else None
+                piece = self._piece(atom, word_maps.inputs(matrix)) if atom.is_mask else None
                 masks |= 1 << piece.number if piece else atom.masks
                 rank = max(rank, piece.rank if piece else atom.rank)
             self._operands[key] = AtomOperand(len(self._operands), form, masks, rank)
@@ -372,13 +372,13 @@ def is_constant(form: Form) -> bool:
 
 @lru_cache(maxsize=1 << 12)
 def _shift(op: Op, amount: int) -> Matrix:
-    return matrices.of_function(lambda word: FORMULAS[op](word, amount))
+    return word_maps.of_function(lambda word: FORMULAS[op](word, amount))
 
 
 def spread(numbers: Values, bits: int) -> Values:
     """The low bits of each number, laid out over these bits."""
     words = np.zeros_like(numbers)
-    for source, target in enumerate(matrices.set_bits(bits)):
+    for source, target in enumerate(set_bits(bits)):
         words |= (numbers >> source & 1) << target
     return words
 
@@ -391,4 +391,4 @@ def _as_affine(operation: Operation, varying: int, rest: int, *second: int) -> t
     change = dict(zip(words.tolist(), (values ^ values[0]).tolist(), strict=True))
     if any(change[word] != change[word & word - 1] ^ change[word & -word] for word in change):
         return None
-    return matrices.of_function(change.__getitem__, varying), int(values[0])
+    return word_maps.of_function(change.__getitem__, varying), int(values[0])

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from operator import or_
 
-from maskc.verify.binary.algebra import matrices
+from maskc.core.algebra import word_maps
+from maskc.core.algebra.word_maps import Matrix, compose, pseudo_inverse
 from maskc.verify.binary.algebra.forms import Atom, AtomRole, Form, Forms, add, mapped, ones, whole
-from maskc.verify.binary.algebra.matrices import Matrix, compose, pseudo_inverse
 
 
 def cancel(form: Form, atom: Atom, inverse: Matrix, pivot: Form) -> Form:
@@ -24,8 +24,8 @@ def solve(
     is uniform and that nothing else depends on.
     """
     pivot = state[position]
-    inverse = pseudo_inverse(matrices.reading(pivot[atom], bits))
-    solved = matrices.inputs(inverse)
+    inverse = pseudo_inverse(word_maps.reading(pivot[atom], bits))
+    solved = word_maps.inputs(inverse)
     if parameters is not None:
         parameters.append(Atom(AtomRole.PARAMETER, solved))
         pivot = add(pivot, whole(parameters[-1]))
@@ -52,7 +52,7 @@ def _free_masks(forms: Forms, state: Sequence[Form]) -> Iterator[tuple[int, Atom
         for atom in reversed(form):
             if atom.role is not AtomRole.UNIFORM:
                 continue
-            free = matrices.inputs(form[atom])
+            free = word_maps.inputs(form[atom])
             for bits, piece in forms.pieces.get(atom, {}).items():
                 if blocked is None:
                     blocked = reduce(or_, (a.masks for other in state for a in other if a.operands), 0)

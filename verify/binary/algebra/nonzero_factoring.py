@@ -10,8 +10,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from maskc.core.algebra import word_maps
+from maskc.core.algebra.gf2 import set_bits
+from maskc.core.algebra.word_maps import Values
 from maskc.core.support.run import Run
-from maskc.verify.binary.algebra import matrices
 from maskc.verify.binary.algebra.factoring import Factoring
 from maskc.verify.binary.algebra.forms import (
     ONE,
@@ -30,7 +32,6 @@ from maskc.verify.binary.algebra.forms import (
     whole,
 )
 from maskc.verify.binary.algebra.products import TableProduct
-from maskc.verify.binary.run.evaluation import Values
 from maskc.verify.binary.run.terms import Op, RomTable
 
 _MOST_GATES = 32  # single bits of ANDs, looked into to show that a value is not 0
@@ -129,7 +130,7 @@ def _permutes(product: Atom, side: int, most: int) -> bool:
 def is_never_zero(form: Form) -> bool:
     """Supposes that it is 0, and looks for a contradiction. An AND with a known operand is linear."""
     system = _System()
-    for bit in matrices.set_bits(ones(form)):
+    for bit in set_bits(ones(form)):
         system.assume_zero(system.vector(form, bit))
     gates: list[list[int]] = []
     while system.ands and len(gates) < _MOST_GATES:
@@ -156,7 +157,7 @@ class _System:
     def vector(self, form: Form, bit: int) -> int:
         vector = 0
         for atom, matrix in form.items():
-            for read in matrices.set_bits(matrices.row(matrix, bit) & atom.ones):
+            for read in set_bits(word_maps.row(matrix, bit) & atom.ones):
                 if (atom, read) not in self._places and atom.operation is Op.AND:
                     heapq.heappush(self.ands, (-atom.number, read, atom))
                 vector ^= 1 << self._places.setdefault((atom, read), len(self._places))

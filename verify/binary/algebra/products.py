@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maskc.verify.binary.algebra import matrices
-from maskc.verify.binary.run.evaluation import Values, evaluate
+from maskc.core.algebra import word_maps
+from maskc.core.algebra.word_maps import Values
+from maskc.verify.binary.run.evaluation import evaluate
 from maskc.verify.binary.run.terms import Op, Term
 
 _MOST_STEPS = 8  # between the outer look-up and the inner two
@@ -22,10 +23,10 @@ class TableProduct:
     def at(self, x: Values, y: Values) -> Values:
         return self.table.take((x & 0xFF) << 8 | y & 0xFF)
 
-    def with_constant(self, constant: int, side: int) -> matrices.Matrix:
+    def with_constant(self, constant: int, side: int) -> word_maps.Matrix:
         """The linear map that is left when one operand is fixed."""
         line = (self.table.T if side else self.table)[constant & 0xFF]
-        return matrices.of_function(lambda bit: int(line[bit]), 0xFF)
+        return word_maps.of_function(lambda bit: int(line[bit]), 0xFF)
 
 
 class Products:

@@ -17,7 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maskc.verify.binary.algebra import matrices
+from maskc.core.algebra import word_maps
+from maskc.core.algebra.word_maps import Matrix, compose
 from maskc.verify.binary.algebra.forms import (
     Atom,
     AtomOperand,
@@ -29,7 +30,6 @@ from maskc.verify.binary.algebra.forms import (
     total,
     whole,
 )
-from maskc.verify.binary.algebra.matrices import Matrix, compose
 from maskc.verify.binary.algebra.products import TableProduct
 from maskc.verify.machine.armv7m.instruction import WORD
 
@@ -89,7 +89,7 @@ def expand_dependent(forms: Forms, products: Form) -> Form:
     for atom, matrix in products.items():
         product = atom.operation
         assert isinstance(product, TableProduct)
-        left, right = (sums.get(o, [(o, matrices.masking((1 << _BITS) - 1))]) for o in atom.operands)
+        left, right = (sums.get(o, [(o, word_maps.masking((1 << _BITS) - 1))]) for o in atom.operands)
         is_scalar = (
             _moves_out(product, side, m) for side, terms in enumerate((left, right)) for _, m in terms
         )
@@ -114,14 +114,14 @@ def _dependent(forms: Forms, products: Form) -> dict[AtomOperand, list[tuple[Ato
         if not any(atom.is_mask for atom in form):
             continue
         for atom, bit, row in pivots:
-            if atom in form and (scaling := _scaling(product, 0, matrices.image(form[atom], bit))):
+            if atom in form and (scaling := _scaling(product, 0, word_maps.image(form[atom], bit))):
                 form = add(form, mapped(scaling[0], row))
         if form.keys() <= tags.keys():
             sums[operand] = [(tags[tag], matrix) for tag, matrix in form.items()]
             continue
         lead = max(form.keys() - tags.keys(), key=lambda atom: atom.number)
-        bit = matrices.inputs(form[lead]) & -matrices.inputs(form[lead])
-        if scaling := _scaling(product, 0, matrices.image(form[lead], bit)):
+        bit = word_maps.inputs(form[lead]) & -word_maps.inputs(form[lead])
+        if scaling := _scaling(product, 0, word_maps.image(form[lead], bit)):
             tags[tag := Atom(AtomRole.PARAMETER, WORD)] = operand
             pivots.append((lead, bit, mapped(scaling[1], add(form, whole(tag)))))
     return sums
@@ -131,18 +131,18 @@ def _dependent(forms: Forms, products: Form) -> dict[AtomOperand, list[tuple[Ato
 def _moves_out(product: TableProduct, side: int, matrix: Matrix) -> bool:
     """Whether (C x) y is C (x y), for words x of any width."""
     table, every = product.table.T if side else product.table, np.arange(1 << _BITS)
-    moved = table[matrices.apply(matrix, every) % (1 << _BITS)]
-    return matrices.inputs(matrix) < 1 << _BITS and bool((moved == matrices.apply(matrix, table)).all())
+    moved = table[word_maps.apply(matrix, every) % (1 << _BITS)]
+    return word_maps.inputs(matrix) < 1 << _BITS and bool((moved == word_maps.apply(matrix, table)).all())
 
 
 def _product(forms: Forms, product: TableProduct, *factors: Form) -> Form:
     """Constant factors move out of the operands, so that x and c x are one operand to the next round."""
-    outer, operands = matrices.masking(product.ones), []
+    outer, operands = word_maps.masking(product.ones), []
     for side, factor in enumerate(factors):
         if factor:
             matrix = factor[max(factor, key=lambda atom: atom.number)]
-            bits = matrices.inputs(matrix)
-            if scaling := _scaling(product, side, matrices.image(matrix, bits & -bits)):
+            bits = word_maps.inputs(matrix)
+            if scaling := _scaling(product, side, word_maps.image(matrix, bits & -bits)):
                 outer, factor = compose(outer, scaling[0]), mapped(scaling[1], factor)
         operands.append(forms.operand(factor))
     return mapped(outer, forms.product(product, *operands))
@@ -152,9 +152,9 @@ def _product(forms: Forms, product: TableProduct, *factors: Form) -> Form:
 def _scaling(product: TableProduct, side: int, element: int) -> tuple[Matrix, Matrix] | None:
     """Maps C and D such that x y is C((D x) y). In a field they multiply and divide by the element."""
     times = product.with_constant(element, 1 - side)
-    over = matrices.pseudo_inverse(times)
+    over = word_maps.pseudo_inverse(times)
     table = product.table.T if side else product.table
-    moved = matrices.apply(times, table[matrices.apply(over, np.arange(1 << _BITS)) % (1 << _BITS)])
+    moved = word_maps.apply(times, table[word_maps.apply(over, np.arange(1 << _BITS)) % (1 << _BITS)])
     return (times, over) if (moved == table).all() else None
 
 
@@ -207,7 +207,7 @@ def _blocks(product: TableProduct, matrix: Matrix, side: int) -> list[int]:
     """For each bit of the operand on this side, its products with the bits of the other, a word each."""
     table = product.table.T if side else product.table
     return [
-        sum(matrices.image(matrix, int(table[1 << own, 1 << other])) << 32 * other for other in range(_BITS))
+        sum(word_maps.image(matrix, int(table[1 << own, 1 << other])) << 32 * other for other in range(_BITS))
         for own in range(_BITS)
     ]
 
@@ -215,7 +215,7 @@ def _blocks(product: TableProduct, matrix: Matrix, side: int) -> list[int]:
 def _value(edges: tuple[_Edge, ...], vector: int) -> int:
     value = 0
     for left, right, product, matrix in edges:
-        value ^= matrices.image(matrix, int(product.table[_byte(vector, left), _byte(vector, right)]))
+        value ^= word_maps.image(matrix, int(product.table[_byte(vector, left), _byte(vector, right)]))
     return value
 
 
@@ -224,4 +224,4 @@ def _byte(vector: int, operand: int) -> int:
 
 
 def _map(images: list[int]) -> Matrix:
-    return sum(matrices.column(image) << bit for bit, image in enumerate(images))
+    return sum(word_maps.column(image) << bit for bit, image in enumerate(images))

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 
+from maskc.core.algebra import word_maps
 from maskc.core.algebra.scalars import Field
-from maskc.verify.binary.algebra import matrices
-from maskc.verify.binary.algebra.matrices import Matrix
+from maskc.core.algebra.word_maps import Matrix
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind
 from maskc.verify.binary.run.terms import Variable
 
@@ -29,7 +29,7 @@ def parts_of(share: Variable, arguments: Sequence[Argument]) -> list[tuple[Varia
     argument = arguments[share.argument]
     encoding = argument.encoding
     if encoding is None:
-        same, last = matrices.masking((1 << share.bits) - 1), argument.shares - 1
+        same, last = word_maps.masking((1 << share.bits) - 1), argument.shares - 1
         if share.share < last:
             return [(_mask(share, share.share), same)]
         return [*((_mask(share, n), same) for n in range(last)), (_secret(share, share.index), same)]
@@ -50,4 +50,4 @@ def _secret(share: Variable, index: int) -> Variable:
 
 @cache
 def scaling(field: Field, factor: int) -> Matrix:
-    return matrices.of_function(partial(field.multiply, factor), field.mask)
+    return word_maps.of_function(partial(field.multiply, factor), field.mask)

@@ -10,7 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maskc.verify.binary.algebra import matrices
+from maskc.core.algebra import word_maps
+from maskc.core.algebra.gf2 import set_bits
+from maskc.core.algebra.word_maps import Values
 from maskc.verify.binary.algebra.factoring import Factoring
 from maskc.verify.binary.algebra.forms import (
     ONE,
@@ -26,7 +28,6 @@ from maskc.verify.binary.algebra.forms import (
 )
 from maskc.verify.binary.algebra.mask_elimination import eliminate, solve
 from maskc.verify.binary.by_events.rules import latest_operations
-from maskc.verify.binary.run.evaluation import Values
 from maskc.verify.machine.armv7m.instruction import WORD
 
 MOST_BITS = 24  # of masks and inputs together, in one enumeration
@@ -80,7 +81,7 @@ class Local:
                 continue
             wires[wire] = wires.get(wire, 0) | bits
             for atom, matrix in self.wires[wire].items():
-                if not (read := matrices.inputs(matrices.compose(matrices.masking(bits), matrix))):
+                if not (read := word_maps.inputs(word_maps.compose(word_maps.masking(bits), matrix))):
                     continue
                 if atom in self.masks:
                     masks[atom] = atom.ones if atom.role is AtomRole.NONZERO else masks.get(atom, 0) | read
@@ -89,7 +90,7 @@ class Local:
 
     def single_bits(self) -> Iterator[View]:
         for probe in range(self.probes):
-            for bit in matrices.set_bits(ones(self.wires[probe])):
+            for bit in set_bits(ones(self.wires[probe])):
                 yield tuple(1 << bit if other == probe else 0 for other in range(self.probes))
 
     def independent_views(self) -> list[View]:
@@ -120,8 +121,10 @@ class Local:
             shown = np.zeros((min(step, cases - start), count), dtype=np.int64)
             for probe, bits in enumerate(view):
                 if bits:
-                    gather = {1 << bit: 1 << n for n, bit in enumerate(matrices.set_bits(bits))}
-                    packed = matrices.apply(matrices.of_function(gather.__getitem__, bits), wire_value(probe))
+                    gather = {1 << bit: 1 << n for n, bit in enumerate(set_bits(bits))}
+                    packed = word_maps.apply(
+                        word_maps.of_function(gather.__getitem__, bits), wire_value(probe)
+                    )
                     shown = shown << bits.bit_count() | packed
             yield from np.sort(shown, axis=1)
 

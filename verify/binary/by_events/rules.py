@@ -9,7 +9,7 @@ The proof is done when no secret is left but in the span of the public results.
 
 from collections.abc import Callable, Sequence
 
-from maskc.verify.binary.algebra import matrices
+from maskc.core.algebra import word_maps
 from maskc.verify.binary.algebra.forms import (
     Atom,
     AtomOperand,
@@ -36,7 +36,7 @@ def latest_operations(state: Sequence[Form]) -> dict[Atom, int]:
             if atom.operands and (atom.masks or atom.has_secret) and atom.rank >= rank:
                 if atom.rank > rank:
                     rank, found = atom.rank, {}
-                found[atom] = found.get(atom, 0) | matrices.inputs(matrix)
+                found[atom] = found.get(atom, 0) | word_maps.inputs(matrix)
     return found
 
 
@@ -56,7 +56,7 @@ class Rules:
             maps |= matrix
             if atom.rank > rank:
                 rank = atom.rank
-        pad = matrices.masking(matrices.outputs(maps))
+        pad = word_maps.masking(word_maps.outputs(maps))
         for atom, matrix in reversed(probe.items()):
             if matrix == pad and atom.role is AtomRole.UNIFORM:
                 pieces = self._forms.pieces.get(atom, {}).values()
@@ -121,5 +121,5 @@ class Rules:
                     if new := atom.needs(bits) & ~shown.get(operand, 0):
                         shown[operand] = shown.get(operand, 0) | new
                         form = operand.form if is_quick else self._forms.unfolded(operand.form)
-                        state.append(mapped(matrices.masking(new), form) if ones(form) & ~new else form)
+                        state.append(mapped(word_maps.masking(new), form) if ones(form) & ~new else form)
         return False

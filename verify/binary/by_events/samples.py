@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from maskc.verify.binary.algebra import matrices
+from maskc.core.algebra import word_maps
+from maskc.core.algebra.word_maps import Values
 from maskc.verify.binary.algebra.forms import Atom, Form, atoms_below, operate, value_of
 from maskc.verify.binary.algebra.sharings import is_secret, is_share, parts_of
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind
-from maskc.verify.binary.run.evaluation import Values, evaluate
+from maskc.verify.binary.run.evaluation import evaluate
 from maskc.verify.binary.run.terms import Term, Variable
 
 
@@ -35,7 +36,7 @@ class Samples:
         if is_share(variable):
             share = np.zeros(self.count, dtype=np.int64)
             for part, matrix in parts_of(variable, self._arguments):
-                share ^= matrices.apply(matrix, self.input(part))
+                share ^= word_maps.apply(matrix, self.input(part))
             return share
         return uniform(variable, self.count)
 

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maskc.verify.binary.algebra import matrices
+from maskc.core.algebra import word_maps
+from maskc.core.algebra.gf2 import set_bits
+from maskc.core.algebra.word_maps import Values
 from maskc.verify.binary.algebra.forms import AtomRole, Form, Forms, atoms_below, has_mask, has_secret, ones
 from maskc.verify.binary.algebra.mask_elimination import solve
 from maskc.verify.binary.by_events.local import Bits, Local, View, every_value, width
 from maskc.verify.binary.by_events.samples import Samples, uniform
-from maskc.verify.binary.run.evaluation import Values
 from maskc.verify.binary.run.execution import Execution
 from maskc.verify.binary.run.terms import Term, Variable
 
@@ -87,7 +88,7 @@ def _can_be_matched(results: Sequence[Form], inputs: Sequence[Form]) -> bool:
     state = list(results)
     for position in range(len(state)):
         for atom in [atom for atom in state[position] if atom.role is AtomRole.SECRET]:
-            if free := matrices.inputs(state[position].get(atom, 0)) & ~taken.get(atom, 0):
+            if free := word_maps.inputs(state[position].get(atom, 0)) & ~taken.get(atom, 0):
                 solve(state, position, atom, free)
     return not any(has_secret(form) or has_mask(form) for form in state)
 
@@ -116,7 +117,7 @@ def _choose_cases(execution: Execution, forms: Sequence[Form]) -> _Cases:
 
 def _some_secrets(secret: Bits) -> Iterator[Values]:
     """Zero, then single bits, then mostly small values, and in the second half uniform ones."""
-    single_bits = [(atom, bit) for atom, bits in secret.items() for bit in matrices.set_bits(bits)]
+    single_bits = [(atom, bit) for atom, bits in secret.items() for bit in set_bits(bits)]
     stride = len(single_bits) // 256 + 1
     for atom, bits in secret.items():
         assert atom.variable

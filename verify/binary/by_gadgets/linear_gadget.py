@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from functools import reduce
 from operator import or_, xor
 
+from maskc.core.algebra.gf2 import set_bits
 from maskc.core.algebra.operations import Kind
 from maskc.core.algebra.scalars import Field
 from maskc.core.domains import find_domains
 from maskc.core.netlist import Netlist, Role
-from maskc.verify.binary.algebra.matrices import set_bits
 from maskc.verify.binary.by_gadgets.doubt import Doubt
 from maskc.verify.binary.by_gadgets.scales import find_scales
 

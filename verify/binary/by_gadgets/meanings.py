@@ -5,13 +5,12 @@ from functools import cache, partial
 
 import numpy as np
 
+from maskc.core.algebra import word_maps
 from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.word_maps import Matrix, Values
 from maskc.core.support.run import Run
-from maskc.verify.binary.algebra import matrices
-from maskc.verify.binary.algebra.matrices import Matrix
 from maskc.verify.binary.by_gadgets.normal_form import Algebra, NormalWord
 from maskc.verify.binary.run import arguments
-from maskc.verify.binary.run.evaluation import Values
 from maskc.verify.binary.run.terms import FORMULAS, Op, RomTable, Term, Variable, cone
 from maskc.verify.machine import Image
 from maskc.verify.machine.armv7m.instruction import WORD
@@ -129,9 +128,9 @@ class Meanings(Algebra):
 
 @cache
 def _shift(op: Op, amount: int) -> Matrix:
-    return matrices.of_function(lambda word: FORMULAS[op](word, amount))
+    return word_maps.of_function(lambda word: FORMULAS[op](word, amount))
 
 
 @cache
 def _permutation(operation: Operation) -> Matrix:
-    return matrices.of_function(operation.evaluate, operation.type.mask)
+    return word_maps.of_function(operation.evaluate, operation.type.mask)

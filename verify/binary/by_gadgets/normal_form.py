@@ -13,10 +13,10 @@ from operator import or_
 
 import numpy as np
 
-from maskc.verify.binary.algebra import matrices
+from maskc.core.algebra import word_maps
+from maskc.core.algebra.gf2 import set_bits
+from maskc.core.algebra.word_maps import Matrix, Values
 from maskc.verify.binary.algebra.forms import spread
-from maskc.verify.binary.algebra.matrices import Matrix
-from maskc.verify.binary.run.evaluation import Values
 from maskc.verify.machine.armv7m.instruction import WORD
 
 _MOST_TABULATED_BITS = 16
@@ -56,7 +56,7 @@ class Algebra:
     def _word(self, maps: dict[int, Matrix], constant: int) -> NormalWord:
         key = frozenset(maps.items()), constant
         if key not in self._words:
-            self._words[key] = NormalWord(maps, constant, matrices.outputs(reduce(or_, maps.values(), 0)))
+            self._words[key] = NormalWord(maps, constant, word_maps.outputs(reduce(or_, maps.values(), 0)))
         return self._words[key]
 
     def constant(self, value: int) -> NormalWord:
@@ -65,7 +65,7 @@ class Algebra:
     def atom(self, key: Hashable, ones: int = WORD) -> NormalWord:
         """The word that `key` stands for. It must never have a bit outside `ones`."""
         if key not in self._atoms:
-            self._atoms[key] = self._word({len(self._atoms): matrices.masking(ones)} if ones else {}, 0)
+            self._atoms[key] = self._word({len(self._atoms): word_maps.masking(ones)} if ones else {}, 0)
         return self._atoms[key]
 
     def abbreviate(self, word: NormalWord) -> NormalWord:
@@ -85,12 +85,12 @@ class Algebra:
         return self._word(maps, a.constant ^ b.constant)
 
     def mapped(self, matrix: Matrix, word: NormalWord) -> NormalWord:
-        images = ((atom, matrices.compose(matrix, inner)) for atom, inner in word.maps.items())
-        constant = matrices.outputs(matrices.compose(matrix, matrices.column(word.constant)))
+        images = ((atom, word_maps.compose(matrix, inner)) for atom, inner in word.maps.items())
+        constant = word_maps.outputs(word_maps.compose(matrix, word_maps.column(word.constant)))
         return self._word({atom: image for atom, image in images if image}, constant)
 
     def masked(self, word: NormalWord, mask: int) -> NormalWord:
-        return self.mapped(matrices.masking(mask), word) if word.ones & ~mask else word
+        return self.mapped(word_maps.masking(mask), word) if word.ones & ~mask else word
 
     def and_(self, a: NormalWord, b: NormalWord) -> NormalWord:
         """Constants are multiplied out, so that a complement folded into BIC or ORN changes nothing."""
@@ -169,13 +169,13 @@ class Algebra:
 
 @cache
 def _packing(bits: int) -> Matrix:
-    targets = {1 << bit: 1 << place for place, bit in enumerate(matrices.set_bits(bits))}
-    return matrices.of_function(targets.__getitem__, bits)
+    targets = {1 << bit: 1 << place for place, bit in enumerate(set_bits(bits))}
+    return word_maps.of_function(targets.__getitem__, bits)
 
 
 def _linear_part(values: Values) -> Matrix | None:
     if values.ndim != 1:
         return None
     changes = values ^ values[0]
-    matrix = matrices.of_function(lambda bit: int(changes[bit]), len(values) - 1)
-    return matrix if (matrices.apply(matrix, np.arange(len(values))) == changes).all() else None
+    matrix = word_maps.of_function(lambda bit: int(changes[bit]), len(values) - 1)
+    return matrix if (word_maps.apply(matrix, np.arange(len(values))) == changes).all() else None

@@ -6,7 +6,7 @@ from functools import cache, reduce
 from itertools import chain
 from operator import and_
 
-from maskc.verify.binary.algebra.matrices import set_bits
+from maskc.core.algebra.gf2 import set_bits
 from maskc.verify.binary.by_gadgets.linear_gadget import LinearGadget
 from maskc.verify.binary.by_gadgets.meanings import Meanings
 from maskc.verify.binary.by_gadgets.simulation import LocalProbe

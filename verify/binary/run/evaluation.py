@@ -4,11 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from maskc.core.algebra.word_maps import Values
 from maskc.verify.binary.run.terms import FORMULAS, Op, Term, cone
-
-Values = NDArray[np.int64]  # one word for each run
 
 
 def operate(term: Term, operands: Sequence[Values]) -> Values:

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import xor
 
+from maskc.core.algebra.gf2 import set_bits
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
 from maskc.core.netlist import Netlist, Role, Wire
 from maskc.core.support.run import Run
 from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.algebra.polynomials import ONE, ZERO, Polynomial, Symbols, sum_of
-from maskc.verify.gadgets.bitsets import members
 
 Bits = Sequence[Polynomial]
 
@@ -135,7 +135,7 @@ class BitModel:
 
     def _power(self, field: Field, base: Bits, exponent: int) -> Bits:
         result: Bits = [ONE] + [ZERO] * (field.bits - 1)
-        for doublings in members(field.reduce_exponent(exponent)):
+        for doublings in set_bits(field.reduce_exponent(exponent)):
             frobenius = [field.power(1 << bit, 1 << doublings) for bit in range(field.bits)]
             result = self._multiply(field, result, _combine(frobenius, base, field.bits))
         return result

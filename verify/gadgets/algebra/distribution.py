@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from maskc.core.algebra.gf2 import set_bits, union
 from maskc.core.support.run import Run
 from maskc.verify.gadgets.algebra.polynomials import Polynomial, Symbols
-from maskc.verify.gadgets.bitsets import members, union
 
 MOST_VARIABLES = 24  # bits of inputs and randoms that are enumerated together
 _MOST_BITS = 64  # observed at once: they are packed into one machine word
@@ -33,7 +33,7 @@ def dependence(symbols: Symbols, bits: Sequence[Polynomial], deadline: Run) -> t
 def _sample(symbols: Symbols, bits: Sequence[Polynomial], randoms: int, inputs: int, deadline: Run) -> int:
     """Shares that change the distribution at some chosen value of the other inputs."""
     by_share: dict[int, int] = {}
-    for variable in members(inputs):
+    for variable in set_bits(inputs):
         share = symbols.shares.get(variable, 0)
         by_share[share] = by_share.get(share, 0) | 1 << variable
     room = max(1, _SAMPLED_VARIABLES - randoms.bit_count())
@@ -43,7 +43,7 @@ def _sample(symbols: Symbols, bits: Sequence[Polynomial], randoms: int, inputs: 
             # Products leak at zero above all, so whole shares are often zero.
             others = union(group for group in by_share.values() if generator.random() < 0.6)
             ones = others & generator.getrandbits(inputs.bit_length())
-            free = generator.sample(list(members(variables)), min(room, variables.bit_count()))
+            free = generator.sample(list(set_bits(variables)), min(room, variables.bit_count()))
             if _influential(bits, randoms, union(1 << variable for variable in free), ones, deadline):
                 found |= share
                 break
@@ -52,7 +52,7 @@ def _sample(symbols: Symbols, bits: Sequence[Polynomial], randoms: int, inputs: 
 
 def _influential(bits: Sequence[Polynomial], randoms: int, free: int, ones: int, deadline: Run) -> int:
     """The `free` variables that change the distribution. Other inputs are 1 if in `ones`, else 0."""
-    places = {variable: place for place, variable in enumerate([*members(randoms), *members(free)])}
+    places = {variable: place for place, variable in enumerate([*set_bits(randoms), *set_bits(free)])}
     varying = randoms | free
     zeros = ~(varying | ones)
     coefficients: dict[int, int] = {}
@@ -62,14 +62,14 @@ def _influential(bits: Sequence[Polynomial], randoms: int, free: int, ones: int,
                 coefficients[term & varying] = coefficients.get(term & varying, 0) ^ 1 << position
     values = np.zeros(1 << len(places), np.min_scalar_type((1 << len(bits)) - 1))
     for term, coefficient in coefficients.items():
-        values[union(1 << places[variable] for variable in members(term))] = coefficient
+        values[union(1 << places[variable] for variable in set_bits(term))] = coefficient
     for place in places.values():  # the Moebius transform, from coefficients to a truth table
         deadline.check()
         halves = values.reshape(-1, 2, 1 << place)
         halves[:, 1] ^= halves[:, 0]
     values.reshape(-1, 1 << randoms.bit_count()).sort()
     influential = 0
-    for variable in members(free):
+    for variable in set_bits(free):
         deadline.check()
         halves = values.reshape(-1, 2, 1 << places[variable])
         if not np.array_equal(halves[:, 0], halves[:, 1]):

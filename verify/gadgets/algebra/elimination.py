@@ -7,11 +7,11 @@ A set of terms is a set of their columns.
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from maskc.core.algebra.gf2 import set_bits, union
 from maskc.core.algebra.scalars import Field
 from maskc.core.support.run import Run
 from maskc.verify.gadgets.algebra.polynomials import Polynomial, Symbols, Terms
 from maskc.verify.gadgets.algebra.vectors import vectors_over
-from maskc.verify.gadgets.bitsets import members, union
 
 
 class MonomialTable:
@@ -43,7 +43,7 @@ class MonomialTable:
             column = self.vectors.full << place * width
             if term & ~symbols.independent:
                 self._dependent_terms |= column
-            for variable in members(self._supports[place]):
+            for variable in set_bits(self._supports[place]):
                 self._terms_with[variable] |= column
             if symbols.is_uniform(term):
                 self._uniform_terms |= column
@@ -95,7 +95,7 @@ class MonomialTable:
                 return self.vectors.echelon(rows, self.bare_randoms)[1]
             present = self.vectors.columns(present)
             masks, candidates = 0, self.variables([present & self._uniform_terms])
-            for random in members(candidates if usable is None else candidates & usable):
+            for random in set_bits(candidates if usable is None else candidates & usable):
                 terms = present & self._terms_with[random]
                 if terms.bit_count() == self.vectors.width:
                     masks |= terms
@@ -117,18 +117,18 @@ class MonomialTable:
         movable = variables & ~hidden
         # Each derivative is tagged, below its own columns, with its variable.
         tags = movable.bit_length()
-        derivatives = {variable: 1 << variable * width for variable in members(movable)}
+        derivatives = {variable: 1 << variable * width for variable in set_bits(movable)}
         places: dict[tuple[int, int], int] = {}
         for index, row in enumerate(rows):
             self._deadline.check()
             for column, value in vectors.entries(row):
                 term = self._monomials[column]
-                for variable in members(term & movable):
+                for variable in set_bits(term & movable):
                     place = places.setdefault((index, term ^ 1 << variable), len(places))
                     derivatives[variable] ^= value << (tags + place) * width
         untagged = -1 << tags * width
-        pivots, shifts = vectors.echelon((derivatives[r] for r in members(movable & usable)), untagged)
-        for variable in members(movable & ~usable):
+        pivots, shifts = vectors.echelon((derivatives[r] for r in set_bits(movable & usable)), untagged)
+        for variable in set_bits(movable & ~usable):
             if not (shift := vectors.reduce_by(pivots, derivatives[variable])) & untagged:
                 shifts.append(shift)
         basis = vectors.places(union(pivots.values()) & ~untagged)
@@ -140,4 +140,4 @@ class MonomialTable:
         )
 
     def _terms_of(self, variables: int) -> int:
-        return union(self._terms_with.get(variable, 0) for variable in members(variables))
+        return union(self._terms_with.get(variable, 0) for variable in set_bits(variables))

@@ -7,6 +7,7 @@ from itertools import combinations
 
 from maskc.core.algebra import matrices
 from maskc.core.algebra.encoding import Encoding
+from maskc.core.algebra.gf2 import set_bits
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
 from maskc.core.netlist import Netlist, Port, Role
@@ -14,7 +15,6 @@ from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Run
 from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.algebra.vectors import vectors_over
-from maskc.verify.gadgets.bitsets import members
 from maskc.verify.gadgets.wiring import Draft
 
 
@@ -55,7 +55,7 @@ def _reveals(encoding: Encoding, indices: int) -> bool:
     vectors = vectors_over(encoding.field)
     shares = (
         sum(row[index] << place * vectors.width for place, row in enumerate(encoding.generator))
-        for index in members(indices)
+        for index in set_bits(indices)
     )
     return bool(vectors.echelon(shares, -1 << encoding.lanes * vectors.width)[1])
 

@@ -6,7 +6,7 @@ A monomial is a bit set of symbols. Over GF(2) a polynomial is a set of monomial
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from maskc.verify.gadgets.bitsets import members, union
+from maskc.core.algebra.gf2 import set_bits, union
 
 Polynomial = frozenset[int]
 Terms = dict[int, int]  # a polynomial over any field: the coefficient of each monomial that occurs
@@ -58,10 +58,10 @@ class Symbols:
 
     def support(self, monomial: int) -> int:
         functions = monomial & ~self.variables
-        return monomial & self.variables | union(self.supports[symbol] for symbol in members(functions))
+        return monomial & self.variables | union(self.supports[symbol] for symbol in set_bits(functions))
 
     def is_uniform(self, monomial: int) -> bool:
         return monomial.bit_count() == 1 and bool(monomial & self.uniform)
 
     def shares_of(self, variables: int) -> int:
-        return union(self.shares.get(variable, 0) for variable in members(variables))
+        return union(self.shares.get(variable, 0) for variable in set_bits(variables))

@@ -7,8 +7,8 @@ integer with all bits of those slots set. Over GF(2) a vector is a plain bit set
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 
+from maskc.core.algebra import gf2
 from maskc.core.algebra.scalars import GF2, Field
-from maskc.verify.gadgets import bitsets
 
 
 class Vectors:
@@ -43,11 +43,11 @@ class Vectors:
 
     def places(self, row: int) -> int:
         """The non-zero coordinates, as a bit set."""
-        return bitsets.union(1 << place for place, _ in self.entries(row))
+        return gf2.union(1 << place for place, _ in self.entries(row))
 
     def columns(self, row: int) -> int:
         """The same, as a set of columns."""
-        return bitsets.union(self.full << place * self.width for place, _ in self.entries(row))
+        return gf2.union(self.full << place * self.width for place, _ in self.entries(row))
 
     def scaled(self, row: int, factor: int) -> int:
         if factor == 1:
@@ -120,7 +120,7 @@ class _Bits(Vectors):
     def columns(self, row: int) -> int:
         return row
 
-    echelon = staticmethod(bitsets.echelon)
+    echelon = staticmethod(gf2.echelon)
 
 
 @cache

@@ -13,6 +13,7 @@ Unequal ones may be equal too, unless all their symbols are `independent`.
 
 from collections.abc import Hashable, Iterable
 
+from maskc.core.algebra.gf2 import set_bits, union
 from maskc.core.algebra.operations import Kind, Operation, apply_linear
 from maskc.core.algebra.scalars import GF2, Field, Scalar
 from maskc.core.netlist import Netlist, Role, Wire
@@ -21,7 +22,6 @@ from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.algebra.coefficients import linearised
 from maskc.verify.gadgets.algebra.polynomials import Symbols, Terms
 from maskc.verify.gadgets.algebra.vectors import vectors_over
-from maskc.verify.gadgets.bitsets import members, union
 
 _LARGEST_PRODUCT = 1 << 12  # terms
 _MOST_TERMS = 1 << 19  # in all wires together; later wires are opaque
@@ -163,7 +163,7 @@ class WordModel:
     def _multiply_monomials(self, a: int, b: int) -> int:
         """A symbol met twice gives way to the symbol of its square, like a carry in binary addition."""
         while common := a & b:
-            a, b = a ^ b, union(self._square(1 << symbol) for symbol in members(common))
+            a, b = a ^ b, union(self._square(1 << symbol) for symbol in set_bits(common))
         return a | b
 
     def _square(self, symbol: int) -> int:

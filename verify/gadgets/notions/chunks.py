@@ -10,11 +10,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations, product
 
+from maskc.core.algebra.gf2 import set_bits, union
 from maskc.core.netlist import Netlist, Port, Property
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Run
 from maskc.verify.gadgets import probes, wiring
-from maskc.verify.gadgets.bitsets import members, union
 from maskc.verify.gadgets.needs import Needs
 from maskc.verify.gadgets.notions.simulation import Notion, counted, indices_of, inner_count, listed
 from maskc.verify.gadgets.probes import ProbeSite
@@ -61,7 +61,7 @@ def bundles(ports: Iterable[Port]) -> list[list[Port]]:
 def chunk_size(lanes: tuple[int, ...]) -> int:
     """The least t for which these shares are a t-chunk. Each lane is a bit set of indices."""
     # An index that only one lane has is as cheap to leave to a single share.
-    common = list(members(union(a & b for a, b in combinations(lanes, 2))))
+    common = list(set_bits(union(a & b for a, b in combinations(lanes, 2))))
     choices = (chosen for size in range(len(common) + 1) for chosen in combinations(common, size))
     return min(
         columns.bit_count() + sum(min(lane.bit_count(), 1 + (lane & ~columns).bit_count()) for lane in lanes)

@@ -11,9 +11,9 @@ them must hold all shares or none. So the shares outside J are a class that no s
 
 from collections.abc import Sequence
 
+from maskc.core.algebra.gf2 import echelon, set_bits, union
 from maskc.core.support.run import Run
 from maskc.verify.gadgets import wiring
-from maskc.verify.gadgets.bitsets import echelon, members, union
 from maskc.verify.gadgets.needs import Needs
 from maskc.verify.gadgets.notions.simulation import Notion, SetRuling, counted, ruling, seen_by
 from maskc.verify.gadgets.probes import ProbeSite
@@ -63,12 +63,12 @@ class FreeStrongNonInterference(Notion):
         table, rows = self.needs.table, [row for site in chosen for row in site.rows]
         choices = self._choices(rows, len(chosen))
         for given in choices:
-            rest = table.drop_masked(rows + [self._output_rows[index] for index in members(given)])
+            rest = table.drop_masked(rows + [self._output_rows[index] for index in set_bits(given)])
             if not self.exceeds(table.shares(rest) | self._in_every_input(given), chosen):
                 return SetRuling.PASSES
         surely_fails = may_fail = True
         for given in choices:
-            bounds = self.needs.on_bits(seen_by(chosen) + [self._outputs[index] for index in members(given)])
+            bounds = self.needs.on_bits(seen_by(chosen) + [self._outputs[index] for index in set_bits(given)])
             surely_fails &= self.exceeds(bounds.surely | self._in_every_input(given), chosen)
             may_fail &= self.exceeds(bounds.at_most | self._in_every_input(given), chosen)
         return ruling(surely_fails, may_fail)

@@ -12,9 +12,9 @@ shares, and that chunk is no larger than the number of probes. That condition on
 from collections.abc import Sequence
 from dataclasses import replace
 
+from maskc.core.algebra.gf2 import union
 from maskc.core.netlist import Netlist, Port, Role
 from maskc.verify.gadgets import probes, wiring
-from maskc.verify.gadgets.bitsets import union
 from maskc.verify.gadgets.notions.simulation import Notion, counted, inner_count, listed
 from maskc.verify.gadgets.probes import ProbeSite
 

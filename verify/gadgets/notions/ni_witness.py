@@ -6,8 +6,8 @@ and of probes on input shares. Choosing the parts is a small covering problem.
 
 from collections.abc import Sequence
 
+from maskc.core.algebra.gf2 import set_bits, union
 from maskc.verify.gadgets import probes, wiring
-from maskc.verify.gadgets.bitsets import members, union
 from maskc.verify.gadgets.notions.simulation import NonInterference
 from maskc.verify.gadgets.probes import ProbeSite
 
@@ -39,7 +39,7 @@ class Cover:
                 self._notion.deadline.check()
 
     def _fill_up(self, sites: frozenset[ProbeSite], shares: int, mask: int) -> None:
-        extra = list(members(mask & ~shares))[: max(0, self._order + 1 - shares.bit_count())]
+        extra = list(set_bits(mask & ~shares))[: max(0, self._order + 1 - shares.bit_count())]
         if len(sites) + len(extra) < (len(self.best) or self._order + 1):
             needs, views = self._notion.needs, self._notion.views
             self.best = sites.union(probes.site(needs, views, [self._share_wires[share]]) for share in extra)

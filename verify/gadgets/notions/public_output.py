@@ -10,6 +10,7 @@ The outputs are always in view, so they are eliminated from every wire once and 
 from collections.abc import Sequence
 from itertools import combinations, product
 
+from maskc.core.algebra.gf2 import union
 from maskc.core.algebra.scalars import GF2
 from maskc.core.netlist import Netlist, Role
 from maskc.core.support.run import Run
@@ -19,7 +20,6 @@ from maskc.verify.gadgets.algebra.bit_polynomials import BitModel
 from maskc.verify.gadgets.algebra.elimination import MonomialTable
 from maskc.verify.gadgets.algebra.polynomials import Symbols, Terms
 from maskc.verify.gadgets.algebra.word_polynomials import WordModel
-from maskc.verify.gadgets.bitsets import union
 from maskc.verify.gadgets.needs import Needs
 from maskc.verify.gadgets.notions.simulation import Notion, SetRuling, counted
 from maskc.verify.gadgets.probes import ProbeSite

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from typing import ClassVar
 
+from maskc.core.algebra.gf2 import set_bits, union
 from maskc.core.algebra.scalars import GF2
 from maskc.core.support.run import Run
 from maskc.verify.gadgets import probes, wiring
 from maskc.verify.gadgets.algebra import encodings
-from maskc.verify.gadgets.bitsets import members, union
 from maskc.verify.gadgets.needs import Bounds, Needs
 from maskc.verify.gadgets.probes import ProbeSite
 from maskc.verify.gadgets.search import Links
@@ -58,7 +58,7 @@ class Notion(ABC):
 
     def links(self, site: ProbeSite) -> Links:
         touched, keys = self.table.variables(site.rows) & self.table.symbols.randoms, 0
-        for random in members(touched):
+        for random in set_bits(touched):
             shares = self.needs.hidden_by(random, site.seen)
             if shares is not None and self.is_harmless(shares, site):
                 keys |= 1 << random
@@ -217,7 +217,7 @@ class Probing(Notion):
 
     def explain(self, chosen: Sequence[ProbeSite]) -> str:
         secrets = self._secrets.on_bits(self._encoded(chosen)).surely
-        names = " and ".join(dict.fromkeys(self._owners[secret] for secret in members(secrets)))
+        names = " and ".join(dict.fromkeys(self._owners[secret] for secret in set_bits(secrets)))
         return f"The distribution of {counted(len(chosen), 'probed value')} depends on the secret {names}"
 
     def _encoded(self, chosen: Sequence[ProbeSite]) -> list[int]:
@@ -246,4 +246,4 @@ def indices_of(shares: int, input_mask: int) -> int:
 
 
 def listed(indices: int) -> str:
-    return ", ".join(map(str, members(indices)))
+    return ", ".join(map(str, set_bits(indices)))

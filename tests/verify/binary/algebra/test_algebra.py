@@ -5,9 +5,9 @@ import random
 import numpy as np
 import pytest
 
+from maskc.core.algebra import word_maps
 from maskc.core.support.run import Run
 from maskc.verify.binary import Argument, ArgumentKind
-from maskc.verify.binary.algebra import matrices
 from maskc.verify.binary.algebra.factoring import Factoring
 from maskc.verify.binary.algebra.forms import Forms, has_mask
 from maskc.verify.binary.by_events.samples import Samples
@@ -104,10 +104,10 @@ def test_a_long_sum_is_folded(monkeypatch):
 def test_pseudo_inverses():
     rng, words = random.Random(0), np.array([0, 1, 0xDEADBEEF, 0xFFFFFFFF])
     for _ in range(100):
-        narrow = matrices.masking(rng.getrandbits(32))
-        matrix = matrices.compose(rng.getrandbits(1024), matrices.compose(narrow, rng.getrandbits(1024)))
-        inverse = matrices.pseudo_inverse(matrix)
-        assert matrices.compose(matrix, matrices.compose(inverse, matrix)) == matrix
-        assert matrices.inputs(inverse).bit_count() == matrices.outputs(inverse).bit_count()
-        there_and_back = matrices.apply(inverse, matrices.apply(matrix, words))
-        assert (there_and_back == matrices.apply(matrices.compose(inverse, matrix), words)).all()
+        narrow = word_maps.masking(rng.getrandbits(32))
+        matrix = word_maps.compose(rng.getrandbits(1024), word_maps.compose(narrow, rng.getrandbits(1024)))
+        inverse = word_maps.pseudo_inverse(matrix)
+        assert word_maps.compose(matrix, word_maps.compose(inverse, matrix)) == matrix
+        assert word_maps.inputs(inverse).bit_count() == word_maps.outputs(inverse).bit_count()
+        there_and_back = word_maps.apply(inverse, word_maps.apply(matrix, words))
+        assert (there_and_back == word_maps.apply(word_maps.compose(inverse, matrix), words)).all()

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from maskc.compiler.schemes.multiplicative import dirac, multiplicative
+from maskc.core.algebra import word_maps
 from maskc.core.chip.model_file import load_model
 from maskc.core.verdict import Verdict
 from maskc.verify.binary import arguments_of, check_binary
-from maskc.verify.binary.algebra import matrices
 from maskc.verify.binary.algebra.forms import (
     Atom,
     AtomRole,
@@ -87,12 +87,12 @@ def test_never_zero_against_brute_force():
         pool = [whole(Atom(AtomRole.SECRET, 7))]
 
         def some_form(rng=rng, pool=pool):
-            matrix = sum(matrices.column(rng.randrange(8)) << bit for bit in range(3))
+            matrix = sum(word_maps.column(rng.randrange(8)) << bit for bit in range(3))
             return add(mapped(matrix, rng.choice(pool)), constant(rng.randrange(8)))
 
         for _ in range(rng.randrange(1, 4)):
             pool.append(forms.product(Op.AND, forms.operand(some_form()), forms.operand(some_form())))
-        form = add(pool[0], mapped(matrices.masking(rng.randrange(8)), pool[-1]))
+        form = add(pool[0], mapped(word_maps.masking(rng.randrange(8)), pool[-1]))
         has_zero = not value_of(form, value).all()
         assert not (has_zero and is_never_zero(form)), seed
         proved, zeros = proved + is_never_zero(form), zeros + has_zero

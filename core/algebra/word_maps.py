@@ -3,25 +3,21 @@
 Bit 32i + j is set if input bit j goes into output bit i. Code repeats few maps, so most work is cached.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
-from maskc.verify.binary.run.evaluation import Values
-from maskc.verify.machine.armv7m.instruction import WORD
+from maskc.core.algebra.gf2 import Span, set_bits
 
 Matrix = int
+Values = NDArray[np.int64]  # one word for each run
+
+WORD = 0xFFFFFFFF
 
 _EACH_ROW = sum(1 << 32 * i for i in range(32))
 _cached = lru_cache(maxsize=1 << 16)
-
-
-def set_bits(number: int) -> Iterator[int]:
-    while number:
-        lowest = number & -number
-        yield lowest.bit_length() - 1
-        number ^= lowest
 
 
 def row(matrix: Matrix, i: int) -> int:
@@ -82,17 +78,10 @@ def image(matrix: Matrix, word: int) -> int:
 @_cached
 def pseudo_inverse(matrix: Matrix) -> Matrix:
     """A map P with M P M = M. It reads rank(M) outputs of M, and sets as many of its inputs."""
-    basis: dict[int, int] = {}  # by leading bit: a reduced row, and above it which rows add up to it
+    span = Span(lowest=True)
     for i in set_bits(outputs(matrix)):
-        entry = row(matrix, i) | 1 << 32 + i
-        for lead, other in basis.items():
-            if entry >> lead & 1:
-                entry ^= other
-        if entry & WORD:
-            lead = next(set_bits(entry))
-            basis = {j: other ^ entry if other >> lead & 1 else other for j, other in basis.items()}
-            basis[lead] = entry
-    return sum(entry >> 32 << 32 * lead for lead, entry in basis.items())
+        span.add_tagged(row(matrix, i), 1 << i)
+    return sum(span.tag_of(reduced) << 32 * pivot for pivot, reduced in span.reduced_rows().items())
 
 
 @lru_cache(maxsize=1 << 12)
