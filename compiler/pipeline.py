@@ -3,7 +3,6 @@
 Each kernel goes through alone, so its code does not depend on what else is compiled with it.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,6 +13,7 @@ from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.dialects.text import make_context, print_module
 from maskc.compiler.frontend.emitter import emit_circuit
 from maskc.compiler.frontend.program import Program
+from maskc.compiler.gadget_graph import build_graph
 from maskc.compiler.masked_size import check_masked_size
 from maskc.compiler.options import Options
 from maskc.compiler.passes.circuit.inline import InlineCalls
@@ -23,8 +23,10 @@ from maskc.compiler.passes.circuit.simplify import Simplify
 from maskc.compiler.passes.circuit.word_packing.pack_words import PackWords, has_narrow_products, is_better
 from maskc.compiler.passes.gadget.bind import BindGadgets, PlaceRefreshes
 from maskc.compiler.passes.gadget.expand import ExpandGadgets
+from maskc.compiler.passes.gadget.mending import plan_mending
 from maskc.compiler.passes.gadget.peel import PeelFunctions
 from maskc.compiler.passes.gadget.powers import ExpandPowers
+from maskc.compiler.passes.gadget.refresh_placement import plan_refreshes
 from maskc.compiler.passes.share.draws import PlaceDraws, RandomCounts
 from maskc.compiler.schemes.packed.pool_randoms import PoolRandoms
 from maskc.compiler.schemes.refusals import find_refusal
@@ -37,12 +39,13 @@ from maskc.compiler.schemes.scheme import Scheme
 from maskc.compiler.share_kernels import share_kernel
 from maskc.compiler.tables.expand import has_tables
 from maskc.core.algebra.scalars import U32
+from maskc.core.graph import GadgetGraph
 from maskc.core.interface import Purpose
 from maskc.core.netlist import Netlist
 from maskc.core.rewrites import RewriteLog
 from maskc.core.support.errors import Location, MaskcError, SourceError
 from maskc.core.task import Job
-from maskc.verify.composition import GadgetGraph, Judgement, build_graph, judge, plan_mending, plan_refreshes
+from maskc.verify.composition.rules import Judgement, judge
 
 STAGES = ("circuit", "gadget", "scheme", "share")
 # With --optimize speed: the operations that a kernel may grow to by inlining functions, and gadgets,
@@ -139,7 +142,7 @@ def _packed(circuit: ModuleOp, scheme: Scheme) -> Masked | None:
 
 
 def _netlists(masked: Masked) -> list[Netlist]:
-    return [use.gadget.netlist for use in masked.graph.uses if use.gadget]
+    return [use.gadget.netlist for use in masked.graph.runs().elements() if use.gadget]
 
 
 def share_kernels(exports: Iterable[Masked], scheme: Scheme) -> list[Masked]:
@@ -168,9 +171,8 @@ def expand(masked: Masked, options: Options = _DEFAULTS) -> ModuleOp:
 def random_words(masked: Masked, options: Options) -> int:
     """What one call draws."""
     if not masked.graph.scheme.shares_words:
-        gadgets = {id(use.gadget): use.gadget for use in masked.graph.uses if use.gadget}
-        uses = Counter(id(use.gadget) for use in masked.graph.uses)
-        return sum(uses[key] * gadget.random_words for key, gadget in gadgets.items())
+        runs = masked.graph.runs()
+        return sum(count * use.gadget.random_words for use, count in runs.items() if use.gadget)
     module = expand(masked, options)
     return RandomCounts(module).of_block(kernel_of(module).body)
 

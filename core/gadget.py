@@ -38,3 +38,19 @@ class Gadget:
 
     def has(self, property: Property, order: int) -> bool:
         return any(claim.property is property and claim.order >= order for claim in self.claims)
+
+
+def is_share_wise(gadget: Gadget) -> bool:
+    """Whether each wire, and output i above all, depends on the shares of one index and on no random."""
+    netlist = gadget.netlist
+    indices = {w: 1 << i for port in netlist.inputs if not port.public for i, w in enumerate(port.wires)}
+    for position, wire in enumerate(netlist.wires):
+        for operand in wire.operands:
+            indices[position] = indices.get(position, 0) | indices.get(operand, 0)
+    return (
+        not netlist.random_count
+        and all(mask.bit_count() <= 1 for mask in indices.values())
+        and all(
+            indices.get(w, 0) in (0, 1 << i) for port in netlist.outputs for i, w in enumerate(port.wires)
+        )
+    )

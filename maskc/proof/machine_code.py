@@ -95,11 +95,11 @@ def _check_kernel(
     def by_gadgets() -> BinaryOutcome:
         left = effort.remaining
         return check_gadgetwise(
-            image, kernel, graph, order, model, require_clean=clean, timeout=left, progress=progress
+            image, kernel, graph.flat, order, model, require_clean=clean, timeout=left, progress=progress
         )
 
     if not graph.scheme.is_proved_by_gadgets:
-        wires = sum(len(use.gadget.netlist.wires) for use in graph.uses if use.gadget)
+        wires = sum(runs * len(use.gadget.netlist.wires) for use, runs in graph.runs().items() if use.gadget)
         if order > 1 and math.comb(wires, order) > MOST_SETS:
             reason = (
                 f"above order 1, code under `{graph.scheme.name}` is proved by trying every set of probes, "

@@ -29,6 +29,7 @@ from maskc.compiler.schemes.rpc.program_bound import ProgramBound
 from maskc.compiler.schemes.rpc.rpc import Rpc
 from maskc.compiler.schemes.scheme import Rule
 from maskc.core.gadget import Gadget
+from maskc.core.graph import Use
 from maskc.core.interface import Purpose
 from maskc.core.support import limits
 from maskc.core.support.errors import Location, MaskcError, UnprovenError
@@ -37,7 +38,6 @@ from maskc.core.support.textfile import read_file
 from maskc.core.task import Task
 from maskc.core.verdict import Verdict
 from maskc.proof.provenance import provenance
-from maskc.verify.composition import Use
 from maskc.verify.composition.whole import whole_findings
 from maskc.verify.composition.witness_search import find_attack
 from maskc.verify.gadgets.claims import prove_gadget
@@ -172,7 +172,7 @@ class _Verification:
                 else:
                     self.findings.append(remark)
         for name, unit in self._exports.items():
-            graph = unit.graph
+            graph = unit.graph.flat if unit.judgement.rule is Rule.UNMASKED else unit.graph
             read = [value for value in graph.arguments if isinstance(value, Use) and graph.readers[value]]
             if read and unit.judgement.rule is Rule.UNMASKED:
                 at = self._places(read[0].at)
@@ -186,10 +186,10 @@ class _Verification:
         for weight, units in ((1, self._exports.values()), (0, self._helpers)):
             for unit in units:
                 scheme = str(unit.graph.scheme)
-                for use in unit.graph.uses:
+                for use, runs in unit.graph.runs().items():
                     if use.gadget:
                         first.setdefault((scheme, use.gadget.task), (use.gadget, use.at))
-                        uses[scheme, use.gadget.task] += weight
+                        uses[scheme, use.gadget.task] += weight * runs
         for done, ((scheme, task), (gadget, at)) in enumerate(first.items()):
             self._effort.step("proving the gadgets")(done, len(first))
             if isinstance(gadget, NestedGadget):
@@ -328,7 +328,9 @@ class _Verification:
         if (model := Path(options.model)).suffix.lower() == ".toml":
             sources[printable(model.name)] = read_file(model, limits.SOURCE_BYTES).sha256
         units = (*self._exports.values(), *self._helpers)
-        encodings = summarize_encodings(use.gadget for unit in units for use in unit.graph.uses if use.gadget)
+        encodings = summarize_encodings(
+            use.gadget for unit in units for use in unit.graph.runs() if use.gadget
+        )
         warnings = self._warnings + [Remark(wording.BIT_PROBING)] * bool(encodings)
         schemes = [self._scheme, *(unit.graph.scheme for unit in units)]
         claim = wording.claim_of(options.order, bases)

@@ -25,7 +25,7 @@ def product_and_sharing(folder, field, **options):
     export = mask(folder, source, **options)
     helpers = pipeline.share_kernels([export], export.graph.scheme)
     (sharing,) = (unit for unit in helpers if kernel_of(unit.module).kernel_purpose is Purpose.SHARE)
-    return export.graph, sharing
+    return export.graph.flat, sharing
 
 
 def verdict_together(export, uses):
@@ -41,7 +41,7 @@ def verdict_together(export, uses):
 def test_a_known_operand_keeps_the_order_where_the_rule_places_no_refresh(tmp_path, order):
     export, sharing = product_and_sharing(tmp_path, "F2", order=order)
     assert Job.REFRESH not in {use.job for use in export.uses}
-    assert verdict_together(export, sharing.graph.uses) is Verdict.SECURE
+    assert verdict_together(export, sharing.graph.flat.uses) is Verdict.SECURE
 
 
 def test_adding_one_mask_after_another_would_not(tmp_path):
@@ -50,7 +50,7 @@ def test_adding_one_mask_after_another_would_not(tmp_path):
         return [reduce(xor, masks, plain[0]), *masks]
 
     export, sharing = product_and_sharing(tmp_path, "F2", order=3)
-    first = sharing.graph.uses[0]
+    first = sharing.graph.flat.uses[0]
     weak = replace(first, gadget=export.scheme.trace("sum", first.gadget.task, running_sum))
     assert verdict_together(export, [weak]) is Verdict.INSECURE
 
@@ -61,8 +61,8 @@ def test_adding_one_mask_after_another_would_not(tmp_path):
 )
 def test_the_masks_come_from_a_refresh_whose_properties_are_enumerated(tmp_path, scheme):
     _, sharing = product_and_sharing(tmp_path, "F16", scheme=scheme, order=2)
-    (result,) = sharing.graph.results
+    (result,) = sharing.graph.flat.results
     assert not sharing.judgement.findings
-    assert [use for use in sharing.graph.uses if use.gadget.random_count] == [result]
+    assert [use for use in sharing.graph.flat.uses if use.gadget.random_count] == [result]
     enumerated = {p.property for p in prove_gadget(result.gadget, Run()) if p.basis is Basis.ENUMERATION}
     assert result.job is Job.REFRESH and "sni" in enumerated and enumerated & {"free-sni", "nio"}

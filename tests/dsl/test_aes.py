@@ -160,4 +160,4 @@ def test_the_tight_rule_reaches_through_the_key_schedule():
     """The schedule ties all S-boxes' operands together, which is the most work for the rule."""
     masked = pipeline.mask(example("aes_bitsliced"), "aes128", Options())
     assert masked.judgement.rule is Rule.TIGHT
-    assert sum(use.job is Job.REFRESH for use in masked.graph.uses) == 4  # to unmask the result
+    assert sum(use.job is Job.REFRESH for use in masked.graph.flat.uses) == 4  # to unmask the result

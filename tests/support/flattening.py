@@ -6,8 +6,8 @@ from itertools import combinations, product
 import numpy as np
 
 from maskc.core.builder import Builder, outputs_of, replay
+from maskc.core.graph import Part, Use
 from maskc.core.netlist import Role
-from maskc.verify.composition import Part, Use
 from support.compiling import function
 
 
@@ -19,11 +19,11 @@ def flatten(*graphs):
         builder.input(value.type, scheme.shares, encoding=scheme.encoding(value.type, 1))
         if isinstance(value, Use)
         else builder.input(value.type, public=True)
-        for value in graphs[0].arguments
+        for value in graphs[0].flat.arguments
     ]
     for graph in graphs:
-        passed = _spell_out(builder, graph, passed)
-    is_public = not isinstance(graphs[-1].results[0], Use)
+        passed = _spell_out(builder, graph.flat, passed)
+    is_public = not isinstance(graphs[-1].flat.results[0], Use)
     return builder.finish("program", [wire for wires in passed for wire in wires], is_public)
 
 

@@ -13,7 +13,7 @@ class Compiled:
         self.folder = folder
         self.translation = translate(folder, source, **{"order": 2, **options})
         self.kernel = self.translation.kernels[0]
-        self.graph = self.translation.masked[self.kernel.symbol].graph
+        self.graph = self.translation.masked[self.kernel.symbol].graph.flat
         self.lines = self.translation.code.split("\n")
         self._settings = self.translation.options.order, load_model(self.translation.options.model)
 
@@ -31,7 +31,7 @@ class Compiled:
 
     def check(self, edits=None, hint=None, kernel=None, **limits):
         kernel = kernel or self.kernel
-        hint = hint or self.translation.masked[kernel.symbol].graph
+        hint = hint or self.translation.masked[kernel.symbol].graph.flat
         return check_gadgetwise(self.image(edits), kernel, hint, *self._settings, **limits)
 
     def enumerate(self, edits=None):

@@ -10,22 +10,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from xdsl.ir import SSAValue
-
-from maskc.compiler.dialects.gadget import SeparateOp
-from maskc.compiler.dialects.sites import Site
-from maskc.compiler.passes.gadget.mending import Mendable
 from maskc.core.algebra.scalars import Field
 from maskc.core.gadget import Gadget
+from maskc.core.graph import GadgetGraph, Part, Use
 from maskc.core.netlist import Property
 from maskc.core.task import Job
-from maskc.verify.composition.graph import Finding, GadgetGraph, Part, Use, stale_result
+from maskc.verify.composition.findings import Finding, Mendable, stale_result
 
 
 @dataclass(eq=False)
 class _Bundle:
     name: str
-    values: Sequence[SSAValue]
+    lanes: Sequence[Use]
     is_input: bool
     is_separated: bool  # Gadget 3 stands on all its lanes, so one probe may ask an index of them all
 
@@ -61,14 +57,14 @@ class _Propagation:
         self._reach: dict[Use, _Reach] = {}
         self._bundles: dict[Use, _Bundle] = {}  # by lane
         for name, inputs in graph.buffers.items():
-            if _is_array_of_elements(lanes := list(inputs.values())):
-                self._add_bundle(f"`{name}`", list(inputs), [v for v in lanes if isinstance(v, Use)], True)
+            if _is_array_of_elements(inputs):
+                self._add_bundle(f"`{name}`", [v for v in inputs if isinstance(v, Use)], True)
         for use in graph.uses:
             if use.op and use.gadget and use.gadget.task.results > 1:
                 name = f"the products of line {use.at.line}" if use.at else "a packed product"
-                self._add_bundle(name, use.op.results, list(graph.digraph.successors(use)), False)
+                self._add_bundle(name, list(graph.digraph.successors(use)), False)
 
-    def _add_bundle(self, name: str, values: Sequence[SSAValue], lanes: list[Use], is_input: bool) -> None:
+    def _add_bundle(self, name: str, lanes: list[Use], is_input: bool) -> None:
         graph = self._graph
         is_separated = all(
             [reader.job for reader in graph.digraph.successors(lane)] == [Job.SEPARATE]
@@ -76,7 +72,7 @@ class _Propagation:
             for lane in lanes
             if graph.readers[lane]
         )
-        self._bundles.update(dict.fromkeys(lanes, _Bundle(name, values, is_input, is_separated)))
+        self._bundles.update(dict.fromkeys(lanes, _Bundle(name, lanes, is_input, is_separated)))
 
     def findings(self) -> Iterator[Finding]:
         graph, reach = self._graph, self._reach
@@ -115,7 +111,7 @@ class _Propagation:
         a, b = use.shared_operands
         self._reach[use] = {a: (use, 0), b: (use, 1)}
         if a is b or a.job is not Job.PACK or b.job is not Job.PACK:
-            repack = Site(use.op, 1) if use.op and a is b and a.job is Job.PACK else None
+            repack = (use.op, 1) if use.op and a is b and a.job is Job.PACK else None
             yield Mendable(
                 "each operand of a packed product must be a packing of its own", use.at, repack=repack
             )
@@ -141,18 +137,15 @@ class _Propagation:
     def _clash(self, source: Use | _Bundle, first: object, second: object, is_share_wise: bool) -> Finding:
         if isinstance(source, _Bundle):
             message = f"one probe here asks too much of the lanes of {source.name}, which share their masks"
-            readers = (use.operation for value in source.values for use in value.uses)
-            if not is_share_wise or any(isinstance(reader, SeparateOp) for reader in readers):
+            if not is_share_wise:
                 return Finding(message, None)
-            return Mendable(
-                message, None, separate=tuple(value for value in source.values if value.first_use)
-            )
+            return Mendable(message, None, separate=tuple(lane.value for lane in source.lanes))
         origin = f"line {source.at.line}" if source.gadget and source.at else f"`{source.name}`"
         if not (isinstance(first, tuple) and isinstance(second, tuple)):
             return Finding(
                 f"two operands here depend on the sharing from {origin} with no SNI gadget between", None
             )
-        one, other = (Site(product.op, index) for product, index in (first, second))
+        one, other = ((product.op, index) for product, index in (first, second))
         repack = other if one != other else None
         return Mendable(
             f"one probe here asks for two elements of the packing from {origin}", None, repack=repack
@@ -165,13 +158,15 @@ class _Propagation:
         if not _is_array_of_elements(graph.results):
             for index, result in results.items():
                 if result.job not in (Job.MUL, Job.REFRESH) or graph.readers[result] > 1:
-                    yield stale_result(index, result)
+                    yield stale_result(graph, index)
             return
         reaches = {index: self._reach[result] for index, result in results.items()}
         for index, reach in list(reaches.items()):
             if not reach or any(s.is_input if isinstance(s, _Bundle) else not s.gadget for s in reach):
                 del reaches[index]
-                yield stale_result(index, results[index])
+                yield stale_result(graph, index)
         for finding, (_, index) in self._merge(reaches, False, True)[1]:
-            stale = stale_result(index, results[index])
-            yield replace(finding, message=stale.message, at=stale.at, result=index)
+            stale = stale_result(graph, index)
+            yield replace(
+                finding, message=stale.message, at=stale.at, result=index, result_site=stale.result_site
+            )

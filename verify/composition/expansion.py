@@ -7,8 +7,9 @@ from a base gadget of its own that is SNI, so the question goes no further.
 from collections.abc import Iterator
 
 from maskc.compiler.schemes.rpc.precomputing import NestedGadget
+from maskc.core.graph import GadgetGraph
 from maskc.core.task import Job
-from maskc.verify.composition.graph import Finding, GadgetGraph
+from maskc.verify.composition.findings import Finding
 
 
 def expansion_findings(graph: GadgetGraph) -> Iterator[Finding]:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.graph import Part, Public, Use
 from maskc.core.netlist import Netlist, Port, Role, Wire
-from maskc.verify.composition.graph import Part, Public, Use
 from maskc.verify.gadgets.wiring import Draft
 
 

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 import networkx as nx
 
-from maskc.compiler.passes.gadget.mending import Mendable
+from maskc.core.graph import GadgetGraph, Part, Use
 from maskc.core.netlist import Property
 from maskc.core.task import Job
-from maskc.verify.composition.graph import Finding, GadgetGraph, Part, Use, stale_result
+from maskc.verify.composition.findings import Finding, Mendable, stale_result
 
 
 def propagation_findings(graph: GadgetGraph, share_wise: set[Use]) -> list[Finding]:
@@ -76,4 +76,4 @@ def _shared_results(graph: GadgetGraph) -> Iterator[Finding]:
         if isinstance(result, Use):
             is_fresh = result.gadget is not None and _stops_probes(result, graph.scheme.order)
             if not is_fresh or graph.readers[result] > 1:
-                yield stale_result(index, result)
+                yield stale_result(graph, index)

@@ -4,15 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from maskc.compiler.schemes.scheme import Rule
-from maskc.core.gadget import Gadget
+from maskc.core.gadget import Gadget, is_share_wise
+from maskc.core.graph import GadgetGraph, Use, UsePair, inlined_with_pairs
 from maskc.core.netlist import Property
 from maskc.core.task import Job
 from maskc.verify.composition.chunks import chunk_findings, fits_chunks
 from maskc.verify.composition.expansion import expansion_findings
-from maskc.verify.composition.graph import Finding, GadgetGraph, Use, is_share_wise
+from maskc.verify.composition.findings import Finding
 from maskc.verify.composition.propagation import propagation_findings
 from maskc.verify.composition.subspaces import TooLarge
-from maskc.verify.composition.tight import Pair, tight_findings
+from maskc.verify.composition.tight import tight_findings
 
 _PROPAGATING = (Rule.PROPAGATION, Rule.WHOLE)
 
@@ -29,11 +30,15 @@ class Judgement:
     findings: Sequence[Finding]
 
 
-def judge(graph: GadgetGraph, extra_pairs: Sequence[Pair] = ()) -> Judgement:
+def judge(graph: GadgetGraph, extra_pairs: Sequence[UsePair] = ()) -> Judgement:
     """`extra_pairs` are further pairs of sharings that one probe may see. Only the tight rule takes them."""
     rule = graph.scheme.rule
     if rule is Rule.UNMASKED:
         return Judgement(rule, [])
+    if extra_pairs:
+        graph, extra_pairs = inlined_with_pairs(graph, lambda scope: False, extra_pairs)
+    else:
+        graph = graph.flat
     if rule is Rule.EXPANSION:
         return Judgement(rule, list(expansion_findings(graph)))
     gadgets = {id(use.gadget): use.gadget for use in graph.uses if use.gadget}
@@ -49,7 +54,7 @@ def judge(graph: GadgetGraph, extra_pairs: Sequence[Pair] = ()) -> Judgement:
     findings = propagation_findings(graph, share_wise) if rule in _PROPAGATING else []
     if rule is Rule.CHUNKS:
         findings = chunk_findings(graph, share_wise)
-    findings += [Finding("one probe joins two sharings here", pair.left.at) for pair in extra_pairs]
+    findings += [Finding("one probe joins two sharings here", left.at) for left, _ in extra_pairs]
     return Judgement(rule, findings)
 
 

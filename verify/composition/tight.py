@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.graph import GadgetGraph, Public, Use, UsePair
 from maskc.core.task import Job
-from maskc.verify.composition.graph import Finding, GadgetGraph, Public, Use, stale_result
+from maskc.verify.composition.findings import Finding, stale_result
 from maskc.verify.composition.subspaces import ZERO, Budget, Span, Sparse, SparseBasis
 
 # In elements of vectors touched. The budget grows with the program, and so no faster does the time.
@@ -49,14 +50,14 @@ class _Forms:
         return [*filter(None, self.bits), *sorted(self.slack, key=sorted)]
 
 
-def tight_findings(graph: GadgetGraph, extra_pairs: Sequence[Pair] = ()) -> list[Finding]:
+def tight_findings(graph: GadgetGraph, extra_pairs: Sequence[UsePair] = ()) -> list[Finding]:
     """Raises `TooLarge` rather than take quadratic time on a huge, dense program."""
     budget = Budget(_LEAST_BUDGET + _BUDGET_A_GADGET * len(graph.uses))
     pairs = [
         Pair(use.shared_operands[0], use.shared_operands[1], use) for use in graph.uses if use.job is Job.MUL
     ]
-    pairs += extra_pairs
-    forms = _linear_forms(graph, {side for pair in extra_pairs for side in (pair.left, pair.right)}, budget)
+    pairs += [Pair(*sides) for sides in extra_pairs]
+    forms = _linear_forms(graph, {side for pair in extra_pairs for side in pair}, budget)
     basis = SparseBasis(budget)
     sides = [(forms[pair.left].generators, forms[pair.right].generators) for pair in pairs]
     for left, right in sides:
@@ -225,4 +226,4 @@ def _dependent_results(graph: GadgetGraph, forms: dict[Use, _Forms], basis: Spar
             basis.add(vector)
     for index, result in results.items():
         if not basis.extend_if_independent(forms[result].bits):
-            yield stale_result(index, result)
+            yield stale_result(graph, index)

@@ -13,11 +13,12 @@ import networkx as nx
 from maskc.core.algebra.gf2 import echelon
 from maskc.core.algebra.operations import Kind, apply_linear
 from maskc.core.gadget import Gadget
+from maskc.core.graph import GadgetGraph, Use
 from maskc.core.netlist import Netlist, Property, Role
 from maskc.core.support.run import Run
 from maskc.core.task import Job
 from maskc.core.verdict import Verdict
-from maskc.verify.composition import Finding, GadgetGraph, Use
+from maskc.verify.composition.findings import Finding
 from maskc.verify.composition.flattening import flatten
 from maskc.verify.gadgets import check_cached
 from maskc.verify.gadgets.wiring import columns, is_unary_linear
@@ -27,6 +28,7 @@ _MOST_WIRES = {1: 20_000, 2: 400, 3: 150}  # of one part, by order
 
 def whole_findings(graph: GadgetGraph, effort: Run) -> Iterator[Finding]:
     """The rule must accept the graph too: it covers the unmaskings, and parts made of NI gadgets alone."""
+    graph = graph.flat
     order, seen = graph.scheme.order, set()
     parts = _regions(graph) if order == 1 else _components(graph)
     for uses in parts:

@@ -7,10 +7,11 @@ Its inputs are the kernel's own, so a set of probes that fails there fails in th
 from dataclasses import dataclass
 
 from maskc.core.algebra.operations import Kind
+from maskc.core.graph import GadgetGraph, Use
 from maskc.core.netlist import Netlist, Property, Role
 from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
-from maskc.verify.composition import Finding, GadgetGraph, Use
+from maskc.verify.composition.findings import Finding
 from maskc.verify.composition.flattening import flatten
 from maskc.verify.gadgets import check
 
@@ -30,7 +31,7 @@ def find_attack(graph: GadgetGraph, finding: Finding, effort: Run) -> GraphAttac
         return None
     if not (cone := _small_cone(finding)):
         return None
-    netlist, owners = flatten([use for use in graph.uses if use in cone], graph.scheme)
+    netlist, owners = flatten([use for use in graph.flat.uses if use in cone], graph.scheme)
     if any(port.encoding and port.encoding.lanes > 1 for port in netlist.inputs):
         return None  # what leaks might be a spare lane, which is no secret
     seconds = _MOST_SECONDS if effort.remaining is None else min(_MOST_SECONDS, effort.remaining)

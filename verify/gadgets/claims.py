@@ -1,10 +1,9 @@
 """Establishes what a scheme claims of a gadget: the function that it computes, and its properties."""
 
-from maskc.core.gadget import Claim, Gadget
+from maskc.core.gadget import Claim, Gadget, is_share_wise
 from maskc.core.netlist import Property
 from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
-from maskc.verify.composition.graph import is_share_wise
 from maskc.verify.gadgets import GadgetOutcome, check_cached, check_function, is_enumerable
 from maskc.verify.report.model import Basis, Proof
 

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import PurePosixPath
 
+from maskc.core.graph import GadgetGraph, Use
 from maskc.core.support.errors import Location
 from maskc.core.task import Job
-from maskc.verify.composition import Finding, GadgetGraph, Use, failing_paths
+from maskc.verify.composition.findings import Finding, failing_paths
 from maskc.verify.report.places import Places
 
 MOST_PLAIN_BOXES = 16  # besides the result and those on failing paths
@@ -55,12 +56,13 @@ class Drawing:
 
 
 def draw(graph: GadgetGraph, failures: Sequence[Finding], places: Places) -> Drawing:
+    graph = graph.flat
     # One finding stands for all at the same ops, which come from the turns of a loop.
     distinct: dict[Hashable, Finding] = {}
     for finding in failures:
         distinct.setdefault(frozenset(use.op for use, _ in finding.operands), finding)
     shown = list(distinct.values())[:_MOST_PATHS]
-    paths = [path for finding in shown for path in failing_paths(graph, finding)]
+    paths = [path for finding in shown for path in failing_paths(finding)]
     paths = [path[:1] + path[1:][1 - _MOST_STEPS :] for path in paths[:_MOST_PATHS]]
     marked: set[Hashable] = {use.op or use for path in paths for use in path}
     groups = _fold(graph, marked)

@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from maskc.compiler.dialects.gadget import RefreshOp
 from maskc.compiler.schemes.scheme import Rule
+from maskc.core.graph import GadgetGraph, Use
 from maskc.core.netlist import Property
 from maskc.core.support.errors import Location
 from maskc.core.task import Job
-from maskc.verify.composition import GadgetGraph, Judgement
+from maskc.verify.composition.rules import Judgement
 from maskc.verify.report.drawing import draw
 from maskc.verify.report.model import Basis, Costs, FunctionSummary, Refresh
 from maskc.verify.report.places import Places
@@ -25,7 +25,10 @@ def summarize(
     random_words: int,
     stack_bytes: int | None,
 ) -> FunctionSummary:
-    jobs = Counter(use.job for use in graph.uses)
+    runs = graph.runs()
+    jobs = Counter[Job | None]()
+    for use, count in runs.items():
+        jobs[use.job] += count
     costs = Costs(
         random_words=random_words,
         multiplications=jobs[Job.MUL],
@@ -37,7 +40,7 @@ def summarize(
     drawing = draw(graph, failures, places)
     basis = Basis.NONE if failures else _basis(graph, judgement.rule)
     return FunctionSummary(
-        name, places(at), judgement.rule.value, not failures, basis, _refreshes(graph, places), costs, drawing
+        name, places(at), judgement.rule.value, not failures, basis, _refreshes(runs, places), costs, drawing
     )
 
 
@@ -47,7 +50,7 @@ def _basis(graph: GadgetGraph, rule: Rule) -> Basis:
         return Basis.NONE
     if rule is Rule.WHOLE and graph.scheme.order > 1:  # at order 1 it is cut into stretches
         return Basis.ENUMERATION
-    gadgets = {id(use.gadget): use.gadget for use in graph.uses if use.gadget}.values()
+    gadgets = {id(use.gadget): use.gadget for use in graph.runs() if use.gadget}.values()
     notions = {claim.property for gadget in gadgets for claim in gadget.claims}
     # That a gadget is SNI on non-zero inputs alone is no published notion either.
     is_partial = any(port.nonzero for gadget in gadgets for port in gadget.netlist.inputs)
@@ -55,11 +58,12 @@ def _basis(graph: GadgetGraph, rule: Rule) -> Basis:
     return Basis.THEOREM if is_published else Basis.ARGUMENT
 
 
-def _refreshes(graph: GadgetGraph, places: Places) -> tuple[Refresh, ...]:
-    unmasked = {operand for use in graph.uses if use.job is Job.DECODE for operand in use.operands}
-    counts = Counter(
-        (use.at, use.op.reason.data, use in unmasked) for use in graph.uses if isinstance(use.op, RefreshOp)
-    )
+def _refreshes(runs: Counter[Use], places: Places) -> tuple[Refresh, ...]:
+    unmasked = {operand for use in runs if use.job is Job.DECODE for operand in use.operands}
+    counts = Counter[tuple[Location | None, str, bool]]()
+    for use, count in runs.items():
+        if use.job is Job.REFRESH:
+            counts[use.at, use.reason, use in unmasked] += count
     return tuple(
         Refresh(places(at), reason, uses, unmasking) for (at, reason, unmasking), uses in counts.items()
     )

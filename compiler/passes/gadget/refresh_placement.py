@@ -8,16 +8,19 @@ something cheaper, in which one refresh of an earlier value serves several.
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import networkx as nx
 import z3
+from xdsl.ir import Operation as Op
 
 from maskc.compiler.dialects.gadget import lanes_of
 from maskc.compiler.dialects.sites import Site
 from maskc.compiler.passes.gadget.bind import Placement
 from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.graph import GadgetGraph, Public, Scope, Use
 from maskc.core.task import Job, Task, TaskOperand
-from maskc.verify.composition.graph import Finding, GadgetGraph, Public, Use
+from maskc.verify.composition.findings import Finding
 from maskc.verify.composition.rules import judge
 
 # Bounds in steps, not in seconds, so that the same input gives the same output.
@@ -30,7 +33,7 @@ _SHARING_EFFORT = 20_000  # gadgets judged, over all proposals
 
 def plan_refreshes(graph: GadgetGraph, findings: Sequence[Finding]) -> list[Placement]:
     """`findings` are those of the graph as it stands."""
-    runs = Counter(use.op for use in graph.uses)
+    runs = Counter({use.op: count for use, count in graph.runs().items()})
     weights = {
         Site(op, index): count for op, count in runs.items() if op for index in range(len(op.operands))
     }
@@ -48,7 +51,7 @@ def plan_refreshes(graph: GadgetGraph, findings: Sequence[Finding]) -> list[Plac
         search = _SharingSearch(graph, weights, candidates)
         if cheaper := search.below(_cost(placements, weights)):
             placements, findings = cheaper, judge(_refreshed(graph, cheaper)).findings
-    stale = {graph.result_sites[f.result]: f.message for f in findings if f.result is not None}
+    stale = {f.result_site: f.message for f in findings if f.result is not None}
     return [*placements, *(Placement((site,), reason) for site, reason in stale.items())]
 
 
@@ -91,34 +94,46 @@ def _refreshed(graph: GadgetGraph, placements: Sequence[Placement]) -> GadgetGra
     if not placements:
         return graph
     numbers = {site: number for number, placement in enumerate(placements) for site in placement.sites}
-    copies: dict[Use | Public, Use] = {}
-    refreshes: dict[tuple[int, int], Use] = {}
-    uses = []
+    ops = {site.op for site in numbers}
+    bodies: dict[GadgetGraph, GadgetGraph] = {}
+    for body in graph.bodies():
+        bodies[body] = _refreshed_body(body, bodies, ops, numbers)
+    return bodies[graph]
+
+
+def _refreshed_body(
+    body: GadgetGraph, bodies: dict[GadgetGraph, GadgetGraph], ops: set[Op], numbers: dict[Site, int]
+) -> GadgetGraph:
+    copies: dict[Any, Any] = {}
+    refreshes: dict[int, Use] = {}
+    steps: list[Use | Scope] = []
+
+    def copy_of(entry: Any) -> Any:
+        if isinstance(entry, tuple):
+            return tuple(map(copy_of, entry))
+        return copies.get(entry, entry)
 
     def read(use: Use, index: int) -> Use | Public:
-        operand = use.operands[index]
-        if isinstance(operand, Public):
+        operand: Use | Public = copy_of(use.operands[index])
+        if use.op not in ops or (site := Site(use.op, index)) not in numbers:
             return operand
-        site = Site(use.op, index) if use.op else None
-        if site is None or site not in numbers:
-            return copies[operand]
-        key = numbers[site], use.turn
-        if key not in refreshes:
+        if (key := numbers[site]) not in refreshes:
             type, lanes = operand.type, lanes_of(site.value)
             task = Task(Job.REFRESH, Operation(Kind.CONVERT, type), (TaskOperand(type, lanes),), lanes)
-            gadget = graph.scheme.gadget(task)
-            refreshes[key] = Use(type, gadget.name, use.at, gadget, (copies[operand],))
-            uses.append(refreshes[key])
+            gadget = body.scheme.gadget(task)
+            refreshes[key] = Use(type, gadget.name, use.at, gadget, (operand,))
+            steps.append(refreshes[key])
         return refreshes[key]
 
-    for use in graph.uses:
-        copies[use] = replace(use, operands=tuple(read(use, index) for index in range(len(use.operands))))
-        uses.append(copies[use])
-    arguments, results = ([copies.get(v, v) for v in values] for values in (graph.arguments, graph.results))
-    buffers = {
-        name: {k: copies.get(v, v) for k, v in values.items()} for name, values in graph.buffers.items()
-    }
-    return GadgetGraph(graph.scheme, arguments, uses, results, graph.result_sites, buffers)
+    for step in body.steps:
+        if isinstance(step, Scope):
+            steps.append(replace(step, body=bodies[step.body], operands=copy_of(step.operands)))
+        elif step.operands:
+            copies[step] = replace(step, operands=tuple(read(step, i) for i in range(len(step.operands))))
+            steps.append(copies[step])
+        else:
+            steps.append(step)
+    return replace(body, steps=steps, results=[copy_of(result) for result in body.results])
 
 
 def _optimizer() -> z3.Optimize:
@@ -181,7 +196,7 @@ class _SharingSearch:
 
     def below(self, cost: int) -> list[Placement]:
         """An accepted placement that costs less, or none if there is none or the search runs out."""
-        for _ in range(min(_MOST_PROPOSALS, _SHARING_EFFORT // len(self._graph.uses))):
+        for _ in range(min(_MOST_PROPOSALS, _SHARING_EFFORT // len(self._graph.flat.uses))):
             if self._optimizer.check() != z3.sat:
                 break
             model = self._optimizer.model()

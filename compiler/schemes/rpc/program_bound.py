@@ -9,10 +9,10 @@ import numpy as np
 from maskc.compiler.schemes.rpc import base_gadgets
 from maskc.compiler.schemes.rpc.rpc import Rpc
 from maskc.core.algebra.scalars import GF2, Scalar
+from maskc.core.graph import GadgetGraph
 from maskc.core.netlist import Netlist
 from maskc.core.support.run import OutOfTime, Run
 from maskc.core.task import Job
-from maskc.verify.composition import GadgetGraph
 from maskc.verify.random_probing.cached import count_cached
 from maskc.verify.random_probing.expansion import Expansion, Opening, Workload
 from maskc.verify.random_probing.failures import Failures, Logs, RandomProbingNotion, last_rate
@@ -41,7 +41,7 @@ class ProgramBound:
             self.level = graph.scheme.level
             parts: Counter[str] = Counter()
             openings: Counter[str] = Counter()
-            for task, uses in Counter(use.gadget.task for use in graph.uses if use.gadget).items():
+            for task, uses in Counter(use.gadget.task for use in graph.flat.uses if use.gadget).items():
                 parts.update({part: uses * count for part, count in graph.scheme.parts(task).items()})
                 if task.job in _OPENINGS:
                     openings[_OPENINGS[task.job][0]] += uses

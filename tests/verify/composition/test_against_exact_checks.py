@@ -9,10 +9,11 @@ from maskc.compiler.dialects.gadget import GadgetOp
 from maskc.compiler.dialects.leaves import is_secret
 from maskc.compiler.dialects.sites import Site
 from maskc.compiler.dialects.text import make_context
+from maskc.compiler.gadget_graph import build_graph
 from maskc.compiler.passes.gadget.bind import Placement, PlaceRefreshes
 from maskc.core.netlist import Property
 from maskc.core.verdict import Verdict
-from maskc.verify.composition import build_graph, judge
+from maskc.verify.composition.rules import judge
 from maskc.verify.gadgets import check
 from support.compiling import function, jobs, mask
 from support.flattening import enumerate_wires, flatten, free_bits, leaking_probes, tangled_program

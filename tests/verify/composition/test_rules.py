@@ -13,7 +13,8 @@ from maskc.core.netlist import Property
 from maskc.core.support.errors import SourceError
 from maskc.core.task import Job
 from maskc.core.verdict import Verdict
-from maskc.verify.composition import failing_paths, tight
+from maskc.verify.composition import tight
+from maskc.verify.composition.findings import failing_paths
 from maskc.verify.gadgets import check
 from support.compiling import function, jobs, mask, translate
 from support.flattening import flatten
@@ -57,7 +58,7 @@ def test_refreshes_of_the_tight_rule(tmp_path, signature, lines, refreshes):
 def test_a_finding_has_its_line_and_its_paths(tmp_path):
     masked = mask(tmp_path, function(WORDS, "let t = rotl(x, 1)", "x & t"), refresh="none")
     (finding,) = masked.judgement.findings
-    paths = [[use.name for use in path] for path in failing_paths(masked.graph, finding)]
+    paths = [[use.name for use in path] for path in failing_paths(finding)]
     assert (finding.at.line, paths) == (3, [["x", "isw.mul"], ["x", "isw.rotl", "isw.mul"]])
 
 
@@ -122,6 +123,6 @@ def test_nothing_is_emitted_that_the_rule_does_not_cover(tmp_path, monkeypatch, 
 
 def test_the_bitsliced_rounds_need_no_refresh():
     masked = pipeline.mask(load("aes_bitsliced"), "encrypt2", Options(order=3))
-    randoms = sum(use.gadget.netlist.random_count for use in masked.graph.uses if use.gadget)
+    randoms = sum(use.gadget.netlist.random_count for use in masked.graph.flat.uses if use.gadget)
     assert jobs(masked)["refresh"] == jobs(masked)["decode"] and not masked.judgement.findings
     assert 160 * 6 <= randoms / 2 <= 160 * 6 + 8 * 12

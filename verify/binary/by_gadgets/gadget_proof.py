@@ -6,6 +6,7 @@ from itertools import dropwhile
 
 from maskc.compiler.schemes.scheme import Rule
 from maskc.core.chip.leakage import LeakageModel
+from maskc.core.graph import GadgetGraph
 from maskc.core.interface import Kernel
 from maskc.core.support.run import OutOfTime, Run
 from maskc.core.task import Job
@@ -26,8 +27,7 @@ from maskc.verify.binary.run.execution import FLASH_ADDRESS, SOURCE, Event, Exec
 from maskc.verify.binary.run.symbolic import run
 from maskc.verify.binary.run.terms import describe
 from maskc.verify.binary.source_lines import source_lines
-from maskc.verify.composition import GadgetGraph, judge
-from maskc.verify.composition.tight import Pair
+from maskc.verify.composition.rules import judge
 from maskc.verify.machine import Image
 
 _MOST_ENUMERATED_SHARES = 5
@@ -179,7 +179,7 @@ class _Proof:
 
     def compose(self) -> None:
         pairs = self._probes.pairs
-        findings = judge(self._graph, [Pair(*sides) for sides in pairs]).findings
+        findings = judge(self._graph, list(pairs)).findings
         if findings and pairs and not self._unproved_alone(self._probes.paired):
             findings = judge(self._graph, []).findings
         if findings:

@@ -7,13 +7,13 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import chain, combinations, islice
 
+from maskc.core.graph import Use
 from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.verify.binary.by_events.judge import Judge
 from maskc.verify.binary.by_gadgets.probes import Probes
 from maskc.verify.binary.by_gadgets.wiring import KnownWire
 from maskc.verify.binary.run.execution import VALUE, Event, Execution
-from maskc.verify.composition.graph import Use
 
 _MOST_COMPLETIONS = 300
 _MOST_NEARBY_SETS = 3000

@@ -7,6 +7,7 @@ from itertools import chain
 from operator import and_
 
 from maskc.core.algebra.gf2 import set_bits
+from maskc.core.graph import Use
 from maskc.verify.binary.by_gadgets.linear_gadget import LinearGadget
 from maskc.verify.binary.by_gadgets.meanings import Meanings
 from maskc.verify.binary.by_gadgets.simulation import LocalProbe
@@ -14,7 +15,6 @@ from maskc.verify.binary.by_gadgets.wiring import KnownWire, Wiring
 from maskc.verify.binary.run.arguments import ArgumentKind
 from maskc.verify.binary.run.execution import SOURCE, Event
 from maskc.verify.binary.run.terms import Op, Term, cone
-from maskc.verify.composition.graph import Use
 
 Support = tuple[KnownWire, ...]  # wires that determine a value, given the public inputs
 

@@ -10,7 +10,8 @@ from functools import reduce
 
 from maskc.core.algebra.operations import Kind
 from maskc.core.builder import outputs_of, replay
-from maskc.core.gadget import Gadget
+from maskc.core.gadget import Gadget, is_share_wise
+from maskc.core.graph import GadgetGraph, Public, Use
 from maskc.core.interface import Buffer, Direction
 from maskc.core.netlist import Port, Property, Role, Wire
 from maskc.core.support.run import Run
@@ -24,7 +25,6 @@ from maskc.verify.binary.by_gadgets.scales import factors_of
 from maskc.verify.binary.by_gadgets.supply import Supply
 from maskc.verify.binary.run.execution import Execution, Fill
 from maskc.verify.binary.run.terms import Op
-from maskc.verify.composition.graph import GadgetGraph, Public, Use, is_share_wise
 
 _LONGEST_SUM = 256  # in atoms; a longer sum of shares is abbreviated, or time would grow with its square
 _OPERANDS = {Job.MUL: [False, False], Job.REFRESH: [False], Job.DECODE: [False]}
@@ -60,12 +60,12 @@ class Wiring:
         self.values: dict[Use | Public, list[NormalWord]] = {}
         self._ages: dict[Use | Public, int] = {}
         self._checked: dict[int, LinearGadget | None] = {}
-        self._results = {result.operands[0] for result in graph.results if _is_decoded(result)}
+        self._results = {result.operands[0] for result in graph.scalar_results if _is_decoded(result)}
 
         inputs = [shares for position in range(len(buffers)) for shares in self._inputs(position)]
-        if len(inputs) != len(graph.arguments):
+        if len(inputs) != len(graph.scalar_arguments):
             raise Doubt("the graph has other inputs than the function")
-        for argument, (buffer, shares) in zip(graph.arguments, inputs, strict=True):
+        for argument, (buffer, shares) in zip(graph.scalar_arguments, inputs, strict=True):
             expected = graph.scheme.shares if isinstance(argument, Use) else 0
             if (buffer.shares, buffer.shape.limb) != (expected, argument.type) or argument in self.values:
                 raise Doubt("the graph has other inputs than the function")
@@ -79,7 +79,7 @@ class Wiring:
 
     def check_outputs(self, execution: Execution) -> None:
         buffer, meanings = self._buffers[0], self._meanings
-        results = [self._value(result) for result in self._graph.results]
+        results = [self._value(result) for result in self._graph.scalar_results]
         if any(execution.outputs[1:]):
             raise Doubt("the function writes to an input")
         if [len(result) for result in results] != [buffer.shares or 1] * buffer.shape.limb_count:

@@ -122,7 +122,7 @@ def test_packing_keeps_the_meaning_of_any_program(tmp_path):
 
 
 def randoms(masked):
-    return sum(use.gadget.netlist.random_count for use in masked.graph.uses if use.gadget)
+    return sum(use.gadget.netlist.random_count for use in masked.graph.flat.uses if use.gadget)
 
 
 def unpacked(monkeypatch, folder, source, **options):

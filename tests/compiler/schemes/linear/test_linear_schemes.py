@@ -181,7 +181,7 @@ def test_dependent_products_take_the_place_of_refreshes(tmp_path):
         mask(tmp_path, source, scheme=f"ipm:mul={m}", order=2) for m in ("refresh", "dependent")
     )
     assert (jobs(plain)["refresh"], jobs(dependent)["refresh"]) == (1, 0)
-    assert [use.name for use in dependent.graph.uses if use.job is Job.MUL] == [
+    assert [use.name for use in dependent.graph.flat.uses if use.job is Job.MUL] == [
         "ipm.mul_dependent",
         "ipm.mul",
     ]

@@ -151,7 +151,7 @@ def test_subbytes_takes_no_more_randomness_than_the_paper(d):
     masked = pipeline.mask(load("aes_tower"), "subbytes", options)
     assert not masked.judgement.findings
     assert (jobs(masked)["pack"], jobs(masked)["mul"], jobs(masked)["refresh"]) == (14, 10, 0)
-    needed = 4 * sum(use.gadget.netlist.random_count for use in masked.graph.uses if use.gadget)
+    needed = 4 * sum(use.gadget.netlist.random_count for use in masked.graph.flat.uses if use.gadget)
     assert needed <= 32 * pipeline.random_words(masked, options) <= 68 * d * d + 148 * d
 
 

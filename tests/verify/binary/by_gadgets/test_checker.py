@@ -9,11 +9,11 @@ from maskc.capi.declarations import Api
 from maskc.compiler.frontend.library import load
 from maskc.compiler.options import Options
 from maskc.core.algebra.operations import Kind
+from maskc.core.graph import Public
 from maskc.core.support.run import Run
 from maskc.core.task import Job
 from maskc.core.verdict import Verdict
 from maskc.translation import translate
-from maskc.verify.composition.graph import Public
 from support.compiling import effort_for, function, mask, needs_arm
 from support.gadgetwise import Compiled
 from support.kernels import check_export
@@ -119,13 +119,13 @@ def test_a_wrong_table_is_caught(tmp_path):
 
 @pytest.mark.parametrize("other", ["b & a", "a | b", "a & ~b", "a ^ b", "a & rotl(b, 1)", "(a & b) & b"])
 def test_the_graph_of_another_program_proves_nothing(tmp_path, product, other):
-    hint = mask(tmp_path, AND.replace("a & b", other), order=2).graph
+    hint = mask(tmp_path, AND.replace("a & b", other), order=2).graph.flat
     assert product.check(hint=hint).verdict is UNPROVEN
 
 
 def test_the_graph_of_another_order_proves_nothing(tmp_path, product):
     for order in (1, 3):
-        assert product.check(hint=mask(tmp_path, AND, order=order).graph).verdict is UNPROVEN
+        assert product.check(hint=mask(tmp_path, AND, order=order).graph.flat).verdict is UNPROVEN
 
 
 def test_a_hint_cannot_hide_related_operands(tmp_path):

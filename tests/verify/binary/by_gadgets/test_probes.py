@@ -54,7 +54,7 @@ def check(tmp_path_factory):
     folder = tmp_path_factory.mktemp("probes")
     translation = translate(folder, SOURCE, order=2)
     export = translation.kernels[0]
-    graph = translation.masked[export.symbol].graph
+    graph = translation.masked[export.symbol].graph.flat
     return lambda body: check_gadgetwise(
         assemble(folder, {export.symbol: body}), export, graph, 2, STORE_BUS, require_clean=False
     )
