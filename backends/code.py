@@ -1,7 +1,9 @@
 """What a back end gives back."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from maskc.core.contract import Contracts
 
 
 @dataclass(frozen=True)
@@ -9,6 +11,7 @@ class Code:
     text: str
     stack_bytes: dict[str, int]  # by kernel symbol
     share_table_bytes: int  # of the tables that shares index
+    contracts: dict[str, Contracts] = field(default_factory=dict)  # by symbol, of the kernels that have them
 
 
 def routine_symbol(kernel: str, number: int, name: str) -> str:

@@ -155,13 +155,17 @@ def share_kernels(exports: Iterable[Masked], scheme: Scheme) -> list[Masked]:
     ]
 
 
+def peeled(masked: Masked, options: Options) -> ModuleOp:
+    """A copy of the `scheme` stage whose functions and loops take and give what those of the code will."""
+    module = masked.module.clone()
+    return _apply(module, PeelFunctions(masked.graph.scheme, _PEELING_BUDGET)) if options.inlines else module
+
+
 def expand(masked: Masked, options: Options = _DEFAULTS) -> ModuleOp:
     """From the `scheme` stage to the `share` stage."""
-    scheme, module = masked.graph.scheme, masked.module.clone()
-    if options.inlines:
-        _apply(module, PeelFunctions(scheme, _PEELING_BUDGET))
+    scheme = masked.graph.scheme
     return _apply(
-        module,
+        peeled(masked, options),
         ExpandGadgets(scheme, _GADGET_BUDGET if options.inlines else 0, options.draws_in_lots),
         *[PoolRandoms()] * scheme.shares_words,
         PlaceDraws(),

@@ -1,10 +1,11 @@
 """What a generated kernel looks like from outside: its buffers and how values lie in them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 from maskc.core.algebra.scalars import U32, U64, Scalar
+from maskc.core.contract import Contracts
 
 SHARE_FORMAT = 1  # the version of the layout described on `Buffer`; users store keys in it
 FAULT = 3  # MASKC_ERROR_FAULT
@@ -107,6 +108,7 @@ class Kernel:
     # Of `random_words`, those that must not be 0 in their low bits: that width, and how many. `rng` then
     # points at an array, with a further source for each entry here.
     nonzero_words: tuple[tuple[int, int], ...] = ()
+    contracts: Contracts | None = field(default=None, compare=False, repr=False)  # C code has none
 
     @property
     def most_random_words(self) -> int:

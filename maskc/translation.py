@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+
+from xdsl.dialects.builtin import ModuleOp
 
 from maskc.backends.armv7m.writer import write_assembly
 from maskc.backends.c.writer import write_c
@@ -10,7 +13,7 @@ from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.masked_size import check_masked_size
 from maskc.compiler.options import Options
-from maskc.compiler.pipeline import Masked, expand_phases, inline, mask, objections, share_kernels
+from maskc.compiler.pipeline import Masked, expand_phases, inline, mask, objections, peeled, share_kernels
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.interface import Kernel, Purpose
 
@@ -27,6 +30,11 @@ class Translation:
     suffix: str
     warnings: tuple[str, ...]
     share_table_bytes: int  # of the tables that shares index
+
+    @cached_property
+    def peeled(self) -> dict[str, ModuleOp]:
+        """By kernel symbol, the gadgets just before they are expanded. `Kernel.contracts` follow these."""
+        return {symbol: peeled(unit, self.options) for symbol, unit in self.masked.items()}
 
 
 def translate(program: Program, functions: Sequence[str], options: Options, name: str) -> Translation:
@@ -58,11 +66,21 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
         function, stack = kernel_of(masked[symbol].module), code.stack_bytes[symbol]
         purpose, buffers = purposes[symbol], tuple(plan.buffers)
         largest, nonzero = (
-            max((pool.words for pool in plan.pools), default=0),
+            max((pool.words for pool in plan.pools.values()), default=0),
             tuple(plan.nonzero_words.items()),
         )
         kernels.append(
-            Kernel(function.symbol, symbol, purpose, buffers, plan.random_words, largest, stack, nonzero)
+            Kernel(
+                function.symbol,
+                symbol,
+                purpose,
+                buffers,
+                plan.random_words,
+                largest,
+                stack,
+                nonzero,
+                code.contracts.get(symbol),
+            )
         )
     return Translation(
         program,

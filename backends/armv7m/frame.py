@@ -21,7 +21,7 @@ _PAGE = 0x800
 
 class Frame:
     def __init__(self, plan: Plan, workspace_words: int) -> None:
-        self.slots = 0
+        self.slots, self.workspace_words = 0, workspace_words
         keys = [
             SOURCE,
             *plan.pointers,
@@ -63,6 +63,10 @@ class Frame:
             return page, memory.offset - page
         assert isinstance(memory.base, Area)
         return self._split(self._areas[memory.base] + memory.offset)
+
+    def offset(self, memory: Memory) -> int:
+        """From the stack pointer, of something in the frame."""
+        return sum(self.locate(memory))
 
     def _split(self, offset: int) -> tuple[int, int]:
         page = 0 if offset + 4 + 4 * _NEAR_SLOTS < _REACH else offset - offset % _PAGE

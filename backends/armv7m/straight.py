@@ -26,8 +26,10 @@ _HARDENED_STEPS_A_RUN = 1_000_000  # of one piece: a step that counts clears tak
 _NARROWEST_BEAM, _WIDEST_BEAM, _STEPS_A_PATH = 8, 256, 16  # of the allocator, which gets a like share
 
 
-def compile_straights(plan: Plan, target: Target, effort: int) -> tuple[dict[Straight, list[Line]], Frame]:
-    """The code of each, and the frame with the spill slots that they use."""
+def compile_straights(
+    plan: Plan, target: Target, effort: int
+) -> tuple[dict[Straight, list[Line]], Frame, SpillSlots]:
+    """The code of each, the frame, and the spill slots in it that they use."""
     hardened, by_index = target.model.has_transitions, target.model.memory_overwrite
     runs = {step: count for step, count in plan.run_counts().items() if isinstance(step, Straight)}
     selections = {straight: _select(straight, target) for straight in runs}
@@ -59,7 +61,7 @@ def compile_straights(plan: Plan, target: Target, effort: int) -> tuple[dict[Str
         paths = {s: effort * hardened * steps[s] // (_STEPS_A_PATH * sizes[s] + 1) for s in runs}
         widths = {s: min(max(_NARROWEST_BEAM, count), _WIDEST_BEAM) for s, count in paths.items()}
         allocated = pool.starmap(allocate, [(moves[s], final, registers[s], widths[s]) for s in runs], 1)
-    return {s: spell(*each, final) for s, each in zip(runs, allocated, strict=True)}, final.frame
+    return {s: spell(*each, final) for s, each in zip(runs, allocated, strict=True)}, final.frame, slots
 
 
 def _select(straight: Straight, target: Target) -> Selected:

@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 from textwrap import wrap
 
 from maskc.backends.armv7m.clears import WIPE_BELOW, Clears
+from maskc.backends.armv7m.contracts import Emitted, contracts_of
 from maskc.backends.armv7m.frame import SOURCE, Frame
 from maskc.backends.armv7m.instructions import REGISTERS, add_constant, load_constant
 from maskc.backends.armv7m.spelling import Line, frame_address
@@ -20,6 +21,7 @@ from maskc.backends.nonzero import ASSEMBLY_STACK_BYTES, assembly_source, nonzer
 from maskc.backends.plan.steps import ConstantTable, Draw, Guard, Place, Plan, Repeat, Routine, Step, Straight
 from maskc.backends.tables import Tables
 from maskc.core.chip.leakage import SOURCE_STACK_BYTES, LeakageModel
+from maskc.core.contract import Contracts
 from maskc.core.interface import CONTEXT, FAULT
 from maskc.core.support.errors import Location
 
@@ -30,6 +32,7 @@ _MOST_INLINE_DRAWS = 12
 _WIPE_BYTES = 32  # by one store of eight registers
 _LONGEST_UNROLLED_WIPE = 24
 _REACH_OF_CONDITIONAL_BRANCH = 200_000  # in instructions
+_LOOP_LINES = 4  # that count the turns
 _CONTROL = Location("maskc-control", 1, 1)  # in the line table, for code that no source line asked for
 
 
@@ -56,7 +59,11 @@ def write_assembly(
         for text in _table(table, symbol, table in tables.in_ram)
     ]
     text = "\n".join([_PRELUDE.rstrip(), *_with_locations(lines), *data, _POSTLUDE])
-    return Code(text, {symbol: kernel.stack_bytes for symbol, kernel in kernels.items()}, tables.share_bytes)
+    stack_bytes = {symbol: kernel.stack_bytes for symbol, kernel in kernels.items()}
+    contracts = {
+        symbol: kernel.contracts() for symbol, kernel in kernels.items() if plans[symbol].has_signatures
+    }
+    return Code(text, stack_bytes, tables.share_bytes, contracts)
 
 
 def _with_locations(lines: Iterable[Line]) -> Iterator[str]:
@@ -114,12 +121,15 @@ class _Kernel:
         self._leaves = {r: leaf_code(r.leaf, registers) for r in plan.routines if r.leaf}
         frame = Frame(plan, max((leaf.words for leaf in self._leaves.values()), default=0))
         self._clears, self._is_hardened = clears, clears.model.has_transitions
-        self._code, self._frame = compile_straights(plan, Target(frame, tables, clears, registers), effort)
+        self._code, self._frame, self._slots = compile_straights(
+            plan, Target(frame, tables, clears, registers), effort
+        )
         # Hardened code leaves all public, but for the public shares that a precomputation makes.
         self._leaves_shares = not self._is_hardened or any(each.name == CONTEXT for each in plan.buffers)
         sites = plan.call_sites()
         called = [routine for routine in plan.routines if not routine.leaf or sites[routine] > 1]
         self._names = {r: routine_symbol(symbol, number, r.name) for number, r in enumerate(called)}
+        self._emitted: dict[Repeat | Routine | None, Emitted] = {}  # by body; None is the kernel's own
         self._labels, self._registers = 0, registers
         # One register more than must be kept, so that the stack stays aligned to eight bytes.
         self._saved = "r4-r12" if "r9" in registers else "r3-r8, r10-r12"
@@ -141,13 +151,28 @@ class _Kernel:
         )
         return self._frame_bytes + _SAVED_BYTES + below
 
+    def contracts(self) -> Contracts:
+        """Once its lines are written."""
+        keeps_wake = self._follows_source and not self._draws_in_lots
+        return contracts_of(
+            self._plan,
+            self._frame,
+            self._slots,
+            self._emitted,
+            self._frame_bytes,
+            not self._leaves_shares,
+            keeps_wake,
+        )
+
     def lines(self) -> list[Line]:
         symbol = self._symbol
         body = self._steps(self._plan.steps)
+        self._emitted[None] = Emitted(symbol, len(body))
         routines = []
         for routine, name in self._names.items():
             steps = self._leaf(routine) if routine.leaf else self._steps(routine.steps)
             code = [*self._access("str", "lr", routine), *steps, *self._access("ldr", "pc", routine)]
+            self._emitted[routine] = Emitted(name, len(code))
             routines += _function(name, code, self._unwinding)
         if self._shares_call:
             call = _plain("mov r4, lr", *self._call_source(), "bx r4")
@@ -254,13 +279,15 @@ class _Kernel:
 
     def _loop(self, loop: Repeat) -> list[Line]:
         top, body = self._label(), self._steps(loop.body)
-        back = [f"bne {top}"] if len(body) < _REACH_OF_CONDITIONAL_BRANCH else ["it ne", f"bne {top}"]
+        far = ["it ne"] * (len(body) >= _REACH_OF_CONDITIONAL_BRANCH)
+        entry = f"{self._symbol}.loop{sum(isinstance(step, Repeat) for step in self._emitted)}"
+        self._emitted[loop] = Emitted(entry, len(body) + _LOOP_LINES, f"{entry}.end")
         return [
-            *_plain(*load_constant("r0", loop.trips), f"{top}:"),
+            *_plain(*load_constant("r0", loop.trips), f"{entry}:", f"{top}:"),
             *self._access("str", "r0", loop),
             *body,
             *self._access("ldr", "r0", loop),
-            *_plain("subs r0, #1", *back),
+            *_plain("subs r0, #1", *far, f"{entry}.end:", f"bne {top}"),
         ]
 
     def _guard(self, place: Place) -> list[Line]:

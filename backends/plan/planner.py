@@ -22,7 +22,7 @@ from maskc.backends.plan.steps import (
     Step,
     Straight,
 )
-from maskc.backends.plan.storage import Storage
+from maskc.backends.plan.storage import Storage, domains_of, note_share
 from maskc.backends.wide.splitting import LeafCallOp, split_wide_values
 from maskc.compiler.dialects.bundle import FetchOp, JoinOp, KeepOp, SplitOp, width_of
 from maskc.compiler.dialects.circuit import CallOp, LoopOp, functions_of, kernel_of, uses_within
@@ -34,7 +34,6 @@ from maskc.compiler.dialects.share import (
     GroupOp,
     RandomOp,
     ShareOp,
-    ShareType,
     Stream,
 )
 from maskc.core.algebra.operations import Kind, Operation
@@ -54,6 +53,7 @@ def make_plan(module: ModuleOp) -> Plan:
         randoms = {stream: Place(pointer, 0, foreign=True) for stream, pointer in routine.randoms.items()}
         body = _Body(frame, function.body, routine.parameters, randoms, _start_of(routine.context))
         routine.steps = body.plan(routine.results)
+        routine.signature = frame.signature(function, [*routine.parameters, *routine.results], randoms)
         frame.routines[function.symbol] = routine
     buffers = {
         buffer: frame.pointer(not buffer.shares or buffer.name == CONTEXT) for buffer in kernel.buffers
@@ -67,9 +67,18 @@ def make_plan(module: ModuleOp) -> Plan:
     steps = _Body(frame, kernel.body, inputs, {}, context).plan(outputs)
     routines, words = list(frame.routines.values()), frame.counts.of_block(kernel.body)
     nonzero = {bits: sum(words[s] for s in words if s.nonzero_bits == bits) for bits in frame.sources[1:]}
-    pools = list(frame.pools.values())
+    has_signatures = context is None and not any(isinstance(op, SplitOp | JoinOp) for op in module.walk())
     return Plan(
-        buffers, steps, routines, pools, frame.workspace, frame.areas, frame.pointers, words.total(), nonzero
+        buffers,
+        steps,
+        routines,
+        frame.pools,
+        frame.workspace,
+        frame.areas,
+        frame.pointers,
+        words.total(),
+        nonzero,
+        has_signatures,
     )
 
 
@@ -87,10 +96,6 @@ def _places_in(buffer: Buffer, pointer: Pointer) -> list[Place]:
 
 def _start_of(pointer: Pointer | None) -> Place | None:
     return Place(pointer, 0, foreign=True) if pointer else None
-
-
-def _domains_of(value: SSAValue) -> int | None:
-    return value.type.indices.data if isinstance(value.type, ShareType) else None
 
 
 class _Body:
@@ -174,7 +179,7 @@ class _Body:
         if value not in self._nodes:
             type, constant = scalar_of(value.type), constant_of(value)
             if constant is None:
-                domains = _domains_of(value)
+                domains = domains_of(value)
                 exposure = PUBLIC if domains is None else Exposure.of_share(domains)
                 if domains == 0:  # it is in no domain, and might tell anything
                     exposure = Exposure(0, ALL_INDICES)
@@ -215,15 +220,13 @@ class _Body:
         elif isinstance(op, RandomOp):
             type, cell = scalar_of(op.result.type), op.cell.value.data
             # A narrow random would leave the upper bits of a wider value bare.
-            exposure = Exposure.of_random(
-                _domains_of(op.result) or 0, self._gadgets, cell * (type.bits == 32)
-            )
+            exposure = Exposure.of_random(domains_of(op.result) or 0, self._gadgets, cell * (type.bits == 32))
             self._add(
                 op.result, self._read(type, exposure, location_of(op), self._take_randoms(op.stream, 1))
             )
         elif isinstance(op, Leaf) and op.kind is not Kind.CONSTANT:
             operation, operands = op.operation, tuple(map(self._node, op.operands))
-            domains, exposure = _domains_of(op.result), PUBLIC
+            domains, exposure = domains_of(op.result), PUBLIC
             if domains is not None:
                 keeps_veil = op.kind is Kind.XOR and gadget > 0  # the proof knows veils inside gadgets only
                 exposure = Exposure.of_result(domains, [o.exposure for o in operands], keeps_veil)
@@ -260,6 +263,7 @@ class _Body:
 
     def _write(self, places: Sequence[Place], values: Sequence[SSAValue]) -> None:
         for place, value in zip(places, values, strict=True):
+            note_share(place, domains_of(value))
             if self._homes.get(value) == place:
                 continue
             node = self._node(value)
@@ -278,7 +282,7 @@ class _Body:
             if self._last_use.get(value, 0) > time:
                 slot = self._destinations.get(value)  # a routine's result can wait where it is due
                 if not (slot and isinstance(slot.base, Area)):
-                    free = self._free_slots[_domains_of(value)]
+                    free = self._free_slots[domains_of(value)]
                     slot = free.pop() if free else self._slots.grow()
                     self._slot_owners[self._last_use[value]].append(value)
                 self._write([slot], [value])
@@ -286,8 +290,8 @@ class _Body:
                 self._returned.pop(value, None)
         for earlier in range(self._swept, time + 1):
             for value in self._slot_owners.pop(earlier, ()):
-                self._free_slots[_domains_of(value)].append(self._homes[value])
-                if _domains_of(value) == 0:  # nothing may follow a value that is in no domain
+                self._free_slots[domains_of(value)].append(self._homes[value])
+                if domains_of(value) == 0:  # nothing may follow a value that is in no domain
                     self._straight.writes[self._homes[value]] = self._derived(Operation(Kind.CONSTANT, U32))
         self._swept = time + 1
         if self._straight.writes or self._straight.pointers:
@@ -353,6 +357,9 @@ class _Body:
         targets = lined_up(
             [[self._homes.get(v) or self._destinations.get(v) for v in row] for row in collections]
         )
+        for row, collection in zip(targets, collections, strict=True):
+            for place in row:
+                note_share(place, domains_of(collection[0]))
         arguments, results = (
             [*carries, *(walk(row[0], row[1].offset - row[0].offset) for row in rows)]
             for rows in (sources, targets)
@@ -364,7 +371,7 @@ class _Body:
             context = walk(self._take_context(trips * words), 4 * words)
         self._cut(time, overwritten)
         body = _Body(frame, op.body, arguments, randoms, context).plan(results, op.carry_count, advances)
-        self._steps.append(Repeat(trips, body))
+        self._steps.append(Repeat(trips, body, frame.signature(op, [*arguments, *results], randoms)))
         self._homes.update(
             zip(op.results, [*carries, *(place for row in targets for place in row)], strict=True)
         )
@@ -386,7 +393,7 @@ class _Body:
                 )
             else:
                 # The slot of a value in no domain is zeroed at its last use, before the loop begins.
-                lost = overwritten | {self._slots} if _domains_of(stream[0]) == 0 else overwritten
+                lost = overwritten | {self._slots} if domains_of(stream[0]) == 0 else overwritten
                 found = [self._homes.get(value) for value in stream]
                 homes.append([home if home and home.base not in lost else None for home in found])
         return homes

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from maskc.backends.plan.exposure import Exposure
 from maskc.backends.wide.words import WordProgram
@@ -25,6 +26,8 @@ class Area:
     """Words of the frame."""
 
     words: int = 0
+    # For the bytes that ever hold a share: the indices whose domain holds all such values, as a bit set.
+    domains: dict[range, int] = field(default_factory=dict)
 
     def grow(self, words: int = 1) -> Place:
         self.words += words
@@ -87,10 +90,29 @@ class Straight:
     pointers: dict[Pointer, Place] = field(default_factory=dict)  # each is set to the address of a place
 
 
+class Port(NamedTuple):
+    """One word that a body takes or gives."""
+
+    place: Place
+    type: Scalar
+    share: int | None  # its index in its sharing, or None if it is public
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Of one of the program's functions, or of one turn of a loop. Its `Contract` is made from this."""
+
+    inputs: list[Port]
+    outputs: list[Port]
+    randoms: dict[Stream, tuple[Place, int]]  # that the caller has drawn: the first, and how many
+    carries: int = 0
+
+
 @dataclass(eq=False)
 class Repeat:
     trips: int
     body: list[Step]
+    signature: Signature | None
 
 
 @dataclass
@@ -120,6 +142,7 @@ class Routine:
     steps: list[Step] = field(default_factory=list)
     leaf: WordProgram | None = None  # in place of steps; it works in the plan's `workspace`
     at: Location | None = None  # of a leaf's first call
+    signature: Signature | None = None  # a gadget or a leaf has none
 
 
 Step = Straight | Repeat | Draw | Guard | Routine
@@ -130,12 +153,13 @@ class Plan:
     buffers: dict[Buffer, Pointer]
     steps: list[Step]
     routines: list[Routine]  # each after those that it calls
-    pools: list[Area]  # where the draws put their words
+    pools: dict[Stream, Area]  # where the draws put their words
     workspace: Area  # of the leaves of wide fields; it is not among `areas`
     areas: list[Area]
     pointers: list[Pointer]
     random_words: int
     nonzero_words: dict[int, int]  # how many of those each further stream gives
+    has_signatures: bool  # they tell all that crosses a boundary, which bundles and a context would not
 
     def offsets(self, start: int) -> dict[Area, int]:
         """In bytes, the small areas first: they are the busy ones, and near offsets are cheaper.

@@ -1,23 +1,33 @@
 """The areas, pointers and routines of one kernel, which the planner fills."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation as Op
 from xdsl.ir import SSAValue
 
-from maskc.backends.plan.steps import Area, Place, Pointer, Routine
+from maskc.backends.plan.steps import Area, Place, Pointer, Port, Routine, Signature
 from maskc.backends.wide.splitting import LeafCallOp, WideLeaf
 from maskc.backends.wide.words import RESULT_WORDS
 from maskc.compiler.dialects.bundle import width_of
-from maskc.compiler.dialects.circuit import CallOp, FuncOp, kernel_of
-from maskc.compiler.dialects.leaves import location_of
-from maskc.compiler.dialects.share import (
-    DrawOp,
-)
+from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, WithBody, kernel_of
+from maskc.compiler.dialects.leaves import location_of, scalar_of
+from maskc.compiler.dialects.share import DrawOp, ShareType, Stream
 from maskc.compiler.passes.share.draws import StreamCounts
 from maskc.compiler.schemes.rpc.phases import ContextCounts
+
+
+def domains_of(value: SSAValue) -> int | None:
+    """None if it is public."""
+    return value.type.indices.data if isinstance(value.type, ShareType) else None
+
+
+def note_share(first: Place, domains: int | None, words: int = 1) -> None:
+    """Keeps `Area.domains` up to date."""
+    if domains is not None and isinstance(first.base, Area):
+        span = range(first.offset, first.offset + 4 * words)
+        first.base.domains[span] = first.base.domains.get(span, domains) & domains
 
 
 class Storage:
@@ -69,6 +79,22 @@ class Storage:
         routine.context = self.pointer(packed=True) if self.kept.of_block(function.body) else None
         self._overwritten[function.symbol] = {taken, *self.overwritten_by(function)}
         return routine
+
+    def signature(
+        self, owner: WithBody, places: Sequence[Place], randoms: Mapping[Stream, Place]
+    ) -> Signature | None:
+        """`places` are those of `owner.boundary`."""
+        if owner.shares is None:
+            return None
+        ports = []
+        for place, value, share in zip(places, owner.boundary, owner.shares.get_values(), strict=True):
+            ports.append(Port(place, scalar_of(value.type), None if share < 0 else share))
+            if (domains := domains_of(value)) is not None:
+                note_share(place, domains & 1 << share)
+        words, count = self.counts.of_block(owner.body), len(owner.body.args)
+        lent = {stream: (first, words[stream]) for stream, first in randoms.items()}
+        carries = owner.carry_count if isinstance(owner, LoopOp) else 0
+        return Signature(ports[:count], ports[count:], lent, carries)
 
     def callee(self, op: CallOp | LeafCallOp) -> Routine:
         if isinstance(op, CallOp):

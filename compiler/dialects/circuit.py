@@ -105,7 +105,13 @@ class YieldOp(IRDLOperation):
 
 
 class WithBody(IRDLOperation):
+    """Once gadgets are expanded, `shares` lists for each argument of the body and then for each value that it
+    yields which share of its sharing that is, or -1 if it is public. Only the program's own functions and
+    loops have it. A type cannot tell: a constant may be several shares, and some schemes have no domains.
+    """
+
     region = region_def("single_block")
+    shares = opt_attr_def(DenseArrayBase[IntegerType])
 
     @property
     def body(self) -> Block:
@@ -116,6 +122,11 @@ class WithBody(IRDLOperation):
         last = self.body.last_op
         assert isinstance(last, YieldOp)
         return last
+
+    @property
+    def boundary(self) -> list[SSAValue]:
+        """The arguments of the body, and then what it yields."""
+        return [*self.body.args, *self.terminator.operands]
 
 
 @irdl_op_definition

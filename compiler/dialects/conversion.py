@@ -8,6 +8,7 @@ from xdsl.ir import Attribute, Block, SSAValue
 from xdsl.ir import Operation as Op
 
 from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, WithBody, end_with, functions_of
+from maskc.compiler.dialects.leaves import integers
 
 
 class Conversion(ABC):
@@ -21,6 +22,13 @@ class Conversion(ABC):
     @abstractmethod
     def convert(self, op: Op, block: Block) -> Sequence[SSAValue]:
         """Adds to `block` what stands for a leaf op, and gives what stands for its results in turn."""
+
+    def shares(self, owner: WithBody) -> Sequence[int] | None:
+        """`WithBody.shares` of its copy."""
+        if owner.shares is None:
+            return None
+        pairs = zip(owner.boundary, owner.shares.get_values(), strict=True)
+        return [share for value, share in pairs for _ in self.types(value.type)]
 
     def flat(self, values: Iterable[SSAValue]) -> list[SSAValue]:
         return [new for value in values for new in self.values[value]]
@@ -41,9 +49,14 @@ class Conversion(ABC):
         for name, function in functions_of(module).items():
             new = FuncOp.of(name, self.body(function), function.location)
             new.attributes.update(function.attributes)
+            self._number_shares(function, new)
             self.functions[name] = new
             module.body.block.detach_op(function)
         module.body.block.add_ops(self.functions.values())
+
+    def _number_shares(self, old: WithBody, new: WithBody) -> None:
+        if not (isinstance(old, FuncOp) and old.purpose) and (shares := self.shares(old)) is not None:
+            new.attributes["shares"] = integers(tuple(shares))
 
     def _bind(self, old: Iterable[SSAValue], new: Sequence[SSAValue]) -> None:
         remaining = iter(new)
@@ -71,6 +84,7 @@ class Conversion(ABC):
             part for stream in op.streams for part in zip(*(self.values[v] for v in stream), strict=True)
         ]
         block.add_op(loop := LoopOp.of(op.trip_count, initial, streams, self.body(op), op.location))
+        self._number_shares(op, loop)
         self._bind(op.results[: op.carry_count], loop.results)
         collections = iter(loop.collections)
         for collection in op.collections:

@@ -13,7 +13,7 @@ from xdsl.ir import Attribute, Block, SSAValue
 from xdsl.ir import Operation as Op
 from xdsl.passes import ModulePass
 
-from maskc.compiler.dialects.circuit import CallOp, FuncOp, end_with, kernel_of, plain_op
+from maskc.compiler.dialects.circuit import CallOp, FuncOp, WithBody, end_with, kernel_of, plain_op
 from maskc.compiler.dialects.conversion import Conversion
 from maskc.compiler.dialects.gadget import GadgetOp, SharedType
 from maskc.compiler.dialects.leaves import integer, is_secret, plain_type, scalar_of
@@ -69,6 +69,13 @@ class _Expansion(Conversion):
         return [
             share_type(scalar, self._scheme.sharing.domains_of(i))
             for i in range(self._scheme.sharing.length(scalar, type.lanes.data))
+        ]
+
+    def shares(self, owner: WithBody) -> Sequence[int]:
+        return [
+            index if is_secret(value) else -1
+            for value in owner.boundary
+            for index in range(len(self.types(value.type)))
         ]
 
     def convert(self, op: Op, block: Block) -> Sequence[SSAValue]:

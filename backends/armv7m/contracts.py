@@ -1,0 +1,132 @@
+"""States the `Contracts` of a kernel, from its plan and its frame. Nothing trusts them unchecked."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from maskc.backends.armv7m.frame import Frame
+from maskc.backends.armv7m.instructions import PointerSlot
+from maskc.backends.armv7m.schedule.live_ranges import SpillSlots
+from maskc.backends.plan.exposure import ALL_INDICES
+from maskc.backends.plan.steps import Place, Plan, Pointer, Port, Repeat, Routine, Step
+from maskc.core.contract import Contract, Contracts, Label, Loan, Location, Parameter
+
+_OPAQUE = Label(is_opaque=True)
+
+
+class Emitted(NamedTuple):
+    """What the writer has made of a body."""
+
+    entry: str
+    lines: int  # with each loop in it once, and nothing that it calls
+    closing: str = ""
+
+
+def contracts_of(
+    plan: Plan,
+    frame: Frame,
+    slots: SpillSlots,
+    emitted: Mapping[Repeat | Routine | None, Emitted],
+    frame_bytes: int,
+    is_clean: bool,
+    keeps_wake: bool,
+) -> Contracts:
+    """`emitted[None]` is the kernel's own body."""
+    inner, instructions = _Bodies(frame, emitted).within(None, plan.steps)
+    pools = {
+        stream.lot: frame.offset(Place(pool, 0))
+        for stream, pool in plan.pools.items()
+        if not stream.nonzero_bits
+    }
+    labels = _joined(sorted(_labels(plan, frame, slots), key=lambda each: each[0].start))
+    return Contracts(inner, instructions, frame_bytes, labels, pools, is_clean, keeps_wake)
+
+
+class _Bodies:
+    def __init__(self, frame: Frame, emitted: Mapping[Repeat | Routine | None, Emitted]) -> None:
+        self._frame, self._emitted = frame, emitted
+        self._known: dict[Repeat | Routine, tuple[tuple[Contract, ...], int]] = {}
+
+    def within(
+        self, owner: Repeat | Routine | None, steps: Sequence[Step]
+    ) -> tuple[tuple[Contract, ...], int]:
+        """The contracts of a body's calls and loops, and the instructions of one run of it."""
+        contracts: list[Contract] = []
+        instructions = self._emitted[owner].lines
+        for step in steps:
+            # A leaf with one call lies in its caller.
+            if isinstance(step, Repeat | Routine) and step in self._emitted:
+                found, count = self._of(step)
+                contracts += found
+                instructions += count
+                if isinstance(step, Repeat):
+                    instructions += count * (step.trips - 1) - self._emitted[step].lines
+        return tuple(contracts), instructions
+
+    def _of(self, step: Repeat | Routine) -> tuple[tuple[Contract, ...], int]:
+        """Its contract, or if it has none those within it."""
+        if step not in self._known:
+            inner, instructions = self.within(step, step.body if isinstance(step, Repeat) else step.steps)
+            if signature := step.signature:
+                loans = tuple(
+                    Loan(stream.lot, self._location(first), words)
+                    for stream, (first, words) in signature.randoms.items()
+                    if not stream.nonzero_bits
+                )
+                contract = Contract(
+                    step.name if isinstance(step, Routine) else "",
+                    self._emitted[step].entry,
+                    tuple(map(self._parameter, signature.inputs)),
+                    tuple(map(self._parameter, signature.outputs)),
+                    loans,
+                    inner,
+                    instructions,
+                    self._emitted[step].closing,
+                    step.trips if isinstance(step, Repeat) else 1,
+                    signature.carries,
+                )
+                inner = (contract,)
+            self._known[step] = inner, instructions
+        return self._known[step]
+
+    def _parameter(self, port: Port) -> Parameter:
+        place, type, share = port
+        return Parameter(self._location(place), type, share, place.size_of(type), place.foreign)
+
+    def _location(self, place: Place) -> Location:
+        if isinstance(place.base, Pointer):
+            return Location(place.offset, self._frame.offset(PointerSlot(place.base)))
+        return Location(self._frame.offset(place))
+
+
+def _labels(plan: Plan, frame: Frame, slots: SpillSlots) -> Iterator[tuple[range, Label]]:
+    def words(start: int, count: int = 1) -> range:
+        return range(start, start + 4 * count)
+
+    for area in plan.areas:
+        start = frame.offset(Place(area, 0))
+        for span, domains in area.domains.items():
+            yield range(start + span.start, start + span.stop), _in_domain(domains)
+    for stream, pool in plan.pools.items():
+        lot = max(stream.lot, 0)  # see `find_lots`
+        label = Label(cell=lot) if lot.bit_count() == 2 else _in_domain(lot)
+        yield words(frame.offset(Place(pool, 0)), pool.words), label
+    for domains, free in slots.free.items():  # in the end all are free
+        if domains != ALL_INDICES or not slots.by_index:
+            label = _in_domain(domains * slots.by_index)
+            yield from ((words(frame.offset(slot)), label) for slot in free)
+    if frame.workspace_words:
+        yield words(frame.workspace, frame.workspace_words), _OPAQUE
+
+
+def _in_domain(domains: int) -> Label:
+    return Label(domain=(domains & -domains).bit_length() - 1) if domains else _OPAQUE
+
+
+def _joined(labels: Sequence[tuple[range, Label]]) -> list[tuple[range, Label]]:
+    """With one range for neighbours that are alike."""
+    joined: list[tuple[range, Label]] = []
+    for span, label in labels:
+        if joined and (joined[-1][0].stop, joined[-1][1]) == (span.start, label):
+            span = range(joined.pop()[0].start, span.stop)
+        joined.append((span, label))
+    return joined
