@@ -3,8 +3,10 @@
 from dataclasses import dataclass, replace
 
 from maskc.compiler.schemes.registry import make_scheme
+from maskc.core.chip.chip import Chip
 from maskc.core.chip.leakage import VALUE, LeakageModel
 from maskc.core.chip.model_file import load_model
+from maskc.core.chip.timing import M4_TIMING
 from maskc.core.support.errors import MaskcError
 from maskc.core.targets import TARGETS, Target
 from maskc.verify.random_probing.leak_rate import check_flags, parse_rate
@@ -84,6 +86,11 @@ class Options:
         """The leaks that a check looks for. Whoever keeps tables in flash says that it has no cache."""
         model = load_model(self.model)
         return replace(model, flash_cache=False) if model.flash_cache and self.tables == "flash" else model
+
+    @property
+    def chip(self) -> Chip:
+        """That the code is built for."""
+        return Chip(M4_TIMING, self.hardening)
 
     @property
     def hardening(self) -> LeakageModel:

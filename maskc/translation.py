@@ -58,7 +58,7 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
             )
     in_ram = options.tables == "ram"
     if options.promises.is_assembly:
-        code = write_assembly(name, plans, options.hardening, options.effort, in_ram, options.reserve)
+        code = write_assembly(name, plans, options.chip, options.effort, in_ram, options.reserve)
     else:
         code = write_c(name, plans, in_ram)
     kernels = []

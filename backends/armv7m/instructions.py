@@ -49,9 +49,9 @@ class Form(Enum):
     LOOKUP = "lookup"  # a load from table + index
     LOAD = "load"
     STORE = "store"
-    RELOAD = "reload"  # fetches a value from its home, its spill slot or its literal
+    RELOAD = "reload"  # loads a value from its home or its spill slot, or rematerialises a literal
     SPILL = "spill"
-    LITERAL = "literal"  # what the reload of a literal becomes
+    LITERAL = "literal"  # puts a constant or an address in a register
 
 
 @dataclass(eq=False)

@@ -13,7 +13,7 @@ from maskc.backends.armv7m.instructions import (
     load_constant,
 )
 from maskc.backends.armv7m.schedule.allocation import Allocated
-from maskc.backends.armv7m.schedule.live_ranges import Stay
+from maskc.backends.armv7m.schedule.live_ranges import LiveRange
 from maskc.backends.armv7m.target import Target
 from maskc.backends.plan.steps import ConstantTable, Place
 from maskc.core.support.errors import Location
@@ -28,7 +28,7 @@ class Line:
 def spell(code: Sequence[Allocated], last_clears: Sequence[str], target: Target) -> list[Line]:
     speller, lines, at = _Speller(target), [], None
     for each in code:
-        at = each.move.instruction.at or at
+        at = each.op.instruction.at or at
         lines += [Line(text, at) for text in (*each.clears, *speller.texts(each))]
     return lines + [Line(text, at) for text in last_clears]
 
@@ -36,15 +36,15 @@ def spell(code: Sequence[Allocated], last_clears: Sequence[str], target: Target)
 class _Speller:
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._registers: dict[Stay, str] = {}
+        self._registers: dict[LiveRange, str] = {}
         self._page: tuple[Value | None, int] | None = None
 
     def texts(self, allocated: Allocated) -> list[str]:
-        move, _, encoding, result = allocated
-        i = move.instruction
-        names = {value: self._registers[stay] for value, stay in move.reads.items()}
-        if move.result:
-            self._registers[move.result] = result
+        op, _, encoding, result = allocated
+        i = op.instruction
+        names = {value: self._registers[each] for value, each in op.reads.items()}
+        if op.result:
+            self._registers[op.result] = result
         sources = [names[value] for value in ((i.b, i.a) if encoding.is_swapped else (i.a, i.b)) if value]
         operands = ", ".join(filter(None, [*sources, i.suffix]))
         width = ".w" if encoding.opcode.is_wide else ".n"

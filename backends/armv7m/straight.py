@@ -12,7 +12,7 @@ from maskc.backends.armv7m.frame import Frame
 from maskc.backends.armv7m.instructions import PAGE_REGISTER, Form, Instruction
 from maskc.backends.armv7m.schedule.allocation import allocate
 from maskc.backends.armv7m.schedule.annealing import improve
-from maskc.backends.armv7m.schedule.live_ranges import Move, SpillSlots, to_moves
+from maskc.backends.armv7m.schedule.live_ranges import ScheduledOp, SpillSlots, with_live_ranges
 from maskc.backends.armv7m.schedule.ordering import first_orders
 from maskc.backends.armv7m.schedule.spilling import fit
 from maskc.backends.armv7m.selection import Selected, select
@@ -42,25 +42,25 @@ def compile_straights(
         selected, count = selections[straight], len(registers[straight]) - target.stores_need_register
         code = min((fit(order, count, hardened) for order in first_orders(selected.units)), key=len)
         if code and effort:
-            to_moves(code, own := SpillSlots(by_index), hardened)
+            with_live_ranges(code, own := SpillSlots(by_index), hardened)
             likely = replace(target, frame=target.frame.with_slots(own.count))
             code = improve(code, count, likely, effort * steps[straight])
         return [*code, *fit(selected.last, count, hardened)]
 
     with ThreadPool() as pool:
         jobs = {s: pool.apply_async(schedule, (s,)) for s in sorted(runs, key=lambda s: -steps[s])}
-        slots, moves = SpillSlots(by_index), dict[Straight, list[Move]]()
+        slots, ops = SpillSlots(by_index), dict[Straight, list[ScheduledOp]]()
         for straight in runs:
             before = deepcopy(slots)
-            moves[straight] = to_moves(jobs[straight].get(), slots, hardened)
-            places = filter(None, (move.instruction.memory for move in moves[straight]))
+            ops[straight] = with_live_ranges(jobs[straight].get(), slots, hardened)
+            places = filter(None, (op.instruction.memory for op in ops[straight]))
             if PAGE_REGISTER in registers[straight] and any(target.frame.locate(p)[0] for p in places):
                 slots, registers[straight] = before, without_page  # for a far spill slot
-                moves[straight] = to_moves(schedule(straight), slots, hardened)
+                ops[straight] = with_live_ranges(schedule(straight), slots, hardened)
         final = replace(target, frame=target.frame.with_slots(slots.count))
         paths = {s: effort * hardened * steps[s] // (_STEPS_A_PATH * sizes[s] + 1) for s in runs}
         widths = {s: min(max(_NARROWEST_BEAM, count), _WIDEST_BEAM) for s, count in paths.items()}
-        allocated = pool.starmap(allocate, [(moves[s], final, registers[s], widths[s]) for s in runs], 1)
+        allocated = pool.starmap(allocate, [(ops[s], final, registers[s], widths[s]) for s in runs], 1)
     return {s: spell(*each, final) for s, each in zip(runs, allocated, strict=True)}, final.frame, slots
 
 

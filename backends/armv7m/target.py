@@ -11,6 +11,7 @@ from maskc.backends.armv7m.instructions import REGISTERS, Form, Instruction, loa
 from maskc.backends.plan.steps import ConstantTable, Place, Pointer
 from maskc.backends.tables import Tables
 from maskc.core.chip.leakage import Group, LeakageModel, Tap
+from maskc.core.chip.timing import Timing
 from maskc.core.support.errors import MaskcError
 
 _LONE = {"mov": Group.SHIFT, "mvn": Group.UNARY, "rbit": Group.UNARY, "ubfx": Group.FIELD}
@@ -32,6 +33,7 @@ class Target:
     frame: Frame
     tables: Tables
     clears: Clears
+    timing: Timing
     registers: tuple[str, ...] = REGISTERS
     _known: dict[_Use, tuple[InstructionEncoding, ...]] = field(default_factory=dict)
 

@@ -20,7 +20,9 @@ from maskc.backends.code import Code, routine_symbol, wipe_symbol
 from maskc.backends.nonzero import ASSEMBLY_STACK_BYTES, assembly_source, nonzero_widths
 from maskc.backends.plan.steps import ConstantTable, Draw, Guard, Place, Plan, Repeat, Routine, Step, Straight
 from maskc.backends.tables import Tables
-from maskc.core.chip.leakage import SOURCE_STACK_BYTES, LeakageModel
+from maskc.core.chip.chip import Chip
+from maskc.core.chip.leakage import SOURCE_STACK_BYTES
+from maskc.core.chip.timing import Timing
 from maskc.core.contract import Contracts
 from maskc.core.interface import CONTEXT, FAULT
 from maskc.core.support.errors import Location
@@ -39,17 +41,18 @@ _CONTROL = Location("maskc-control", 1, 1)  # in the line table, for code that n
 def write_assembly(
     name: str,
     plans: Mapping[str, Plan],
-    model: LeakageModel,
+    chip: Chip,
     effort: int,
     tables_in_ram: bool,
     reserved: str | None,
 ) -> Code:
-    """`model` holds the leaks to harden against."""
+    """The code is hardened against the chip's leakage, and scheduled for its timing."""
     tables = Tables(name, plans.values(), tables_in_ram)
-    clears = Clears(model, has_flash_tables=tables.by_shares != tables.in_ram)
+    clears = Clears(chip.leakage, has_flash_tables=tables.by_shares != tables.in_ram)
     registers = tuple(name for name in REGISTERS if name != reserved)
     kernels = {
-        symbol: _Kernel(symbol, plan, tables, clears, registers, effort) for symbol, plan in plans.items()
+        symbol: _Kernel(symbol, plan, tables, clears, chip.timing, registers, effort)
+        for symbol, plan in plans.items()
     }
     lines = [line for kernel in kernels.values() for line in kernel.lines()]
     lines += [Line(text) for bits in nonzero_widths(plans.values()) for text in assembly_source(name, bits)]
@@ -115,14 +118,21 @@ def _function(symbol: str, body: list[Line], on_entry: list[str]) -> list[Line]:
 
 class _Kernel:
     def __init__(
-        self, symbol: str, plan: Plan, tables: Tables, clears: Clears, registers: tuple[str, ...], effort: int
+        self,
+        symbol: str,
+        plan: Plan,
+        tables: Tables,
+        clears: Clears,
+        timing: Timing,
+        registers: tuple[str, ...],
+        effort: int,
     ) -> None:
         self._symbol, self._plan = symbol, plan
         self._leaves = {r: leaf_code(r.leaf, registers) for r in plan.routines if r.leaf}
         frame = Frame(plan, max((leaf.words for leaf in self._leaves.values()), default=0))
         self._clears, self._is_hardened = clears, clears.model.has_transitions
         self._code, self._frame, self._slots = compile_straights(
-            plan, Target(frame, tables, clears, registers), effort
+            plan, Target(frame, tables, clears, timing, registers), effort
         )
         # Hardened code leaves all public, but for the public shares that a precomputation makes.
         self._leaves_shares = not self._is_hardened or any(each.name == CONTEXT for each in plan.buffers)

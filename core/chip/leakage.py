@@ -122,7 +122,7 @@ class Latch:
 
 
 @dataclass(frozen=True)
-class Chip:
+class Member:
     """A named member of the family."""
 
     name: str
@@ -145,7 +145,7 @@ class LeakageModel:
     memory_overwrite: bool = False
     latches: tuple[Latch, ...] = ()
     flash_cache: bool = False  # the time of a load from flash may depend on the addresses of earlier ones
-    chips: tuple[Chip, ...] = ()
+    chips: tuple[Member, ...] = ()
     source_leaks: bool = False  # a probe may see all words of one `fill`, which leaves them in its wake too
 
     @property
@@ -178,7 +178,7 @@ class LeakageModel:
         return replace(self, latches=tuple(latches), chips=chips)
 
 
-def _on_chip(latch: Latch, chip: Chip) -> Iterator[Latch]:
+def _on_chip(latch: Latch, chip: Member) -> Iterator[Latch]:
     if chip.name not in latch.chips:
         return
     own = [feed for feed in latch.feeds if chip.name in feed.chips]

@@ -19,11 +19,11 @@ from maskc.core.chip.leakage import (
     STORES,
     VALUE,
     Bus,
-    Chip,
     Feed,
     Group,
     Latch,
     LeakageModel,
+    Member,
     Opcode,
     Tap,
 )
@@ -154,7 +154,7 @@ class _Reader:
             raise self._refuse("chips", "a model that extends another has that one's chips")
         for chip, row in self._tables(table, "chips", _MAX_CHIPS):
             self._only(row, "a chip", "source", "separate_memories")
-            chips[chip] = Chip(chip, self._source(row), self._switch(row, "separate_memories", False))
+            chips[chip] = Member(chip, self._source(row), self._switch(row, "separate_memories", False))
 
         latches = {latch.name: latch for latch in base.latches} if base else {}
         for latch, row in self._tables(table, "latches", _MAX_LATCHES - len(latches)):

@@ -23,7 +23,7 @@ from maskc.verify.binary.run.origins import complaint
 from maskc.verify.binary.run.probed import Probed
 from maskc.verify.binary.run.symbolic_memory import CALLER, SOURCES
 from maskc.verify.binary.run.terms import FORMULAS, Op, Term, Variable, cone
-from maskc.verify.machine import DEFAULT, Fault
+from maskc.verify.machine import Fault
 from maskc.verify.machine.armv7m.instruction import CALLER_SAVED, LR, REGISTER_COUNT, Instruction
 from maskc.verify.machine.armv7m.timing import cycles_of_pair
 
@@ -47,7 +47,7 @@ class Recording(Probed):
     _memory: SimulatedMemory
 
     def __init__(self, target: TracedCode, stimuli: Stimuli) -> None:
-        super().__init__(target.model, target.image)
+        super().__init__(target.chip.leakage, target.image)
         self.target, self._stimuli = target, stimuli
         self._zero = self.constant(0)
         self._memory = SimulatedMemory(self, target.image, target.arguments, self._example, self._require)
@@ -58,7 +58,7 @@ class Recording(Probed):
         self.cycles = array("q")  # at which each step begins
         self.end_cycle = 0
         self.kinds = [EventKind(name) for name in _PLAIN_KINDS]
-        self.kinds += [EventKind(latch.name, *latch.chips[:1]) for latch in target.model.latches]
+        self.kinds += [EventKind(latch.name, *latch.chips[:1]) for latch in target.chip.leakage.latches]
         self.events = array("i")  # five numbers each: step, cycle, kind, old term, new term
         self.draws: list[DrawnInputs] = []
         self.guards: list[RecordedGuard] = []
@@ -104,7 +104,7 @@ class Recording(Probed):
             if self.pc < CALLER:
                 self._step(self._decoder.at(self.pc, self.it_state))
                 continue
-            self.end_cycle += cycles_of_pair(self._previous, None, DEFAULT)[0]
+            self.end_cycle += cycles_of_pair(self._previous, None, self.target.chip.timing)[0]
             self._previous = None
             if self.pc != CALLER:
                 self._call_source()
@@ -129,7 +129,7 @@ class Recording(Probed):
                 return  # what it has fed counts with the next step
         except Fault as fault:
             raise Fault(f"{self.describe(instruction)}: {fault}") from None
-        leaving, cost = cycles_of_pair(self._previous, instruction, DEFAULT)
+        leaving, cost = cycles_of_pair(self._previous, instruction, self.target.chip.timing)
         start = self.end_cycle + leaving
         self.instructions.append(instruction)
         self.cycles.append(start)

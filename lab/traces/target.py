@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from maskc.compiler.frontend.program import Program
-from maskc.core.chip.leakage import LeakageModel
+from maskc.core.chip.chip import Chip
 from maskc.lab.traces.source import InputPort
 from maskc.verify.binary.run.arguments import Argument, Entry
 from maskc.verify.machine import Image
@@ -26,6 +26,6 @@ class TracedCode:
     arguments: Sequence[Argument]
     inputs: Mapping[int, InputPort]  # by position among the arguments
     outputs: Sequence[Output]
-    model: LeakageModel
+    chip: Chip
     lines: Mapping[int, str]  # `file:line` by address
     export: tuple[Program, str] | None = None  # that it was compiled from

@@ -7,7 +7,9 @@ from maskc.api import make_api, select_one
 from maskc.compiler.frontend.library import load
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.options import Options
+from maskc.core.chip.chip import Chip
 from maskc.core.chip.leakage import LeakageModel
+from maskc.core.chip.timing import M4_TIMING
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.toolchain import ARM_CC, scratch_folder
 from maskc.experiments.export_target import export_target
@@ -28,7 +30,7 @@ from maskc.verify.machine import Image
 class Device:
     def __init__(self, target: TracedCode, function: str, ports: tuple[InputPort, ...]) -> None:
         self.program = target.export[0] if target.export else None
-        self.function, self.ports, self.model = function, ports, target.model
+        self.function, self.ports, self.model = function, ports, target.chip.leakage
         self._bench = Bench(target)
 
     def traces(
@@ -97,7 +99,7 @@ def _of_elf(
         for position, each in enumerate(arguments)
         if each.kind in (ArgumentKind.OUT, ArgumentKind.PUBLIC_OUT)
     ]
-    target = TracedCode(image, [call], arguments, inputs, outputs, model, _lines(image))
+    target = TracedCode(image, [call], arguments, inputs, outputs, Chip(M4_TIMING, model), _lines(image))
     return Device(target, symbol, tuple(inputs.values()))
 
 

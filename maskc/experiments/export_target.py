@@ -30,4 +30,5 @@ def export_target(api: Api, name: str, image: Image, model: LeakageModel) -> Tra
     as_input = replace(export.kernel, buffers=(replace(result, direction=Direction.IN),))
     layout = arguments_of(as_input, sharing)[0] if result.shares else arguments[position]
     outputs = [Output(position, layout, result.shape.size)]
-    return TracedCode(image, calls, arguments, inputs, outputs, model, {}, (program, name))
+    chip = replace(api.translation.options.chip, leakage=model)
+    return TracedCode(image, calls, arguments, inputs, outputs, chip, {}, (program, name))

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from maskc.capi.declarations import Api, CFunction
 from maskc.compiler.frontend.interpreter import interpret
+from maskc.core.chip.timing import M4_TIMING, Timing
 from maskc.core.interface import Direction, Shape
 from maskc.core.support.toolchain import ARM_CC, execute, scratch_folder
 from maskc.firmware.boards import BARE_LINK, CORTEX_M4, MPS2_AN386
 from maskc.firmware.profile import Profile, profile_of, routines_of
 from maskc.firmware.runners import run_cases
-from maskc.verify.machine import PESSIMISTIC, CallRecord, Image, Machine
+from maskc.verify.machine import CallRecord, Image, Machine
 from maskc.verify.machine.armv7m.skimming import SkimmingMachine
 
 MODEL = "Cortex-M4 model with no wait states"
@@ -47,10 +48,10 @@ class Cost:
 class Caller:
     """Calls API functions in the model, with a source that costs no cycles."""
 
-    def __init__(self, image: Image, skimmed: Sequence[str] = ()) -> None:
+    def __init__(self, image: Image, timing: Timing = M4_TIMING, skimmed: Sequence[str] = ()) -> None:
         """The routines of the `skimmed` kernels are run once each, which prices them and no more."""
         routines = [routine.address for kernel in skimmed for routine in routines_of(kernel, image)]
-        self.machine = SkimmingMachine(image, routines) if skimmed else Machine(image)
+        self.machine = SkimmingMachine(image, routines, timing) if skimmed else Machine(image, timing)
         self._limit = {"max_instructions": _MOST_SKIMMED_INSTRUCTIONS} if skimmed else {}
         self._random = random.Random(0)
         self._drawn = 0
@@ -90,7 +91,8 @@ def measure(api: Api, function: CFunction, profile: bool = False, skim: bool | N
         skim = bool(function.phases) and function.phases[0].kernel.random_words > _MOST_STEPPED_RANDOMS
     with scratch_folder() as folder:
         image = Image.load(MPS2_AN386.link_harness(api, function, folder))
-        caller = Caller(image, [each.kernel.symbol for each in api.functions] if skim else [])
+        skimmed = [each.kernel.symbol for each in api.functions] if skim else []
+        caller = Caller(image, api.translation.options.chip.timing, skimmed)
         values = {each.buffer.name: caller.any_value(each.buffer.shape) for each in function.arguments[1:]}
         cost, result = _price(api, function, caller, values, profile, folder)
     if skim:
@@ -131,7 +133,7 @@ def _price(
     cost = Cost(
         function=function.kernel.name,
         cycles=sum(run.cycles() for run in runs),
-        cycles_pessimistic=sum(run.cycles(PESSIMISTIC) for run in runs),
+        cycles_pessimistic=sum(run.cycles(run.timing.pessimistic) for run in runs),
         random_bytes=4 * sum(call.kernel.random_words for call in calls),
         nonzero_randoms=sum(words for _, words in function.kernel.nonzero_words) or None,
         code_bytes=flash,

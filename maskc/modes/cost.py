@@ -7,7 +7,7 @@ from maskc.core.support.toolchain import scratch_folder
 from maskc.firmware.boards import MPS2_AN386
 from maskc.firmware.cost import MODEL, Caller, own_bytes
 from maskc.modes.library import ModeCode
-from maskc.verify.machine import PESSIMISTIC, Image
+from maskc.verify.machine import Image
 
 LONGEST_MESSAGE = 16384  # the model runs some hundred thousand cycles a second
 
@@ -46,7 +46,7 @@ def measure(code: ModeCode, size: int) -> MessageCost:
         image = Image.load(MPS2_AN386.link(code.harness(1), folder, code.stack_bytes))
         flash, tables = own_bytes([encrypt, set_key], folder)
 
-    caller, generator = Caller(image), random.Random(0)
+    caller, generator = Caller(image, code.plan.options.chip.timing), random.Random(0)
     key, iv, plaintext = map(generator.randbytes, (bits // 8, definition.iv_size, size))
     place, context = caller.machine.allocate, image.symbol("maskc_context")
     shared_key = place(bytes(share.functions["share"].arguments[0].buffer.size))
@@ -69,7 +69,7 @@ def measure(code: ModeCode, size: int) -> MessageCost:
         message_bytes=size,
         cycles=run.cycles(),
         cycles_per_byte=round(run.cycles() / size, 1),
-        cycles_pessimistic=run.cycles(PESSIMISTIC),
+        cycles_pessimistic=run.cycles(run.timing.pessimistic),
         random_bytes=4 * words,
         code_bytes=flash,
         ram_bytes=max(run.stack_bytes, setup.stack_bytes) + context.size + tables,

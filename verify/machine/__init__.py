@@ -5,24 +5,20 @@ instruction  the record of one instruction;  decoder  makes them, through capsto
 opcodes      its group in the leakage model
 state        what a reading of the machine supplies;  semantics  what each instruction does with it
 concrete     the reading in plain integers, on `memory`;  calls  calls functions with it
-timing       what a run costs in cycles
+timing       what a run costs in cycles, by the figures of `core/chip/timing.py`
 """
 
 from maskc.verify.machine.armv7m.calls import CallRecord, Machine
 from maskc.verify.machine.armv7m.decoder import UnknownInstruction
-from maskc.verify.machine.armv7m.timing import DEFAULT, PESSIMISTIC, TimingRules
 from maskc.verify.machine.image import Image, Segment, Symbol
 from maskc.verify.machine.state import Fault
 
 __all__ = [
-    "DEFAULT",
-    "PESSIMISTIC",
     "CallRecord",
     "Fault",
     "Image",
     "Machine",
     "Segment",
     "Symbol",
-    "TimingRules",
     "UnknownInstruction",
 ]

@@ -1,4 +1,4 @@
-"""Has allocator.c choose each move's registers, its encoding, and the clears that come before it.
+"""Has allocator.c choose each instruction's registers, its encoding, and the clears that come before it.
 
 Code finds public values in all registers and latches, and if it is hardened leaves them so.
 """
@@ -13,7 +13,8 @@ from typing import NamedTuple
 from maskc.backends.armv7m.feeds import InstructionEncoding, Slot, cells_in, union
 from maskc.backends.armv7m.instructions import REGISTERS, Form, PointerSlot, Value
 from maskc.backends.armv7m.schedule import _allocator
-from maskc.backends.armv7m.schedule.live_ranges import Move, Stay
+from maskc.backends.armv7m.schedule.costs import packed_costs
+from maskc.backends.armv7m.schedule.live_ranges import LiveRange, ScheduledOp
 from maskc.backends.armv7m.target import Target, cannot_harden
 from maskc.backends.plan.exposure import PUBLIC, Exposure
 
@@ -21,21 +22,21 @@ _MOST_LOW_PRICE = 12  # in the units of machine.h
 
 
 class Allocated(NamedTuple):
-    move: Move
+    op: ScheduledOp
     clears: list[str]  # that come before it
     encoding: InstructionEncoding
     register: str  # of its result
 
 
 def allocate(
-    moves: Sequence[Move], target: Target, registers: Sequence[str], width: int
+    ops: Sequence[ScheduledOp], target: Target, registers: Sequence[str], width: int
 ) -> tuple[list[Allocated], list[str]]:
     """Also gives the clears that come last. `width` is that of the beam."""
-    if not moves:
+    if not ops:
         return [], []
-    choices = [target.encodings(move.instruction) for move in moves]
+    choices = [target.encodings(op.instruction) for op in ops]
     cells = cells_in(union(each.effect.dirties for options in choices for each in options))
-    answer = _allocator.allocate(_pack(moves, choices, target, registers, cells, width))
+    answer = _allocator.allocate(_pack(ops, choices, target, registers, cells, width))
     if not answer:
         raise cannot_harden(target.model, "no clearing instructions part two values that must not meet")
     dirty, stale, plain = struct.unpack_from("Q2I", answer)
@@ -46,7 +47,7 @@ def allocate(
             source = REGISTERS[public] if public < len(REGISTERS) else ""
             clears.append(target.clears.all[choice].spell([REGISTERS[first], REGISTERS[second]], source))
         else:
-            done.append(Allocated(moves[len(done)], clears, choices[len(done)][choice], REGISTERS[first]))
+            done.append(Allocated(ops[len(done)], clears, choices[len(done)][choice], REGISTERS[first]))
             clears = []
     if not target.model.has_transitions:
         return done, []
@@ -66,7 +67,7 @@ class _Values:
     def number(self, value: Value | None, is_shifted: bool = False) -> int:
         if value is None or value.exposure.is_public or not self._matter:
             return 0
-        # The proof knows a veil only in the wire itself.
+        # The proof takes a random to mask a transition only in the wire itself, not after the shifter.
         exposure = replace(value.exposure, cell=0) if is_shifted else value.exposure
         key = exposure if exposure.may_meet(exposure) else (value, exposure)
         if key not in self._numbers:
@@ -76,45 +77,44 @@ class _Values:
 
 
 def _pack(
-    moves: Sequence[Move],
+    ops: Sequence[ScheduledOp],
     choices: Sequence[tuple[InstructionEncoding, ...]],
     target: Target,
     registers: Sequence[str],
     cells: list[int],
     width: int,
 ) -> bytes:
-    """`Header`, then the arrays of `InstructionEncoding`, `Clear`, `Value`, groups and `Move`."""
+    """`Header`, the arrays of `Encoding`, `Clear`, `Value`, groups and `ScheduledOp`, then `Costs`."""
     clears = target.clears.all
     encodings = [clear.encoding for clear in clears]
     firsts: dict[int, int] = {}
     for options in choices:
         if firsts.setdefault(id(options), len(encodings)) == len(encodings):
             encodings += options
-    values, prices = _Values(target.model.has_transitions), _low_prices(moves, choices)
-    stays: dict[Stay | None, int] = {None: 0}
+    values, prices = _Values(target.model.has_transitions), _low_prices(ops, choices)
+    ranges: dict[LiveRange | None, int] = {None: 0}
     rows = []
-    for before, move, options in zip([None, *moves], moves, choices, strict=False):
-        i, first = move.instruction, firsts[id(options)]
-        a, b = (move.reads[value] if value else None for value in (i.a, i.b))
+    for before, op, options in zip([None, *ops], ops, choices, strict=False):
+        i, first = op.instruction, firsts[id(options)]
+        a, b = (op.reads[value] if value else None for value in (i.a, i.b))
         rows += [*map(values.number, (i.result, i.a, i.b)), values.number(i.b, True) if i.is_shifted else 0]
-        rows += [stays.setdefault(stay, len(stays)) for stay in (move.result, a, b)]
-        dying = (a in move.dying) << Slot.A | (b in move.dying) << Slot.B
+        rows += [ranges.setdefault(each, len(ranges)) for each in (op.result, a, b)]
+        dying = (a in op.dying) << Slot.A | (b in op.dying) << Slot.B
         address = (a, b) if i.form is Form.LOOKUP else () if i.form is Form.ALU else (a,)
         waits = bool(before and before.result and before.result in address)
-        rows += [dying, move.reuses_operands, waits, first, first + len(options), prices.get(move.result, 0)]
+        rows += [dying, op.reuses_operands, waits, first, first + len(options), prices.get(op.result, 0)]
         rows.append(i.form is Form.LITERAL or (i.form is Form.LOAD and isinstance(i.memory, PointerSlot)))
     ends = list(accumulate((len(each.groups) for each in values.exposures), initial=0))
     described = (_described(*each) for each in zip(values.exposures, ends, ends[1:], strict=False))
     header = [sum(1 << REGISTERS.index(name) for name in registers), width, target.model.register_overwrite]
     header += [len(cells), clears.index(target.clears.store), len(encodings), len(clears)]
-    header += [len(values.exposures), ends[-1], len(moves)]
+    header += [len(values.exposures), ends[-1], len(ops)]
     words = [word for number, each in enumerate(clears) for word in (number, each.targets, each.reads_public)]
     words += [word for row in described for word in row]
     words += [group for each in values.exposures for group in sorted(each.groups)]
     masks = [word for each in encodings for word in each.packed(cells)]
-    return b"".join(
-        part.tobytes() for part in (array("I", header), array("Q", masks), array("I", words + rows))
-    )
+    parts = array("I", header), array("Q", masks), array("I", words + rows)
+    return b"".join(part.tobytes() for part in parts) + packed_costs(target.timing)
 
 
 def _described(exposure: Exposure, first_group: int, last_group: int) -> tuple[int, ...]:
@@ -122,13 +122,13 @@ def _described(exposure: Exposure, first_group: int, last_group: int) -> tuple[i
 
 
 def _low_prices(
-    moves: Sequence[Move], choices: Sequence[tuple[InstructionEncoding, ...]]
-) -> dict[Stay | None, int]:
-    """A stay in a low register keeps it from the 16-bit loads that come while it lasts."""
+    ops: Sequence[ScheduledOp], choices: Sequence[tuple[InstructionEncoding, ...]]
+) -> dict[LiveRange | None, int]:
+    """A live range in a low register keeps it from the 16-bit loads that come while it lasts."""
     loads = list(accumulate((Slot.RESULT in options[0].low for options in choices), initial=0))
-    starts = {move.result: time for time, move in enumerate(moves)}
+    starts = {op.result: time for time, op in enumerate(ops)}
     return {
-        stay: min(_MOST_LOW_PRICE, loads[time] - loads[starts[stay] + 1])
-        for time, move in enumerate(moves)
-        for stay in move.dying
+        each: min(_MOST_LOW_PRICE, loads[time] - loads[starts[each] + 1])
+        for time, op in enumerate(ops)
+        for each in op.dying
     }

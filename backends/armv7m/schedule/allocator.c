@@ -11,12 +11,12 @@
 
 #include "machine.h"
 
-enum { MOST_CLEARS = 12, DETOURS = 6 }; /* before one move; ways to clear that are followed further */
+enum { MOST_CLEARS = 12, DETOURS = 6 }; /* before one op; ways to clear that are followed further */
 enum { STALE_PRICE = CYCLE / 4, CONTENT_PRICE = 2, BEAM_DEPTH = 3 * CYCLE, LONGEST_TRIAL = 1000 };
 
 typedef struct {
     uint32_t registers, width, overwrites, cell_count, store_clear;
-    uint32_t encoding_count, clear_count, value_count, group_count, move_count;
+    uint32_t encoding_count, clear_count, value_count, group_count, op_count;
 } Header;
 
 /* A way through the code so far. Its last actions are not in the history yet. */
@@ -57,10 +57,10 @@ static inline uint64_t mix(uint64_t x)
 static void appraise(const Rules *r, Path *p)
 {
     const Machine *m = &p->machine;
-    p->hash = m->unit + 4 * m->is_move;
+    p->hash = m->unit + 4 * m->is_op;
     p->rank = p->cost + STALE_PRICE * __builtin_popcount(r->all_registers & ~(m->live | m->public));
-    for (uint64_t n = 0; n < REGISTERS; n++)
-        p->hash += mix((m->stays[n] ? (uint64_t)m->stays[n] << 34 : (uint64_t)m->values[n] << 3) + 1 + (LOW >> n & 1) + 2 * (m->plain >> n & 1));
+    for (uint64_t n = 0; n < MOST_REGISTERS; n++)
+        p->hash += mix((m->ranges[n] ? (uint64_t)m->ranges[n] << 34 : (uint64_t)m->values[n] << 3) + 1 + (LOW >> n & 1) + 2 * (m->plain >> n & 1));
     for (uint64_t n = 0; n < r->cell_count; n++)
         for (int i = 0; i < m->cells[n].count; i++)
             p->hash += mix(mix(n + 1) + m->cells[n].values[i]), p->rank += CONTENT_PRICE;
@@ -110,32 +110,32 @@ static inline uint32_t distinct(const Machine *m, uint32_t registers)
     return kept;
 }
 
-/* Offers each way to make the move at once. Gives how few cells and registers stand in its way, or 0. */
-static int32_t advance(Search *s, const Path *p, const Move *move, uint64_t *in_the_way)
+/* Offers each way to carry out the op at once. Gives how few cells and registers stand in its way, or 0. */
+static int32_t advance(Search *s, const Path *p, const ScheduledOp *op, uint64_t *in_the_way)
 {
     const Rules *r = &s->rules;
     const Machine *m = &p->machine;
     uint32_t targets = 1;
     int32_t trouble = INT32_MAX / 4;
-    if (move->stay[RESULT])
-        targets = distinct(m, (r->all_registers & ~m->live) | (move->reuses_operands ? dying_registers(m, move) : 0));
-    for (uint32_t number = move->first_encoding; number < move->last_encoding; number++) {
+    if (op->range[RESULT])
+        targets = distinct(m, (r->all_registers & ~m->live) | (op->reuses_operands ? dying_registers(m, op) : 0));
+    for (uint32_t number = op->first_encoding; number < op->last_encoding; number++) {
         const Encoding *e = &r->encodings[number];
-        if (!operands_fit(m, move, e))
+        if (!operands_fit(m, op, e))
             continue;
-        uint64_t clash = operand_clashes(r, m, move, e);
+        uint64_t clash = operand_clashes(r, m, op, e);
         EACH_BIT(target, e->low & 1u << RESULT ? targets & LOW : targets) {
-            uint64_t cells = clash | (move->stay[RESULT] ? clashes(r, m, e, OLD, m->values[target]) : 0);
-            int32_t own = __builtin_popcountll(cells) + (move->stay[RESULT] && is_in_the_way(r, m, move, e, (uint32_t)target));
-            int64_t cost = p->cost + price(m, e, move->waits && m->is_move) + (LOW >> target & 1) * move->low_price;
+            uint64_t cells = clash | (op->range[RESULT] ? clashes(r, m, e, OLD, m->values[target]) : 0);
+            int32_t own = __builtin_popcountll(cells) + (op->range[RESULT] && is_in_the_way(r, m, op, e, (uint32_t)target));
+            int64_t cost = p->cost + price(r, m, e, op->waits && m->is_op) + (LOW >> target & 1) * op->low_price;
             trouble = own < trouble ? own : trouble;
             *in_the_way |= cells;
             if (own || is_hopeless(&s->next, cost))
                 continue;
             Path *child = draft(s, &s->next, p);
             child->cost = cost;
-            child->actions[child->count++] = (Action){0, (uint8_t)(number - move->first_encoding), {(uint8_t)target, 0}, 0, {0}};
-            run_move(&child->machine, move, e, (uint32_t)target);
+            child->actions[child->count++] = (Action){0, (uint8_t)(number - op->first_encoding), {(uint8_t)target, 0}, 0, {0}};
+            run_op(&child->machine, op, e, (uint32_t)target);
             appraise(r, child);
             offer(&s->next);
         }
@@ -145,13 +145,13 @@ static int32_t advance(Search *s, const Path *p, const Move *move, uint64_t *in_
 
 static inline void take_clear(const Rules *r, Path *p, Action action)
 {
-    p->cost += price(&p->machine, &r->encodings[r->clears[action.choice].encoding], 0);
+    p->cost += price(r, &p->machine, &r->encodings[r->clears[action.choice].encoding], 0);
     p->actions[p->count++] = action;
     run_clear(r, &p->machine, &action);
 }
 
-/* Tries the move after one more clear. Keeps the paths that came closest, and tells whether any got through. */
-static int clear_once(Search *s, const Path *p, const Move *move, uint64_t in_the_way, Beam *closest)
+/* Tries the op after one more clear. Keeps the paths that came closest, and tells whether any got through. */
+static int clear_once(Search *s, const Path *p, const ScheduledOp *op, uint64_t in_the_way, Beam *closest)
 {
     const Rules *r = &s->rules;
     const Machine *m = &p->machine;
@@ -173,7 +173,7 @@ static int clear_once(Search *s, const Path *p, const Move *move, uint64_t in_th
             Path *after = draft(s, closest, p);
             uint64_t cells = 0;
             take_clear(r, after, action);
-            after->trouble = advance(s, after, move, &cells);
+            after->trouble = advance(s, after, op, &cells);
             got_through |= !after->trouble;
             if (!got_through) {
                 appraise(r, after);
@@ -185,11 +185,11 @@ static int clear_once(Search *s, const Path *p, const Move *move, uint64_t in_th
     return got_through;
 }
 
-static void extend(Search *s, const Path *p, const Move *move)
+static void extend(Search *s, const Path *p, const ScheduledOp *op)
 {
     Beam *from = &s->detours[0], *to = &s->detours[1];
     uint64_t cells = 0;
-    if (!advance(s, p, move, &cells))
+    if (!advance(s, p, op, &cells))
         return;
     from->count = 0;
     draft(s, from, p);
@@ -198,7 +198,7 @@ static void extend(Search *s, const Path *p, const Move *move)
         to->count = 0;
         for (int32_t i = 0; i < from->count; i++)
             if (!is_hopeless(&s->next, from->paths[i]->cost + CYCLE))
-                got_through |= clear_once(s, from->paths[i], move, cells, to);
+                got_through |= clear_once(s, from->paths[i], op, cells, to);
         Beam *spent = from;
         from = to, to = spent;
     }
@@ -220,21 +220,22 @@ static int remember(Search *s, Path *p)
     return 1;
 }
 
-/* Leaves the paths through all the moves in `now`; none if a move cannot be cleared for. 0 if memory ran out. */
-static int explore(Search *s, const Header *h, const Move *moves)
+/* Leaves the paths through all the ops in `now`; none if an op cannot be cleared for. 0 if memory ran out. */
+static int explore(Search *s, const Header *h, const ScheduledOp *ops)
 {
-    *s->now.paths[0] = (Path){.history = -1, .machine.public = (1u << REGISTERS) - 1};
+    *s->now.paths[0] = (Path){.history = -1, .machine.public = (1u << MOST_REGISTERS) - 1};
     s->now.count = 1;
-    for (const Move *move = moves; move < moves + h->move_count && s->now.count; move++) {
+    const int has_free_clear = h->cell_count && is_store_free_after_load(&s->rules.costs);
+    for (const ScheduledOp *op = ops; op < ops + h->op_count && s->now.count; op++) {
         s->next.count = 0;
         for (int32_t i = 0; i < s->now.count; i++) {
             Path *p = s->now.paths[i];
             /* Between a load and the ALU a store takes no time. `prune` drops it if nothing comes to need it. */
-            if (h->cell_count && p->machine.unit == LOADS && s->rules.encodings[move->first_encoding].unit == COMPUTES) {
+            if (has_free_clear && p->machine.unit == LOADS && s->rules.encodings[op->first_encoding].unit == COMPUTES) {
                 take_clear(&s->rules, p, (Action){.is_clear = 1, .choice = (uint8_t)h->store_clear});
                 p->cost -= HIDDEN_STORE;
             }
-            extend(s, p, move);
+            extend(s, p, op);
         }
         Beam spent = s->now;
         s->now = s->next, s->next = spent;
@@ -246,13 +247,13 @@ static int explore(Search *s, const Header *h, const Move *moves)
 }
 
 /* Whether all goes as well without the first action, until the machine is the same either way. */
-static int is_idle(const Rules *r, const Machine *m, const Move *move, const Action *action, const Action *end)
+static int is_idle(const Rules *r, const Machine *m, const ScheduledOp *op, const Action *action, const Action *end)
 {
     Machine with, without;
     memcpy(&with, m, r->size), memcpy(&without, m, r->size);
     run_clear(r, &with, action);
-    for (const Action *next = action + 1; next < end && next < action + LONGEST_TRIAL; move += !next++->is_clear) {
-        if (!try_action(r, &without, move, next) || !try_action(r, &with, move, next))
+    for (const Action *next = action + 1; next < end && next < action + LONGEST_TRIAL; op += !next++->is_clear) {
+        if (!try_action(r, &without, op, next) || !try_action(r, &with, op, next))
             return 0;
         if (!memcmp(&with, &without, r->size))
             return 1;
@@ -260,24 +261,24 @@ static int is_idle(const Rules *r, const Machine *m, const Move *move, const Act
     return 0;
 }
 
-/* Drops the clears that nothing needs. Every action that stays is checked once more, and `m` is the outcome. */
-static size_t prune(const Rules *r, Machine *m, const Move *move, Action *actions, size_t count)
+/* Drops the clears that nothing needs. Every action that is kept is checked once more, and `m` is the outcome. */
+static size_t prune(const Rules *r, Machine *m, const ScheduledOp *op, Action *actions, size_t count)
 {
     size_t kept = 0;
-    *m = (Machine){.public = (1u << REGISTERS) - 1};
+    *m = (Machine){.public = (1u << MOST_REGISTERS) - 1};
     for (const Action *action = actions; action < actions + count; action++) {
-        if (action->is_clear && is_idle(r, m, move, action, actions + count))
+        if (action->is_clear && is_idle(r, m, op, action, actions + count))
             continue;
-        if (!try_action(r, m, move, action))
+        if (!try_action(r, m, op, action))
             return 0;
-        move += !action->is_clear;
+        op += !action->is_clear;
         actions[kept++] = *action;
     }
     return kept;
 }
 
 /* The cells and the registers that are left to clear, the plain registers, then the actions. Empty if there is no way. */
-static PyObject *answer(Search *s, const Move *moves)
+static PyObject *answer(Search *s, const ScheduledOp *ops)
 {
     size_t count = 0;
     if (!s->now.count)
@@ -291,7 +292,7 @@ static PyObject *answer(Search *s, const Move *moves)
     for (int32_t step = s->now.paths[0]->history; step >= 0; step = s->steps[step].before)
         actions[--position] = s->steps[step].action;
     Machine m;
-    count = prune(&s->rules, &m, moves, actions, count);
+    count = prune(&s->rules, &m, ops, actions, count);
     uint64_t left[2] = {0, (s->rules.all_registers & ~m.public) | (uint64_t)(s->rules.all_registers & m.plain) << 32};
     for (uint32_t number = 0; number < s->rules.cell_count; number++)
         left[0] |= (uint64_t)(m.cells[number].count != 0) << number;
@@ -315,7 +316,8 @@ static PyObject *allocate(PyObject *module, PyObject *problem)
     r->cell_count = h->cell_count, r->overwrites = h->overwrites, r->all_registers = h->registers;
     r->size = offsetof(Machine, cells) + h->cell_count * sizeof(Cell);
     s.path_size = offsetof(Path, machine) + r->size;
-    const Move *moves = (const Move *)(r->groups + h->group_count);
+    const ScheduledOp *ops = (const ScheduledOp *)(r->groups + h->group_count);
+    r->costs = *(const Costs *)(ops + h->op_count);
 
     Beam *beams[] = {&s.now, &s.next, &s.detours[0], &s.detours[1]};
     size_t room = 2 * (h->width + DETOURS + 2), used = 0;
@@ -327,10 +329,10 @@ static PyObject *allocate(PyObject *module, PyObject *problem)
         for (int i = 0; i < 4; used += (size_t)beams[i++]->width + 1)
             *beams[i] = (Beam){pointers + used, 0, i < 2 ? (int32_t)h->width : DETOURS};
         Py_BEGIN_ALLOW_THREADS
-        is_done = explore(&s, h, moves);
+        is_done = explore(&s, h, ops);
         Py_END_ALLOW_THREADS
     }
-    PyObject *result = is_done ? answer(&s, moves) : PyErr_NoMemory();
+    PyObject *result = is_done ? answer(&s, ops) : PyErr_NoMemory();
     free(paths), free(pointers), free(s.steps);
     return result;
 }

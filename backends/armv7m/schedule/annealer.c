@@ -1,8 +1,8 @@
 /* Simulated annealing over the order of straight-line code and over where it spills and reloads.
  *
- * The cost is the cycles of the timing model, with one more for each clearing instruction, and a rising
+ * The cost is the cycles by the chip's timing, with those of the ALU for each clearing instruction, and a rising
  * penalty for using more registers than there are. All is in integers, from a fixed seed and for a given number
- * of steps, so every machine finds the same schedule. search.py is the only caller, and checks the answer.
+ * of steps, so every machine finds the same schedule. annealing.py is the only caller, and checks the answer.
  */
 #define PY_SSIZE_T_CLEAN
 #define Py_LIMITED_API 0x030B0000
@@ -337,6 +337,7 @@ static PyObject *search(PyObject *module, PyObject *problem)
         s->tracker.encodings = encodings, s->tracker.cures = header->cures;
         s->tracker.overwrites = header->overwrites, s->tracker.store_empties = (uint32_t)header->store_empties;
         t->values = values;
+        t->costs = *(const Costs *)(pairs + 2 * header->pair_count);
         t->items = items, t->capacity = (int32_t)capacity;
         t->first_event = numbers, t->near_event = numbers + count, t->spill = numbers + 2 * count;
         s->marks = numbers + 3 * count, t->item_of = numbers + 5 * count;

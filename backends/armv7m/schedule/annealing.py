@@ -26,6 +26,7 @@ from maskc.backends.armv7m.instructions import (
     spill,
 )
 from maskc.backends.armv7m.schedule import _annealer
+from maskc.backends.armv7m.schedule.costs import packed_costs
 from maskc.backends.armv7m.schedule.live_ranges import fetching
 from maskc.backends.armv7m.target import Target
 from maskc.core.support import cache as disk
@@ -54,7 +55,7 @@ class _Cooling(NamedTuple):
 _ROUGH = _Cooling(True, 320, 170, 25, 170)
 _FINE = _Cooling(False, 200, 90, 100, 400)
 _FINE_HARDENED = _Cooling(False, 280, 110, 130, 500)
-_ROUGH_FROM = 500  # steps for each instruction; with fewer, the fine search could not mend what it undoes
+_ROUGH_FROM = 500  # steps for each instruction; with fewer, the fine search could not repair what it undoes
 
 
 def improve(code: list[Instruction], registers: int, target: Target, steps: int) -> list[Instruction]:
@@ -111,7 +112,7 @@ def _pack(
     steps: int,
     cooling: _Cooling,
 ) -> bytes:
-    """The structs `Header`, `Encoding`, `Value` and `Op`, then the pairs of values that share a group."""
+    """The structs `Header`, `Encoding`, `Value` and `Op`, the pairs of values that share a group, `Costs`."""
     model, hardened = target.model, target.model.has_transitions
     members = defaultdict(list)
     for value, number in numbers.items():
@@ -135,7 +136,7 @@ def _pack(
     for value in numbers:
         exposure, literal = value.exposure, value.literal
         origin = _LITERAL if literal is not None else _IN_MEMORY if value.home else _COMPUTED
-        fetch = len(load_constant("", literal)) if isinstance(literal, int) else 2
+        rematerialising = len(load_constant("", literal)) if isinstance(literal, int) else 2  # instructions
         blank = model.memory_overwrite and not exposure.domains
         words += [
             exposure.domains,
@@ -144,8 +145,8 @@ def _pack(
             exposure.age,
             origin,
             number_of(value.base),
-            fetch,
-            blank,
+            rematerialising * target.timing.alu,
+            blank * target.timing.store,
             *(encoding_of(i) for i in _round_trip(value)),
         ]
     made_at = {i.result: position for position, i in enumerate(code) if i.form is Form.LOAD}
@@ -172,9 +173,8 @@ def _pack(
     ]
     masks = array("Q", [word for each in encodings for word in each.packed(cells)])
     rest = array("I", [word & 0xFFFFFFFF for word in (*words, *pairs)])
-    return (
-        array("I", header).tobytes() + _cures(target.clears, tuple(cells)) + masks.tobytes() + rest.tobytes()
-    )
+    head = array("I", header).tobytes() + _cures(target.clears, tuple(cells))
+    return head + masks.tobytes() + rest.tobytes() + packed_costs(target.timing)
 
 
 def _final(i: Instruction) -> Instruction:

@@ -1,4 +1,4 @@
-/* What the annealer and the allocator both know: which values may meet, and what an encoding feeds. */
+/* What the annealer and the allocator both know: which values may meet, what an encoding feeds, and its cost. */
 #ifndef MASKC_EFFECT_H
 #define MASKC_EFFECT_H
 
@@ -7,7 +7,27 @@
 /* These match feeds.py. The first three are in registers. */
 enum { RESULT, OPERAND_A, OPERAND_B, SLOTS, SHIFTED = SLOTS, OLD, FED_SLOTS };
 enum { COMPUTES, LOADS, STORES };
-enum { NONE = 0 }; /* value 0 is anything public */
+enum { NONE = 0 };            /* value 0 is anything public */
+enum { MOST_REGISTERS = 14 }; /* room in the arrays; each problem says which of them it may use */
+
+/* In cycles, from the chip's `Timing` by way of costs.py. */
+typedef struct {
+    int32_t alu, load, store, load_overlap, store_overlap, address_stall;
+} Costs;
+
+/* Of a load or a store. It `waits` if the instruction before it makes its address. */
+static inline int32_t access_cycles(const Costs *c, int is_load, int follows_load, int waits)
+{
+    int32_t alone = is_load ? c->load : c->store;
+    if (!follows_load)
+        return alone + waits * c->address_stall;
+    return alone - !waits * (is_load ? c->load_overlap : c->store_overlap);
+}
+
+static inline int is_store_free_after_load(const Costs *c)
+{
+    return c->store_overlap >= c->store;
+}
 
 typedef struct {
     uint64_t meets[FED_SLOTS], stays[FED_SLOTS], empties; /* sets of cells */

@@ -1,4 +1,4 @@
-"""Turns scheduled code into stays, each a span of one value in one register, and gives spills their slots."""
+"""Finds the live ranges of scheduled code, and gives spills their slots."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -8,19 +8,21 @@ from maskc.backends.plan.exposure import ALL_INDICES
 
 
 @dataclass(eq=False)
-class Stay:
+class LiveRange:
+    """One value in one register, from where it is made or reloaded to its last read there."""
+
     value: Value
 
 
 @dataclass(eq=False)
-class Move:
-    """An instruction with the stays that it reads and starts."""
+class ScheduledOp:
+    """An instruction with the live ranges that it reads and starts."""
 
     instruction: Instruction
-    reads: dict[Value, Stay]
-    result: Stay | None
+    reads: dict[Value, LiveRange]
+    result: LiveRange | None
     reuses_operands: bool  # the result may take the register of one that dies here
-    dying: list[Stay] = field(default_factory=list)
+    dying: list[LiveRange] = field(default_factory=list)
 
 
 @dataclass
@@ -44,7 +46,7 @@ class SpillSlots:
 
 
 def fetching(reload: Instruction, slot: SpillSlot | None) -> Instruction:
-    """What a reload is in the end."""
+    """What a reload is in the end: a load, or the code that rematerialises a literal."""
     value = reload.result
     assert value is not None
     if value.literal is not None:
@@ -52,11 +54,11 @@ def fetching(reload: Instruction, slot: SpillSlot | None) -> Instruction:
     return replace(reload, form=Form.LOAD, memory=value.home or slot, size=value.size)
 
 
-def to_moves(code: list[Instruction], slots: SpillSlots, hardened: bool) -> list[Move]:
+def with_live_ranges(code: list[Instruction], slots: SpillSlots, hardened: bool) -> list[ScheduledOp]:
     last_reload = {i.result: i for i in code if i.form is Form.RELOAD}
-    stays: dict[Value, Stay] = {}
+    ranges: dict[Value, LiveRange] = {}
     spilled: dict[Value, SpillSlot] = {}
-    moves = []
+    ops = []
     for original in code:
         instruction, value, blank = original, original.result or original.operands[-1], False
         if original.form is Form.SPILL:
@@ -71,19 +73,19 @@ def to_moves(code: list[Instruction], slots: SpillSlots, hardened: bool) -> list
             instruction = fetching(original, spilled.get(value))
             if value in spilled and last_reload[value] is original:
                 slots.free[slots.pool_of(value)].append(spilled.pop(value))
-        reads = {operand: stays[operand] for operand in instruction.operands}
+        reads = {operand: ranges[operand] for operand in instruction.operands}
         if blank:
-            base = {instruction.a: stays[instruction.a]} if instruction.a else {}
-            moves.append(Move(replace(instruction, b=None, size=4), base, None, True))
+            base = {instruction.a: ranges[instruction.a]} if instruction.a else {}
+            ops.append(ScheduledOp(replace(instruction, b=None, size=4), base, None, True))
         if instruction.result:
-            stays[value] = Stay(value)
-        result = stays[value] if instruction.result else None
-        moves.append(Move(instruction, reads, result, not instruction.needs_spare(hardened)))
-    read_later: set[Stay] = set()
+            ranges[value] = LiveRange(value)
+        result = ranges[value] if instruction.result else None
+        ops.append(ScheduledOp(instruction, reads, result, not instruction.needs_spare(hardened)))
+    read_later: set[LiveRange] = set()
     needed = []
-    for move in reversed(moves):
-        if move.result is None or move.result in read_later:
-            move.dying = [stay for stay in move.reads.values() if stay not in read_later]
-            read_later.update(move.dying)
-            needed.append(move)
+    for op in reversed(ops):
+        if op.result is None or op.result in read_later:
+            op.dying = [each for each in op.reads.values() if each not in read_later]
+            read_later.update(op.dying)
+            needed.append(op)
     return needed[::-1]

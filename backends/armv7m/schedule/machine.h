@@ -10,10 +10,10 @@
 
 #include "effect.h"
 
-enum { REGISTERS = 14, LOW = 0xff, MOST_CELLS = 64 };
+enum { LOW = 0xff, MOST_CELLS = 64 };
 /* A cell is cleared before it could hold more, which also keeps the events of a proof linear. */
 enum { MOST_VALUES = 7, MOST_FEEDS = 64 };
-/* Prices. A store that only the default timing rules give for nothing has one, as has a 32-bit encoding. */
+/* Prices. A store that is free has one, since the pessimistic timing charges it, as has a wide encoding. */
 enum { CYCLE = 96, HIDDEN_STORE = 24, WIDE = 1 };
 
 /* These four match allocation.py. */
@@ -23,18 +23,18 @@ typedef struct {
 } Value;
 
 typedef struct {
-    uint32_t value[SHIFTED + 1], stay[SLOTS]; /* a stay is one span of a value in a register; 0 for none */
-    uint32_t dying, reuses_operands;          /* the slots whose stays end here */
-    uint32_t waits;                           /* its address is the result of the move before it */
+    uint32_t value[SHIFTED + 1], range[SLOTS]; /* the number of each live range; 0 for none */
+    uint32_t dying, reuses_operands;           /* the slots whose live ranges end here */
+    uint32_t waits;                            /* its address is the result of the op before it */
     uint32_t first_encoding, last_encoding, low_price, is_plain;
-} Move;
+} ScheduledOp;
 
 typedef struct {
     uint32_t encoding, targets, reads_public;
 } Clear;
 
 typedef struct {
-    uint8_t is_clear, choice; /* the number of the clear, or of the move's encoding */
+    uint8_t is_clear, choice; /* the number of the clear, or of the op's encoding */
     uint8_t target[2], public, unused[3];
 } Action;
 
@@ -44,6 +44,7 @@ typedef struct {
     const Encoding *encodings;
     const Clear *clears;
     uint32_t clear_count, cell_count, overwrites, all_registers;
+    Costs costs;
     size_t size; /* of a `Machine`, with the cells that are in use */
 } Rules;
 
@@ -53,10 +54,10 @@ typedef struct {
 } Cell;
 
 typedef struct {
-    uint32_t values[REGISTERS], stays[REGISTERS];
+    uint32_t values[MOST_REGISTERS], ranges[MOST_REGISTERS];
     uint32_t live, public;  /* sets of registers */
     uint32_t plain;         /* the public ones that hold no data, not even a share that is laid open */
-    uint32_t unit, is_move; /* of the last instruction */
+    uint32_t unit, is_op; /* of the last instruction */
     Cell cells[MOST_CELLS];
 } Machine;
 
@@ -106,56 +107,56 @@ static inline void empty(Machine *m, uint64_t cells)
     EACH_BIT(number, cells) m->cells[number] = (Cell){0};
 }
 
-static inline uint32_t register_of(const Machine *m, uint32_t stay)
+static inline uint32_t register_of(const Machine *m, uint32_t range)
 {
     uint32_t number = 0;
-    while (m->stays[number] != stay)
+    while (m->ranges[number] != range)
         number++;
     return number;
 }
 
-static inline uint32_t dying_registers(const Machine *m, const Move *move)
+static inline uint32_t dying_registers(const Machine *m, const ScheduledOp *op)
 {
     uint32_t found = 0;
-    EACH_BIT(slot, move->dying) found |= 1u << register_of(m, move->stay[slot]);
+    EACH_BIT(slot, op->dying) found |= 1u << register_of(m, op->range[slot]);
     return found;
 }
 
-static inline int operands_fit(const Machine *m, const Move *move, const Encoding *e)
+static inline int operands_fit(const Machine *m, const ScheduledOp *op, const Encoding *e)
 {
     EACH_BIT(slot, e->low & ~(1u << RESULT))
-        if (move->stay[slot] && !(LOW >> register_of(m, move->stay[slot]) & 1))
+        if (op->range[slot] && !(LOW >> register_of(m, op->range[slot]) & 1))
             return 0;
     return 1;
 }
 
-static inline uint64_t operand_clashes(const Rules *r, const Machine *m, const Move *move, const Encoding *e)
+static inline uint64_t
+operand_clashes(const Rules *r, const Machine *m, const ScheduledOp *op, const Encoding *e)
 {
     uint64_t found = 0;
     for (int slot = 0; slot < OLD; slot++)
-        found |= clashes(r, m, e, slot, move->value[slot]);
+        found |= clashes(r, m, e, slot, op->value[slot]);
     return found;
 }
 
-/* Whether the register must be made public before the move may write it. */
-static inline int is_in_the_way(const Rules *r, const Machine *m, const Move *move, const Encoding *e, uint32_t target)
+/* Whether the register must be made public before the op may write it. */
+static inline int
+is_in_the_way(const Rules *r, const Machine *m, const ScheduledOp *op, const Encoding *e, uint32_t target)
 {
     uint32_t old = m->values[target];
-    if (r->overwrites && !may_meet(r, old, move->value[RESULT]))
+    if (r->overwrites && !may_meet(r, old, op->value[RESULT]))
         return 1;
     for (int slot = 0; slot < OLD && e->meets[OLD] && !(m->live >> target & 1); slot++)
-        if (e->meets[OLD] & e->meets[slot] && !may_meet(r, old, move->value[slot]))
+        if (e->meets[OLD] & e->meets[slot] && !may_meet(r, old, op->value[slot]))
             return 1;
     return 0;
 }
 
-static inline int32_t price(const Machine *m, const Encoding *e, int waits)
+static inline int32_t price(const Rules *r, const Machine *m, const Encoding *e, int waits)
 {
-    int32_t wide = WIDE * (int32_t)e->is_wide, is_hidden = m->unit == LOADS && !waits;
-    if (e->unit == COMPUTES)
-        return wide + CYCLE;
-    int32_t stall = CYCLE * (waits && m->unit == COMPUTES);
-    return wide + stall + (e->unit == LOADS ? CYCLE * (2 - is_hidden) : is_hidden ? HIDDEN_STORE : CYCLE);
+    const Costs *c = &r->costs;
+    int32_t cycles = e->unit == COMPUTES ? c->alu : access_cycles(c, e->unit == LOADS, m->unit == LOADS, waits);
+    return WIDE * (int32_t)e->is_wide + (e->unit == STORES && !cycles ? HIDDEN_STORE : CYCLE * cycles);
 }
 
 static inline void set_register(Machine *m, uint32_t number, uint32_t value, uint32_t is_plain)
@@ -166,18 +167,18 @@ static inline void set_register(Machine *m, uint32_t number, uint32_t value, uin
 }
 
 /* Neither of these two checks anything. */
-static inline void run_move(Machine *m, const Move *move, const Encoding *e, uint32_t target)
+static inline void run_op(Machine *m, const ScheduledOp *op, const Encoding *e, uint32_t target)
 {
     empty(m, e->empties);
     for (int slot = 0; slot < OLD; slot++)
-        feed(m, e->stays[slot], move->value[slot]);
-    EACH_BIT(number, dying_registers(m, move)) m->stays[number] = 0, m->live &= ~(1u << number);
-    if (move->stay[RESULT]) {
+        feed(m, e->stays[slot], op->value[slot]);
+    EACH_BIT(number, dying_registers(m, op)) m->ranges[number] = 0, m->live &= ~(1u << number);
+    if (op->range[RESULT]) {
         feed(m, e->stays[OLD], m->values[target]);
-        set_register(m, target, move->value[RESULT], move->is_plain);
-        m->stays[target] = move->stay[RESULT], m->live |= 1u << target;
+        set_register(m, target, op->value[RESULT], op->is_plain);
+        m->ranges[target] = op->range[RESULT], m->live |= 1u << target;
     }
-    m->unit = (uint32_t)e->unit, m->is_move = 1;
+    m->unit = (uint32_t)e->unit, m->is_op = 1;
 }
 
 static inline void run_clear(const Rules *r, Machine *m, const Action *action)
@@ -189,7 +190,7 @@ static inline void run_clear(const Rules *r, Machine *m, const Action *action)
         feed(m, e->stays[OLD], m->values[action->target[i]]);
         set_register(m, action->target[i], NONE, 1);
     }
-    m->unit = (uint32_t)e->unit, m->is_move = 0;
+    m->unit = (uint32_t)e->unit, m->is_op = 0;
 }
 
 static inline int may_clear(const Rules *r, const Machine *m, const Action *action)
@@ -205,7 +206,7 @@ static inline int may_clear(const Rules *r, const Machine *m, const Action *acti
 }
 
 /* Carries out the action, unless two values would meet that must not. */
-static inline int try_action(const Rules *r, Machine *m, const Move *move, const Action *action)
+static inline int try_action(const Rules *r, Machine *m, const ScheduledOp *op, const Action *action)
 {
     if (action->is_clear) {
         if (!may_clear(r, m, action))
@@ -213,12 +214,12 @@ static inline int try_action(const Rules *r, Machine *m, const Move *move, const
         run_clear(r, m, action);
         return 1;
     }
-    const Encoding *e = &r->encodings[move->first_encoding + action->choice];
+    const Encoding *e = &r->encodings[op->first_encoding + action->choice];
     uint32_t target = action->target[0];
-    if (operand_clashes(r, m, move, e)
-        || (move->stay[RESULT] && (is_in_the_way(r, m, move, e, target) || clashes(r, m, e, OLD, m->values[target]))))
+    if (operand_clashes(r, m, op, e)
+        || (op->range[RESULT] && (is_in_the_way(r, m, op, e, target) || clashes(r, m, e, OLD, m->values[target]))))
         return 0;
-    run_move(m, move, e, target);
+    run_op(m, op, e, target);
     return 1;
 }
 

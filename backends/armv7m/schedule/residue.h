@@ -11,8 +11,8 @@
 
 #include "timeline.h"
 
-enum { CELLS = 8, MOST_STALE = 14 }; /* the first matches search.py */
-enum { HOPE = 1 }; /* clears that the rest of a recount may still save */
+enum { CELLS = 8 }; /* matches annealing.py */
+enum { HOPE = 1 }; /* cycles that the rest of a recount may still save */
 
 /* The fewest clears that empty some cells, and all that they empty. */
 typedef struct {
@@ -20,9 +20,9 @@ typedef struct {
 } Cure;
 
 typedef struct {
-    uint32_t cells[CELLS];      /* the last two values of each, the newer in the low half */
-    uint16_t stale[MOST_STALE]; /* dead values in free registers, those that fewest others may follow first */
-    int16_t stale_count, clean; /* `clean` free registers are public; it is negative while there are too few */
+    uint32_t cells[CELLS];          /* the last two values of each, the newer in the low half */
+    uint16_t stale[MOST_REGISTERS]; /* dead values in free registers, those that fewest others may follow first */
+    int16_t stale_count, clean;     /* `clean` free registers are public; it is negative while there are too few */
 } Residue;
 
 typedef struct {
@@ -83,7 +83,7 @@ static inline int pass_latches(const Tracker *k, const Timeline *t, const Item *
 {
     const Encoding *e = &k->encodings[x->op.encoding];
     int32_t result = x->op.value[RESULT], a = x->op.value[OPERAND_A + x->swapped], b = x->op.value[OPERAND_B - x->swapped];
-    if (e->unit == COMPUTES && t->items[x->prev].is_load) /* a clearing store is free here */
+    if (e->unit == COMPUTES && t->items[x->prev].is_load && is_store_free_after_load(&t->costs))
         empty(r, k->store_empties);
     uint64_t meets_b = e->meets[OPERAND_B] | e->meets[SHIFTED];
     uint32_t own = clashes(k, r, e->meets[RESULT], result);
@@ -194,7 +194,7 @@ static int recount(Tracker *k, Timeline *t, int32_t spare)
         for (; item != TAIL; item = t->items[item].next) {
             const Item *x = &t->items[item];
             int32_t clears = pass_latches(k, t, x, &r);
-            clears = k->overwrites ? pass_registers(k, t, x, &r, clears) : clears;
+            clears = t->costs.alu * (k->overwrites ? pass_registers(k, t, x, &r, clears) : clears);
             if ((added += clears - x->clears) > spare + HOPE)
                 return 0;
             k->recounts[count++] = (Recount){item, clears, r};

@@ -12,7 +12,7 @@
 
 #include "effect.h"
 
-/* These match search.py. */
+/* These match annealing.py. */
 enum { ALU, LOOKUP, LOAD, STORE, RELOAD, SPILL };
 enum { COMPUTED, IN_MEMORY, LITERAL };
 enum { JOURNAL = 1 << 16, SUSPECTS = 256, TOUCHED = 512 };
@@ -34,7 +34,7 @@ typedef struct {
     int32_t swapped, linked, prev, next, key;
     int32_t live; /* registers in use just before it */
     int32_t cycles, is_load;
-    int32_t clears, is_new; /* the clearing instructions that come before it; whether that is still unknown */
+    int32_t clears, is_new; /* the cycles of the clears before it; whether that is still unknown */
     int32_t event_prev[SLOTS], event_next[SLOTS]; /* an event is 4 * item + slot */
 } Item;
 
@@ -45,6 +45,7 @@ typedef struct {
 typedef struct {
     int32_t rough; /* count only reloads and spills, wherever they stand */
     int32_t registers, capacity;
+    Costs costs;
     const Value *values;
     Item *items;
     int32_t *first_event, *near_event, *spill, *item_of;
@@ -93,15 +94,15 @@ static inline int32_t cycles_of(const Timeline *t, const Item *x)
     const Item *before = &t->items[x->prev];
     int32_t form = x->op.form, cycles;
     if (t->rough)
-        return form == RELOAD ? 2 : form == SPILL;
+        return form == RELOAD ? t->costs.load : form == SPILL ? t->costs.store : 0;
     if (form == ALU) {
-        cycles = 1;
-    } else if (form == RELOAD && !x->is_load) {
+        cycles = t->costs.alu;
+    } else if (form == RELOAD && !x->is_load) { /* rematerialises a literal */
         cycles = t->values[x->op.value[RESULT]].fetch_cycles;
     } else {
         int32_t fresh = before->op.value[RESULT];
         int waits = fresh && (fresh == x->op.value[OPERAND_A] || (form == LOOKUP && fresh == x->op.value[OPERAND_B]));
-        cycles = x->is_load + (before->is_load ? waits : 1 + waits);
+        cycles = access_cycles(&t->costs, x->is_load, before->is_load, waits);
         if (form == SPILL)
             cycles += t->values[x->op.value[OPERAND_B]].spill_cycles;
     }

@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
+from maskc.core.chip.timing import M4_TIMING, Timing
 from maskc.core.support.errors import MaskcError
 from maskc.verify.machine.armv7m.decoder import Decoder
 from maskc.verify.machine.armv7m.instruction import CALLER_SAVED, LR, SP, WORD, Instruction
 from maskc.verify.machine.armv7m.semantics import execute
-from maskc.verify.machine.armv7m.timing import DEFAULT, Pair, TimingRules, cycles_by_address, cycles_of_pair
+from maskc.verify.machine.armv7m.timing import Pair, cycles_by_address, cycles_of_pair
 from maskc.verify.machine.concrete import Core
 from maskc.verify.machine.image import Image, Segment
 from maskc.verify.machine.memory import Memory
@@ -35,20 +36,22 @@ class CallRecord:
     stack_top: int  # the stack pointer on entry
     stack_bytes: int  # how far below that it went
     interrupts_off_cycles: int  # the longest stretch between setting PRIMASK and clearing it
+    timing: Timing = field(repr=False)  # the machine's
     _pairs: Mapping[Pair, int] = field(repr=False)
 
-    def cycles(self, rules: TimingRules = DEFAULT) -> int:
-        return sum(self.cycles_by_address(rules).values())
+    def cycles(self, timing: Timing | None = None) -> int:
+        """By the machine's timing, or by another."""
+        return sum(cycles_by_address(self._pairs, timing or self.timing).values())
 
-    def cycles_by_address(self, rules: TimingRules = DEFAULT) -> dict[int, int]:
-        return cycles_by_address(self._pairs, rules)
+    def cycles_by_address(self) -> dict[int, int]:
+        return cycles_by_address(self._pairs, self.timing)
 
 
 class Machine:
     """An image in memory. Memory and registers last from one call to the next, the dead stack included."""
 
-    def __init__(self, image: Image) -> None:
-        self.image = image
+    def __init__(self, image: Image, timing: Timing = M4_TIMING) -> None:
+        self.image, self._timing = image, timing
         self._decoder = Decoder(image)
         self._memory = Memory(
             [*image.segments, Segment(_STACK_TOP - _STACK_BYTES, bytes(_STACK_BYTES), True)]
@@ -56,7 +59,7 @@ class Machine:
         self._core = Core(self._memory)
         self._free = _HEAP
         self._host_functions: dict[int, HostFunction] = {}
-        self._price = cache(lambda first, second: sum(cycles_of_pair(first, second, DEFAULT)))
+        self._price = cache(lambda first, second: sum(cycles_of_pair(first, second, timing)))
         self._clock = 0  # the cycles of this call so far
         self._switches: list[int] = []  # the clock at each change of PRIMASK
 
@@ -113,7 +116,13 @@ class Machine:
         ends = [*self._switches[1::2], self._clock]
         longest = max((end - start for start, end in zip(self._switches[::2], ends, strict=False)), default=0)
         return CallRecord(
-            core.registers[0], instructions, stack_top, stack_top - core.lowest_sp, longest, pairs
+            core.registers[0],
+            instructions,
+            stack_top,
+            stack_top - core.lowest_sp,
+            longest,
+            self._timing,
+            pairs,
         )
 
     def _run(self, pairs: defaultdict[Pair, int], limit: int) -> int:

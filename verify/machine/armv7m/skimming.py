@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from maskc.core.chip.timing import M4_TIMING, Timing
 from maskc.verify.machine.armv7m.calls import Machine
 from maskc.verify.machine.armv7m.instruction import LR, SP, Instruction
 from maskc.verify.machine.armv7m.timing import Pair
@@ -32,9 +33,9 @@ class _Trace:
 
 
 class SkimmingMachine(Machine):
-    def __init__(self, image: Image, routines: Collection[int]) -> None:
+    def __init__(self, image: Image, routines: Collection[int], timing: Timing = M4_TIMING) -> None:
         """`routines` are the addresses of functions that return the same in every call, if anything."""
-        super().__init__(image)
+        super().__init__(image, timing)
         self._routines = frozenset(routines)
         self._known: dict[int, _Trace] = {}
         self._open = [_Trace()]  # the call itself, then each routine that is being stepped through

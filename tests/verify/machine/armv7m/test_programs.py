@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from unicorn import UC_HOOK_CODE, arm_const
 
-from maskc.verify.machine import DEFAULT, PESSIMISTIC, Image, Machine, Segment
+from maskc.core.chip.timing import M4_TIMING
+from maskc.verify.machine import Image, Machine, Segment
 from support import SHARED, needs_shared
 from support.thumb import link, load_unicorn
 
@@ -51,5 +52,7 @@ def test_cycles_equal_those_of_m4cycles(image):
     ours, theirs = Machine(image), yardstick["Machine"](image.path)
     for function in FUNCTIONS:
         run, expected = ours.call(function, ours.allocate(DATA)), theirs.call(function, theirs.alloc(DATA))
-        assert run.cycles(DEFAULT) == expected.cycles, function
-        assert run.cycles(PESSIMISTIC) == expected.recost(yardstick["Rules"](str_after_ldr=False)), function
+        assert run.cycles() == expected.cycles, function
+        assert run.cycles(M4_TIMING.pessimistic) == expected.recost(
+            yardstick["Rules"](str_after_ldr=False)
+        ), function

@@ -6,7 +6,8 @@ from itertools import product
 
 import pytest
 
-from maskc.verify.machine import DEFAULT, PESSIMISTIC, Machine
+from maskc.core.chip.timing import M4_TIMING
+from maskc.verify.machine import Machine
 from support import SHARED, needs_shared
 from support.thumb import assemble
 
@@ -48,13 +49,13 @@ def test_counted_sequences(runs, body, cycles):
 
 
 def test_pessimistic_rules_charge_for_a_store_after_a_load_and_nothing_else(runs):
-    extra = {body: run.cycles(PESSIMISTIC) - run.cycles() for body, run in runs.items()}
+    extra = {body: run.cycles(M4_TIMING.pessimistic) - run.cycles() for body, run in runs.items()}
     assert {body: cycles for body, cycles in extra.items() if cycles} == {"ldr r2, [r0]; str r2, [r0, #4]": 1}
 
 
-@pytest.mark.parametrize("rule", [field.name for field in fields(DEFAULT)])
+@pytest.mark.parametrize("rule", [field.name for field in fields(M4_TIMING)])
 def test_every_rule_counts(runs, rule):
-    without = replace(DEFAULT, **{rule: 0})
+    without = replace(M4_TIMING, **{rule: 0})
     assert any(run.cycles(without) != run.cycles() for run in runs.values())
 
 
