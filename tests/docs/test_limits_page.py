@@ -1,4 +1,4 @@
-"""docs/limits.md agrees with the code."""
+"""docs/reference/limits.md agrees with the code."""
 
 import re
 
@@ -24,7 +24,7 @@ from maskc.verify.random_probing import failing_sets as random_probing
 from maskc.verify.random_probing import leak_rate
 from support import ROOT
 
-PAGE = (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/reference/limits.md").read_text(encoding="utf-8")
 
 # By the words that a row begins with.
 OF_PROGRAMS = {

@@ -1,4 +1,4 @@
-"""The README's and the tutorial's commands, run as written outside the checkout, and the manual's links."""
+"""The manual's commands, run as written outside the checkout, and its links."""
 
 import re
 
@@ -9,22 +9,34 @@ from support import ROOT
 from support.manual import blocks, follow
 from support.shell import run_shell
 
-README, TUTORIAL = ((ROOT / name).read_text() for name in ("README.md", "docs/tutorial.md"))
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+README, INDEX, TUTORIAL = (ROOT / name for name in ("README.md", "docs/README.md", "docs/guide/tutorial.md"))
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+PAGES = [README, ROOT / "CHANGELOG.md", *MANUAL]
+FOLLOWED = [README, TUTORIAL, ROOT / "docs/proofs/gadgets.md"]
 
 
-@pytest.mark.parametrize("text", [README, TUTORIAL], ids=["README", "tutorial"])
-def test_the_commands_print_what_the_page_says(tmp_path, text):
+def name(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+@pytest.mark.parametrize("page", [*FOLLOWED[:2], pytest.param(FOLLOWED[2], marks=pytest.mark.full)], ids=name)
+def test_the_commands_print_what_the_page_says(tmp_path, page):
+    text = page.read_text()
     assert follow(text, tmp_path) == len(re.findall(r"^\$ ", text, re.MULTILINE)) > 0
 
 
+def test_every_page_with_a_console_is_followed():
+    assert {page for page in PAGES if "console" in dict(blocks(page.read_text()))} == set(FOLLOWED)
+
+
 def test_the_demo_prints_the_ciphertext_of_fips_197():
-    assert "make demo" in README
+    assert "make demo" in README.read_text()
     assert "\n69c4e0d86a7b0430d8cdb78070b4c55a\n" in run_shell("make demo", ROOT)
 
 
 def test_the_tutorials_cipher_is_the_bundled_one():
-    assert dict(blocks(TUTORIAL))["text file=skinny.mask"] == (ROOT / "dsl/examples/skinny.mask").read_text()
+    cipher = dict(blocks(TUTORIAL.read_text()))["text file=skinny.mask"]
+    assert cipher == (ROOT / "dsl/examples/skinny.mask").read_text()
 
 
 @pytest.mark.parametrize("lines", ["$ echo 1\n2", "$ echo 1", "$ false", "$ echo 1 2\n... 3"])
@@ -48,11 +60,16 @@ def links(page):
             yield (page.parent / path).resolve() if path else page, anchor
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name)
 def test_every_link_leads_somewhere(page):
     broken = [(to, at) for to, at in links(page) if not to.exists() or (at and at not in anchors(to))]
     assert not broken
 
 
-def test_the_readme_lists_every_page():
-    assert set(PAGES[1:]) <= {to for to, _ in links(PAGES[0])}
+def test_the_index_lists_every_page():
+    assert INDEX in {to for to, _ in links(README)}
+    assert set(MANUAL) - {INDEX} <= {to for to, _ in links(INDEX)}
+
+
+def test_the_guide_is_short():
+    assert 0 < sum(len(page.read_text().split()) for page in ROOT.glob("docs/guide/*.md")) <= 9000
