@@ -26,7 +26,7 @@ test-full: tools-for-test-full $(VENV)/.has-dev-tools lint
 bench: tools-for-demo $(VENV)/.has-dev-tools
 	$(BIN)/python -m benchmarks.performance
 
-# Rewrites the plots and tables of docs/findings.md.
+# Rewrites the plots and tables of docs/results/findings.md.
 findings: tools-for-demo $(VENV)/.has-dev-tools
 	$(BIN)/python -m benchmarks.findings
 

@@ -1,11 +1,11 @@
-"""The comparison of Grosso, Standaert and Faust, redrawn for the Cortex-M4 in docs/comparison.md."""
+"""The comparison of Grosso, Standaert and Faust, redrawn for the Cortex-M4 in docs/results/comparison.md."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import maskc
 
-FIGURE = Path(__file__).parent.parent / "docs" / "comparison.svg"
+FIGURE = Path(__file__).parent.parent / "docs/results/comparison.svg"
 ORDERS = range(1, 11)
 PRICES = (0, 10)  # of a random byte, in cycles
 WIDTHS = (2, 4, 8, 16)

@@ -1,4 +1,4 @@
-"""The rows of the table in docs/performance.md, their limits, and how one is measured."""
+"""The rows of the table in docs/results/performance.md, their limits, and how one is measured."""
 
 import json
 from dataclasses import dataclass

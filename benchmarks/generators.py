@@ -1,4 +1,4 @@
-"""Prints the table of docs/boards.md: what the sources of masks cost on the cycle model.
+"""Prints the table of docs/results/performance.md: what the sources of masks cost on the cycle model.
 
 The hardware generator is taken to have a word ready at every poll, and its registers to read as fast as RAM.
 """

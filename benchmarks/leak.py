@@ -1,4 +1,4 @@
-"""Runs `maskc leak` on the bitsliced AES, and rewrites the tables and the plot of docs/leak.md. Linux only.
+"""Runs `maskc leak` on the bitsliced AES, and rewrites docs/results/leakage.md. Linux only.
 
 It fails if a campaign does not end as it should. Times mean something only on an idle machine.
 """
@@ -20,7 +20,7 @@ import psutil
 from benchmarks.compile_time import hardware
 from benchmarks.page import MARKED, markdown_table, with_texts
 
-PAGE = Path(__file__).parent.parent / "docs" / "leak.md"
+PAGE = Path(__file__).parent.parent / "docs/results/leakage.md"
 _POLL_SECONDS = 0.1
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from benchmarks import comparison, schemes
 from benchmarks.cycles import ROWS, Row
 
-PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
+PAGE = Path(__file__).parent.parent / "docs/results/performance.md"
 PAGES = (PAGE, PAGE.with_name("comparison.md"))
 MARKED = re.compile(r"(?s)(<!-- (\w+) -->\n).*?(<!-- end of \2 -->)")
 

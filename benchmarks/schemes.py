@@ -1,4 +1,4 @@
-"""The rows of docs/performance.md for the other schemes and the modes, with their limits."""
+"""The rows of docs/results/performance.md for the other schemes and the modes, with their limits."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any

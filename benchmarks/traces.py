@@ -1,4 +1,4 @@
-"""CPU time of the trace simulator on one core, for the table in docs/traces.md."""
+"""CPU time of the trace simulator on one core, for the table in docs/results/tools.md."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""The compiler's stages in order, from a source file to kernels. docs/architecture.md walks through them.
+"""The compiler's stages in order, from a source file to kernels. See docs/reference/architecture.md.
 
 Each kernel goes through alone, so its code does not depend on what else is compiled with it.
 """

@@ -26,7 +26,7 @@ class Property(Enum):
     # NI with a public output: on valid codewords, any t probes together with all output wires can be
     # simulated from at most t shares of each input and the decoded results.
     NIO = "nio"
-    # The chunk notions of packed multiplication; docs/gadgets.md defines them. With I the inputs are
+    # The chunk notions of packed multiplication; docs/proofs/gadgets.md defines them. With I the inputs are
     # bundles and the outputs packed, with O the reverse, and with neither both are bundles.
     CNI = "cni"
     CSNI = "csni"

@@ -1,4 +1,4 @@
-"""What the commands do, as functions. `maskc` exports them; docs/python-api.md is their manual."""
+"""What the commands do, as functions. `maskc` exports them; docs/reference/python-api.md is their manual."""
 
 import logging
 from collections.abc import Mapping, Sequence

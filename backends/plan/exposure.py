@@ -1,6 +1,6 @@
 """Which values may follow one another in a register, a latch or a bus, from what each depends on.
 
-docs/higher-orders.md shows why a transition between two such values is no worse than one probe.
+docs/proofs/higher-orders.md shows why a transition between two such values is no worse than one probe.
 """
 
 from __future__ import annotations

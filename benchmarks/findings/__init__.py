@@ -1,4 +1,4 @@
-"""The experiments of docs/findings.md, one module each.
+"""The experiments of docs/results/findings.md, one module each.
 
 A pair of markers on the page names a module, which has three functions:
 
@@ -17,7 +17,7 @@ from typing import Any
 
 from benchmarks.page import MARKED, with_texts
 
-PAGE = Path(__file__).parents[2] / "docs" / "findings.md"
+PAGE = Path(__file__).parents[2] / "docs/results/findings.md"
 
 
 def names() -> list[str]:

@@ -1,4 +1,4 @@
-"""`make findings`: repeats the papers' experiments, and rewrites the plots and tables of docs/findings.md."""
+"""`make findings`: repeats the papers' experiments, and rewrites docs/results/findings.md."""
 
 import argparse
 import json

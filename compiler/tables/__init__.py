@@ -1,1 +1,1 @@
-"""Turns look-ups at a secret index into circuits that can be masked. docs/tables.md describes the forms."""
+"""Turns look-ups at a secret index into circuits that can be masked. See docs/reference/language.md."""

@@ -22,7 +22,7 @@ SOURCE_STACK_BYTES = 148
 
 
 class Tap(Enum):
-    """What an instruction can feed to a latch, in the order in which it does. docs/model.md defines each."""
+    """What an instruction can feed to a latch, in that order. docs/reference/formats.md defines each."""
 
     PC = "pc"
     NAMED = "named"
@@ -44,7 +44,7 @@ class Tap(Enum):
 
 
 class Group(Enum):
-    """Instructions that feed alike. docs/model.md lists those of each."""
+    """Instructions that feed alike. docs/reference/formats.md lists those of each."""
 
     REGISTERS = "registers"
     IMMEDIATE = "immediate"

@@ -1,4 +1,4 @@
-"""Reads a leakage model from its TOML file. docs/model.md gives both formats.
+"""Reads a leakage model from its TOML file. docs/reference/formats.md gives both formats.
 
 Whatever is missing or unknown is an error: a row that was ignored would make a weaker model, and so a wrong
 `secure`.

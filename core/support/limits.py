@@ -1,4 +1,4 @@
-"""The sizes past which a program is refused. docs/limits.md lists them."""
+"""The sizes past which a program is refused. docs/reference/limits.md lists them."""
 
 SOURCE_BYTES = 1 << 20  # of one file
 FILES = 64  # reached through `use`

@@ -1,1 +1,1 @@
-"""Attacks on a named intermediate, to measure how many traces a build withstands. See docs/attack.md."""
+"""Attacks on a named intermediate: how many traces a build withstands. See docs/reference/lab/attack.md."""

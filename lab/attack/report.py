@@ -24,7 +24,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Attack:
-    """docs/attack.md explains the fields."""
+    """docs/reference/lab/attack.md explains the fields."""
 
     function: str
     intermediate: str

@@ -1,4 +1,4 @@
-"""Traces in .npy files, from a board or from `maskc traces`. docs/traces.md describes the folder."""
+"""Traces in .npy files, from a board or from `maskc traces`. docs/reference/formats.md has the folder."""
 
 import hashlib
 import json

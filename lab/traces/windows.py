@@ -1,4 +1,4 @@
-"""Finds the steps of a recording that a window names. docs/traces.md lists the ways to name one."""
+"""Finds the steps of a recording that a window names. docs/reference/lab/traces.md lists the forms."""
 
 import re
 from collections.abc import Iterator

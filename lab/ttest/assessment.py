@@ -43,7 +43,7 @@ class Statistic:
 
 @dataclass(frozen=True)
 class Scope:
-    """What the traces are of, which they do not show themselves. docs/leak.md explains the fields."""
+    """What the traces are of, which they do not show themselves. See docs/reference/lab/leak.md."""
 
     masking_order: int | None = None
     window: str | None = None

@@ -33,7 +33,7 @@ class Tile(NamedTuple):
 
 @dataclass(frozen=True)
 class Pairing:
-    """Which pairs are tested. docs/leak.md explains the fields."""
+    """Which pairs are tested. docs/reference/lab/leak.md explains the fields."""
 
     all: bool
     within: int | None = None

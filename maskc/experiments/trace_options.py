@@ -1,4 +1,4 @@
-"""How traces are made or read: what `traces`, `leak` and `attack` share. docs/traces.md explains each."""
+"""How traces are made or read, for `traces`, `leak` and `attack`. See docs/reference/lab/traces.md."""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -23,7 +23,7 @@ _MOST_SKIMMED_INSTRUCTIONS = 1 << 48
 
 @dataclass(frozen=True)
 class Cost:
-    """docs/commands.md says what each figure counts."""
+    """docs/reference/commands.md says what each figure counts."""
 
     function: str
     cycles: int

@@ -29,7 +29,7 @@ class LineCost:
 
 @dataclass(frozen=True)
 class Profile:
-    """The kinds add up to the cycles of the call, and so do the lines. docs/commands.md explains both."""
+    """The kinds add up to the cycles of the call, and so do the lines. See docs/reference/commands.md."""
 
     kinds: dict[str, int]
     lines: list[LineCost]  # the dearest first

@@ -1,1 +1,1 @@
-"""Modes of operation: a C API over the kernels of a cipher. docs/modes.md is the manual."""
+"""Modes of operation: a C API over the kernels of a cipher. docs/reference/modes.md is the manual."""

@@ -14,7 +14,7 @@ LONGEST_MESSAGE = 16384  # the model runs some hundred thousand cycles a second
 
 @dataclass(frozen=True)
 class MessageCost:
-    """docs/modes.md says what each figure counts."""
+    """docs/reference/modes.md says what each figure counts."""
 
     mode: str
     scheme: str

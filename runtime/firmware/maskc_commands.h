@@ -1,4 +1,4 @@
-/* The commands that both versions of SimpleSerial carry. docs/chipwhisperer.md is their manual. */
+/* The commands that both versions of SimpleSerial carry. docs/reference/firmware.md is their manual. */
 #ifndef MASKC_COMMANDS_H
 #define MASKC_COMMANDS_H
 

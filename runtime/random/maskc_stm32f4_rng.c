@@ -1,4 +1,4 @@
-/* Follows the chapters on the RNG in ST's reference manuals; docs/boards.md says which for what. */
+/* Follows the chapters on the RNG in ST's reference manuals; docs/reference/firmware.md says which for what. */
 #include "maskc_stm32f4_rng.h"
 #include "maskc_clean_return.h"
 

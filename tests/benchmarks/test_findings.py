@@ -1,4 +1,4 @@
-"""docs/findings.md shows what was recorded."""
+"""docs/results/findings.md shows what was recorded."""
 
 import maskc
 from benchmarks import findings

@@ -40,4 +40,4 @@ def test_the_tutorial_works_from_a_wheel(tmp_path):
     run(sys.executable, "-m", "venv", "venv", folder=tmp_path)
     run(tmp_path / "venv/bin/pip", "install", "--quiet", f"{built_wheel(tmp_path)}[lab]", folder=tmp_path)
     (tmp_path / "work").mkdir()
-    assert follow((ROOT / "docs/tutorial.md").read_text(), tmp_path / "work", tmp_path / "venv/bin") > 0
+    assert follow((ROOT / "docs/guide/tutorial.md").read_text(), tmp_path / "work", tmp_path / "venv/bin") > 0

@@ -171,7 +171,7 @@ def test_cpp_calls_the_c_functions(apis, tmp_path):
 
 
 def test_the_example_in_the_manual_encrypts(tmp_path):
-    example = re.search(r"```c\n(.*?)```", (ROOT / "docs/c-api.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```c\n(.*?)```", (ROOT / "docs/reference/c-api.md").read_text(), re.DOTALL)[1]
     main = """
         #include <stdio.h>
         #include "maskc_insecure_test_rng.h"

@@ -1,1 +1,1 @@
-"""Whether a program's gadgets compose. docs/security.md gives the argument."""
+"""Whether a program's gadgets compose. docs/proofs/composition.md gives the argument."""

@@ -1,6 +1,6 @@
 """Proofs about one gadget: its security against probes, and the function that it computes.
 
-docs/gadgets.md gives the definitions and the argument. From the top down, `checker` runs a `search` (or,
+docs/proofs/gadgets.md has the definitions and the argument. From the top down, `checker` runs a `search` (or,
 where masks are scaled by constants, `dependent_sets`) over the `probes`. A notion, from `notions`, `chunks`,
 `lanes`, `free_sni` or `public_output`, judges each set from the input shares that it `needs`. Those come
 from `elimination` and `resampling` on whole `words`, then on `bits`, then from a `distribution`.

@@ -1,6 +1,6 @@
 """Security when every wire leaks with a probability p.
 
-docs/random-probing.md gives the definitions and the argument. `checker` turns a notion into choices of
+docs/proofs/random-probing.md gives the definitions and the argument. `checker` turns a notion into choices of
 output shares, `counting` and enumerator.c walk through the wire sets, and the `judges` decide the hard ones.
 `failures` holds the coefficients, and the probabilities that follow from them.
 """

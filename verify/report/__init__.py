@@ -1,4 +1,4 @@
-"""The report on a program, and its three forms. docs/report.md says how to read it.
+"""The report on a program, and its three forms. docs/reference/report.md says how to read it.
 
 model       the report as data, which is also its JSON
 wording     what it says of the model, the assumptions and the rules

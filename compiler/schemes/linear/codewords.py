@@ -20,7 +20,9 @@ from maskc.core.task import Job, MixTerm, Task
 _WIDEST_FIELD = 8
 _BYTE_FIELD = Field(8, 0x11B)  # in which a secret `u8` is encoded
 _SHARE_WISE = "each wire depends on one share index only"
-_ITERATED = "one of its order + 1 rounds is not probed, and makes the codeword uniform (docs/schemes.md)"
+_ITERATED = (
+    "one of its order + 1 rounds is not probed, and makes the codeword uniform (docs/proofs/schemes.md)"
+)
 
 
 class LinearScheme(Scheme):

@@ -22,7 +22,9 @@ from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.task import Job, Task
 
-_RESHARED = "a row that is not probed is encoded afresh, and seen at `order` shares at most (docs/schemes.md)"
+_RESHARED = (
+    "a row that is not probed is encoded afresh, and seen at `order` shares at most (docs/proofs/schemes.md)"
+)
 
 
 class ResharingScheme(LinearScheme):

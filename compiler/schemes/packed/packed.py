@@ -31,7 +31,8 @@ from maskc.core.task import Job, Task
 
 _DEFAULT_WIDTH, _MOST_WIDTH = 8, 16
 _LANE_WISE = (
-    "only an output or an input holds an input share, and any `order` outputs are uniform (docs/packed.md)"
+    "only an output or an input holds an input share, and any `order` outputs are uniform "
+    "(docs/proofs/schemes.md)"
 )
 
 

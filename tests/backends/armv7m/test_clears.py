@@ -70,7 +70,7 @@ def test_every_access_that_moves_a_share_names_its_width(tmp_path):
 @needs_arm
 def test_the_manuals_model_can_be_hardened_for(tmp_path):
     (tmp_path / "m.toml").write_text(
-        re.search(r"(?s)```toml\n(.*?)```", (ROOT / "docs/model.md").read_text())[1]
+        re.search(r"(?s)```toml\n(.*?)```", (ROOT / "docs/reference/formats.md").read_text())[1]
     )
     source = function("(a: secret W, b: secret W) -> secret W", "a * b") + "field W = GF(2^9, 0x211)"
     test_hardened_code_is_proved_in_its_model(

@@ -46,7 +46,7 @@ def test_compile_writes_all_that_a_program_needs(cli):
     }
     assert len(products) == 2
 
-    manual = Path(__file__).parents[3] / "docs" / "modes.md"
+    manual = Path(__file__).parents[3] / "docs/reference/modes.md"
     example = manual.read_text().split("```c\n")[1].split("```")[0]
     Path("out/example.c").write_text(
         example.replace("aes_gcm", "own_gcm").replace("128", "192").replace("key[16]", "key[24]")

@@ -1,4 +1,4 @@
-"""Proves a compiled kernel secure at any order, gadget by gadget. docs/higher-orders.md gives the argument.
+"""Proves a compiled kernel secure at any order, gadget by gadget. See docs/proofs/higher-orders.md.
 
 words, meanings   a normal form, in which machine values and the wires of the graph are compared
 wiring            the compiler's graph, checked and evaluated on the binary's inputs

@@ -33,13 +33,13 @@ from maskc.verify.machine import Image
 _MOST_ENUMERATED_SHARES = 5
 _ARGUMENT = (
     "Each event was tied to a share index or a gadget, and each gadget checked against its events. That "
-    "this is enough is argued in docs/higher-orders.md."
+    "this is enough is argued in docs/proofs/higher-orders.md."
 )
 _BY_ARGUMENT = (
-    "by the argument for gadgets in cell form (docs/higher-orders.md): "
+    "by the argument for gadgets in cell form (docs/proofs/higher-orders.md): "
     f"sets of probes are enumerated up to {_MOST_ENUMERATED_SHARES} shares only"
 )
-_BY_CELLS = "by the argument for draws of one cell (docs/higher-orders.md)"
+_BY_CELLS = "by the argument for draws of one cell (docs/proofs/higher-orders.md)"
 
 
 def check_gadgetwise(

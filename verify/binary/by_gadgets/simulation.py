@@ -4,7 +4,7 @@ For each set K of probed indices and set P of local probes, with |K| + |P| at mo
   * some k of the probes, k > 0, are determined by the domains of K and of at most k more indices; or
   * the view can be simulated from the input shares K and |P| more of each operand, and leaves the outputs
     outside K uniform but for their sum.
-docs/higher-orders.md says why that is enough, and why a gadget in `has_cell_form` has it at every order.
+docs/proofs/higher-orders.md says why that suffices, and why `has_cell_form` gives it at every order.
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,6 @@
 """Reading the gadget files of IronMask and VRAPS (`.sage`), in characteristic 2.
 
-A line that could mean two things is refused, never guessed at. docs/gadgets.md describes the format.
+A line that could mean two things is refused, never guessed at. docs/reference/formats.md has the format.
 """
 
 import re

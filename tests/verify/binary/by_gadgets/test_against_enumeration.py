@@ -1,4 +1,4 @@
-"""Holds the argument of docs/higher-orders.md against a checker that tries every pair of probes."""
+"""Holds the argument of docs/proofs/higher-orders.md against a checker that tries every pair of probes."""
 
 import random
 import re
