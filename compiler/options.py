@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from maskc.compiler.schemes.registry import make_scheme
+from maskc.compiler.schemes.registry import SCHEMES, make_scheme
 from maskc.core.chip.chip import Chip
 from maskc.core.chip.leakage import VALUE, LeakageModel
 from maskc.core.chip.model_file import load_model
@@ -60,7 +60,13 @@ class Options:
         scheme = make_scheme(self.scheme, None if self.order is _UNSTATED else self.order)
         object.__setattr__(self, "order", scheme.order)
         load_model(self.model)
-        check_flags(scheme.name, self.leak_rate, self.security)
+        if not scheme.level_key and (self.leak_rate, self.security) != (None, None):
+            flag = "security" if self.leak_rate is None else "leak-rate"
+            able = " or ".join(name for name, each in SCHEMES.items() if each.level_key)
+            raise MaskcError(
+                f"--{flag} needs --scheme {able}: `{scheme.name}` has no bound in the random-probing model"
+            )
+        check_flags(self.leak_rate, self.security)
         if self.leak_rate is not None:
             object.__setattr__(self, "leak_rate", parse_rate(self.leak_rate))
 

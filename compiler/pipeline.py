@@ -23,7 +23,6 @@ from maskc.compiler.passes.circuit.simplify import Simplify
 from maskc.compiler.passes.circuit.word_packing.pack_words import PackWords, has_narrow_products, is_better
 from maskc.compiler.passes.gadget.bind import BindGadgets, PlaceRefreshes
 from maskc.compiler.passes.gadget.expand import ExpandGadgets
-from maskc.compiler.passes.gadget.mending import plan_mending
 from maskc.compiler.passes.gadget.peel import PeelFunctions
 from maskc.compiler.passes.gadget.powers import ExpandPowers
 from maskc.compiler.passes.gadget.refresh_placement import plan_refreshes
@@ -45,7 +44,7 @@ from maskc.core.netlist import Netlist
 from maskc.core.rewrites import RewriteLog
 from maskc.core.support.errors import Location, MaskcError, SourceError
 from maskc.core.task import Job
-from maskc.verify.composition.rules import Judgement, judge
+from maskc.verify.composition import Judgement
 
 STAGES = ("circuit", "gadget", "scheme", "share")
 # With --optimize speed: the operations that a kernel may grow to by inlining functions, and gadgets,
@@ -89,16 +88,16 @@ def bind(module: ModuleOp, scheme: Scheme, refresh: str = "auto") -> Masked:
     if Job.POW not in scheme.native_jobs:
         _apply(module, ExpandPowers(log, scheme.chain))
     graph = build_graph(_apply(module, *scheme.rewriting_passes(log), *scheme.grouping_passes()), scheme)
-    judgement = judge(graph)
-    while refresh == "auto" and (mending := plan_mending(judgement.findings)):
-        graph = build_graph(_apply(module, *mending), scheme)
-        judgement = judge(graph)
+    judgement = scheme.rule.judge(graph)
+    while refresh == "auto" and (repairs := scheme.repairs(judgement.findings)):
+        graph = build_graph(_apply(module, *repairs), scheme)
+        judgement = scheme.rule.judge(graph)
     changes = list(scheme.finishing_passes())
     if judgement.findings and refresh == "auto":
         changes.insert(0, PlaceRefreshes(plan_refreshes(graph, judgement.findings)))
     if changes:
         graph = build_graph(_apply(module, *changes), scheme)
-        judgement = judge(graph)
+        judgement = scheme.rule.judge(graph)
     return Masked(_apply(module, BindGadgets(scheme)), graph, judgement, log)
 
 

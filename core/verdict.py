@@ -1,9 +1,37 @@
-"""The three answers that every check can give."""
+"""The three answers that every check can give, and what an answer rests on."""
 
+from dataclasses import dataclass
 from enum import Enum
+
+KINDS_OF_BASIS = ("checked", "theorem", "argument", "none")
 
 
 class Verdict(Enum):
     SECURE = "secure"  # only with a proof
     INSECURE = "insecure"  # only with a witness
     UNPROVEN = "unproven"  # always with the reason
+
+
+class Basis(Enum):
+    """What a statement rests on."""
+
+    ENUMERATION = "enumeration"
+    SHARE_WISE = "share-wise"
+    THEOREM = "theorem"  # published
+    ARGUMENT = "argument"  # our own, which nobody has reviewed
+    ALGEBRA = "algebra"
+    Z3 = "z3"
+    NONE = "none"  # it is not established
+
+    @property
+    def kind(self) -> str:
+        """One of `KINDS_OF_BASIS`."""
+        return self.value if self.value in KINDS_OF_BASIS else "checked"
+
+
+@dataclass(frozen=True)
+class Proof:
+    property: str  # `function`, or a security property
+    order: int | None
+    basis: Basis
+    detail: str

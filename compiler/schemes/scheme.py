@@ -6,9 +6,8 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum
 from functools import cached_property
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from xdsl.passes import ModulePass
 
@@ -20,23 +19,16 @@ from maskc.core.gadget import Claim, Gadget
 from maskc.core.rewrites import RewriteLog
 from maskc.core.sharing import Sharing
 from maskc.core.support.errors import MaskcError
+from maskc.core.support.run import Run
 from maskc.core.task import Job, Task
+
+if TYPE_CHECKING:
+    from maskc.core.graph import GadgetGraph
+    from maskc.verify.composition import CompositionRule, Finding
 
 _NUMBER = re.compile(r"[0-9]{1,9}|0[xX][0-9a-fA-F]{1,8}")
 
 Shares = list[Value]
-
-
-class Rule(Enum):
-    """How a scheme's gadgets compose; verify/composition has a module for each."""
-
-    UNMASKED = "unmasked"
-    PROPAGATION = "propagation"  # NI and SNI gadgets, over any encoding
-    TIGHT = "tight"  # free-SNI gadgets and share-wise linear maps, over Boolean shares
-    PINI = "pini"
-    CHUNKS = "chunks"  # propagation through packings and their products
-    WHOLE = "whole"  # propagation places the refreshes, and the function is then checked as one circuit
-    EXPANSION = "expansion"  # nested SNI gadgets, with no sharing read twice
 
 
 def numbers_in(key: str, text: str) -> tuple[int, ...]:
@@ -56,6 +48,7 @@ class Scheme(ABC):
     choices: ClassVar[Mapping[str, Sequence[str]]] = {}  # keys with a few values, the default first
     numeric_keys: ClassVar[Sequence[str]] = ()  # keys that take numbers; in `options` only if given
     packs_words: ClassVar[bool] = False  # whether narrow bitwise work may share a word, priced as under ISW
+    level_key: ClassVar[str] = ""  # if it has a bound in the random-probing model, the key that tightens it
     native_jobs: ClassVar[frozenset[Job]] = frozenset(Job) - {Job.POW}  # the rest are rewritten to these
 
     order: int
@@ -108,12 +101,7 @@ class Scheme(ABC):
 
     @property
     @abstractmethod
-    def rule(self) -> Rule: ...
-
-    @property
-    def multiplies_related(self) -> bool:
-        """Whether it has a gadget for a `related` product, which then claims JOINT_SNI."""
-        return False
+    def rule(self) -> CompositionRule: ...
 
     @property
     def has_domains(self) -> bool:
@@ -169,9 +157,17 @@ class Scheme(ABC):
         """Run on the gadget dialect before refreshes are placed, to fill the lanes of codewords."""
         return ()
 
+    def repairs(self, findings: Sequence[Finding]) -> Sequence[ModulePass]:
+        """Passes that answer some of its rule's findings more cheaply than refreshes would."""
+        return ()
+
     def finishing_passes(self) -> Sequence[ModulePass]:
         """Run after refreshes are placed. The rule then judges the result."""
         return ()
+
+    def level_for(self, exports: Mapping[str, GadgetGraph], rate: float, bits: int, run: Run) -> int:
+        """The least value of `level_key` that bounds failure by 2^-bits at a leak rate, or else the most."""
+        raise NotImplementedError(f"`{self.name}` has a `level_key`, so it must pick a level")
 
     @abstractmethod
     def define(self, task: Task) -> Gadget:
@@ -181,6 +177,10 @@ class Scheme(ABC):
         if task not in self._gadgets:
             self._gadgets[task] = self.define(task)
         return self._gadgets[task]
+
+    def sage_gadget(self, task: Task) -> Gadget | None:
+        """What stands for a task in a .sage file, if the scheme's gadgets can be written in that format."""
+        return None
 
     def trace(self, name: str, task: Task, body: Callable[..., Shares], *claims: Claim) -> Gadget:
         """Runs `body(builder, *operands)` once, for the shares of each result in turn.

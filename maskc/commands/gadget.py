@@ -1,6 +1,5 @@
 """`maskc gadget`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -20,10 +19,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Export one of a scheme's gadgets in IronMask's .sage format."""
-    from maskc.compiler.schemes.boolean.share_wise import BooleanScheme
     from maskc.compiler.schemes.registry import make_scheme
-    from maskc.compiler.schemes.rpc.precomputing import NestedGadget, PrecomputingScheme
-    from maskc.compiler.schemes.scheme import Rule
     from maskc.core.algebra.operations import Kind, Operation
     from maskc.core.algebra.scalars import GF2
     from maskc.core.support.output import FileKind, destination, write_files
@@ -39,15 +35,12 @@ def command(
         raise MaskcError(f"there is no gadget `{name}` to export; choose from {', '.join(tasks)}")
     job, kind, arity = tasks[name]
     masking = make_scheme(scheme, order)
-    if not isinstance(masking, BooleanScheme | PrecomputingScheme) or masking.rule is Rule.CHUNKS:
+    gadget = masking.sage_gadget(Task(job, Operation(kind, GF2), (TaskOperand(GF2, 1),) * arity, 1))
+    if gadget is None:
         raise MaskcError(
             f"the gadgets of `{masking.name}` cannot be written as .sage files: "
             "the format has only shares that add up to the secret, and no constants"
         )
-    gadget = masking.gadget(Task(job, Operation(kind, GF2), (TaskOperand(GF2, 1),) * arity, 1))
-    if isinstance(gadget, NestedGadget):  # the base gadget that every level expands
-        wanted = replace(gadget.task, job=Job.AFFINE) if job is Job.REFRESH else gadget.task
-        gadget = next(base for base in gadget.bases.values() if base.task == wanted)
     text = write_sage(gadget.netlist)
     if file is not None:
         place = destination(file, FileKind.GADGET)

@@ -22,29 +22,20 @@ from maskc.compiler.frontend.program import Program
 from maskc.compiler.options import Options
 from maskc.compiler.pipeline import Masked
 from maskc.compiler.schemes.registry import make_scheme
-from maskc.compiler.schemes.rpc import bound_summary
-from maskc.compiler.schemes.rpc.nested_proof import prove_nested
-from maskc.compiler.schemes.rpc.precomputing import NestedGadget
-from maskc.compiler.schemes.rpc.program_bound import ProgramBound
-from maskc.compiler.schemes.rpc.rpc import Rpc
-from maskc.compiler.schemes.scheme import Rule
 from maskc.core.gadget import Gadget
-from maskc.core.graph import Use
 from maskc.core.interface import Purpose
 from maskc.core.support import limits
 from maskc.core.support.errors import Location, MaskcError, UnprovenError
 from maskc.core.support.run import OutOfTime, Run
 from maskc.core.support.textfile import read_file
 from maskc.core.task import Task
-from maskc.core.verdict import Verdict
+from maskc.core.verdict import Basis, Verdict
 from maskc.proof.provenance import provenance
-from maskc.verify.composition.whole import whole_findings
+from maskc.verify.composition import CompositionRule
 from maskc.verify.composition.witness_search import find_attack
-from maskc.verify.gadgets.claims import prove_gadget
 from maskc.verify.report import wording
 from maskc.verify.report.encodings import summarize_encodings
 from maskc.verify.report.model import (
-    Basis,
     BinarySummary,
     GadgetSummary,
     RandomProbing,
@@ -85,7 +76,7 @@ def verify(
         run.mask(functions)
         run.compose()
         run.prove_gadgets()
-        run.check_as_wholes()
+        run.meet_further_obligations()
         run.prove_rewrites()
         run.bound_failure()
         if binary:
@@ -172,30 +163,25 @@ class _Verification:
                 else:
                     self.findings.append(remark)
         for name, unit in self._exports.items():
-            graph = unit.graph.flat if unit.judgement.rule is Rule.UNMASKED else unit.graph
-            read = [value for value in graph.arguments if isinstance(value, Use) and graph.readers[value]]
-            if read and unit.judgement.rule is Rule.UNMASKED:
-                at = self._places(read[0].at)
-                self._attacks.append(Remark(f"the secret `{read[0].name}` is read unmasked", at, name))
-                self._witness.append(WitnessProbe(name, "value", read[0].name, _line(at)))
+            if secret := unit.judgement.rule.exposed_secret(unit.graph):
+                at = self._places(secret.at)
+                self._attacks.append(Remark(f"the secret `{secret.name}` is read unmasked", at, name))
+                self._witness.append(WitnessProbe(name, "value", secret.name, _line(at)))
 
     def prove_gadgets(self) -> None:
         # By scheme too: a mode may use two, whose gadgets for one task differ.
-        first: dict[tuple[str, Task], tuple[Gadget, Location | None]] = {}
+        first: dict[tuple[str, Task], tuple[CompositionRule, Gadget, Location | None]] = {}
         uses: Counter[tuple[str, Task]] = Counter()
         for weight, units in ((1, self._exports.values()), (0, self._helpers)):
             for unit in units:
                 scheme = str(unit.graph.scheme)
                 for use, runs in unit.graph.runs().items():
                     if use.gadget:
-                        first.setdefault((scheme, use.gadget.task), (use.gadget, use.at))
+                        first.setdefault((scheme, use.gadget.task), (unit.judgement.rule, use.gadget, use.at))
                         uses[scheme, use.gadget.task] += weight * runs
-        for done, ((scheme, task), (gadget, at)) in enumerate(first.items()):
+        for done, ((scheme, task), (rule, gadget, at)) in enumerate(first.items()):
             self._effort.step("proving the gadgets")(done, len(first))
-            if isinstance(gadget, NestedGadget):
-                proofs = prove_nested(gadget, self._effort)
-            else:
-                proofs = prove_gadget(gadget, self._effort)
+            proofs = rule.prove_gadget(gadget, self._effort)
             summary = GadgetSummary(gadget.name, str(task.operation.type), 0, gadget.random_count, proofs)
             self._gadgets[summary] += uses[scheme, task]
             for proof in proofs:
@@ -205,14 +191,11 @@ class _Verification:
                     )
                     self.findings.append(Remark(message, self._places(at)))
 
-    def check_as_wholes(self) -> None:
+    def meet_further_obligations(self) -> None:
         helpers = [(kernel_of(unit.module).symbol, unit) for unit in self._helpers]
         for name, unit in [*self._exports.items(), *helpers]:
-            if unit.judgement.rule is Rule.WHOLE:
-                found = whole_findings(unit.graph, self._effort)
-                self.findings += [
-                    Remark(finding.message, self._places(finding.at), name) for finding in found
-                ]
+            for finding in unit.judgement.rule.further_findings(unit.graph, self._effort):
+                self.findings.append(Remark(finding.message, self._places(finding.at), name))
 
     def prove_rewrites(self) -> None:
         log = {rewrite: at for unit in self._exports.values() for rewrite, at in unit.rewrites.items()}
@@ -231,16 +214,13 @@ class _Verification:
                 self.findings.append(Remark(message, self._places(at)))
 
     def bound_failure(self) -> None:
-        if isinstance(self._scheme, Rpc) and all(
-            not unit.judgement.findings for unit in self._exports.values()
-        ):
-            bound = ProgramBound({name: unit.graph for name, unit in self._exports.items()}, self._effort)
-            self._leaks = bound_summary.summarize_leaks(
-                bound, self._options.leak_rate, self._options.security
-            )
-            if shortfall := bound_summary.shortfall(self._leaks):
-                self.findings.append(Remark(shortfall))
-        elif self._options.leak_rate is not None:
+        rate, bits = self._options.leak_rate, self._options.security
+        if not any(unit.judgement.findings for unit in self._exports.values()):
+            graphs = {name: unit.graph for name, unit in self._exports.items()}
+            self._leaks = self._scheme.rule.failure_bound(graphs, rate, bits, self._effort)
+        if self._leaks and self._leaks.shortfall:
+            self.findings.append(Remark(self._leaks.shortfall))
+        elif self._leaks is None and rate is not None:
             self.findings.append(Remark("there is no failure bound, because the gadgets do not compose"))
 
     def check_machine_code(self, firmware: Path | None) -> None:
@@ -334,7 +314,9 @@ class _Verification:
         warnings = self._warnings + [Remark(wording.BIT_PROBING)] * bool(encodings)
         schemes = [self._scheme, *(unit.graph.scheme for unit in units)]
         claim = wording.claim_of(options.order, bases)
-        claim = bound_summary.claim(self._leaks, claim) if self._leaks else claim
+        if self._leaks:
+            of_probing = f"Without `--leak-rate`, the verdict is about probing at order {options.order}."
+            claim = self._leaks.claim or f"{claim} {of_probing}"
         return Report(
             verdict=verdict,
             caveat=" ".join(dict.fromkeys(scheme.caveat for scheme in schemes if scheme.caveat)),

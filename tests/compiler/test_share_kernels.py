@@ -12,11 +12,10 @@ from maskc.core.interface import Purpose
 from maskc.core.netlist import Property
 from maskc.core.support.run import Run
 from maskc.core.task import Job
-from maskc.core.verdict import Verdict
+from maskc.core.verdict import Basis, Verdict
 from maskc.verify.composition.flattening import flatten
 from maskc.verify.gadgets import check_cached
 from maskc.verify.gadgets.claims import prove_gadget
-from maskc.verify.report.model import Basis
 from support.compiling import function, mask
 
 

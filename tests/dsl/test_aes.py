@@ -12,7 +12,6 @@ from maskc.compiler.frontend.interpreter import interpret
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.frontend.trace import nodes_of
 from maskc.compiler.options import Options
-from maskc.compiler.schemes.scheme import Rule
 from maskc.core.algebra.operations import Kind
 from maskc.core.task import Job
 from support import ROOT
@@ -159,5 +158,5 @@ def test_encrypt2_keeps_its_count_of_masked_operations():
 def test_the_tight_rule_reaches_through_the_key_schedule():
     """The schedule ties all S-boxes' operands together, which is the most work for the rule."""
     masked = pipeline.mask(example("aes_bitsliced"), "aes128", Options())
-    assert masked.judgement.rule is Rule.TIGHT
+    assert masked.judgement.rule.name == "tight"
     assert sum(use.job is Job.REFRESH for use in masked.graph.flat.uses) == 4  # to unmask the result

@@ -7,8 +7,8 @@ from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
 from maskc.core.support.run import Run
 from maskc.core.task import Job, MixTerm, Task, TaskOperand
+from maskc.core.verdict import Basis
 from maskc.verify.gadgets.claims import prove_gadget
-from maskc.verify.report.model import Basis
 
 GF16, GF256 = Field(4, 0x13), Field(8, 0x11B)
 

@@ -17,15 +17,6 @@ class Finding:
     result_site: Handle = None  # where that refresh goes
 
 
-@dataclass(frozen=True)
-class Mendable(Finding):
-    """One that a scheme can answer with something cheaper than a refresh."""
-
-    repack: tuple[Handle, int] | None = None  # an op's operand that needs a packing of its own
-    separate: tuple[Handle, ...] = ()  # lanes that need masks of their own
-    related: Handle = None  # a product that needs the gadget for related operands
-
-
 def stale_result(graph: GadgetGraph, index: int) -> Finding:
     message = "a secret result must be a sharing of its own, which the next function can take as fresh"
     result = graph.results[index]

@@ -12,7 +12,7 @@ import networkx as nx
 from maskc.core.graph import GadgetGraph, Part, Use
 from maskc.core.netlist import Property
 from maskc.core.task import Job
-from maskc.verify.composition.findings import Finding, Mendable, stale_result
+from maskc.verify.composition.findings import Finding, stale_result
 
 
 def propagation_findings(graph: GadgetGraph, share_wise: set[Use]) -> list[Finding]:
@@ -61,9 +61,8 @@ def _meetings(graph: GadgetGraph, share_wise: set[Use]) -> Iterator[Finding]:
         for indices, source in clashes.items():
             origin = f"line {source.at.line}" if source.gadget and source.at else f"`{source.name}`"
             message = f"two operands here depend on the sharing from {origin} with no SNI gadget between"
-            may_relate = use.job is Job.MUL and graph.scheme.multiplies_related and not asks_one_index
             places = tuple((use, index) for index in indices)
-            yield Mendable(message, use.at, places, related=use.op if may_relate else None)
+            yield Finding(message, use.at, places)
         if use in share_wise:
             reach[use] = merged
         else:

@@ -1,117 +1,213 @@
-"""Applies a scheme's composition rule, after checking that its gadgets claim what the rule needs."""
+"""Composition rules: each says which arrangements of secure gadgets are secure as a whole.
 
-from collections.abc import Iterator, Sequence
+`Tight`, `Propagation` and `Pini` serve any scheme. A rule that serves one lies in that scheme's folder.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
 
-from maskc.compiler.schemes.scheme import Rule
 from maskc.core.gadget import Gadget, is_share_wise
 from maskc.core.graph import GadgetGraph, Use, UsePair, inlined_with_pairs
 from maskc.core.netlist import Property
+from maskc.core.support.run import Run
 from maskc.core.task import Job
-from maskc.verify.composition.chunks import chunk_findings, fits_chunks
-from maskc.verify.composition.expansion import expansion_findings
+from maskc.core.verdict import Basis
 from maskc.verify.composition.findings import Finding
 from maskc.verify.composition.propagation import propagation_findings
 from maskc.verify.composition.subspaces import TooLarge
 from maskc.verify.composition.tight import tight_findings
 
-_PROPAGATING = (Rule.PROPAGATION, Rule.WHOLE)
+if TYPE_CHECKING:
+    from maskc.core.verdict import Proof
+    from maskc.verify.report.model import RandomProbing
+
+_PUBLISHED_NOTIONS = {Property.NI, Property.SNI, Property.FREE_SNI, Property.PINI, Property.NIO}
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """With no finding, the kernel is secure if its gadgets have the properties that they claim.
+    """With no finding, the kernel is secure if the further obligations of `rule` are met.
 
     A finding with a `result` leaves this kernel secure, but not what is then done with that result.
-    Under `Rule.WHOLE` that is not yet a proof: `whole` must check the gadgets that claim nothing.
     """
 
-    rule: Rule
+    rule: CompositionRule  # the one that decided, which another may have handed the graph to
     findings: Sequence[Finding]
 
 
-def judge(graph: GadgetGraph, extra_pairs: Sequence[UsePair] = ()) -> Judgement:
-    """`extra_pairs` are further pairs of sharings that one probe may see. Only the tight rule takes them."""
-    rule = graph.scheme.rule
-    if rule is Rule.UNMASKED:
-        return Judgement(rule, [])
-    if extra_pairs:
-        graph, extra_pairs = inlined_with_pairs(graph, lambda scope: False, extra_pairs)
-    else:
-        graph = graph.flat
-    if rule is Rule.EXPANSION:
-        return Judgement(rule, list(expansion_findings(graph)))
-    gadgets = {id(use.gadget): use.gadget for use in graph.uses if use.gadget}
-    simple = {key for key, gadget in gadgets.items() if _is_simple(gadget, rule)}
-    share_wise = {use for use in graph.uses if id(use.gadget) in simple}
-    if unfit := list(_unfit_gadgets(graph, rule, share_wise)):
-        return Judgement(rule, unfit)
-    if rule is Rule.TIGHT:
+class CompositionRule(ABC):
+    """A subclass gives `accepts` and `findings`. `judge` is quick, and runs whenever a kernel is compiled.
+
+    The further obligations may take long, and run only for a report: `prove_gadget`, `further_findings`,
+    `exposed_secret` and `failure_bound`.
+    """
+
+    name: ClassVar[str]  # as the report's JSON has it
+    wording: ClassVar[str]  # the report's paragraph on why it is enough
+    is_published: ClassVar[bool] = False
+
+    def judge(self, graph: GadgetGraph, pairs: Sequence[UsePair] = ()) -> Judgement:
+        """`pairs` are further pairs of sharings of which one probe may see a share each."""
+        if unfit := list(self._unfit_gadgets(graph)):
+            return Judgement(self, unfit)
+        return self.judge_accepted(graph, pairs)
+
+    def judge_accepted(self, graph: GadgetGraph, pairs: Sequence[UsePair]) -> Judgement:
+        """Of a graph whose gadgets it accepts. A rule that has no argument for a pair must refuse it."""
+        joined = [Finding("one probe joins two sharings here", left.at) for left, _ in pairs]
+        return Judgement(self, [*self.findings(graph), *joined])
+
+    @abstractmethod
+    def accepts(self, gadget: Gadget, order: int) -> bool:
+        """Whether the gadget claims what the rule needs. It is not asked of share-wise maps or unmaskings."""
+
+    @abstractmethod
+    def findings(self, graph: GadgetGraph) -> Iterable[Finding]:
+        """What is wrong with the way that accepted gadgets are joined. The graph has its calls and loops."""
+
+    def is_share_wise_map(self, gadget: Gadget) -> bool:
+        """Whether it is a linear map that asks the same share index of its inputs as is asked of it."""
+        return gadget.task.job is Job.AFFINE and is_boolean(gadget) and is_share_wise(gadget)
+
+    def share_wise_uses(self, graph: GadgetGraph) -> set[Use]:
+        maps = {id(gadget) for gadget in _gadgets(graph) if self.is_share_wise_map(gadget)}
+        return {use for body in graph.bodies() for use in body.uses if id(use.gadget) in maps}
+
+    def may_be_unmasked(self, body: GadgetGraph, source: Use) -> bool:
+        """All shares of what is unmasked are seen, so it must come from a refresh that nothing else reads.
+
+        That refresh must lie in the same body. To leave the body, or to enter another, counts as a reading.
+        """
+        if (gadget := source.gadget) is None or source.job is not Job.REFRESH:
+            return False
+        checks = sum(use.job is Job.CHECK for use in body.digraph.successors(source))
+        needed = Property.FREE_SNI if is_boolean(gadget) else Property.NIO
+        return body.readers[source] - checks == 1 and gadget.has(needed, body.order)
+
+    def _unfit_gadgets(self, graph: GadgetGraph) -> Iterator[Finding]:
+        unfit = {
+            id(gadget)
+            for gadget in _gadgets(graph)
+            if not (self.is_share_wise_map(gadget) or self.accepts(gadget, graph.order))
+        }
+        for body, use in ((each, use) for each in graph.bodies() for use in each.uses):
+            if use.job is Job.DECODE:
+                if not all(self.may_be_unmasked(body, source) for source in use.shared_operands):
+                    message = "what is unmasked must come straight from a refresh of its own that allows it"
+                    yield Finding(message, use.at)
+            elif id(use.gadget) in unfit:
+                message = f"the {self.name} rule does not cover `{use.name}` with the properties it has"
+                yield Finding(message, use.at)
+
+    def prove_gadget(self, gadget: Gadget, run: Run) -> tuple[Proof, ...]:
+        """Establishes the claims that `accepts` took on trust. Raises `OutOfTime`."""
+        from maskc.verify.gadgets.claims import prove_gadget  # compiling alone needs no gadget checker
+
+        return prove_gadget(gadget, run)
+
+    def further_findings(self, graph: GadgetGraph, run: Run) -> Iterable[Finding]:
+        """Whatever else it needs of a graph. Raises `OutOfTime`."""
+        return ()
+
+    def exposed_secret(self, graph: GadgetGraph) -> Use | None:
+        """An input that one probe is sure to reveal, which is a witness."""
+        return None
+
+    def failure_bound(
+        self, exports: Mapping[str, GadgetGraph], rate: float | None, bits: int | None, run: Run
+    ) -> RandomProbing | None:
+        """Of accepted graphs in the random-probing model, if it has one there. Raises `OutOfTime`."""
+        return None
+
+    def basis(self, graph: GadgetGraph) -> Basis:
+        """Why code that it accepts is secure."""
+        gadgets = _gadgets(graph)
+        notions = {claim.property for gadget in gadgets for claim in gadget.claims}
+        # That a gadget is SNI on non-zero inputs alone is no published notion either.
+        is_partial = any(port.nonzero for gadget in gadgets for port in gadget.netlist.inputs)
+        is_published = self.is_published and notions <= _PUBLISHED_NOTIONS and not is_partial
+        return Basis.THEOREM if is_published else Basis.ARGUMENT
+
+
+class Propagation(CompositionRule):
+    """For NI and SNI gadgets, over any encoding."""
+
+    name = "propagation"
+    wording = (
+        'Probe propagation through NI and SNI gadgets, after Barthe et al. ("Strong Non-Interference and '
+        'Type-Directed Higher-Order Masking"): no probe can ask for two shares of one sharing.'
+    )
+    is_published = True
+
+    def is_share_wise_map(self, gadget: Gadget) -> bool:
+        task = gadget.task
+        return task.job in (Job.AFFINE, Job.MIX) and task.results == 1 and is_share_wise(gadget)
+
+    def accepts(self, gadget: Gadget, order: int) -> bool:
+        if gadget.task.job is Job.CHECK and gadget.has(Property.NIO, order):
+            return True
+        return bool(gadget.task.lanes) and (gadget.has(Property.SNI, order) or gadget.has(Property.NI, order))
+
+    def findings(self, graph: GadgetGraph) -> Iterable[Finding]:
+        return propagation_findings(graph.flat, self.share_wise_uses(graph.flat))
+
+
+class Tight(CompositionRule):
+    """For free-SNI gadgets and share-wise linear maps, over Boolean shares. It alone can accept a pair."""
+
+    name = "tight"
+    wording = (
+        'The check of Belaïd, Goudarzi and Rivain ("Tight Private Circuits", tightPROVE), with a whole word '
+        'as one probe as in Belaïd, Dagand, Mercadier, Rivain and Wintersdorff ("Tornado"), and on free-SNI '
+        'gadgets as corrected by Belaïd, Cassiers, Rivain and Taleb ("Unifying Freedom and Separation for '
+        'Tight Probing-Secure Composition").'
+    )
+    is_published = True
+
+    def accepts(self, gadget: Gadget, order: int) -> bool:
+        if gadget.task.job not in (Job.MUL, Job.REFRESH) or not gadget.task.lanes or not is_boolean(gadget):
+            return False
+        # With all the probes in one gadget, none is left for its output, and plain SNI is enough.
+        return gadget.has(Property.SNI, order) and gadget.has(Property.FREE_SNI, order - 1)
+
+    def findings(self, graph: GadgetGraph, pairs: Sequence[UsePair] = ()) -> Iterable[Finding]:
+        if not pairs:
+            return tight_findings(graph.flat)
+        return tight_findings(*inlined_with_pairs(graph, lambda scope: False, pairs))
+
+    def judge_accepted(self, graph: GadgetGraph, pairs: Sequence[UsePair]) -> Judgement:
         try:
-            return Judgement(rule, tight_findings(graph, extra_pairs))
-        except TooLarge:
-            rule = Rule.PROPAGATION
-    findings = propagation_findings(graph, share_wise) if rule in _PROPAGATING else []
-    if rule is Rule.CHUNKS:
-        findings = chunk_findings(graph, share_wise)
-    findings += [Finding("one probe joins two sharings here", left.at) for left, _ in extra_pairs]
-    return Judgement(rule, findings)
+            return Judgement(self, list(self.findings(graph, pairs)))
+        except TooLarge:  # its gadgets are SNI, so the coarser rule applies
+            return Propagation().judge_accepted(graph, pairs)
 
 
-def _is_boolean(gadget: Gadget) -> bool:
+class Pini(CompositionRule):
+    name = "pini"
+    wording = (
+        'PINI gadgets compose in any arrangement: Cassiers and Standaert ("Trivially and Efficiently '
+        'Composing Masked Gadgets with Probe Isolating Non-Interference").'
+    )
+    is_published = True
+
+    def accepts(self, gadget: Gadget, order: int) -> bool:
+        return bool(gadget.task.lanes) and is_boolean(gadget) and gadget.has(Property.PINI, order)
+
+    def findings(self, graph: GadgetGraph) -> Iterable[Finding]:
+        return ()
+
+
+def is_boolean(gadget: Gadget) -> bool:
     """Whether it has one result, and all its sharings add up to their secrets."""
     ports = gadget.netlist.inputs + gadget.netlist.outputs
     return gadget.task.results == 1 and not any(port.encoding for port in ports)
 
 
-def _is_simple(gadget: Gadget, rule: Rule) -> bool:
-    if rule in _PROPAGATING:
-        is_linear = gadget.task.job in (Job.AFFINE, Job.MIX) and gadget.task.results == 1
-    else:
-        is_linear = gadget.task.job is Job.AFFINE and _is_boolean(gadget)
-    return is_linear and is_share_wise(gadget)
-
-
-def _unfit_gadgets(graph: GadgetGraph, rule: Rule, share_wise: set[Use]) -> Iterator[Finding]:
-    order = graph.scheme.order
-    for use in graph.uses:
-        if use.gadget is None or use in share_wise:
-            continue
-        if use.job is Job.DECODE:
-            (source,) = use.shared_operands
-            if not _may_be_opened(graph, source):
-                yield Finding(
-                    "what is unmasked must come straight from a refresh of its own that allows it", use.at
-                )
-        elif use.job is Job.CHECK and rule is Rule.PROPAGATION and use.gadget.has(Property.NIO, order):
-            continue
-        elif not _fits(use.gadget, rule, order):
-            yield Finding(
-                f"the {rule.value} rule does not cover `{use.name}` with the properties it has", use.at
-            )
-
-
-def _may_be_opened(graph: GadgetGraph, source: Use) -> bool:
-    gadget, order = source.gadget, graph.scheme.order
-    readers = graph.readers[source] - sum(use.job is Job.CHECK for use in graph.digraph.successors(source))
-    if gadget is None or source.job is not Job.REFRESH or readers != 1:
-        return False
-    if _is_boolean(gadget):
-        return gadget.has(Property.FREE_SNI, order)
-    return gadget.has(Property.NIO, order)
-
-
-def _fits(gadget: Gadget, rule: Rule, order: int) -> bool:
-    if rule is Rule.CHUNKS:
-        return fits_chunks(gadget, order)
-    if not gadget.task.lanes or (rule not in _PROPAGATING and not _is_boolean(gadget)):
-        return False
-    if rule is Rule.WHOLE:
-        return True
-    if rule is Rule.PINI:
-        return gadget.has(Property.PINI, order)
-    if rule is Rule.PROPAGATION:
-        return gadget.has(Property.SNI, order) or gadget.has(Property.NI, order)
-    # With all the probes in one gadget, none is left for its output, and plain SNI is enough.
-    is_free = gadget.has(Property.SNI, order) and gadget.has(Property.FREE_SNI, order - 1)
-    return is_free and gadget.task.job in (Job.MUL, Job.REFRESH)
+def _gadgets(graph: GadgetGraph) -> list[Gadget]:
+    return list(
+        {id(use.gadget): use.gadget for body in graph.bodies() for use in body.uses if use.gadget}.values()
+    )

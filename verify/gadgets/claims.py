@@ -3,9 +3,8 @@
 from maskc.core.gadget import Claim, Gadget, is_share_wise
 from maskc.core.netlist import Property
 from maskc.core.support.run import Run
-from maskc.core.verdict import Verdict
+from maskc.core.verdict import Basis, Proof, Verdict
 from maskc.verify.gadgets import GadgetOutcome, check_cached, check_function, is_enumerable
-from maskc.verify.report.model import Basis, Proof
 
 
 def prove_gadget(gadget: Gadget, effort: Run) -> tuple[Proof, ...]:

@@ -32,10 +32,7 @@ def power(probability: float) -> str:
     return f"2^{round(math.log2(probability), 2):g}" if 0 < probability < 1 else f"{probability:g}"
 
 
-def check_flags(scheme: str, rate: float | str | None, bits: int | None) -> None:
-    if scheme != "rpc" and (rate, bits) != (None, None):
-        flag = "security" if rate is None else "leak-rate"
-        raise MaskcError(f"--{flag} needs --scheme rpc: `{scheme}` has no bound in the random-probing model")
+def check_flags(rate: float | str | None, bits: int | None) -> None:
     if bits is not None and rate is None:
         raise MaskcError("--security needs --leak-rate, the rate at which it is to hold")
     if bits is not None and bits not in _BITS:

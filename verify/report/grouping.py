@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple, TypeVar
 
-from maskc.verify.report.model import Basis, GadgetSummary, Proof
+from maskc.core.verdict import Basis, Proof
+from maskc.verify.report.model import GadgetSummary
 
 Item = TypeVar("Item")
 

@@ -3,46 +3,18 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
-from enum import Enum
 from typing import Any
 
 from maskc.core.algebra.matrices import Matrix
 from maskc.core.support.errors import Location
-from maskc.core.verdict import Verdict
+from maskc.core.verdict import KINDS_OF_BASIS, Basis, Proof, Verdict
 from maskc.verify.binary.outcome import on_chips
 from maskc.verify.report.drawing import Drawing
 from maskc.verify.report.plot import Plot
 
 FORMAT = 1
 
-KINDS_OF_BASIS = ("checked", "theorem", "argument", "none")
-
 _NOT_IN_JSON = {"json": False}
-
-
-class Basis(Enum):
-    """What a statement rests on."""
-
-    ENUMERATION = "enumeration"
-    SHARE_WISE = "share-wise"
-    THEOREM = "theorem"  # published
-    ARGUMENT = "argument"  # our own, which nobody has reviewed
-    ALGEBRA = "algebra"
-    Z3 = "z3"
-    NONE = "none"  # it is not established
-
-    @property
-    def kind(self) -> str:
-        """One of `KINDS_OF_BASIS`."""
-        return self.value if self.value in KINDS_OF_BASIS else "checked"
-
-
-@dataclass(frozen=True)
-class Proof:
-    property: str  # `function`, or a security property
-    order: int | None
-    basis: Basis
-    detail: str
 
 
 @dataclass(frozen=True)
@@ -103,6 +75,7 @@ class FunctionSummary:
     refreshes: tuple[Refresh, ...]
     costs: Costs
     drawing: Drawing = field(metadata=_NOT_IN_JSON, repr=False)
+    rule_wording: str = field(metadata=_NOT_IN_JSON, repr=False)
 
 
 @dataclass(frozen=True)
@@ -177,6 +150,10 @@ class RandomProbing:
     notes: tuple[str, ...]
     target: int = field(metadata=_NOT_IN_JSON)  # `security`, or its default
     plot: Plot | None = field(metadata=_NOT_IN_JSON, repr=False)
+    # The rest is in the scheme's own words.
+    claim: str = field(default="", metadata=_NOT_IN_JSON)  # what `secure` states, if `security` is given
+    shortfall: str = field(default="", metadata=_NOT_IN_JSON)  # why the bound is not the one asked for
+    caveat: str = field(default="", metadata=_NOT_IN_JSON)
 
     @property
     def own(self) -> LevelBound:

@@ -2,18 +2,14 @@
 
 from collections import Counter
 
-from maskc.compiler.schemes.scheme import Rule
 from maskc.core.graph import GadgetGraph, Use
-from maskc.core.netlist import Property
 from maskc.core.support.errors import Location
 from maskc.core.task import Job
+from maskc.core.verdict import Basis
 from maskc.verify.composition.rules import Judgement
 from maskc.verify.report.drawing import draw
-from maskc.verify.report.model import Basis, Costs, FunctionSummary, Refresh
+from maskc.verify.report.model import Costs, FunctionSummary, Refresh
 from maskc.verify.report.places import Places
-
-_PUBLISHED_RULES = (Rule.TIGHT, Rule.PROPAGATION, Rule.PINI)
-_PUBLISHED_NOTIONS = {Property.NI, Property.SNI, Property.FREE_SNI, Property.PINI, Property.NIO}
 
 
 def summarize(
@@ -37,25 +33,19 @@ def summarize(
         stack_bytes=stack_bytes,
     )
     failures = [finding for finding in judgement.findings if finding.result is None]
-    drawing = draw(graph, failures, places)
-    basis = Basis.NONE if failures else _basis(graph, judgement.rule)
+    rule, drawing = judgement.rule, draw(graph, failures, places)
+    basis = Basis.NONE if failures else rule.basis(graph)
     return FunctionSummary(
-        name, places(at), judgement.rule.value, not failures, basis, _refreshes(runs, places), costs, drawing
+        name,
+        places(at),
+        rule.name,
+        not failures,
+        basis,
+        _refreshes(runs, places),
+        costs,
+        drawing,
+        rule.wording,
     )
-
-
-def _basis(graph: GadgetGraph, rule: Rule) -> Basis:
-    """Why code that the rule accepts is secure."""
-    if rule is Rule.UNMASKED:
-        return Basis.NONE
-    if rule is Rule.WHOLE and graph.scheme.order > 1:  # at order 1 it is cut into stretches
-        return Basis.ENUMERATION
-    gadgets = {id(use.gadget): use.gadget for use in graph.runs() if use.gadget}.values()
-    notions = {claim.property for gadget in gadgets for claim in gadget.claims}
-    # That a gadget is SNI on non-zero inputs alone is no published notion either.
-    is_partial = any(port.nonzero for gadget in gadgets for port in gadget.netlist.inputs)
-    is_published = rule in _PUBLISHED_RULES and notions <= _PUBLISHED_NOTIONS and not is_partial
-    return Basis.THEOREM if is_published else Basis.ARGUMENT
 
 
 def _refreshes(runs: Counter[Use], places: Places) -> tuple[Refresh, ...]:

@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from maskc.core.verdict import Verdict
+from maskc.core.verdict import Basis, Verdict
 from maskc.verify.random_probing.leak_rate import power
-from maskc.verify.report.model import Basis, RandomProbing, Remark, Report
+from maskc.verify.report.model import RandomProbing, Remark, Report
 from maskc.verify.report.wording import bit_probing_order, counted, reach, spelt, steps
 
 STYLES = {Verdict.SECURE: "bold green", Verdict.INSECURE: "bold red", Verdict.UNPROVEN: "bold yellow"}
@@ -63,12 +63,9 @@ def _arguments(report: Report) -> list[str]:
 
 def _leaks(leaks: RandomProbing) -> list[str]:
     levels = ", ".join(f"{power(row.failure_bound)} at level {row.level}" for row in leaks.levels)
-    lemma = (
-        "The bounds at levels 2 and 3 rely on the paper's Lemma 5, whose proof has a gap; level 1's does not."
-    )
     return [
         f"Failure bound of one call at a leak rate of {power(leaks.leak_rate)}: {levels}.",
-        *[lemma] * leaks.levels[-1].relies_on_lemma_5,
+        *filter(None, [leaks.caveat]),
     ]
 
 

@@ -1,13 +1,13 @@
-"""What a report says of its model, its assumptions and the composition rules."""
+"""What a report says of its model and its assumptions."""
 
 from collections.abc import Collection, Mapping
 
-from maskc.compiler.schemes.scheme import Rule
 from maskc.core.algebra.matrices import Matrix
 from maskc.core.chip.leakage import VALUE, Bus, LeakageModel
 from maskc.core.chip.model_file import load_model
 from maskc.core.targets import Target
-from maskc.verify.report.model import Basis, EncodingSummary
+from maskc.core.verdict import Basis
+from maskc.verify.report.model import EncodingSummary
 
 NOT_MODELLED = "Nothing is said of glitches, coupling, faults, interrupts or any piece of silicon."
 
@@ -38,38 +38,6 @@ ASSUMPTIONS = (
     "Public inputs are chosen independently of the shares.",
     "The share function sees the plain secret, and so is not protected.",
 )
-
-RULES = {
-    Rule.TIGHT.value: (
-        'The check of Belaïd, Goudarzi and Rivain ("Tight Private Circuits", tightPROVE), with a whole word '
-        'as one probe as in Belaïd, Dagand, Mercadier, Rivain and Wintersdorff ("Tornado"), and on free-SNI '
-        'gadgets as corrected by Belaïd, Cassiers, Rivain and Taleb ("Unifying Freedom and Separation for '
-        'Tight Probing-Secure Composition").'
-    ),
-    Rule.PROPAGATION.value: (
-        'Probe propagation through NI and SNI gadgets, after Barthe et al. ("Strong Non-Interference and '
-        'Type-Directed Higher-Order Masking"): no probe can ask for two shares of one sharing.'
-    ),
-    Rule.PINI.value: (
-        'PINI gadgets compose in any arrangement: Cassiers and Standaert ("Trivially and Efficiently '
-        'Composing Masked Gadgets with Probe Isolating Non-Interference").'
-    ),
-    Rule.CHUNKS.value: (
-        'Probe propagation through the chunk notions of Wang, Guo, Standaert, Yu and Cassiers ("Packed '
-        "Multiplication\"), by maskc's own rule: no probe asks more than one chunk of a bundle, "
-        "or more than one element of a packing."
-    ),
-    Rule.EXPANSION.value: (
-        'The expansion of Wang, Ji, Sun and Wang ("Random Probing Security with Precomputation"), by '
-        "maskc's own rule for one probe: every sharing has one reader, so a probe asks one share of each "
-        "operand of one base gadget, and no more. The online shares count as known to the attacker."
-    ),
-    Rule.WHOLE.value: (
-        "Some gadgets are not NI, so no rule joins them. The function is checked for probing security as one "
-        "circuit: at order 1, stretch by stretch between fresh uniform codewords."
-    ),
-    Rule.UNMASKED.value: "Nothing is masked, so there is nothing to compose.",
-}
 
 
 def coverage(target: Target, checked: LeakageModel | None, is_firmware: bool = False) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr, UnitAttr
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
 from maskc.compiler.dialects import gadget
@@ -33,18 +33,6 @@ class PlaceRefreshes(ModulePass):
             first.interpose(gadget.refresh(first.value, placement.reason, at))
             for site in others:
                 site.op.operands[site.index] = first.value
-
-
-@dataclass(frozen=True)
-class MarkRelated(ModulePass):
-    """Gives products the gadget that takes related operands, in place of a refresh."""
-
-    name = "mark-related"
-    products: Sequence[gadget.GadgetOp]
-
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for product in self.products:
-            product.attributes["related"] = UnitAttr()
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,6 @@ from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.graph import GadgetGraph, Public, Scope, Use
 from maskc.core.task import Job, Task, TaskOperand
 from maskc.verify.composition.findings import Finding
-from maskc.verify.composition.rules import judge
 
 # Bounds in steps, not in seconds, so that the same input gives the same output.
 _SOLVER_STEPS = 20_000_000
@@ -45,12 +44,12 @@ def plan_refreshes(graph: GadgetGraph, findings: Sequence[Finding]) -> list[Plac
         answered += new.values()
         reason_at = {site: reason for sites, reason in reversed(reasons.items()) for site in sites}
         placements = [Placement((site,), reason_at[site]) for site in _hitting_set(list(reasons), weights)]
-        findings = judge(_refreshed(graph, placements)).findings
+        findings = graph.scheme.rule.judge(_refreshed(graph, placements)).findings
 
     if len(placements) > 1 and (candidates := _sharing_candidates(answered)):
         search = _SharingSearch(graph, weights, candidates)
         if cheaper := search.below(_cost(placements, weights)):
-            placements, findings = cheaper, judge(_refreshed(graph, cheaper)).findings
+            placements, findings = cheaper, graph.scheme.rule.judge(_refreshed(graph, cheaper)).findings
     stale = {f.result_site: f.message for f in findings if f.result is not None}
     return [*placements, *(Placement((site,), reason) for site, reason in stale.items())]
 
@@ -210,7 +209,8 @@ class _SharingSearch:
             placements = [Placement(tuple(group), reason) for group in groups if group]
             if _cost(placements, self._weights) >= cost:
                 break
-            findings = [f for f in judge(_refreshed(self._graph, placements)).findings if f.result is None]
+            judgement = self._graph.scheme.rule.judge(_refreshed(self._graph, placements))
+            findings = [f for f in judgement.findings if f.result is None]
             if not findings:
                 return placements
             for involved in {frozenset(_upstream(finding)): None for finding in findings}:

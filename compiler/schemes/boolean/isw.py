@@ -5,11 +5,12 @@ from itertools import combinations
 from operator import xor
 
 from maskc.compiler.schemes.boolean.share_wise import BooleanScheme
-from maskc.compiler.schemes.scheme import Rule, Shares
+from maskc.compiler.schemes.scheme import Shares
 from maskc.core.builder import Builder
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.task import Job, Task
+from maskc.verify.composition import CompositionRule, Pini, Propagation, Tight
 
 _SNI = 'Barthe et al., "Strong Non-Interference and Type-Directed Higher-Order Masking"'
 _FREE_SNI = (
@@ -74,10 +75,10 @@ class Isw(BooleanScheme):
         return self.order + 1
 
     @property
-    def rule(self) -> Rule:
+    def rule(self) -> CompositionRule:
         if self.options["rule"] == "sni":
-            return Rule.PROPAGATION
-        return Rule.PINI if self.options["mul"] == "pini" else Rule.TIGHT
+            return Propagation()
+        return Pini() if self.options["mul"] == "pini" else Tight()
 
     @property
     def is_proved_by_gadgets(self) -> bool:

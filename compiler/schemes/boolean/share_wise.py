@@ -23,6 +23,9 @@ class BooleanScheme(Scheme):
         ]
         return self.trace(task.operation.kind.value, task, partial(self._share_wise, task), *claims)
 
+    def sage_gadget(self, task: Task) -> Gadget | None:
+        return self.gadget(task)
+
     def _share_wise(self, task: Task, builder: Builder, *operands: Shares) -> Shares:
         """An affine map goes whole to share 0, and without its constant part to every other share."""
         operation = task.operation

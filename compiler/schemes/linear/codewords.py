@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 
 from maskc.compiler.schemes.linear.images import PendingMap, times, total
-from maskc.compiler.schemes.scheme import Rule, Scheme, Shares
+from maskc.compiler.schemes.scheme import Scheme, Shares
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.linear_maps import identity_map, linear_part
 from maskc.core.algebra.matrices import transposed
@@ -16,6 +16,7 @@ from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.support.errors import MaskcError
 from maskc.core.task import Job, MixTerm, Task
+from maskc.verify.composition import CompositionRule, Propagation
 
 _WIDEST_FIELD = 8
 _BYTE_FIELD = Field(8, 0x11B)  # in which a secret `u8` is encoded
@@ -29,8 +30,8 @@ class LinearScheme(Scheme):
     """A subclass gives the code, the product, and the affine maps."""
 
     @property
-    def rule(self) -> Rule:
-        return Rule.PROPAGATION
+    def rule(self) -> CompositionRule:
+        return Propagation()
 
     @abstractmethod
     def code(self, field: Field) -> Encoding:

@@ -4,12 +4,16 @@ The gadgets are those of Balasch, Faust, Gierlichs, Paglialonga and Standaert, "
 Masking".
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import combinations
 
+from xdsl.passes import ModulePass
+
+from maskc.compiler.dialects.gadget import MulOp
 from maskc.compiler.schemes.linear.codewords import LinearScheme, as_shares, linear_images, offsets_of
 from maskc.compiler.schemes.linear.images import times, total
+from maskc.compiler.schemes.linear.mark_related import MarkRelated
 from maskc.compiler.schemes.scheme import Shares, numbers_in
 from maskc.core.algebra.codes.defaults import default_masks
 from maskc.core.algebra.codes.metrics import systematic
@@ -20,6 +24,7 @@ from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.support.errors import MaskcError
 from maskc.core.task import Job, Task
+from maskc.verify.composition import Finding
 
 _PAPER = 'Balasch et al., "Consolidating Inner Product Masking"'
 _Mask = Callable[[], Value]  # makes its wire where it is needed
@@ -54,11 +59,17 @@ class InnerProduct(LinearScheme):
 
     @property
     def multiplies_related(self) -> bool:
+        """Whether it has a gadget for a `related` product, which then claims JOINT_SNI."""
         return self.options["mul"] == "dependent"
 
     @property
     def is_proved_by_gadgets(self) -> bool:
         return type(self) is InnerProduct and not self.multiplies_related
+
+    def repairs(self, findings: Sequence[Finding]) -> Sequence[ModulePass]:
+        ops = dict.fromkeys(use.op for finding in findings for use, _ in finding.operands)
+        products = [op for op in ops if isinstance(op, MulOp) and not op.task.related]
+        return [MarkRelated(products)] if products and self.multiplies_related else []
 
     def code(self, field: Field) -> Encoding:
         column = tuple((entry,) for entry in self.elements("L", field)[1:])

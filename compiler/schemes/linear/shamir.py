@@ -12,7 +12,8 @@ from typing import ClassVar
 from maskc.compiler.schemes.linear.codewords import as_shares
 from maskc.compiler.schemes.linear.images import PendingMap, times, total
 from maskc.compiler.schemes.linear.resharing import ResharingScheme
-from maskc.compiler.schemes.scheme import Rule, Shares
+from maskc.compiler.schemes.linear.whole_rule import Whole
+from maskc.compiler.schemes.scheme import Shares
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.interpolation import closed_points, is_closed_under_squaring, lagrange, vanishing
 from maskc.core.algebra.linear_maps import linear_part
@@ -24,6 +25,7 @@ from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.support.errors import MaskcError
 from maskc.core.task import Job, Task
+from maskc.verify.composition import CompositionRule, Propagation
 
 _PERMUTED = "each wire depends on one input share only"
 
@@ -74,8 +76,8 @@ class Shamir(ResharingScheme):
         return 2 * self.order + 1 if self.method == "bgw" else self.order + self.lanes
 
     @property
-    def rule(self) -> Rule:
-        return Rule.PROPAGATION if self.method == "bgw" else Rule.WHOLE
+    def rule(self) -> CompositionRule:
+        return Propagation() if self.method == "bgw" else Whole()
 
     @property
     def has_domains(self) -> bool:
@@ -88,7 +90,7 @@ class Shamir(ResharingScheme):
         return [
             "Each function is checked as a whole, for one call. So repeated calls with one sharing are not "
             "covered: refresh it before each."
-        ] * (self.rule is Rule.WHOLE and self.order > 1)
+        ] * (isinstance(self.rule, Whole) and self.order > 1)
 
     def points(self, field: Field) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """Those of the shares, as many as a product needs; and those of the secrets, from 0."""

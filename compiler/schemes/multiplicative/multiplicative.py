@@ -15,7 +15,7 @@ from maskc.compiler.passes.gadget.widen import WidenToLanes
 from maskc.compiler.schemes.boolean.isw import Isw
 from maskc.compiler.schemes.boolean.share_wise import BooleanScheme
 from maskc.compiler.schemes.multiplicative.dirac import LANES, AvoidZeroBases
-from maskc.compiler.schemes.scheme import Rule, Shares
+from maskc.compiler.schemes.scheme import Shares
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field, Scalar, is_wide
 from maskc.core.builder import Builder, Value
@@ -23,6 +23,7 @@ from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.rewrites import RewriteLog
 from maskc.core.task import Job, Task
+from maskc.verify.composition import CompositionRule, Propagation
 
 
 def to_multiplicative(builder: Builder, x: Shares) -> tuple[Value, list[Value]]:
@@ -69,8 +70,8 @@ class Multiplicative(BooleanScheme):
         return self.order + 1
 
     @property
-    def rule(self) -> Rule:
-        return Rule.PROPAGATION
+    def rule(self) -> CompositionRule:
+        return Propagation()
 
     def objection(self, type: Scalar, job: Job | None) -> str | None:
         if is_wide(type):

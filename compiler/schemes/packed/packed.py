@@ -15,9 +15,10 @@ from xdsl.passes import ModulePass
 from maskc.compiler.passes.gadget.widen import WidenToLanes
 from maskc.compiler.schemes.boolean.isw import Isw
 from maskc.compiler.schemes.boolean.share_wise import BooleanScheme
+from maskc.compiler.schemes.packed.chunk_rule import Chunks, packing_repairs
 from maskc.compiler.schemes.packed.packings import BatchProducts
 from maskc.compiler.schemes.packed.rows import Apart, Rows, Together
-from maskc.compiler.schemes.scheme import Rule, Shares
+from maskc.compiler.schemes.scheme import Shares
 from maskc.core.algebra.codes.mds import is_cauchy, mds_matrix, most_columns, singular_minor
 from maskc.core.algebra.codes.metrics import systematic
 from maskc.core.algebra.encoding import Encoding
@@ -28,6 +29,7 @@ from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.support.errors import MaskcError
 from maskc.core.task import Job, Task
+from maskc.verify.composition import CompositionRule, Finding
 
 _DEFAULT_WIDTH, _MOST_WIDTH = 8, 16
 _LANE_WISE = (
@@ -93,8 +95,8 @@ class Packed(BooleanScheme):
         return self.order + 1
 
     @property
-    def rule(self) -> Rule:
-        return Rule.CHUNKS
+    def rule(self) -> CompositionRule:
+        return Chunks()
 
     @property
     def shares_words(self) -> bool:
@@ -143,6 +145,9 @@ class Packed(BooleanScheme):
     def grouping_passes(self) -> Sequence[ModulePass]:
         return [WidenToLanes(self._width, products_only=True), BatchProducts(self.width)]
 
+    def repairs(self, findings: Sequence[Finding]) -> Sequence[ModulePass]:
+        return packing_repairs(findings)
+
     def define(self, task: Task) -> Gadget:
         if task.job is Job.SEPARATE:
             return self.trace(
@@ -153,6 +158,9 @@ class Packed(BooleanScheme):
         if task.job is Job.MUL and task.results > 1:
             return self._on_rows("mul", task, task.results, multiply, Property.OCNI)
         return Isw(self.order).define(task) if task.job in (Job.MUL, Job.REFRESH) else super().define(task)
+
+    def sage_gadget(self, task: Task) -> None:
+        """Its own gadgets multiply by constants."""
 
     def _on_rows(
         self, name: str, task: Task, lanes: int, body: Callable[..., Shares], claim: Property

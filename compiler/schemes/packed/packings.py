@@ -1,4 +1,4 @@
-"""Turns independent multiplications into packings and one product of those, and mends what the rule rejects.
+"""Turns independent multiplications into packings and one product of those, and repairs what is rejected.
 
 At first a packing serves every batch that needs the same values. The rule then says which must be packed
 anew, and which lanes must be separated before a linear map may mix them.
@@ -64,8 +64,8 @@ def packed_operands(products: list[Op], packings: Packings) -> tuple[SSAValue, S
 
 
 @dataclass(frozen=True)
-class MendPackings(ModulePass):
-    name = "mend-packings"
+class RepairPackings(ModulePass):
+    name = "repair-packings"
     repacked: Sequence[Site]  # each gets a packing of its own
     separated: Sequence[SSAValue]  # results of ops, or arguments of the kernel
 

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from dataclasses import replace
 from functools import partial
 
 from maskc.compiler.schemes.rpc.base_gadgets import BASE
@@ -12,15 +13,18 @@ from maskc.verify.report.model import CallBound, GadgetFailures, LevelBound, Ran
 from maskc.verify.report.plot import lay_out
 
 _LEAST_LOG = math.log2(sys.float_info.min)
+_LEMMA_5 = (
+    "The bounds at levels 2 and 3 rely on the paper's Lemma 5, whose proof has a gap; level 1's does not."
+)
 
 
-def summarize_leaks(bound: ProgramBound, rate: float | None, bits: int | None) -> RandomProbing:
+def summarize_leaks(bound: ProgramBound, level: int, rate: float | None, bits: int | None) -> RandomProbing:
     """`rate` and `bits` are the user's, if given."""
-    level, log, target = bound.level, math.log2(rate or DEFAULT_RATE), bits or DEFAULT_BITS
+    log, target = math.log2(rate or DEFAULT_RATE), bits or DEFAULT_BITS
     expansion, own = bound.expansion, bound.at(level, log)
     counted = dict(expansion.base) | {name: opening.direct for name, opening in expansion.openings.items()}
     curves = {each: partial(bound.curve, each) for each in LEVELS}
-    return RandomProbing(
+    leaks = RandomProbing(
         leak_rate=rate or DEFAULT_RATE,
         security=None if rate is None else target,
         level=level,
@@ -46,12 +50,14 @@ def summarize_leaks(bound: ProgramBound, rate: float | None, bits: int | None) -
         target=target,
         plot=lay_out(curves, log, own, -target) if own > -math.inf else None,
     )
+    caveat = _LEMMA_5 if leaks.levels[-1].relies_on_lemma_5 else ""
+    return replace(leaks, claim=_claim(leaks), shortfall=_shortfall(leaks), caveat=caveat)
 
 
-def shortfall(leaks: RandomProbing) -> str | None:
+def _shortfall(leaks: RandomProbing) -> str:
     """Why the bound is not the one asked for, and what would do."""
     if leaks.security is None or leaks.own.failure_bound <= 2**-leaks.security:
-        return None
+        return ""
     chance = leaks.own.failure_bound
     found = f"is only known to be at most {power(chance)}" if chance < 1 else "has no bound below 1"
     enough = next((row for row in leaks.levels if row.failure_bound <= 2**-leaks.security), None)
@@ -71,10 +77,9 @@ def shortfall(leaks: RandomProbing) -> str | None:
     )
 
 
-def claim(leaks: RandomProbing, of_probing: str) -> str:
-    """What `secure` states. `of_probing` is what it would state of any other scheme."""
+def _claim(leaks: RandomProbing) -> str:
     if leaks.security is None:
-        return f"{of_probing} Without `--leak-rate`, the verdict is about probing at order 1."
+        return ""
     lemma = " The bound relies on the paper's Lemma 5, whose proof has a gap." * leaks.own.relies_on_lemma_5
     return (
         f"If each wire leaks with probability {power(leaks.leak_rate)}, what one call leaks can be simulated"

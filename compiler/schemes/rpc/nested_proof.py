@@ -19,10 +19,9 @@ from maskc.core.nesting import Nest, Part, bundles_of, flatten, parts_of
 from maskc.core.netlist import Netlist, Role
 from maskc.core.support.run import Run
 from maskc.core.task import Job
-from maskc.core.verdict import Verdict
+from maskc.core.verdict import Basis, Proof, Verdict
 from maskc.verify.gadgets import check_function
 from maskc.verify.gadgets.claims import prove_gadget
-from maskc.verify.report.model import Basis, Proof
 
 
 def prove_nested(gadget: NestedGadget, effort: Run) -> tuple[Proof, ...]:

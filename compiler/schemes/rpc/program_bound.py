@@ -7,17 +7,17 @@ from functools import partial
 import numpy as np
 
 from maskc.compiler.schemes.rpc import base_gadgets
-from maskc.compiler.schemes.rpc.rpc import Rpc
 from maskc.core.algebra.scalars import GF2, Scalar
 from maskc.core.graph import GadgetGraph
 from maskc.core.netlist import Netlist
 from maskc.core.support.run import OutOfTime, Run
-from maskc.core.task import Job
+from maskc.core.task import Job, Task
 from maskc.verify.random_probing.cached import count_cached
 from maskc.verify.random_probing.expansion import Expansion, Opening, Workload
 from maskc.verify.random_probing.failures import Failures, Logs, RandomProbingNotion, last_rate
 
 LEVELS = (1, 2, 3)
+PartCounter = Callable[[Task], Counter[str]]  # the elementary gadgets in the gadget for a task
 
 # With sets of 4, the allowance for larger ones would swamp the product's f12 from p = 2^-14 up.
 _BASE_SIZE, _OPENING_SIZE = 5, 3
@@ -32,17 +32,19 @@ _OPENINGS: dict[Job, tuple[str, Callable[[Scalar], Netlist], int]] = {
 class ProgramBound:
     """Rates and bounds are logarithms to base 2. The graphs of any one level give the bounds of all."""
 
-    def __init__(self, graphs: Mapping[str, GadgetGraph], effort: Run) -> None:
+    def __init__(self, graphs: Mapping[str, GadgetGraph], parts_of: PartCounter, effort: Run) -> None:
         """`graphs` are by export. Raises OutOfTime."""
         self.work: dict[str, Workload] = {}
         used, jobs = set(_IN_EVERY_EXPANSION), set()
         for name, graph in graphs.items():
-            assert isinstance(graph.scheme, Rpc)
-            self.level = graph.scheme.level
             parts: Counter[str] = Counter()
             openings: Counter[str] = Counter()
-            for task, uses in Counter(use.gadget.task for use in graph.flat.uses if use.gadget).items():
-                parts.update({part: uses * count for part, count in graph.scheme.parts(task).items()})
+            tasks: Counter[Task] = Counter()
+            for use, runs in graph.runs().items():
+                if use.gadget:
+                    tasks[use.gadget.task] += runs
+            for task, uses in tasks.items():
+                parts.update({part: uses * count for part, count in parts_of(task).items()})
                 if task.job in _OPENINGS:
                     openings[_OPENINGS[task.job][0]] += uses
                     jobs.add(task.job)

@@ -1,8 +1,10 @@
 """`rpc`: random-probing security with precomputation, on 3, 9 or 27 shares and one public share."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache, reduce
 from operator import xor
 
@@ -20,17 +22,21 @@ from maskc.compiler.schemes.rpc.base_gadgets import (
     product,
     refreshing,
 )
+from maskc.compiler.schemes.rpc.expansion_rule import ExpansionRule
 from maskc.compiler.schemes.rpc.fan_out import CopyFanOut
 from maskc.compiler.schemes.rpc.precomputing import NestedGadget, PrecomputingScheme
-from maskc.compiler.schemes.scheme import Rule
+from maskc.compiler.schemes.rpc.program_bound import ProgramBound
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field, Scalar
 from maskc.core.builder import Builder
 from maskc.core.gadget import Claim, Gadget
+from maskc.core.graph import GadgetGraph
 from maskc.core.nesting import Bundle, Nest, NestBuilder, Part, flatten, parts_of
 from maskc.core.netlist import Netlist, Property
 from maskc.core.support.errors import MaskcError
+from maskc.core.support.run import Run
 from maskc.core.task import Job, Task, TaskOperand
+from maskc.verify.composition import CompositionRule
 
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
@@ -38,6 +44,7 @@ _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 class Rpc(PrecomputingScheme):
     name = "rpc"
     orders = range(1, 2)
+    level_key = "level"
     choices = {"level": ("1", "2", "3")}  # noqa: RUF012
 
     def __post_init__(self) -> None:
@@ -69,8 +76,8 @@ class Rpc(PrecomputingScheme):
         return frozenset(self.options["online"].split("/") if "online" in self.options else ())
 
     @property
-    def rule(self) -> Rule:
-        return Rule.EXPANSION
+    def rule(self) -> CompositionRule:
+        return ExpansionRule(self.level, self.parts)
 
     @property
     def assumptions(self) -> Sequence[str]:
@@ -82,9 +89,17 @@ class Rpc(PrecomputingScheme):
     def grouping_passes(self) -> Sequence[ModulePass]:
         return MultiplyOnlineFactors(), AdmitParameters(self.online_secrets), CopyFanOut()
 
+    def level_for(self, exports: Mapping[str, GadgetGraph], rate: float, bits: int, run: Run) -> int:
+        return ProgramBound(exports, self.parts, run).level_for(math.log2(rate), bits)
+
     def parts(self, task: Task) -> Counter[str]:
         """The elementary gadgets, each on all the shares, that make up the gadget for a task."""
         return Counter(gate.base.value for step in _nest(task, 1).steps if (gate := gate_of(step.part)))
+
+    def sage_gadget(self, task: Task) -> Gadget:
+        """The base gadget that every level expands."""
+        wanted = replace(task, job=Job.AFFINE) if task.job is Job.REFRESH else task
+        return next(base for base in self.define(task).bases.values() if base.task == wanted)
 
     def define(self, task: Task) -> NestedGadget:
         smallest, nest, builder = _nest(task, 1), _nest(task, self.level), Builder()

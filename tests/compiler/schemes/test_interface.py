@@ -3,8 +3,9 @@
 import pytest
 
 from maskc.compiler.frontend.interpreter import interpret
+from maskc.compiler.schemes.boolean.unmasked import NothingMasked
 from maskc.compiler.schemes.registry import SCHEMES, make_scheme
-from maskc.compiler.schemes.scheme import Rule, Scheme
+from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.operations import Kind
 from maskc.core.support.errors import MaskcError
 from maskc.core.task import Job
@@ -42,7 +43,7 @@ class Reversed(Scheme):
     """A toy with no security: x is (r, r + x with its bits reversed), and powers are taken whole."""
 
     name, orders, native_jobs = "reversed", range(1, 2), frozenset(Job)
-    shares, rule = 2, Rule.UNMASKED
+    shares, rule = 2, NothingMasked()
 
     def define(self, task):
         def body(builder, *operands):

@@ -13,7 +13,6 @@ from maskc.compiler.gadget_graph import build_graph
 from maskc.compiler.passes.gadget.bind import Placement, PlaceRefreshes
 from maskc.core.netlist import Property
 from maskc.core.verdict import Verdict
-from maskc.verify.composition.rules import judge
 from maskc.verify.gadgets import check
 from support.compiling import function, jobs, mask
 from support.flattening import enumerate_wires, flatten, free_bits, leaking_probes, tangled_program
@@ -125,7 +124,7 @@ def is_secure_with_fewer(masked, count):
             sites = operands(module := masked.module.clone())
             plan = [Placement(tuple(sites[number] for number in group), "") for group in chosen]
             PlaceRefreshes(plan).apply(make_context(), module)
-            findings = judge(build_graph(module, masked.graph.scheme)).findings
+            findings = masked.graph.scheme.rule.judge(build_graph(module, masked.graph.scheme)).findings
             if all(finding.result is not None for finding in findings):
                 return True
     return False

@@ -7,7 +7,6 @@ from maskc.compiler.frontend.library import load
 from maskc.compiler.options import Options
 from maskc.compiler.schemes.boolean import isw
 from maskc.compiler.schemes.registry import SCHEMES
-from maskc.compiler.schemes.scheme import Rule
 from maskc.core.gadget import Claim
 from maskc.core.netlist import Property
 from maskc.core.support.errors import SourceError
@@ -92,7 +91,7 @@ def test_past_its_budget_the_tight_rule_gives_way(tmp_path, monkeypatch):
     monkeypatch.setattr(tight, "_LEAST_BUDGET", 1)
     monkeypatch.setattr(tight, "_BUDGET_A_GADGET", 0)
     masked = mask(tmp_path, function(WORDS, "x & (x ^ y)"))
-    assert masked.judgement.rule is Rule.PROPAGATION
+    assert masked.judgement.rule.name == "propagation"
     assert (jobs(masked)["refresh"], masked.judgement.findings) == (1, [])
 
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import dropwhile
 
-from maskc.compiler.schemes.scheme import Rule
 from maskc.core.chip.leakage import LeakageModel
 from maskc.core.graph import GadgetGraph
 from maskc.core.interface import Kernel
@@ -27,7 +26,7 @@ from maskc.verify.binary.run.execution import FLASH_ADDRESS, SOURCE, Event, Exec
 from maskc.verify.binary.run.symbolic import run
 from maskc.verify.binary.run.terms import describe
 from maskc.verify.binary.source_lines import source_lines
-from maskc.verify.composition.rules import judge
+from maskc.verify.composition import Pini
 from maskc.verify.machine import Image
 
 _MOST_ENUMERATED_SHARES = 5
@@ -157,7 +156,7 @@ class _Proof:
             classes[gadget, use in opened].update(self._probes.local[use])
         is_enumerated = graph.scheme.shares <= _MOST_ENUMERATED_SHARES
         for (gadget, is_opened), probes in classes.items():
-            demands = Demands(self._order, graph.scheme.rule is Rule.PINI, is_opened)
+            demands = Demands(self._order, isinstance(graph.scheme.rule, Pini), is_opened)
             draw = self._probes.by_cell.get(gadget)
             if draw and (is_opened or not has_cell_form(gadget, list(probes), demands)):
                 reason = (
@@ -179,9 +178,9 @@ class _Proof:
 
     def compose(self) -> None:
         pairs = self._probes.pairs
-        findings = judge(self._graph, list(pairs)).findings
+        findings = self._graph.scheme.rule.judge(self._graph, list(pairs)).findings
         if findings and pairs and not self._unproved_alone(self._probes.paired):
-            findings = judge(self._graph, []).findings
+            findings = self._graph.scheme.rule.judge(self._graph, []).findings
         if findings:
             # Where the graph itself is at fault, the probes to try are in the products that it names.
             local = [self._probes.local[use].values() for finding in findings for use, _ in finding.operands]

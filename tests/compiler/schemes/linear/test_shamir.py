@@ -8,6 +8,7 @@ import pytest
 
 import maskc
 from maskc.compiler.schemes.linear import packed_shamir, shamir
+from maskc.compiler.schemes.linear.whole_rule import Whole, gives_uniform_codeword
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.algebra.chains import addition_chain
 from maskc.core.algebra.interpolation import closed_points, is_closed_under_squaring
@@ -19,7 +20,6 @@ from maskc.core.support.errors import MaskcError, SourceError, UnprovenError
 from maskc.core.support.run import Run
 from maskc.core.task import Job, MixTerm, Task, TaskOperand
 from maskc.core.verdict import Verdict
-from maskc.verify.composition.whole import gives_uniform_codeword, whole_findings
 from maskc.verify.gadgets import check
 from maskc.verify.gadgets.notions.simulation import Probing, SetRuling
 from support.compiling import function, jobs, mask
@@ -213,7 +213,7 @@ def test_the_check_of_the_whole_ends_at_the_first_set_that_it_cannot_decide(tmp_
     monkeypatch.setattr(Probing, "judge", lambda *a: rulings.append(judge(*a)) or rulings[-1])
     source = function("(x: secret F, y: secret F) -> secret F", "x * y * x")
     graph = mask(tmp_path, source, scheme="shamir:mul=expand", order=2).graph
-    (finding,) = whole_findings(graph, Run(jobs=1))
+    (finding,) = Whole().further_findings(graph, Run(jobs=1))
     assert "No rule settles" in finding.message
     assert rulings.count(SetRuling.UNDECIDED) == 1
 

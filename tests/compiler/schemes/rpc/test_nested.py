@@ -13,7 +13,7 @@ from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U32
 from maskc.core.support.run import Run
 from maskc.core.task import Job, Task, TaskOperand
-from maskc.verify.report.model import Basis
+from maskc.core.verdict import Basis
 from support.compiling import function, mask
 
 MUL = Task(Job.MUL, Operation(Kind.AND, U32), (TaskOperand(U32, 1),) * 2, 1)

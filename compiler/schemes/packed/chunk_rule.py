@@ -7,15 +7,21 @@ graph is secure if they never ask more than that: docs/proofs/schemes.md gives t
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from xdsl.passes import ModulePass
+
+from maskc.compiler.dialects.gadget import SeparateOp
+from maskc.compiler.dialects.sites import Site
+from maskc.compiler.schemes.packed.packings import RepairPackings
 from maskc.core.algebra.scalars import Field
 from maskc.core.gadget import Gadget
-from maskc.core.graph import GadgetGraph, Part, Use
+from maskc.core.graph import GadgetGraph, Handle, Part, Use
 from maskc.core.netlist import Property
 from maskc.core.task import Job
-from maskc.verify.composition.findings import Finding, Mendable, stale_result
+from maskc.verify.composition import CompositionRule
+from maskc.verify.composition.findings import Finding, stale_result
 
 
 @dataclass(eq=False)
@@ -31,20 +37,48 @@ class _Bundle:
 _Reach = dict[Use | _Bundle, Use | tuple[Use, int] | None]
 
 
-def fits_chunks(gadget: Gadget, order: int) -> bool:
-    task, job = gadget.task, gadget.task.job
-    lanes = {operand.lanes for operand in task.operands}
-    if job is Job.MUL and task.results > 1:
-        return (lanes, task.lanes) == ({task.results}, 1) and gadget.has(Property.OCNI, order)
-    if lanes != {1} or task.results != 1:
-        return False
-    if job is Job.PACK:
-        return gadget.has(Property.ICSNI, order)
-    return task.lanes == 1 and gadget.has(Property.LANE_NI if job is Job.SEPARATE else Property.SNI, order)
+@dataclass(frozen=True)
+class _Repairable(Finding):
+    repack: tuple[Handle, int] | None = None  # an operand that needs a packing of its own
+    separate: tuple[Handle, ...] = ()  # lanes that need masks of their own
 
 
-def chunk_findings(graph: GadgetGraph, share_wise: set[Use]) -> list[Finding]:
-    return list(_Propagation(graph, share_wise).findings())
+class Chunks(CompositionRule):
+    name = "chunks"
+    wording = (
+        'Probe propagation through the chunk notions of Wang, Guo, Standaert, Yu and Cassiers ("Packed '
+        "Multiplication\"), by maskc's own rule: no probe asks more than one chunk of a bundle, "
+        "or more than one element of a packing."
+    )
+
+    def accepts(self, gadget: Gadget, order: int) -> bool:
+        task, job = gadget.task, gadget.task.job
+        lanes = {operand.lanes for operand in task.operands}
+        if job is Job.MUL and task.results > 1:
+            return (lanes, task.lanes) == ({task.results}, 1) and gadget.has(Property.OCNI, order)
+        if lanes != {1} or task.results != 1:
+            return False
+        if job is Job.PACK:
+            return gadget.has(Property.ICSNI, order)
+        return task.lanes == 1 and gadget.has(
+            Property.LANE_NI if job is Job.SEPARATE else Property.SNI, order
+        )
+
+    def findings(self, graph: GadgetGraph) -> Iterable[Finding]:
+        return _Propagation(graph.flat, self.share_wise_uses(graph.flat)).findings()
+
+
+def packing_repairs(findings: Iterable[Finding]) -> list[ModulePass]:
+    repairable = [finding for finding in findings if isinstance(finding, _Repairable)]
+    repacked = list(dict.fromkeys(Site(*f.repack) for f in repairable if f.repack))
+    separated = [
+        value
+        for lanes in dict.fromkeys(f.separate for f in repairable)
+        if not any(isinstance(use.operation, SeparateOp) for value in lanes for use in value.uses)
+        for value in lanes
+        if value.first_use
+    ]
+    return [RepairPackings(repacked, separated)] if repacked or separated else []
 
 
 def _is_array_of_elements(values: Sequence[object]) -> bool:
@@ -112,7 +146,7 @@ class _Propagation:
         self._reach[use] = {a: (use, 0), b: (use, 1)}
         if a is b or a.job is not Job.PACK or b.job is not Job.PACK:
             repack = (use.op, 1) if use.op and a is b and a.job is Job.PACK else None
-            yield Mendable(
+            yield _Repairable(
                 "each operand of a packed product must be a packing of its own", use.at, repack=repack
             )
 
@@ -139,7 +173,7 @@ class _Propagation:
             message = f"one probe here asks too much of the lanes of {source.name}, which share their masks"
             if not is_share_wise:
                 return Finding(message, None)
-            return Mendable(message, None, separate=tuple(lane.value for lane in source.lanes))
+            return _Repairable(message, None, separate=tuple(lane.value for lane in source.lanes))
         origin = f"line {source.at.line}" if source.gadget and source.at else f"`{source.name}`"
         if not (isinstance(first, tuple) and isinstance(second, tuple)):
             return Finding(
@@ -147,7 +181,7 @@ class _Propagation:
             )
         one, other = ((product.op, index) for product, index in (first, second))
         repack = other if one != other else None
-        return Mendable(
+        return _Repairable(
             f"one probe here asks for two elements of the packing from {origin}", None, repack=repack
         )
 

@@ -4,7 +4,7 @@ At order 1 the circuit is cut at every gadget that gives a fresh uniform codewor
 higher orders it is only split into the parts that share nothing. docs/proofs/schemes.md has the argument.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from operator import xor
 
@@ -17,7 +17,8 @@ from maskc.core.graph import GadgetGraph, Use
 from maskc.core.netlist import Netlist, Property, Role
 from maskc.core.support.run import Run
 from maskc.core.task import Job
-from maskc.core.verdict import Verdict
+from maskc.core.verdict import Basis, Verdict
+from maskc.verify.composition import Propagation
 from maskc.verify.composition.findings import Finding
 from maskc.verify.composition.flattening import flatten
 from maskc.verify.gadgets import check_cached
@@ -26,7 +27,27 @@ from maskc.verify.gadgets.wiring import columns, is_unary_linear
 _MOST_WIRES = {1: 20_000, 2: 400, 3: 150}  # of one part, by order
 
 
-def whole_findings(graph: GadgetGraph, effort: Run) -> Iterator[Finding]:
+class Whole(Propagation):
+    """Propagation places the refreshes. That is no proof: gadgets that claim nothing are checked after."""
+
+    name = "whole"
+    wording = (
+        "Some gadgets are not NI, so no rule joins them. The function is checked for probing security as one "
+        "circuit: at order 1, stretch by stretch between fresh uniform codewords."
+    )
+    is_published = False
+
+    def accepts(self, gadget: Gadget, order: int) -> bool:
+        return bool(gadget.task.lanes)
+
+    def further_findings(self, graph: GadgetGraph, run: Run) -> Iterable[Finding]:
+        return _whole_findings(graph, run)
+
+    def basis(self, graph: GadgetGraph) -> Basis:
+        return Basis.ENUMERATION if graph.order > 1 else Basis.ARGUMENT  # at 1 it is cut into stretches
+
+
+def _whole_findings(graph: GadgetGraph, run: Run) -> Iterator[Finding]:
     """The rule must accept the graph too: it covers the unmaskings, and parts made of NI gadgets alone."""
     graph = graph.flat
     order, seen = graph.scheme.order, set()
@@ -41,25 +62,25 @@ def whole_findings(graph: GadgetGraph, effort: Run) -> Iterator[Finding]:
             continue
         else:
             seen.add(netlist)
-            problem = _check(netlist, order, effort)
+            problem = _check(netlist, order, run)
         if problem:
             yield Finding(f"no composition rule covers `{uncovered.name}`, and {problem}", uncovered.at)
             return
 
 
-def _check(netlist: Netlist, order: int, effort: Run) -> str:
-    progress = effort.step("checking the function as a whole")
+def _check(netlist: Netlist, order: int, run: Run) -> str:
+    progress = run.step("checking the function as a whole")
     outcome = check_cached(
         netlist,
         Property.PROBING,
         order,
         expose_products=True,
         proof_only=True,  # `compile` has no time limit, and each undecided set takes about a second
-        timeout=effort.remaining,
-        workers=effort.workers,
+        timeout=run.remaining,
+        workers=run.workers,
         progress=progress,
     )
-    effort.check()
+    run.check()
     return "" if outcome.verdict is Verdict.SECURE else f"the check of the whole fails. {outcome.reason}"
 
 
