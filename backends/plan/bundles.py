@@ -19,7 +19,11 @@ from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, YieldOp, end
 
 
 def insert_copies(module: ModuleOp) -> None:
-    """Afterwards, each bundle that must lie in a certain place is made by a call or a join just for it."""
+    """Afterwards, each bundle that must lie in a certain place is made by a call or a join just for it.
+
+    For `rpc`. A bundle that has another place already is copied by a routine.
+    Before and after: tests/backends/plan/insert_copies.mlir
+    """
     copiers: dict[Attribute, FuncOp] = {}
 
     def copied(value: SSAValue, reader: Op) -> SSAValue:

@@ -52,7 +52,14 @@ class WideLeaf:
 
 
 def split_wide_values(module: ModuleOp) -> dict[Op, WideLeaf]:
-    """Gives the leaf that each `LeafCallOp` calls."""
+    """Replaces each value of more than 32 bits by its words. Gives the leaf that each `LeafCallOp` calls.
+
+    For every scheme. In GF(2^64):
+
+        x ^ y; x * y   ->   x_low ^ y_low; x_high ^ y_high; wide.leaf(x_low, x_high, y_low, y_high)
+
+    Before and after: tests/backends/wide/split_wide_values.mlir
+    """
     made = (op.body.args if isinstance(op, WithBody) else op.results for op in module.walk())
     if not any(_is_wide(value) for values in made for value in values):
         return {}

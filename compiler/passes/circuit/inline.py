@@ -19,7 +19,11 @@ _LEAST_GAIN = 0.08  # the share of a call's work that inlining must save
 
 @dataclass(frozen=True)
 class InlineCalls(ModulePass):
-    """Inlines what is called from one place, and what is costly to call while all fits in `budget`."""
+    """Inlines what is called from one place, and what is costly to call while all fits in `budget`.
+
+    For every scheme: once on the plain circuit with no budget, and once on shares.
+    Before and after: tests/compiler/passes/circuit/inline_calls.mlir
+    """
 
     name = "inline-calls"
     budget: int = 0  # in operations

@@ -24,6 +24,16 @@ from maskc.core.rewrites import Rewrite, RewriteLog
 
 @dataclass(frozen=True)
 class LowerToGadgets(ModulePass):
+    """Turns each operation on secrets into an affine map, a multiplication or a power of sharings.
+
+    For every scheme. A result that is declared public is refreshed and then decoded.
+
+        circuit.and(secret, public)   ->   gadget.affine
+        circuit.and(secret, secret)   ->   gadget.mul
+
+    Before and after: tests/compiler/passes/circuit/lower_to_gadgets.mlir
+    """
+
     name = "lower-to-gadgets"
     log: RewriteLog = field(default_factory=dict)
 

@@ -33,6 +33,15 @@ _LARGEST_CONE = 2048  # which keeps the time linear where bits move on and on
 
 @dataclass(frozen=True)
 class RegroupBits(ModulePass):
+    """Turns shifts, masks and joins of secret bits into one mask and one rotation for each distance.
+
+    For programs with tables, under schemes that multiply words.
+
+        (x & 0xff) << 8 ^ (x & 0xff00) << 8   ->   rotl(x & 0xffff, 8)
+
+    Before and after: tests/compiler/passes/circuit/regroup_bits.mlir
+    """
+
     name = "regroup-bits"
     log: RewriteLog
 

@@ -21,7 +21,14 @@ _TABLE_COST = 3  # a look-up costs about as much as this many plain operations
 
 @dataclass(frozen=True)
 class Simplify(ModulePass):
-    """Folds identities, merges equal operations, and makes one linear map of an affine formula in a byte."""
+    """Folds identities, merges equal operations, and makes one linear map of an affine formula in a byte.
+
+    For every scheme, on the plain circuit.
+
+        rotl(b, 1) ^ rotl(b, 2)   ->   linear(b)
+
+    Before and after: tests/compiler/passes/circuit/simplify.mlir
+    """
 
     name = "simplify"
     log: RewriteLog = field(default_factory=dict)

@@ -23,6 +23,15 @@ class Placement:
 
 @dataclass(frozen=True)
 class PlaceRefreshes(ModulePass):
+    """Inserts the refreshes that were planned for what the composition rule rejects.
+
+    For every scheme, unless --refresh is none.
+
+        mul(x, x)   ->   mul(x, refresh(x))
+
+    Before and after: tests/compiler/passes/gadget/place_refreshes.mlir
+    """
+
     name = "place-refreshes"
     placements: Sequence[Placement]
 
@@ -37,6 +46,15 @@ class PlaceRefreshes(ModulePass):
 
 @dataclass(frozen=True)
 class BindGadgets(ModulePass):
+    """Writes on each op the gadget that the scheme gives it, and that gadget's claims.
+
+    For every scheme; this makes the `scheme` stage.
+
+        gadget.mul   ->   gadget.mul {gadget = "isw.mul", claims = ["sni", "free-sni"]}
+
+    Before and after: tests/compiler/passes/gadget/bind_gadgets.mlir
+    """
+
     name = "bind-gadgets"
     scheme: Scheme
 

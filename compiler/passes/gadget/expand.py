@@ -31,6 +31,15 @@ _FIELD_PRODUCT = 4
 
 @dataclass(frozen=True)
 class ExpandGadgets(ModulePass):
+    """Replaces each sharing by its shares, and each gadget by its operations on shares and randoms.
+
+    For every scheme but `rpc`. Under `isw` at order 1:
+
+        c = gadget.mul(a, b)   ->   c0 = a0*b0 ^ r;  c1 = a1*b1 ^ ((r ^ a0*b1) ^ a1*b0)
+
+    Before and after: tests/compiler/passes/gadget/expand_gadgets.mlir
+    """
+
     name = "expand-gadgets"
     scheme: Scheme
     budget: int = 0  # the operations that all inline copies of one large gadget may take

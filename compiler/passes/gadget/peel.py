@@ -28,6 +28,15 @@ _FEWEST_WORDS = 20  # of arguments; with fewer, most stay in registers once the 
 
 @dataclass(frozen=True)
 class PeelFunctions(ModulePass):
+    """Moves the linear work before and after a function's multiplications into its callers.
+
+    With --optimize speed, for functions on more shares than the registers hold.
+
+        g(x, y) = rotl(~x & y, 3); g(a, b)   ->   g(x, y) = x & y; rotl(g(~a, b), 3)
+
+    Before and after: tests/compiler/passes/gadget/peel_functions.mlir
+    """
+
     name = "peel-functions"
     scheme: Scheme
     budget: int  # the operations that the copies may add to a kernel

@@ -21,6 +21,15 @@ from maskc.core.rewrites import Rewrite, RewriteLog
 
 @dataclass(frozen=True)
 class ExpandPowers(ModulePass):
+    """Turns each power that is not affine into squarings and multiplications.
+
+    For every scheme that has no gadget for powers.
+
+        x^7   ->   x * (x * x^2)^2
+
+    Before and after: tests/compiler/passes/gadget/expand_powers.mlir
+    """
+
     name = "expand-powers"
     log: RewriteLog
     chain: Callable[[Field, int], Chain] = shortest_chain

@@ -23,6 +23,16 @@ from maskc.compiler.passes.gadget.batches import in_batches, lane_wise_kind, pro
 
 @dataclass(frozen=True)
 class WidenToLanes(ModulePass):
+    """Merges `lanes` independent turns of a loop into one turn, and as many calls into one call.
+
+    For `code`, `packed`, `packed-shamir` and `multiplicative`, whose next pass batches what it finds side by
+    side.
+
+        4 turns of y = x * k   ->   2 turns of y0 = x0 * k; y1 = x1 * k
+
+    Before and after: tests/compiler/passes/gadget/widen_to_lanes.mlir
+    """
+
     name = "widen-to-lanes"
     lanes: int
     products_only: bool = False  # other secrets stay in sharings of their own

@@ -78,6 +78,12 @@ class _Sizes(NamedTuple):
 
 @dataclass(frozen=True)
 class PlaceDraws(ModulePass):
+    """Inserts a `share.draw` before each stretch of code, for exactly the random words that it uses.
+
+    For every scheme. A loop or a function that uses many words draws for itself.
+    Before and after: tests/compiler/passes/share/place_draws.mlir
+    """
+
     name = "place-draws"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

@@ -24,6 +24,15 @@ from maskc.core.task import Job
 
 @dataclass(frozen=True)
 class CheckCodewords(ModulePass):
+    """Computes the syndromes of each codeword that a gadget reads, and fails the call unless all are 0.
+
+    For `code:check=N`. Affine maps and refreshes only carry a fault along, and get no check.
+
+        mul(x, y)   ->   alarm = check(x) | check(y); mul(x, y); guard(alarm)
+
+    Before and after: tests/compiler/schemes/linear/check_codewords.mlir
+    """
+
     name = "check-codewords"
     scheme: Scheme
     syndromes: int  # of one codeword

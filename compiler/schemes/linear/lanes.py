@@ -36,6 +36,15 @@ _Group = Sequence[SSAValue]  # old values that become one new one: a public valu
 
 @dataclass(frozen=True)
 class GroupLanes(ModulePass):
+    """Puts `lanes` secrets in each codeword: products work lane by lane, and affine maps become mixes.
+
+    For `code` with more than one secret to a codeword.
+
+        x0 * y1; x1 * y0   ->   (x0, x1) * mix((y0, y1) to (y1, y0))
+
+    Before and after: tests/compiler/schemes/linear/group_lanes.mlir
+    """
+
     name = "group-lanes"
     lanes: int
 

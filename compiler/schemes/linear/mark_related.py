@@ -12,7 +12,14 @@ from maskc.compiler.dialects import gadget
 
 @dataclass(frozen=True)
 class MarkRelated(ModulePass):
-    """Gives products the gadget that takes related operands, in place of a refresh."""
+    """Gives products the gadget that takes related operands, in place of a refresh.
+
+    For `ipm:mul=dependent`.
+
+        mul(x, x^2)   ->   mul(x, x^2) {related}
+
+    Before and after: tests/compiler/schemes/linear/mark_related.mlir
+    """
 
     name = "mark-related"
     products: Sequence[gadget.GadgetOp]

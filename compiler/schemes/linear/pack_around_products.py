@@ -24,6 +24,15 @@ from maskc.core.task import MixTerm
 
 @dataclass(frozen=True)
 class SwitchPackings(ModulePass):
+    """Packs the operands of independent products, multiplies once, and unpacks what is read singly.
+
+    For `packed-shamir`.
+
+        x0 * y0; x1 * y1   ->   p = mul(pack(x0, x1), pack(y0, y1)); lane 0 of p; lane 1 of p
+
+    Before and after: tests/compiler/schemes/linear/switch_packings.mlir
+    """
+
     name = "switch-packings"
     width: Callable[[Field], int]
 

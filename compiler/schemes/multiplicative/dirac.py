@@ -33,6 +33,15 @@ _LOWER_BITS = {1: 0x55555555, 2: 0x33333333}  # of each pair of bits at this dis
 
 @dataclass(frozen=True)
 class AvoidZeroBases(ModulePass):
+    """Moves the base of each power away from 0, which a multiplicative mask would not hide.
+
+    For `multiplicative`. With D = 1 if x is 0, and else 0:
+
+        x^e   ->   (x + D)^e + D
+
+    Before and after: tests/compiler/schemes/multiplicative/avoid_zero_bases.mlir
+    """
+
     name = "avoid-zero-bases"
     log: RewriteLog
 

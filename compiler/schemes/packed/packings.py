@@ -26,6 +26,15 @@ Packings = dict[tuple[SSAValue, ...], SSAValue]  # by the sharings in them
 
 @dataclass(frozen=True)
 class BatchProducts(ModulePass):
+    """Makes independent products one product of two packings, which gives a sharing for each.
+
+    For `packed`.
+
+        z0 = x0 * y0; z1 = x1 * y1   ->   z0, z1 = mul(pack(x0, x1), pack(y0, y1))
+
+    Before and after: tests/compiler/schemes/packed/batch_products.mlir
+    """
+
     name = "batch-products"
     width: Callable[[Field], int]
 
@@ -65,6 +74,15 @@ def packed_operands(products: list[Op], packings: Packings) -> tuple[SSAValue, S
 
 @dataclass(frozen=True)
 class RepairPackings(ModulePass):
+    """Gives products a packing of their own, and sharings masks of their own, where the rule asks.
+
+    For `packed`.
+
+        p = pack(y0, y1); mul(x, p); mul(z, p)   ->   mul(x, pack(y0, y1)); mul(z, pack(y0, y1))
+
+    Before and after: tests/compiler/schemes/packed/repair_packings.mlir
+    """
+
     name = "repair-packings"
     repacked: Sequence[Site]  # each gets a packing of its own
     separated: Sequence[SSAValue]  # results of ops, or arguments of the kernel

@@ -20,6 +20,15 @@ from maskc.core.domains import lot_by_place
 
 @dataclass(frozen=True)
 class PoolRandoms(ModulePass):
+    """Replaces randoms of at most 16 bits by pieces of random words, so that fewer are drawn.
+
+    For `packed:probe=element`.
+
+        r = random byte; t = random byte   ->   w = random word; r = w & 0xff; t = w >> 8 & 0xff
+
+    Before and after: tests/compiler/schemes/packed/pool_randoms.mlir
+    """
+
     name = "pool-randoms"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

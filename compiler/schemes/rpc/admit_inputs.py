@@ -1,4 +1,4 @@
-"""Readies a kernel, in the gadget dialect, for inputs that arrive in two phases."""
+"""Prepares a kernel of `rpc` for its two phases, where some parameters come only after the precomputation."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -21,9 +21,14 @@ from maskc.core.interface import Direction, Purpose
 
 @dataclass(frozen=True)
 class MultiplyOnlineFactors(ModulePass):
-    """A product with a public value is linear, but cannot be precomputed if that value arrives online.
+    """Turns a product with a public parameter into a multiplication of two sharings.
 
-    So the value becomes the public share of a sharing, and the product a multiplication.
+    For `rpc`. Such a product is linear, but cannot be precomputed, since its factor arrives online. So the
+    factor becomes the public share of a sharing.
+
+        affine and(x, p)   ->   mul(x, sharing of p)
+
+    Before and after: tests/compiler/schemes/rpc/multiply_online_factors.mlir
     """
 
     name = "multiply-online-factors"
@@ -64,7 +69,14 @@ def _as_multiplication(op: gadget.AffineOp) -> list[Op]:
 
 @dataclass(frozen=True)
 class AdmitParameters(ModulePass):
-    """Masks each secret parameter that arrives online. Each other one is copied, and one copy stored back."""
+    """Masks each secret parameter that arrives online. Each other one is copied, and one copy stored back.
+
+    For `rpc`. With the block online:
+
+        mul(key, block)   ->   k, stored = copy(key); mul(k, admit(block))
+
+    Before and after: tests/compiler/schemes/rpc/admit_parameters.mlir
+    """
 
     name = "admit-parameters"
     online: frozenset[str]

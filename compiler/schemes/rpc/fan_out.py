@@ -16,7 +16,14 @@ from maskc.compiler.dialects.leaves import is_secret
 
 @dataclass(frozen=True)
 class CopyFanOut(ModulePass):
-    """A sharing with m readers goes through a chain of m - 1 copies."""
+    """Sends a sharing with m readers through a chain of m - 1 copies.
+
+    For `rpc`, whose bound assumes that no sharing is read twice.
+
+        mul(x, x)   ->   a, b = copy(x); mul(a, b)
+
+    Before and after: tests/compiler/schemes/rpc/copy_fan_out.mlir
+    """
 
     name = "copy-fan-out"
 

@@ -32,6 +32,15 @@ from maskc.core.rewrites import Rewrite, RewriteLog
 
 @dataclass(frozen=True)
 class FoldWords(ModulePass):
+    """Narrows products of words to 16 bits, where the bits that reach a result fit in those.
+
+    For `rpc`, which stores the shares of every product.
+
+        u16(x & y)   ->   u16(u32(u16(x) & u16(y)))
+
+    Before and after: tests/compiler/schemes/rpc/fold_words.mlir
+    """
+
     name = "fold-words"
     log: RewriteLog = field(default_factory=dict)
 

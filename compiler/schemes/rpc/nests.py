@@ -33,6 +33,15 @@ from maskc.core.netlist import Netlist
 
 @dataclass(frozen=True)
 class ExpandNests(ModulePass):
+    """Replaces each sharing by a bundle and a public share, and each gadget by calls of its parts.
+
+    For `rpc`, in place of `ExpandGadgets`.
+
+        x ^ y   ->   call rpc.add(bundle of x, bundle of y);  public share of x ^ that of y
+
+    Before and after: tests/compiler/schemes/rpc/expand_nests.mlir
+    """
+
     name = "expand-nests"
     scheme: PrecomputingScheme
 

@@ -62,7 +62,11 @@ class ContextCounts(RandomCounts):
 def split_phases(module: ModuleOp) -> list[ModuleOp]:
     """The precomputation and the online call of an export. Any other kernel has one phase.
 
-    Parameters that the kernel also writes belong to the precomputation. The others arrive online.
+    For `rpc`. Parameters that the kernel also writes belong to the precomputation. The others arrive online.
+
+        rotl(key, 5) ^ block   ->   ahead: keep(rotl(key, 5));  online: fetch() ^ block
+
+    Before and after: tests/compiler/schemes/rpc/split_phases.mlir
     """
     kernel, splitter = kernel_of(module), _Splitter(module)
     purpose, (result, *parameters) = kernel.kernel_purpose, kernel.buffers

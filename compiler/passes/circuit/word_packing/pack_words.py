@@ -34,7 +34,14 @@ from maskc.core.rewrites import RewriteLog
 
 @dataclass(frozen=True)
 class PackWords(ModulePass):
-    """`log` stays empty if nothing is packed."""
+    """Puts narrow secrets side by side in a word, so that one AND serves them all.
+
+    For schemes that mask words bit by bit. `log` stays empty if nothing is packed.
+
+        four ANDs of bytes   ->   two words joined, one AND, and its four bytes cut out
+
+    Before and after: tests/compiler/passes/circuit/word_packing/pack_words.mlir
+    """
 
     name = "pack-words"
     shares: int
