@@ -1,8 +1,8 @@
-"""CPU time of the gadget checker on one core, beside IronMask's time for the same check.
+"""CPU time of the gadget checker on one core, for docs/results/tools.md.
 
 Each gadget is written out as a `.sage` file, then read and checked at order n - 1. The exit status is 1
-if a check is not `secure` or takes more than a quarter of IronMask's time. A second table times the
-claims of the schemes' own multiplications, which IronMask cannot read.
+if a check is not `secure` or takes longer than allowed. A second table times the claims of the schemes'
+own multiplications.
 """
 
 import sys
@@ -76,13 +76,13 @@ def n_log_n_refresh(shares: int) -> GadgetText:
     return text
 
 
-# IronMask's seconds are the better of its 2022 and 2025 builds, on one core.
+# A gadget, its shares, the property, and the seconds allowed.
 CHECKS = [
-    (isw_multiplication, 6, Property.SNI, 1.3),
-    (isw_multiplication, 7, Property.NI, 17.7),
-    (isw_multiplication, 7, Property.SNI, 35.7),
-    (isw_refresh, 8, Property.SNI, 13.8),
-    (n_log_n_refresh, 9, Property.SNI, 37.4),
+    (isw_multiplication, 6, Property.SNI, 0.32),
+    (isw_multiplication, 7, Property.NI, 4.4),
+    (isw_multiplication, 7, Property.SNI, 8.9),
+    (isw_refresh, 8, Property.SNI, 3.4),
+    (n_log_n_refresh, 9, Property.SNI, 9.3),
 ]
 
 GF16, GF256, GF2_128 = Field(4, 0x13), Field(8, 0x11B), Field(128, 1 << 128 | 0x87)
@@ -113,20 +113,17 @@ def time_multiplications() -> bool:
 
 def main() -> int:
     all_met = True
-    print(
-        f"{'gadget':20}{'shares':>7}{'property':>10}{'verdict':>10}{'maskc':>9}{'IronMask':>10}{'ratio':>7}"
-    )
+    print(f"{'gadget':20}{'shares':>7}{'property':>10}{'verdict':>10}{'maskc':>9}")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "gadget.sage"
-        for make, shares, notion, peer in CHECKS:
+        for make, shares, notion, allowed in CHECKS:
             path.write_text(str(make(shares)))
             started = time.process_time()
             verdict = check(read_sage(path), notion, shares - 1, workers=1).verdict
             seconds = time.process_time() - started
-            all_met &= verdict is Verdict.SECURE and seconds <= peer / 4
+            all_met &= verdict is Verdict.SECURE and seconds <= allowed
             print(
-                f"{make.__name__:20}{shares:7}{notion.name:>10}{verdict.value:>10}"
-                f"{seconds:8.2f}s{peer:9.1f}s{seconds / peer:7.2f}",
+                f"{make.__name__:20}{shares:7}{notion.name:>10}{verdict.value:>10}{seconds:8.2f}s",
                 flush=True,
             )
     return 0 if time_multiplications() and all_met else 1
