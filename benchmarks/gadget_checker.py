@@ -15,6 +15,7 @@ from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
 from maskc.core.netlist import Property
+from maskc.core.support.run import Run
 from maskc.core.task import Job, Task, TaskOperand
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check, read_sage
@@ -104,7 +105,7 @@ def time_multiplications() -> bool:
         task = Task(Job.MUL, Operation(Kind.MUL, field), operands, lanes // results, results, related=related)
         gadget = make_scheme(name, order).gadget(task)
         notion, started = gadget.claims[-1].property, time.process_time()
-        verdict = check(gadget.netlist, notion, order, expose_products=True, workers=1).verdict
+        verdict = check(gadget.netlist, notion, order, expose_products=True, run=Run(jobs=1)).verdict
         seconds = time.process_time() - started
         verdicts.add(verdict)
         print(f"{name:20}{order:7}{field.bits:6}{lanes:6}{notion.name:>10}{verdict.value:>10}{seconds:8.2f}s")
@@ -119,7 +120,7 @@ def main() -> int:
         for make, shares, notion, allowed in CHECKS:
             path.write_text(str(make(shares)))
             started = time.process_time()
-            verdict = check(read_sage(path), notion, shares - 1, workers=1).verdict
+            verdict = check(read_sage(path), notion, shares - 1, run=Run(jobs=1)).verdict
             seconds = time.process_time() - started
             all_met &= verdict is Verdict.SECURE and seconds <= allowed
             print(

@@ -2,7 +2,7 @@
 
 A pair of markers on the page names a module, which has three functions:
 
-    measure(scale)   runs the experiment, and returns its figures as JSON can hold them
+    measure(run)     runs the experiment, and returns its figures as JSON can hold them
     table(figures)   the Markdown that goes between the markers, below the plot
     draw(figures)    the plot
 

@@ -5,8 +5,9 @@ import json
 from pathlib import Path
 
 from benchmarks import findings
-from maskc.commands.scale import scale_of
+from maskc.commands.long_work import shown_progress
 from maskc.core.support.output import write_files
+from maskc.core.support.run import Run
 from maskc.lab.plots import figure_bytes
 
 
@@ -29,8 +30,8 @@ def main() -> None:
         print(name, flush=True)
         experiment = findings.experiment(name)
         if not arguments.redraw:
-            with scale_of(arguments.jobs, None) as scale:
-                figures = experiment.measure(scale)
+            with shown_progress() as progress:
+                figures = experiment.measure(Run(jobs=arguments.jobs, progress=progress))
             _write(findings.record_path(name), json.dumps(figures).encode() + b"\n")
         _write(findings.plot_path(name), figure_bytes(experiment.draw(findings.recorded(name))))
     _write(findings.PAGE, findings.filled_page().encode())

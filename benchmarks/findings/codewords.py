@@ -15,7 +15,7 @@ import maskc
 from maskc.compiler.frontend.library import load
 from maskc.core.algebra.matrices import Matrix
 from maskc.core.algebra.scalars import Field
-from maskc.core.support.campaign import Scale
+from maskc.core.support.run import Run
 from maskc.lab.attack.cpa import Cpa
 from maskc.lab.attack.experiments import Experiments, RankStep
 from maskc.lab.attack.intermediate import Intermediate, find_intermediate
@@ -110,11 +110,11 @@ class _Likelihoods:
         return self.sums.copy(), np.zeros(256, np.intp)
 
 
-def attack_codewords(scheme: str, order: int, method: str, traces: int, scale: Scale) -> tuple[RankStep, ...]:
+def attack_codewords(scheme: str, order: int, method: str, traces: int, run: Run) -> tuple[RankStep, ...]:
     """`method` is `cpa`, of the second order, or `template`."""
     sbox = find_intermediate(load("aes"), "encrypt", "sbox")
     code = maskc.analyze_code(scheme, order=order)
     source = _Codewords(sbox, (*code.G, *code.H), traces * EXPERIMENTS)
     distinguisher = Cpa(sbox, 2, tuple(range(code.n))) if method == "cpa" else _Mixture(source)
     counts = (*takewhile(lambda count: count < traces, _COUNTS), traces)
-    return Experiments(source, sbox, distinguisher, counts, EXPERIMENTS, True).run(scale).curve
+    return Experiments(source, sbox, distinguisher, counts, EXPERIMENTS, True).run(run).curve

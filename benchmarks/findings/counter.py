@@ -9,7 +9,7 @@ from dataclasses import asdict
 import numpy as np
 
 from benchmarks.findings.curves import DECADES, Curves, Figures, Row, rounded
-from maskc.core.support.campaign import Scale
+from maskc.core.support.run import Run
 from maskc.lab.information.curves import with_slopes
 from maskc.lab.information.estimate import Estimate
 from maskc.lab.information.posterior import divergence
@@ -24,8 +24,8 @@ _ALL = Curves([*_SOUND.rows, _COUNTER], "Paper")
 table, draw = _ALL.table, _ALL.draw
 
 
-def measure(scale: Scale) -> Figures:
-    sound = _SOUND.measure(scale)
+def measure(run: Run) -> Figures:
+    sound = _SOUND.measure(run)
     points = with_slopes(DECADES, [information(noise, 16) for noise in DECADES])
     return {**sound, _COUNTER.label: [rounded(asdict(point)) for point in points]}
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 import maskc
 from benchmarks.page import markdown_table
-from maskc.core.support.campaign import Scale
+from maskc.core.support.run import Run
 from maskc.lab.information.curves import Point, draw_curves
 from maskc.lab.plots import new_figure
 
@@ -32,12 +32,12 @@ class Curves:
     paper_heading: str
     noise: Sequence[float] = ()
 
-    def measure(self, scale: Scale) -> Figures:
+    def measure(self, run: Run) -> Figures:
         """In this process: starting workers would take longer than most of these curves."""
         figures = {}
         for row in self.rows:
             (curve,) = maskc.mutual_information(
-                row.scheme, noise=self.noise, jobs=1, progress=scale.progress, **row.settings
+                row.scheme, noise=self.noise, jobs=1, progress=run.progress, **row.settings
             ).curves
             figures[row.label] = [rounded(asdict(point)) for point in curve.points]
         return figures

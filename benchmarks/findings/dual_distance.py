@@ -4,7 +4,7 @@ import maskc
 from benchmarks.findings import success
 from benchmarks.findings.codewords import attack_codewords
 from benchmarks.page import markdown_table
-from maskc.core.support.campaign import Scale
+from maskc.core.support.run import Run
 
 # From the weakest to the strongest by the paper: the scheme, its order, and the traces that templates get.
 ROWS = {
@@ -19,13 +19,11 @@ CPA, TEMPLATES = "Second-order CPA", "Templates"
 draw = success.draw
 
 
-def measure(scale: Scale) -> success.Panels:
+def measure(run: Run) -> success.Panels:
     panels: dict[str, dict[str, success.Curve]] = {CPA: {}, TEMPLATES: {}}
     for label, (scheme, order, traces) in ROWS.items():
-        panels[CPA][label] = success.recorded(attack_codewords(scheme, order, "cpa", 10_000, scale))
-        panels[TEMPLATES][label] = success.recorded(
-            attack_codewords(scheme, order, "template", traces, scale)
-        )
+        panels[CPA][label] = success.recorded(attack_codewords(scheme, order, "cpa", 10_000, run))
+        panels[TEMPLATES][label] = success.recorded(attack_codewords(scheme, order, "template", traces, run))
     return panels
 
 

@@ -2,7 +2,7 @@
 
 from benchmarks.findings import success
 from benchmarks.page import markdown_table
-from maskc.core.support.campaign import Scale
+from maskc.core.support.run import Run
 
 PROGRAM = """\
 use "lib/gf256.mask"
@@ -16,8 +16,8 @@ CPA = "Second-order CPA"
 draw = success.draw
 
 
-def measure(scale: Scale) -> success.Panels:
-    return {CPA: {scheme: success.attack_compiled(PROGRAM, "y", scheme, scale) for scheme in SCHEMES}}
+def measure(run: Run) -> success.Panels:
+    return {CPA: {scheme: success.attack_compiled(PROGRAM, "y", scheme, run) for scheme in SCHEMES}}
 
 
 def table(panels: success.Panels) -> str:

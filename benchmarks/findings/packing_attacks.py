@@ -2,7 +2,7 @@
 
 from benchmarks.findings import success
 from benchmarks.page import markdown_table
-from maskc.core.support.campaign import Scale
+from maskc.core.support.run import Run
 
 # A small field keeps a guess of two secrets to eight bits.
 PROGRAM = """\
@@ -17,10 +17,10 @@ INTERMEDIATES = "y[0]", "y[0] ^ y[1]"
 draw = success.draw
 
 
-def measure(scale: Scale) -> success.Panels:
+def measure(run: Run) -> success.Panels:
     return {
         name: {
-            label: success.attack_compiled(PROGRAM, name, scheme, scale) for label, scheme in SCHEMES.items()
+            label: success.attack_compiled(PROGRAM, name, scheme, run) for label, scheme in SCHEMES.items()
         }
         for name in INTERMEDIATES
     }

@@ -4,16 +4,16 @@ import maskc
 from benchmarks.findings import success
 from benchmarks.findings.codewords import attack_codewords
 from benchmarks.page import markdown_table
-from maskc.core.support.campaign import Scale
+from maskc.core.support.run import Run
 
 TRACES = {"H=23/1": 50_000, "H=23/29/1": 10_000, "H=23/29/51/1": 3000}
 TEMPLATES = "Templates"
 draw = success.draw
 
 
-def measure(scale: Scale) -> success.Panels:
+def measure(run: Run) -> success.Panels:
     curves = {
-        masks: attack_codewords(f"code:{masks}", 1, "template", traces, scale)
+        masks: attack_codewords(f"code:{masks}", 1, "template", traces, run)
         for masks, traces in TRACES.items()
     }
     return {TEMPLATES: {masks: success.recorded(curve) for masks, curve in curves.items()}}

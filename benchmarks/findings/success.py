@@ -5,7 +5,7 @@ from dataclasses import astuple
 from typing import TYPE_CHECKING
 
 import maskc
-from maskc.core.support.campaign import Scale
+from maskc.core.support.run import Run
 from maskc.core.support.toolchain import scratch_folder
 from maskc.lab.attack.experiments import RankStep
 from maskc.lab.attack.report import traces_needed
@@ -22,7 +22,7 @@ def recorded(curve: Iterable[RankStep]) -> Curve:
     return [[round(figure, 3) for figure in astuple(step)] for step in curve]
 
 
-def attack_compiled(program: str, intermediate: str, scheme: str, scale: Scale) -> Curve:
+def attack_compiled(program: str, intermediate: str, scheme: str, run: Run) -> Curve:
     """Second-order CPA on the best pair of values of the whole call."""
     with scratch_folder() as folder:
         (folder / "program.mask").write_text(program, encoding="utf-8")
@@ -35,8 +35,8 @@ def attack_compiled(program: str, intermediate: str, scheme: str, scale: Scale) 
             points=2,
             traces=5000,
             experiments=30,
-            jobs=scale.jobs,
-            progress=scale.progress,
+            jobs=run.jobs,
+            progress=run.progress,
         )
     return recorded(result.curve)
 

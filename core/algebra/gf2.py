@@ -1,12 +1,13 @@
 """Python integers as sets of small numbers, and as vectors over GF(2)."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
-_Words = TypeVar("_Words", int, NDArray[np.int64])
+_Words = TypeVar("_Words", int, "NDArray[np.int64]")
 
 
 def set_bits(number: int) -> Iterator[int]:

@@ -5,14 +5,44 @@ import hashlib
 import json
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import platformdirs
+
+from maskc.core.support.source_digest import file_digest, source_digest
+
+Answer = TypeVar("Answer")
 
 _FORMAT = "v1"
 _MOST_BYTES = 256 << 20
 _LEAST_ENTRY_BYTES = 64 << 10  # what a smaller entry counts as, which keeps the folder quick to list
+
+
+def memoized(
+    question: object,
+    compute: Callable[[], Answer],
+    *,
+    keep: Callable[[Answer], bool] = lambda answer: True,
+    reuse: Callable[[Answer], bool] = lambda answer: True,
+    code: str | None = None,
+) -> Answer:
+    """What `compute` gives, or gave when this version of maskc was last asked the same.
+
+    The `repr` of `question` must tell all that decides the answer, but for maskc's code. A new answer is
+    stored as JSON if `keep` accepts it, and a stored one is taken if `reuse` does. `code` is the one file of
+    maskc that the answer depends on, if there is only one: its entries outlive a change to the others.
+    """
+    key = repr((source_digest() if code is None else file_digest(code), question))
+    answer: Answer
+    for answer in _load(key):
+        if reuse(answer):
+            return answer
+    answer = compute()
+    if keep(answer):
+        _store(key, answer)
+    return answer
 
 
 def _digest(text: str) -> str:
@@ -27,19 +57,19 @@ def _path(key: str) -> Path:
     return folder() / _FORMAT / _digest(key)
 
 
-def load(key: str) -> Any:
-    """The JSON value stored under `key`, or None if it is absent or damaged."""
+def _load(key: str) -> list[Any]:
+    """The value stored under `key`, or an empty list if it is absent or damaged."""
     path = _path(key)
     try:
         checksum, _, text = path.read_text(encoding="ascii").partition("\n")
     except (OSError, UnicodeDecodeError):
-        return None
+        return []
     with contextlib.suppress(OSError):
         os.utime(path)  # marks it as used
-    return json.loads(text) if checksum == _digest(key + text) else None
+    return [json.loads(text)] if checksum == _digest(key + text) else []
 
 
-def store(key: str, value: object) -> None:
+def _store(key: str, value: object) -> None:
     """Keep a JSON value if the folder allows it. Readers see the whole entry or none of it."""
     path, text = _path(key), json.dumps(value)
     with contextlib.suppress(OSError):

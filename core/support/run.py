@@ -1,13 +1,12 @@
-"""What a user allows one verification: its time, its processes, and a place to show progress."""
+"""What a user allows one piece of long work: its time, its processes, and a place to show progress."""
 
 import math
 import time
 from collections.abc import Callable
-from ctypes import c_bool
 from functools import partial
 
 from maskc.core.support.errors import MaskcError
-from maskc.core.support.workers import Cluster, check_choice
+from maskc.core.support.workers import Cluster, core_count
 
 Progress = Callable[[str, int, int], None]  # the step, and how much of how much is done
 
@@ -17,7 +16,11 @@ class OutOfTime(Exception):
 
 
 class Run:
-    """The clock starts when this is made."""
+    """The clock starts when this is made, and `timeout` is in seconds.
+
+    Work that can be split goes to `jobs` processes, by default one a core, or to the Dask scheduler at
+    `cluster`.
+    """
 
     def __init__(
         self,
@@ -28,27 +31,42 @@ class Run:
     ) -> None:
         if timeout is not None and not 0 <= timeout < math.inf:
             raise MaskcError(f"--timeout is a number of seconds, not {timeout:g}")
-        check_choice(jobs, cluster)
+        if jobs is not None and jobs < 1:
+            raise MaskcError(f"--jobs is at least 1, not {jobs}")
+        if jobs is not None and cluster is not None:
+            raise MaskcError("--jobs does not go with --cluster, which has its own workers")
         self.timeout = timeout
-        self.workers = jobs if cluster is None else Cluster(cluster)
-        if isinstance(self.workers, Cluster):  # short checks run here, and would never notice a wrong address
-            self.workers.require_reachable()
-        self._progress = progress or (lambda step, done, total: None)
-        self.cancelled: c_bool | None = None  # in a worker, a flag that its parent can raise
+        self.jobs = jobs
+        self.progress: Progress = progress or (lambda step, done, total: None)
+        self.cluster = None if cluster is None else Cluster(cluster)
+        if self.cluster:  # short work is done here, and would never notice a wrong address
+            self.cluster.require_reachable()
         self._started = time.monotonic()
+
+    @property
+    def processes(self) -> int:
+        """How many may work on this machine."""
+        return self.jobs or core_count()
 
     @property
     def remaining(self) -> float | None:
         return None if self.timeout is None else max(0, self._started + self.timeout - time.monotonic())
 
     def check(self) -> None:
-        if self.cancelled or (self.timeout is not None and time.monotonic() >= self._started + self.timeout):
+        if self.timeout is not None and time.monotonic() >= self._started + self.timeout:
             raise OutOfTime
 
-    def __reduce__(self) -> tuple[type["Run"], tuple[float | None]]:
-        """Another machine has another clock, so what travels is the time that is left."""
-        return Run, (self.remaining,)
+    def within(self, seconds: float) -> "Run":
+        """For a part of the work that may take no longer than that, from now."""
+        left = self.remaining
+        part = Run(seconds if left is None else min(seconds, left), self.jobs, self.progress)
+        part.cluster = self.cluster
+        return part
 
     def step(self, name: str) -> Callable[[int, int], None]:
         """The progress callback of one step."""
-        return partial(self._progress, name)
+        return partial(self.progress, name)
+
+    def __reduce__(self) -> tuple[type["Run"], tuple[float | None, int]]:
+        """Another machine has another clock, so a worker gets the time that is left. It starts no others."""
+        return Run, (self.remaining, 1)

@@ -12,11 +12,11 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing import resource_tracker
-from typing import Any, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.source_digest import source_digest
@@ -28,17 +28,6 @@ _UNDER_WAY_PER_WORKER = 3
 _POLL_SECONDS = 0.5
 _CONNECT_SECONDS = 10
 _SECONDS_WITHOUT_WORKERS = 60
-
-
-def code_version() -> str:
-    return source_digest(portable=True)
-
-
-def check_choice(jobs: int | None, cluster: str | None) -> None:
-    if jobs is not None and jobs < 1:
-        raise MaskcError(f"--jobs is at least 1, not {jobs}")
-    if jobs is not None and cluster is not None:
-        raise MaskcError("--jobs does not go with --cluster, which has its own workers")
 
 
 def core_count() -> int:
@@ -56,27 +45,62 @@ def in_this_process(work: Callable[[Item], Result], items: Iterable[Item]) -> Ge
         yield result
 
 
+class Processes(Generic[Item, Result]):
+    """A pool on this machine, for use in a `with`, which kills it at the end.
+
+    The processes are fresh interpreters on every system: a fork would inherit the locks of SCALib's threads.
+    """
+
+    def __init__(self, work: Callable[[Item], Result], count: int) -> None:
+        import loky
+
+        self._payload, self._count = pickle.dumps(work), count
+        resource_tracker.ensure_running()  # or the first `submit` would, and that lets Ctrl-C through again
+        self._pool = loky.ProcessPoolExecutor(count, initializer=_end_with, initargs=(os.getpid(),))
+        self._loading: list[Any] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._pool.shutdown(kill_workers=True)
+
+    def is_ready(self) -> bool:
+        """Whether a process has its imports behind it. The first call starts them all, and none waits."""
+        if not self._loading:
+            with self._reporting_deaths():
+                self._loading = [self._submit(_load) for _ in range(self._count)]
+        return any(future.done() for future in self._loading)
+
+    def results(
+        self, items: Iterable[Item], check: Callable[[], None] = lambda: None
+    ) -> Generator[Result, None, None]:
+        """`check` is called while waiting, and may raise."""
+        with self._reporting_deaths():
+            for future in _ahead((self._submit(_run, item) for item in items), lambda: self._count):
+                while not wait([future], _POLL_SECONDS).done:
+                    check()
+                yield future.result()
+
+    def _submit(self, function: Callable[..., object], *arguments: object) -> Any:
+        with _ctrl_c_held():  # a process that starts here inherits that, and leaves Ctrl-C to its parent
+            return self._pool.submit(function, self._payload, *arguments)
+
+    @contextmanager
+    def _reporting_deaths(self) -> Iterator[None]:
+        import loky
+
+        try:
+            yield
+        except loky.BrokenProcessPool:
+            raise MaskcError("a worker process was killed; if memory ran out, try fewer --jobs") from None
+
+
 def in_processes(
     work: Callable[[Item], Result], items: Iterable[Item], count: int
 ) -> Generator[Result, None, None]:
-    """The processes are fresh interpreters: a fork would inherit the locks of SCALib's threads."""
-    import loky
-
-    payload = pickle.dumps(work)
-    resource_tracker.ensure_running()  # or the first `submit` would, and that lets Ctrl-C through again
-    pool = loky.ProcessPoolExecutor(count, initializer=_end_with, initargs=(os.getpid(),))
-
-    def submit(item: Item) -> Any:
-        with _ctrl_c_held():  # a process that starts here inherits that, and leaves Ctrl-C to its parent
-            return pool.submit(_run, payload, item)
-
-    try:
-        for future in _ahead(map(submit, items), lambda: count):
-            yield future.result()
-    except loky.BrokenProcessPool:
-        raise MaskcError("a worker process was killed; if memory ran out, try fewer --jobs") from None
-    finally:
-        pool.shutdown(kill_workers=True)
+    with Processes(work, count) as pool:
+        yield from pool.results(items)
 
 
 @dataclass(frozen=True)
@@ -97,7 +121,8 @@ class Cluster:
             # A task, since the scheduler can repeat that, while scattered data is lost with its worker.
             payload = client.submit(bytes, pickle.dumps(work), pure=False)
             futures = (
-                client.submit(_run_if_same_code, code_version(), payload, item, pure=False) for item in items
+                client.submit(_run_if_same_code, source_digest(portable=True), payload, item, pure=False)
+                for item in items
             )
             for future in _ahead(futures, lambda: max(_threads(client), 1)):
                 self._wait(client, future, check)
@@ -177,13 +202,17 @@ def _end_with(parent: int) -> None:
 _latest = threading.local()  # a Dask worker's threads must not share a function's caches
 
 
-def _run(payload: bytes, item: object) -> Any:
+def _load(payload: bytes) -> None:
     if getattr(_latest, "payload", None) != payload:
         _latest.work, _latest.payload = pickle.loads(payload), payload
+
+
+def _run(payload: bytes, item: object) -> Any:
+    _load(payload)
     return next(in_this_process(_latest.work, [item]))
 
 
 def _run_if_same_code(version: str, payload: bytes, item: object) -> Any:
-    if version != code_version():
+    if version != source_digest(portable=True):
         raise MaskcError("a worker of the cluster has another version of maskc; install the same one on all")
     return _run(payload, item)

@@ -12,8 +12,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from maskc.core.support.campaign import Scale, Totals, accumulate
+from maskc.core.support.campaign import Totals, accumulate
 from maskc.core.support.errors import MaskcError
+from maskc.core.support.run import Run
 from maskc.lab.attack.bit_circuit import Bits
 from maskc.lab.attack.intermediate import Intermediate, describe
 from maskc.lab.traces.source import TraceSource
@@ -106,7 +107,7 @@ class Experiments:
     repeats: int
     knows_secret: bool
 
-    def run(self, scale: Scale, shown: int = 5) -> AttackOutcome:
+    def run(self, run: Run, shown: int = 5) -> AttackOutcome:
         facts = (
             self.source.identity,
             self.distinguisher.identity,
@@ -115,7 +116,7 @@ class Experiments:
             self.knows_secret,
         )
         pieces = -(-self.repeats // self._together) * self.distinguisher.parts
-        totals = accumulate(self._work, pieces, self._fold, repr(facts), scale, "attack")
+        totals = accumulate(self._work, pieces, self._fold, repr(facts), run, "attack")
         unknown = [None] * len(self.counts)
         success, rank = (
             (totals[key] / self.repeats).tolist() if self.knows_secret else unknown

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from maskc.core.support.campaign import Scale, Totals, accumulate
+from maskc.core.support.campaign import Totals, accumulate
 from maskc.core.support.errors import MaskcError
+from maskc.core.support.run import Run
 from maskc.lab.attack.correlation import Correlations, Floats, Labels, Tile, tiles
 from maskc.lab.attack.intermediate import Intermediate, Values
 from maskc.lab.traces.source import Batch, TraceSource
@@ -52,14 +53,14 @@ class Classes:
 
 
 def points_of_interest(
-    source: TraceSource, classes: Classes, order: int, count: int, scale: Scale
+    source: TraceSource, classes: Classes, order: int, count: int, run: Run
 ) -> tuple[int, ...]:
     """The `count` samples that explain most of the intermediate, alone or at order 2 in pairs too."""
     if source.samples <= count:
         return tuple(range(source.samples))
     search = _Search(source, classes, order)
     identity = repr((source.identity, classes.identity, order))
-    found = accumulate(search.in_tile, len(search.tiles), _keep_best, identity, scale, "points of interest")
+    found = accumulate(search.in_tile, len(search.tiles), _keep_best, identity, run, "points of interest")
     chosen: set[int] = set()
     for pair in found["pairs"].tolist():
         if len(chosen.union(pair)) <= count:

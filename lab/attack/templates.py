@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from maskc.core.support.campaign import Scale, Totals, accumulate
+from maskc.core.support.campaign import Totals, accumulate
 from maskc.core.support.errors import MaskcError
+from maskc.core.support.run import Run
 from maskc.lab.attack.bit_circuit import Bits
 from maskc.lab.attack.correlation import as_labels, grouped
 from maskc.lab.attack.experiments import Scores
@@ -48,11 +49,11 @@ class Templates:
 
 
 def profile(
-    source: TraceSource, classes: Classes, order: int, points: tuple[int, ...], scale: Scale
+    source: TraceSource, classes: Classes, order: int, points: tuple[int, ...], run: Run
 ) -> Templates:
     chosen = source.select(np.array(points, np.intp))
     identity = repr((chosen.identity, classes.identity))
-    totals = accumulate(_Moments(chosen, classes), chosen.chunks, _add, identity, scale, "profiling")
+    totals = accumulate(_Moments(chosen, classes), chosen.chunks, _add, identity, run, "profiling")
     runs, sums = totals["runs"][:, None], totals["sums"]
     if np.count_nonzero(runs) < 2:
         raise MaskcError(

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from maskc.core.support.campaign import Scale, Totals, accumulate
+from maskc.core.support.campaign import Totals, accumulate
+from maskc.core.support.run import Run
 from maskc.lab.information.estimate import Estimate, Estimator
 from maskc.lab.information.observation import Observation
 
@@ -49,12 +50,12 @@ class _Points:
 
 
 def measure_curves(
-    observations: Sequence[Observation], noises: Sequence[float], effort: int, seed: int, scale: Scale
+    observations: Sequence[Observation], noises: Sequence[float], effort: int, seed: int, run: Run
 ) -> list[tuple[Point, ...]]:
     """The noises rise."""
     work = _Points(observations, noises, effort, seed)
     identity = hashlib.sha256(repr(work).encode()).hexdigest()
-    totals = accumulate(work, len(observations) * len(noises), _appended, identity, scale, "information")
+    totals = accumulate(work, len(observations) * len(noises), _appended, identity, run, "information")
     estimates = list(map(Estimate, *(totals[key].tolist() for key in ("bits", "error", "method"))))
     return [
         with_slopes(noises, estimates[at : at + len(noises)]) for at in range(0, len(estimates), len(noises))
@@ -72,9 +73,9 @@ def with_slopes(noises: Sequence[float], estimates: Sequence[Estimate]) -> tuple
     for noise, estimate in zip(noises, estimates, strict=True):
         slope = slope_error = None
         if points and is_resolved(before := points[-1]) and is_resolved(estimate):
-            run = 2 * math.log(noise / before.noise)
-            slope = math.log(estimate.bits / before.bits) / run
-            slope_error = math.hypot(estimate.error / estimate.bits, before.error / before.bits) / run
+            width = 2 * math.log(noise / before.noise)
+            slope = math.log(estimate.bits / before.bits) / width
+            slope_error = math.hypot(estimate.error / estimate.bits, before.error / before.bits) / width
         points.append(
             Point(noise, noise**2, estimate.bits, estimate.error, estimate.method, slope, slope_error)
         )

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from maskc.core.support.campaign import Scale
+from maskc.core.support.run import Run
 from maskc.lab.traces.measured import Measured
 from maskc.lab.traces.source import SamplePlace, TraceSource
 from maskc.lab.ttest.false_alarms import threshold
@@ -85,27 +85,27 @@ class Assessment:
 
 
 def assess(
-    source: TraceSource, order: int, most_pairs: int | None, scale: Scale, scope: Scope | None = None
+    source: TraceSource, order: int, most_pairs: int | None, run: Run, scope: Scope | None = None
 ) -> Assessment:
     """Tests each sample at orders 1 to `order`, and about `most_pairs` pairs of them, or all if fewer."""
     campaign = Campaign(source)
     threshold(1, campaign.smallest_group, order)  # refuses too few traces before any work
     cleared, unmasking = source.without_unmasking() if order > 1 else (source, np.arange(0))
     higher = Campaign(cleared)
-    by_sample = higher.univariate(order, scale)
+    by_sample = higher.univariate(order, run)
     if unmasking.size:  # a secret that lies bare is a leak, even in a sum that gives the result
-        by_sample[0, unmasking] = Campaign(source.select(unmasking)).univariate(1, scale)[0]
+        by_sample[0, unmasking] = Campaign(source.select(unmasking)).univariate(1, run)[0]
 
     tiles: list[Tile] = []
     pairing = None
     if most_pairs is not None:
-        found = survey(higher, scale)
+        found = survey(higher, run)
         tiles, pairing = choose_pairs(source.timeline(), found.stand_ins, most_pairs)
     pairs = sum(tile.pairs for tile in tiles)
     limit = threshold(order * source.samples + pairs, campaign.smallest_group, order)
     tests = [_of_samples(n, t, source, limit) for n, t in enumerate(by_sample, start=1)]
     if pairs:
-        result = assess_pairs(higher, found, tiles, limit, scale)
+        result = assess_pairs(higher, found, tiles, limit, run)
         peak = tuple(_point(source, sample) for sample in result.peak)
         tests.append(Statistic(2, result.t, pairs, result.above, result.max_t, peak, result.cell))
     scope = scope or Scope()

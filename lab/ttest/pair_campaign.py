@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from maskc.core.support.campaign import Scale, Totals, accumulate
+from maskc.core.support.campaign import Totals, accumulate
+from maskc.core.support.run import Run
 from maskc.lab.traces.source import FIXED, RANDOM, Indices
 from maskc.lab.ttest.covariance import bivariate
 from maskc.lab.ttest.pairing import Tile
@@ -41,7 +42,7 @@ class PairResults:
     peak: tuple[int, int]
 
 
-def survey(campaign: Campaign, scale: Scale) -> Survey:
+def survey(campaign: Campaign, run: Run) -> Survey:
     parts, samples = campaign.parts, campaign.source.samples
 
     def add(totals: Totals | None, result: tuple[CampaignPart, Reals, NDArray[np.int64]]) -> Totals:
@@ -52,7 +53,7 @@ def survey(campaign: Campaign, scale: Scale) -> Survey:
         return totals
 
     work = partial(_survey_part, campaign)
-    totals = accumulate(work, len(parts), add, campaign.source.identity, scale, "means")
+    totals = accumulate(work, len(parts), add, campaign.source.identity, run, "means")
     _, firsts, kinds = np.unique(totals["prints"], axis=1, return_index=True, return_inverse=True)
     stand_ins = np.where(totals["prints"].any(axis=0), firsts[kinds.reshape(-1)], -1)
     return Survey(totals["sums"] / np.array(campaign.group_sizes)[:, None], stand_ins)
@@ -76,7 +77,7 @@ def _survey_part(campaign: Campaign, number: int) -> tuple[CampaignPart, Reals, 
 
 
 def assess_pairs(
-    campaign: Campaign, found: Survey, tiles: Sequence[Tile], limit: float, scale: Scale
+    campaign: Campaign, found: Survey, tiles: Sequence[Tile], limit: float, run: Run
 ) -> PairResults:
     samples = campaign.source.samples
     cell = -(-samples // MAP_SIDE)
@@ -96,7 +97,7 @@ def assess_pairs(
     for tile in tiles:
         digest.update(tile.rows.tobytes() + b"x" + tile.others.tobytes())
     work = partial(_test_part, campaign, found.means, parts, limit, cell)
-    totals = accumulate(work, len(parts), add, digest.hexdigest(), scale, "bivariate t-test")
+    totals = accumulate(work, len(parts), add, digest.hexdigest(), run, "bivariate t-test")
     t = _larger(totals["t"], totals["t"].T)
     if cell == 1:
         own = np.where(found.stand_ins < 0, np.arange(samples), found.stand_ins)

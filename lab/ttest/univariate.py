@@ -19,7 +19,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from maskc.core.support.campaign import Scale, Totals, accumulate
+from maskc.core.support.campaign import Totals, accumulate
+from maskc.core.support.run import Run
 from maskc.lab.traces.measured import Measured
 from maskc.lab.traces.source import TraceSource
 from maskc.lab.ttest import welch
@@ -57,7 +58,7 @@ class Campaign:
             self.group_sizes = [(source.runs + 1) // 2, source.runs // 2]
             self.smallest_group = min(self._runs_of(part.chunks) for part in self.parts) // 2
 
-    def univariate(self, order: int, scale: Scale) -> Reals:
+    def univariate(self, order: int, run: Run) -> Reals:
         """orders x samples"""
         shape = order, self.source.samples
 
@@ -71,7 +72,7 @@ class Campaign:
             return totals
 
         identity = f"{self.source.identity} {shape}"
-        totals = accumulate(partial(self._of_part, order), len(self.parts), add, identity, scale, "t-test")
+        totals = accumulate(partial(self._of_part, order), len(self.parts), add, identity, run, "t-test")
         joined: Reals = totals["sum"] / np.sqrt(np.maximum(totals["runs"], 1))
         return np.where(abs(joined) < INFINITE - 1, joined, np.copysign(INFINITE, joined))
 

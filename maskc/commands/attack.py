@@ -7,7 +7,7 @@ import typer
 
 import maskc
 from maskc.commands.common import Function, Json, Source, Status, show, takes_options
-from maskc.commands.scale import Cluster, Jobs, scale_of
+from maskc.commands.long_work import Cluster, Jobs, shown_progress
 from maskc.commands.trace_flags import AllowSaturation, Data, Measured, data_files, takes_trace_options
 
 
@@ -77,7 +77,7 @@ def command(
     """Measure how many simulated or measured traces CPA or templates need to recover part of a secret."""
     from maskc.lab.attack import report
 
-    with scale_of(jobs, cluster) as scale:
+    with shown_progress() as progress:
         result = maskc.attack(
             source,
             intermediate,
@@ -98,7 +98,7 @@ def command(
             plot=plot,
             jobs=jobs,
             cluster=cluster,
-            progress=scale.progress,
+            progress=progress,
         )
     show(as_json, report.facts(result), report.text(result))
     if result.recovered:

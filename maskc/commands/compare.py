@@ -9,7 +9,7 @@ import typer
 
 import maskc
 from maskc.commands.common import Function, Json, Source, note, show, takes_options
-from maskc.commands.scale import Cluster, Jobs, scale_of
+from maskc.commands.long_work import Cluster, Jobs, shown_progress
 
 _ORDERS = re.compile(r"\s*(\d{1,9})\s*(?:-\s*(\d{1,9})\s*)?", re.ASCII)
 
@@ -44,7 +44,7 @@ def command(
     """Show schemes and orders side by side."""
     from maskc.comparison.terminal import print_comparison
 
-    with scale_of(jobs, cluster) as scale:
+    with shown_progress() as progress:
         comparison = maskc.compare(
             source,
             function=function,
@@ -57,7 +57,7 @@ def command(
             timeout=timeout,
             jobs=jobs,
             cluster=cluster,
-            progress=scale.progress,
+            progress=progress,
         )
     if as_json:
         show(True, comparison.facts(), "")

@@ -16,11 +16,13 @@ from pathlib import Path
 from typing import Any
 
 from maskc.capi.library_folder import Library
-from maskc.core.support import cache, limits
+from maskc.core.support import limits
+from maskc.core.support.cache import memoized
 from maskc.core.support.errors import MaskcError
-from maskc.core.support.source_digest import source_digest
 from maskc.core.support.textfile import read_file
 from maskc.core.support.toolchain import ARM_CC
+
+_Entry = dict[str, Any]
 
 _LOG = logging.getLogger("maskc")
 
@@ -30,21 +32,33 @@ def cached_library(
 ) -> Library:
     """Takes the keywords of `Options`, `Mode` and `make_library`. Only what was accepted leaves an entry."""
 
-    def current_key() -> str:
-        files = [_sighting(path) for path in (source, f"{source}.mask", flags.get("model", ""))]
-        return json.dumps(["compile", source_digest(), source, flags, mode, request, files], sort_keys=True)
+    def named_files() -> list[str]:
+        return [_sighting(path) for path in (source, f"{source}.mask", flags.get("model", ""))]
 
-    key = current_key()
-    entry = cache.load(key)
-    if (
-        entry
-        and _is_unchanged(entry["seen"])
-        and (not entry["toolchain"] or entry["toolchain"] == ARM_CC.version())
-    ):
+    def reuse(entry: _Entry) -> bool:
+        if not _is_unchanged(entry["seen"]) or (
+            entry["toolchain"] and entry["toolchain"] != ARM_CC.version()
+        ):
+            return False
         for warning in entry["warnings"]:
             _LOG.warning("%s", warning)
-        return Library(*entry["library"])
+        return True
 
+    files = named_files()
+    entry = memoized(
+        json.dumps(["compile", source, flags, mode, request, files], sort_keys=True),
+        lambda: _compiled(source, flags, mode, request),
+        keep=lambda entry: (
+            files == named_files() and _is_unchanged(entry["seen"])
+        ),  # nothing was edited since
+        reuse=reuse,
+    )
+    return Library(*entry["library"])
+
+
+def _compiled(
+    source: str, flags: Mapping[str, Any], mode: Mapping[str, Any] | None, request: Mapping[str, Any]
+) -> _Entry:
     from maskc import api
     from maskc.compiler.frontend.library import load
     from maskc.compiler.options import Options
@@ -58,9 +72,7 @@ def cached_library(
             program, options=options, mode=api.Mode(**mode) if mode else None, **request
         )
     toolchain = json.loads(library.files[f"{library.name}_report.json"])["build"]["toolchain"]
-    if key == current_key() and _is_unchanged(seen):  # nothing was edited in the meantime
-        cache.store(key, {"seen": seen, "toolchain": toolchain, "warnings": warnings, "library": library})
-    return library
+    return {"seen": seen, "toolchain": toolchain, "warnings": warnings, "library": library}
 
 
 def _is_unchanged(seen: Mapping[str, str]) -> bool:

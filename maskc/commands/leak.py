@@ -7,7 +7,7 @@ import typer
 
 import maskc
 from maskc.commands.common import Function, Json, Status, show, takes_options
-from maskc.commands.scale import Cluster, Jobs, scale_of
+from maskc.commands.long_work import Cluster, Jobs, shown_progress
 from maskc.commands.trace_flags import AllowSaturation, Data, Measured, data_files, takes_trace_options
 
 
@@ -57,7 +57,7 @@ def command(
     """Look for leakage with fixed-against-random t-tests, on simulated or measured traces."""
     from maskc.lab.ttest import report
 
-    with scale_of(jobs, cluster) as scale:
+    with shown_progress() as progress:
         assessment = maskc.leak(
             source,
             function=function,
@@ -74,7 +74,7 @@ def command(
             plot=plot,
             jobs=jobs,
             cluster=cluster,
-            progress=scale.progress,
+            progress=progress,
         )
     show(as_json, report.facts(assessment), report.text(assessment))
     if assessment.leaks:

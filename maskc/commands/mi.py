@@ -9,7 +9,7 @@ import typer
 import maskc
 from maskc.commands.codes import FieldPolynomial, parse_polynomial
 from maskc.commands.common import Json, note, show
-from maskc.commands.scale import Cluster, Jobs, scale_of
+from maskc.commands.long_work import Cluster, Jobs, shown_progress
 
 if TYPE_CHECKING:
     from maskc.experiments.information import Curve
@@ -61,7 +61,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Measure what an encoding's noisy leakage says of the secret."""
-    with scale_of(jobs, cluster) as scale:
+    with shown_progress() as progress:
         information = maskc.mutual_information(
             scheme or "isw",
             orders=order or (),
@@ -77,7 +77,7 @@ def command(
             plot=plot,
             jobs=jobs,
             cluster=cluster,
-            progress=scale.progress,
+            progress=progress,
         )
     show(as_json, asdict(information), "\n\n".join([information.setting, *map(_table, information.curves)]))
     note("note: this is of one stored codeword. A program leaks more, since it handles each share many times")

@@ -8,7 +8,7 @@ import typer
 
 import maskc
 from maskc.commands.common import Function, Json, show, takes_options
-from maskc.commands.scale import Cluster, Jobs, scale_of
+from maskc.commands.long_work import Cluster, Jobs, shown_progress
 from maskc.commands.trace_flags import takes_trace_options
 
 
@@ -40,7 +40,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Simulate leakage traces, and save them with their inputs as .npy files."""
-    with scale_of(jobs, cluster) as scale:
+    with shown_progress() as progress:
         saved = maskc.save_traces(
             source,
             folder,
@@ -52,7 +52,7 @@ def command(
             random=random,
             jobs=jobs,
             cluster=cluster,
-            progress=scale.progress,
+            progress=progress,
         )
     lines = [
         f"{saved.function}: {saved.traces:,} simulated traces of {saved.samples:,} samples",

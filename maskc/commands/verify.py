@@ -21,7 +21,7 @@ from maskc.commands.common import (
     show,
     takes_options,
 )
-from maskc.commands.scale import Cluster, Jobs, ProgressNotes
+from maskc.commands.long_work import Cluster, Jobs, ProgressNotes
 from maskc.core.support.errors import MaskcError
 from maskc.core.verdict import Verdict
 
@@ -172,15 +172,7 @@ def _verify_gadget(
     netlist = read_sage(path, field)
     shares = len(netlist.inputs[0].wires)
     order = shares - 1 if order is None else order
-    outcome = check(
-        netlist,
-        Property(name),
-        order,
-        glitch=glitch,
-        timeout=effort.timeout,
-        workers=effort.workers,
-        progress=effort.step("probe sets"),
-    )
+    outcome = check(netlist, Property(name), order, glitch=glitch, run=effort)
     facts = {
         "reason": outcome.reason,
         "witness": [{"name": p.name, "line": p.line, "is_output": p.is_output} for p in outcome.witness],
@@ -220,9 +212,7 @@ def _count_failures(
     if notion is RandomProbingNotion.RP and order is not None:
         note("note: rp has no order; a set fails if it needs every share of an input")
     try:
-        failures = count_cached(
-            netlist, notion, order, size, timeout=effort.timeout, progress=effort.step("wire sets")
-        )
+        failures = count_cached(netlist, notion, order, size, run=effort)
     except OutOfTime:
         reason = "The time limit ran out before any set was counted."
         _show(

@@ -13,7 +13,7 @@ from maskc.compiler.frontend.library import load
 from maskc.compiler.options import Options
 from maskc.compiler.schemes.boolean.unmasked import Unmasked
 from maskc.compiler.schemes.registry import SCHEMES, make_scheme, split_scheme
-from maskc.core.support.campaign import Scale, in_order
+from maskc.core.support.campaign import in_order
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.output import FileKind, destination, write_files
 from maskc.core.support.run import Progress, Run
@@ -44,7 +44,7 @@ def compare(
 
     `options` gives all but the scheme and the order. `timeout` is for the verdict of one row.
     """
-    scale = Scale(jobs, cluster, progress)
+    run = Run(jobs=jobs, progress=progress, cluster=cluster)
     Run(timeout)
     if math.isnan(rng_cycles) or not 0 <= rng_cycles <= _MOST_RNG_CYCLES:
         raise MaskcError(f"--rng-cycles is from 0 to {_MOST_RNG_CYCLES:,}, not {rng_cycles:g}")
@@ -58,7 +58,7 @@ def compare(
     pipeline.mask(program, export, choices[0])  # an error of the program's own is no scheme's refusal
 
     work = Measurement(program.path.resolve(), export, choices, binary, timeout)
-    results = list(in_order(work, range(len(choices)), scale, "comparing"))
+    results = list(in_order(work, range(len(choices)), run, "comparing"))
     rows = [each for each in results if isinstance(each, Row)]
     left_out += [each for each in results if isinstance(each, LeftOut)]
     if left_out and not any(row.order for row in rows):

@@ -12,9 +12,8 @@ from maskc.api import select_one
 from maskc.compiler.frontend.library import load
 from maskc.compiler.frontend.program import Signature
 from maskc.compiler.options import Options
-from maskc.core.support.campaign import Scale
 from maskc.core.support.errors import MaskcError
-from maskc.core.support.run import Progress
+from maskc.core.support.run import Progress, Run
 from maskc.experiments.device import open_device
 from maskc.experiments.inspection import check_classes, check_data_names, check_signal, check_variation
 from maskc.experiments.trace_options import TraceOptions
@@ -75,7 +74,10 @@ def attack(
     """Attacks a named value of the program `source`, in traces that are simulated from it or `measured`."""
     _check_choices(method, attack_order, classes)
     _check_counts(traces, experiments, points, profile_traces, attack_order)
-    scale, is_profiled = Scale(jobs, cluster, progress), method == "template" or points is not None
+    run, is_profiled = (
+        Run(jobs=jobs, progress=progress, cluster=cluster),
+        method == "template" or points is not None,
+    )
     if not is_profiled and (profile, profile_traces, classes) != (None, None, "weight"):
         raise MaskcError("--profile, --profile-traces and --classes need --method template or --points")
     if plot is not None:
@@ -128,15 +130,15 @@ def attack(
             check_signal(profiling, allow_saturation)
             check_classes(profiling, kinds)
 
-    chosen = _points(given, kinds, attack_order, points or _POINTS, scale)
+    chosen = _points(given, kinds, attack_order, points or _POINTS, run)
     distinguisher: Distinguisher = Cpa(value, attack_order, chosen)
     if method == "template":
         assert given.profiling is not None
-        distinguisher = templates.profile(given.profiling, kinds, attack_order, chosen, scale)
+        distinguisher = templates.profile(given.profiling, kinds, attack_order, chosen, run)
     counts = milestones(given.each)
     outcome = Experiments(
         given.attacked, value, distinguisher, counts, given.experiments, given.knows_secret
-    ).run(scale)
+    ).run(run)
 
     needed, numbers = report.traces_needed(outcome.curve), _sample_numbers(given.attacked)
     shown = chosen if is_profiled else dict.fromkeys(outcome.best[0].samples)
@@ -276,7 +278,7 @@ def _in_one_unit(first: Measured, second: Measured) -> tuple[Measured, Measured]
     return replace(first, offset=offset, gain=gain), replace(second, offset=offset, gain=gain)
 
 
-def _points(given: _Traces, classes: Classes, order: int, count: int, scale: Scale) -> tuple[int, ...]:
+def _points(given: _Traces, classes: Classes, order: int, count: int, run: Run) -> tuple[int, ...]:
     """The samples that the attack looks at."""
     samples = given.attacked.samples
     most = MOST_SEARCHED_SAMPLES if given.profiling else MOST_PAIRED_SAMPLES
@@ -292,7 +294,7 @@ def _points(given: _Traces, classes: Classes, order: int, count: int, scale: Sca
         )
     if given.profiling is None:
         return tuple(range(samples))
-    return points_of_interest(given.profiling, classes, order, count, scale)
+    return points_of_interest(given.profiling, classes, order, count, run)
 
 
 def _sample_numbers(source: TraceSource) -> list[int]:

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskc.compiler.options import Options
-from maskc.core.support.campaign import Scale, in_order
+from maskc.core.support.campaign import in_order
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.output import staged
-from maskc.core.support.run import Progress
+from maskc.core.support.run import Progress, Run
 from maskc.experiments.device import Device, open_device
 from maskc.experiments.fixed_against_random import masking_order, plan_of
 from maskc.experiments.trace_options import TraceOptions
@@ -56,7 +56,7 @@ def save_traces(
     progress: Progress | None = None,
 ) -> SavedTraces:
     """Simulates traces, and writes them with their inputs. The folder changes only once all is written."""
-    folder, scale = Path(folder), Scale(jobs, cluster, progress)
+    folder, run = Path(folder), Run(jobs=jobs, progress=progress, cluster=cluster)
     if vary not in (None, "secret", "public"):
         raise MaskcError(f"--vary is secret or public, not `{vary}`")
     earlier = _earlier_files(folder)
@@ -70,7 +70,7 @@ def save_traces(
                 f"{traces:,} traces of {simulation.samples:,} samples take {needed / 1e9:,.1f} GB, and "
                 f"{folder} has {free / 1e9:,.1f} GB free; try --window or --samples cycles"
             )
-        with closing(in_order(simulation.chunk, range(simulation.chunks), scale, "traces")) as batches:
+        with closing(in_order(simulation.chunk, range(simulation.chunks), run, "traces")) as batches:
             files = [*_write_arrays(aside, batches, traces), _PLACES, measured.MANIFEST]
         _write_places(aside / _PLACES, simulation)
         saved = SavedTraces(

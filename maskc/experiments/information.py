@@ -15,9 +15,8 @@ from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.codes.metrics import systematic
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.scalars import Field
-from maskc.core.support.campaign import Scale
 from maskc.core.support.errors import MaskcError
-from maskc.core.support.run import Progress
+from maskc.core.support.run import Progress, Run
 from maskc.core.task import Job
 from maskc.experiments.code_analysis import small_field
 from maskc.experiments.trace_options import TraceOptions
@@ -88,7 +87,7 @@ def mutual_information(
     TraceOptions(weights=weights, leakage=leakage, rng=rng, seed=seed)  # checks them as the simulator does
     if effort not in _EFFORTS:
         raise MaskcError(f"--effort is from 1 to {_EFFORTS[-1]} here, not {effort}")
-    scale, scalar = Scale(jobs, cluster, progress), small_field(field)
+    run, scalar = Run(jobs=jobs, progress=progress, cluster=cluster), small_field(field)
     if plot is not None:
         plot_format(Path(plot))
     levels = tuple(Leakage.of(weights, leakage).of_bytes()[0, : scalar.mask + 1].tolist())
@@ -99,7 +98,7 @@ def mutual_information(
     observations = [observe(encoding, model, joint, levels, odds) for encoding in encodings]
     for scheme, observation in zip(chosen, observations, strict=True):
         _require_in_reach(scheme, observation)
-    measured = measure_curves(observations, noises, effort, seed, scale)
+    measured = measure_curves(observations, noises, effort, seed, run)
 
     curves = tuple(
         Curve(

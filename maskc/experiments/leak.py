@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from maskc.compiler.options import Options
-from maskc.core.support.campaign import Scale
 from maskc.core.support.errors import MaskcError
-from maskc.core.support.run import Progress
+from maskc.core.support.run import Progress, Run
 from maskc.experiments.device import open_device
 from maskc.experiments.fixed_against_random import masking_order, plan_of
 from maskc.experiments.inspection import check_data_names, check_signal
@@ -60,7 +59,7 @@ def leak(
         raise MaskcError(f"--vary is secret or public, not `{vary}`")
     if pairs is not None and pairs < 1:
         raise MaskcError(f"--pairs is at least 1, not {pairs}; to test none, give --univariate")
-    scale = Scale(jobs, cluster, progress)
+    run = Run(jobs=jobs, progress=progress, cluster=cluster)
     if plot is not None:
         plot_format(Path(plot))
     import_scalib()
@@ -86,7 +85,7 @@ def leak(
     with_pairs = order > 1 and not univariate
     if pairs is not None and not with_pairs:
         raise MaskcError("--pairs needs a test of pairs: --test-order 2 or 3, without --univariate")
-    assessment = assess(subject.source, order, (pairs or PAIRS) if with_pairs else None, scale, subject.scope)
+    assessment = assess(subject.source, order, (pairs or PAIRS) if with_pairs else None, run, subject.scope)
     if unused := subject.source.runs - assessment.traces:
         getLogger("maskc").warning(
             "note: %s traces of the larger group are left out, since unequal groups raise false alarms",

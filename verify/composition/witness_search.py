@@ -34,14 +34,12 @@ def find_attack(graph: GadgetGraph, finding: Finding, effort: Run) -> GraphAttac
     netlist, owners = flatten([use for use in graph.flat.uses if use in cone], graph.scheme)
     if any(port.encoding and port.encoding.lanes > 1 for port in netlist.inputs):
         return None  # what leaks might be a spare lane, which is no secret
-    seconds = _MOST_SECONDS if effort.remaining is None else min(_MOST_SECONDS, effort.remaining)
     outcome = check(
         netlist,
         Property.PROBING,
         graph.scheme.order,
-        timeout=seconds,
-        workers=effort.workers,
-        progress=effort.step("looking for an attack"),
+        run=effort.within(_MOST_SECONDS),
+        step="looking for an attack",
     )
     if outcome.verdict is not Verdict.INSECURE:
         return None

@@ -7,13 +7,12 @@ from `elimination` and `resampling` on whole `words`, then on `bits`, then from 
 A gadget with non-zero randoms goes to `nonzero` instead.
 """
 
-from maskc.verify.gadgets.cached import check_cached
 from maskc.verify.gadgets.formats.sage_reader import read_sage
 from maskc.verify.gadgets.formats.sage_writer import write_sage
 from maskc.verify.gadgets.function import check_function
 from maskc.verify.gadgets.outcome import GadgetOutcome, Probe
 from maskc.verify.gadgets.search_size import is_enumerable
-from maskc.verify.gadgets.security import check
+from maskc.verify.gadgets.security import check, check_cached
 
 __all__ = [
     "GadgetOutcome",

@@ -7,17 +7,17 @@ from maskc.core.verdict import Basis, Proof, Verdict
 from maskc.verify.gadgets import GadgetOutcome, check_cached, check_function, is_enumerable
 
 
-def prove_gadget(gadget: Gadget, effort: Run) -> tuple[Proof, ...]:
+def prove_gadget(gadget: Gadget, run: Run) -> tuple[Proof, ...]:
     """A proof of its function and of its layout's, then one for each claim. Raises `OutOfTime`."""
     proofs, spec = [], gadget.task.specification()
     for name, netlist in ("function", gadget.netlist), ("layout", gadget.layout):
-        effort.check()
+        run.check()
         if netlist:
             proofs.append(_proof(name, None, Basis.ALGEBRA, check_function(netlist, spec)))
-    return *proofs, *(_prove_claim(gadget, claim, effort) for claim in gadget.claims)
+    return *proofs, *(_prove_claim(gadget, claim, run) for claim in gadget.claims)
 
 
-def _prove_claim(gadget: Gadget, claim: Claim, effort: Run) -> Proof:
+def _prove_claim(gadget: Gadget, claim: Claim, run: Run) -> Proof:
     name = claim.property.value
     if claim.property in (Property.NI, Property.PINI) and is_share_wise(gadget):
         return Proof(name, claim.order, Basis.SHARE_WISE, "Each wire depends on one share index only.")
@@ -31,11 +31,10 @@ def _prove_claim(gadget: Gadget, claim: Claim, effort: Run) -> Proof:
         claim.property,
         order,
         expose_products=True,
-        timeout=effort.remaining,
-        workers=effort.workers,
-        progress=effort.step(f"{gadget.name}, {name}"),
+        run=run,
+        step=f"{gadget.name}, {name}",
     )
-    effort.check()
+    run.check()
     if order == claim.order or outcome.verdict is not Verdict.SECURE:
         return _proof(name, claim.order, Basis.ENUMERATION, outcome)
     if not grounds:

@@ -21,14 +21,14 @@ Points = tuple[int, ...]
 
 
 class DependentSets:
-    def __init__(self, masks: Sequence[int], vectors: Vectors, deadline: Run) -> None:
+    def __init__(self, masks: Sequence[int], vectors: Vectors, run: Run) -> None:
         """`masks` are non-zero vectors, one for each probe."""
         self._vectors = vectors
-        self._deadline = deadline
+        self._run = run
         places = {place: new for new, (place, _) in enumerate(vectors.entries(union(masks)))}
         probes = defaultdict(list)
         for probe, mask in enumerate(masks):
-            deadline.check()
+            run.check()
             packed = sum(value << places[place] * vectors.width for place, value in vectors.entries(mask))
             probes[vectors.normalised(packed)].append(probe)
         self.points = list(probes)
@@ -42,7 +42,7 @@ class DependentSets:
         for count in range(1, size + 1):
             for points in self._connected(self._starts[first], count):
                 for probes in self._spread(points, size):
-                    self._deadline.check()
+                    self._run.check()
                     if visit(probes):
                         return
 
@@ -69,7 +69,7 @@ class DependentSets:
         self, chosen: Points, circuits: tuple[int, ...], rows: list[tuple[int, int]], taken: int, count: int
     ) -> Iterator[Points]:
         """Adds the point of `rows[taken]`. A circuit is a bit set of positions in the set."""
-        self._deadline.check()
+        self._run.check()
         vectors, position = self._vectors, len(chosen)
         width, full, tags = vectors.width, vectors.full, count * vectors.width
         (point, pivot), rows = rows[taken], rows[taken + 1 :]

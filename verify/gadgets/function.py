@@ -35,15 +35,15 @@ def check_function(netlist: Netlist, spec: Netlist) -> GadgetOutcome:
     if has_nonzeros(netlist):
         return check_function_with_nonzeros(netlist, spec)
     comparison = _Comparison(netlist, spec)
-    joined, deadline = comparison.netlist, Run()
-    words = WordModel(joined, coefficient_field(joined), deadline)
+    joined, run = comparison.netlist, Run()
+    words = WordModel(joined, coefficient_field(joined), run)
     unsettled = [wire for wire in comparison.differences if words.polynomials[wire]]
     holds = f"holds {scope(joined, words, on_bits=bool(unsettled))}."
     if unsettled:
         shortest = min(map(words.symbols.support, words.polynomials[unsettled[0]]), key=int.bit_count)
         if reason := comparison.sampled_counterexample([words.origins[x] for x in set_bits(shortest)]):
             return GadgetOutcome(Verdict.INSECURE, reason=reason, scope=f"The counterexample {holds}")
-        model = BitModel(joined, deadline)
+        model = BitModel(joined, run)
         expansions = [model.expand(wire) for wire in unsettled]
         if terms := [term for bits in expansions for bit in bits or () for term in bit]:
             # With just the variables of a shortest term set, that term is 1 and its fellows are 0.

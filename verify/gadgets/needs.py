@@ -30,18 +30,18 @@ class Bounds(NamedTuple):
 
 
 class Needs:
-    def __init__(self, netlist: Netlist, field: Field, deadline: Run) -> None:
+    def __init__(self, netlist: Netlist, field: Field, run: Run) -> None:
         """Whole values are polynomials with coefficients in `field`."""
         self.netlist = netlist
         self.field = field
-        self.words = WordModel(netlist, field, deadline)
-        self.table = MonomialTable(self.words.symbols, self.words.polynomials, field, deadline)
-        self._deadline = deadline
+        self.words = WordModel(netlist, field, run)
+        self.table = MonomialTable(self.words.symbols, self.words.polynomials, field, run)
+        self._run = run
         self._randoms = [i for i, wire in enumerate(netlist.wires) if wire.role is Role.RANDOM]
 
     @cached_property
     def _bits(self) -> BitModel:
-        return BitModel(self.netlist, self._deadline)
+        return BitModel(self.netlist, self._run)
 
     def rows(self, wires: Iterable[int]) -> list[int]:
         return [self.table.rows[wire] for wire in wires]
@@ -60,7 +60,7 @@ class Needs:
         """
         shares = self._left_by(1 << random, wires)
         if shares is None and (smaller := resample(self.netlist, wires, [self.words.origins[random]])):
-            needs = Needs(smaller.netlist, self.field, self._deadline)
+            needs = Needs(smaller.netlist, self.field, self._run)
             usable = union(union(needs.words.polynomials[wire]) for wire in smaller.usable)
             return needs._left_by(usable, smaller.observed)
         return shares
@@ -72,7 +72,7 @@ class Needs:
 
     def _resampled(self, wires: Sequence[int]) -> tuple["Needs", list[int]] | None:
         smaller = resample(self.netlist, wires, self._randoms)
-        return smaller and (Needs(smaller.netlist, self.field, self._deadline), smaller.observed)
+        return smaller and (Needs(smaller.netlist, self.field, self._run), smaller.observed)
 
     def on_bits(self, wires: Sequence[int]) -> Bounds:
         """The exact answer for the netlist's own types, or bounds if that is out of reach."""
@@ -92,10 +92,10 @@ class Needs:
                 polynomials += bits
                 room -= size
         table = MonomialTable(
-            self._bits.symbols, [dict.fromkeys(bit, 1) for bit in polynomials], GF2, self._deadline
+            self._bits.symbols, [dict.fromkeys(bit, 1) for bit in polynomials], GF2, self._run
         )
         parts = [
-            dependence(table.symbols, part, self._deadline)
+            dependence(table.symbols, part, self._run)
             for part in _independent_parts(table, table.simplify(table.rows))
         ]
         surely = union(part[0] for part in parts) | union(self._sample(wire) for wire in left_out)
@@ -112,7 +112,7 @@ class Needs:
             point = {source: generator.getrandbits(width) for source, width in widths.items()}
             value = wiring.evaluate(netlist, point, cone)[wire]
             for source, width in widths.items():
-                self._deadline.check()
+                self._run.check()
                 moved = point | {source: generator.getrandbits(width)}
                 if wiring.evaluate(netlist, moved, cone)[wire] != value:
                     found |= shares.get(source, 0)

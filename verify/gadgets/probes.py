@@ -22,12 +22,12 @@ class ProbeSite:
     cost: int = 1  # the probes that it counts as: more for a rectangle of a chunk
 
 
-def views(netlist: Netlist, *, glitch: bool, expose_products: bool, deadline: Run) -> list[frozenset[int]]:
+def views(netlist: Netlist, *, glitch: bool, expose_products: bool, run: Run) -> list[frozenset[int]]:
     """By wire, what a probe on it sees. A result is left out where its operands are seen."""
     reach: list[frozenset[int]] = []  # what a wire passes on to the next one
     seen: list[frozenset[int]] = []
     for position, wire in enumerate(netlist.wires):
-        deadline.check()
+        run.check()
         if glitch and wire.operation and not wire.registered:
             reach.append(frozenset().union(*(reach[operand] for operand in wire.operands)))
         else:
@@ -64,14 +64,14 @@ def output_shares(netlist: Netlist) -> dict[int, list[int]]:
     return shares
 
 
-def undominated(sites: Sequence[ProbeSite], deadline: Run) -> list[ProbeSite]:
+def undominated(sites: Sequence[ProbeSite], run: Run) -> list[ProbeSite]:
     """Without the inner probes that see no more than another does. Swapping one for that other keeps
     a failing set failing and no larger, since a probe on an output never earns the simulator more.
     """
     kept: list[ProbeSite] = []
     holders: dict[int, list[set[int]]] = defaultdict(list)
     for candidate in sorted(sites, key=lambda site: (site.output_index is None, -len(site.rows))):
-        deadline.check()
+        run.check()
         rows = set(candidate.rows)
         if not rows:
             continue

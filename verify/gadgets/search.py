@@ -22,7 +22,7 @@ class Links:
 
 
 class Search:
-    def __init__(self, links: Sequence[Links], *, connected: bool, deadline: Run) -> None:
+    def __init__(self, links: Sequence[Links], *, connected: bool, run: Run) -> None:
         """With `connected`, a set that falls into parts with no random in common is not visited."""
         self._touched = [link.touched for link in links]
         self._keys = [link.keys for link in links]
@@ -35,12 +35,12 @@ class Search:
             union(self._touching[1 << random] for random in set_bits(touched)) if connected else -1
             for touched in self._touched
         ]
-        self._deadline = deadline
+        self._run = run
 
     def run(self, first: int, size: int, visit: Callable[[tuple[int, ...]], bool]) -> None:
         """Visit once each candidate of this size whose least probe is `first`, until a visit returns True."""
         touched_by, keys_of, touching = self._touched, self._keys, self._touching
-        neighbours, check_deadline = self._neighbours, self._deadline.check
+        neighbours, check_run = self._neighbours, self._run.check
 
         def grow(chosen: tuple[int, ...], touched: int, lone: int, near: int, allowed: int) -> bool:
             """`lone` are the keys touched only once, and `near` the probes that share a random."""
@@ -58,7 +58,7 @@ class Search:
                         return True
                 return False
 
-            check_deadline()
+            check_run()
             branches = allowed & near
             fewest, claimed, unvisited = branches.bit_count(), 0, lone
             while unvisited:
@@ -83,7 +83,7 @@ class Search:
                     return True
             return False
 
-        check_deadline()
+        check_run()
         if size == 1:
             visit((first,))
         else:

@@ -1,10 +1,11 @@
 """The security check of one gadget: sets are tried by rising size, so the first to fail is a smallest."""
 
-import os
 from collections.abc import Collection
-from contextlib import closing
+from dataclasses import asdict
+from typing import Any
 
 from maskc.core.netlist import Netlist, Property
+from maskc.core.support.cache import memoized
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import OutOfTime, Run
 from maskc.core.verdict import Verdict
@@ -20,10 +21,11 @@ from maskc.verify.gadgets.notions.simulation import Notion, counted
 from maskc.verify.gadgets.outcome import GadgetOutcome, Probe
 from maskc.verify.gadgets.probes import ProbeSite
 from maskc.verify.gadgets.scope import scope
-from maskc.verify.gadgets.sweep import Findings, Progress, Sweep, Workers
+from maskc.verify.gadgets.sweep import Findings, Sweep
 
 MOST_ORDER = 256
 
+_STEP = "probe sets"
 _NOTIONS: dict[Property, type[Notion]] = {
     Property.PROBING: simulation.Probing,
     Property.NI: simulation.NonInterference,
@@ -46,50 +48,74 @@ def check(
     glitch: bool = False,
     expose_products: bool = False,
     proof_only: bool = False,
-    timeout: float | None = None,
-    workers: Workers | None = None,
-    progress: Progress | None = None,
+    run: Run | None = None,
+    step: str = _STEP,
 ) -> GadgetOutcome:
     """Decide whether the gadget has the property against `order` probes.
 
     With `glitch`, a probe sees back to the inputs, randoms and registered wires behind it. With
-    `expose_products`, a probe on a MUL sees its operands. `timeout` is in seconds, `workers` defaults to
-    one for each core, and `progress(done, total)` is called now and then. With `proof_only`, a set that
-    cannot be decided ends the search, which would otherwise go on in hope of a witness.
+    `expose_products`, a probe on a MUL sees its operands. With `proof_only`, a set that cannot be decided
+    ends the search, which would otherwise go on in hope of a witness. Progress is shown as `step`.
     """
     require_meaningful(netlist, property, order)
-    if isinstance(workers, int) and workers < 1:
-        raise MaskcError(f"the number of workers must be at least 1, not {workers}")
+    run = run or Run()
     if has_nonzeros(netlist):
-        return check_with_nonzeros(netlist, property, order, glitch, expose_products, timeout)
-    deadline = Run(timeout)
-    run = _Run(netlist, order, workers or os.cpu_count() or 1, progress, proof_only)
-    model = glitch, expose_products, deadline
+        return check_with_nonzeros(netlist, property, order, glitch, expose_products, run)
+    checker = _Checker(netlist, order, step, proof_only)
+    model = glitch, expose_products, run
     try:
         notion = notion_of(netlist, property, *model)
         if isinstance(notion, simulation.NonInterference):
-            return run.non_interference(notion)
+            return checker.non_interference(notion)
         if property is Property.FREE_SNI and (obstacle := free_sni.obstacle(notion.needs)):
             return GadgetOutcome(Verdict.UNPROVEN, reason=obstacle)
         if property is Property.CNI and not glitch and (parts := lane_ni.separate_lanes(netlist)):
-            findings = [run.search(notion_of(part, Property.LANE_NI, *model)) for part in parts]
+            findings = [checker.search(notion_of(part, Property.LANE_NI, *model)) for part in parts]
             if not any(found.failing or found.undecided is not None for found in findings):
-                return run.secure(notion.needs, on_bits=any(found.used_bits for found in findings))
+                return checker.secure(notion.needs, on_bits=any(found.used_bits for found in findings))
         if property is Property.PROBING and all(
-            encodings.withstands(port, order, deadline) for port in notion.inputs
+            encodings.withstands(port, order, run) for port in notion.inputs
         ):
             # NI then implies probing security, and takes a far smaller search.
-            shortcut = run.first_failure(simulation.NonInterference(notion.needs, notion.views, deadline))
+            shortcut = checker.first_failure(simulation.NonInterference(notion.needs, notion.views, run))
             if shortcut.verdict is Verdict.SECURE:
                 return shortcut
-        return run.first_failure(notion)
+        return checker.first_failure(notion)
     except NotLinear:
         return GadgetOutcome(
             Verdict.UNPROVEN, reason="NIO is checked only of gadgets that are linear over GF(2)."
         )
     except OutOfTime:
-        stage = f" among the sets of {counted(run.size, 'probe')}" if run.size else ""
-        return GadgetOutcome(Verdict.UNPROVEN, reason=f"The time limit of {timeout:g} s ran out{stage}.")
+        stage = f" among the sets of {counted(checker.size, 'probe')}" if checker.size else ""
+        return GadgetOutcome(Verdict.UNPROVEN, reason=f"The time limit of {run.timeout:g} s ran out{stage}.")
+
+
+def check_cached(
+    netlist: Netlist,
+    property: Property,
+    order: int,
+    *,
+    glitch: bool = False,
+    expose_products: bool = False,
+    proof_only: bool = False,
+    run: Run | None = None,
+    step: str = _STEP,
+) -> GadgetOutcome:
+    """As `check`, with decided outcomes kept on disk."""
+    model = {"glitch": glitch, "expose_products": expose_products, "proof_only": proof_only}
+
+    def checked() -> dict[str, Any]:
+        outcome = check(netlist, property, order, **model, run=run, step=step)
+        return asdict(outcome) | {"verdict": outcome.verdict.value}
+
+    def is_final(entry: dict[str, Any]) -> bool:
+        # A time limit may have cut short the search for a smaller witness.
+        return entry["verdict"] != Verdict.UNPROVEN.value and (run is None or run.remaining != 0)
+
+    question = "gadget", netlist.wires, netlist.inputs, netlist.outputs, property, order, model
+    entry = memoized(question, checked, keep=is_final)
+    witness = tuple(Probe(**probe) for probe in entry["witness"])
+    return GadgetOutcome(Verdict(entry["verdict"]), witness, entry["reason"], entry["scope"])
 
 
 def require_meaningful(netlist: Netlist, property: Property, order: int) -> None:
@@ -110,23 +136,18 @@ def require_meaningful(netlist: Netlist, property: Property, order: int) -> None
             )
 
 
-def notion_of(
-    netlist: Netlist, property: Property, glitch: bool, expose_products: bool, deadline: Run
-) -> Notion:
-    needs = Needs(netlist, coefficient_field(netlist), deadline)
-    views = probes.views(netlist, glitch=glitch, expose_products=expose_products, deadline=deadline)
-    return _NOTIONS[property](needs, views, deadline)
+def notion_of(netlist: Netlist, property: Property, glitch: bool, expose_products: bool, run: Run) -> Notion:
+    needs = Needs(netlist, coefficient_field(netlist), run)
+    views = probes.views(netlist, glitch=glitch, expose_products=expose_products, run=run)
+    return _NOTIONS[property](needs, views, run)
 
 
-class _Run:
-    def __init__(
-        self, netlist: Netlist, order: int, workers: Workers, progress: Progress | None, proof_only: bool
-    ) -> None:
+class _Checker:
+    def __init__(self, netlist: Netlist, order: int, step: str, proof_only: bool) -> None:
         self.size = 0  # of the sets being judged
         self._netlist = netlist
         self._order = order
-        self._workers = workers
-        self._progress = progress
+        self._step = step
         self._proof_only = proof_only
 
     def _is_over(self, found: Findings) -> bool:
@@ -134,21 +155,21 @@ class _Run:
 
     def search(self, notion: Notion) -> Findings:
         """Up to the first set that fails."""
-        sweep, found = Sweep(notion, self._order, self._workers, self._progress, self._proof_only), Findings()
+        found = Findings()
         found.note((), notion.judge(()))
         self.size = 0
-        while self.size < self._order and not self._is_over(found):
-            self.size += 1
-            with closing(sweep.run(self.size)) as results:
-                for result in results:
+        with Sweep(notion, self._order, self._step, self._proof_only) as sweep:
+            while self.size < self._order and not self._is_over(found):
+                self.size += 1
+                for result in sweep.findings(self.size):
                     found.absorb(result)
                     if self._is_over(found):
                         break
-            for chosen in notion.further_sets(self.size):
-                if self._is_over(found):
-                    break
-                notion.deadline.check()
-                found.note(chosen, notion.judge(chosen))
+                for chosen in notion.further_sets(self.size):
+                    if self._is_over(found):
+                        break
+                    notion.run.check()
+                    found.note(chosen, notion.judge(chosen))
         return found
 
     def first_failure(self, notion: Notion) -> GadgetOutcome:
@@ -160,13 +181,12 @@ class _Run:
         return self._insecure(notion, witness, notion.explain(witness), is_smallest)
 
     def non_interference(self, notion: simulation.NonInterference) -> GadgetOutcome:
-        sweep, found = Sweep(notion, self._order, self._workers, self._progress), Findings()
-        cover, in_time = Cover(notion, self._order), True
+        found, cover, in_time = Findings(), Cover(notion, self._order), True
         try:
-            while self.size < (len(cover.best) - 1 if cover.best else self._order):
-                self.size += 1
-                with closing(sweep.run(self.size)) as results:
-                    for result in results:
+            with Sweep(notion, self._order, self._step) as sweep:
+                while self.size < (len(cover.best) - 1 if cover.best else self._order):
+                    self.size += 1
+                    for result in sweep.findings(self.size):
                         found.absorb(result)
                         for part in result.failing:
                             cover.add(part)

@@ -1,25 +1,19 @@
 """Judging all candidate sets of one size, on several cores or a cluster once that is worth starting them."""
 
-import multiprocessing
-import os
-import signal
-import threading
 import time
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from ctypes import c_bool
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
-from maskc.core.support.workers import Cluster
+from maskc.core.support.workers import Processes
 from maskc.verify.gadgets.dependent_sets import DependentSets
 from maskc.verify.gadgets.notions.simulation import NonInterference, Notion, SetRuling
 from maskc.verify.gadgets.probes import ProbeSite
 from maskc.verify.gadgets.search import Search
 
-Progress = Callable[[int, int], None]
-Workers = int | Cluster
+_Task = tuple[int, int]  # the size of the sets, and their first probe
 
 _SECONDS_ALONE = 0.3  # shorter sweeps are over before other processes would help
 
@@ -45,44 +39,49 @@ class Findings:
 
 class Sweep:
     """The work is cut into tasks, one for each size and first probe, and results are taken in that order.
-    So the answer is the same for any number of workers.
+    So the answer is the same for any number of workers. They are stopped at the end of the `with`.
     """
 
-    def __init__(
-        self,
-        notion: Notion,
-        order: int,
-        workers: Workers,
-        progress: Progress | None,
-        proof_only: bool = False,
-    ) -> None:
-        self._tasks = _Tasks(notion, proof_only)
-        self._order = order
-        self._workers = workers
-        self._progress = progress
+    def __init__(self, notion: Notion, order: int, step: str, proof_only: bool = False) -> None:
+        self._tasks = tasks = _Tasks(notion, proof_only)
+        self._run = notion.run
+        self._progress = notion.run.step(step)
+        self._queue = [(size, first) for size in range(1, order + 1) for first in range(tasks.count(size))]
+        self._done = 0
         self._started = time.monotonic()
+        self._cleanup = ExitStack()
+        self._pool: Processes[_Task, Findings] | None = None
+        self._from_workers: Iterator[Findings] | None = None
 
-    def run(self, size: int) -> Generator[Findings, None, None]:
-        """Close the iterator to stop the workers."""
-        singles, roots = len(self._tasks.sites), len(self._tasks.combining)
-        before = 0 if size == 1 else singles + (size - 2) * roots
-        total = singles + (self._order - 1) * roots
-        tasks = [(size, first) for first in range(singles if size == 1 else roots)]
-        with ExitStack() as stack:
-            results = None
-            for done, task in enumerate(tasks):
-                is_long = time.monotonic() - self._started > _SECONDS_ALONE
-                if results is None and self._workers != 1 and is_long:
-                    results = stack.enter_context(self._elsewhere(tasks[done:]))
-                findings = self._tasks.run(task) if results is None else next(results)
-                if self._progress:
-                    self._progress(before + done + 1, total)
-                yield findings
+    def __enter__(self) -> Self:
+        return self
 
-    def _elsewhere(self, queue: list[tuple[int, int]]) -> AbstractContextManager[Iterator[Findings]]:
-        if isinstance(self._workers, Cluster):
-            return closing(self._workers.results(self._tasks.run, queue, self._tasks.notion.deadline.check))
-        return _in_parallel(self._tasks, queue, self._workers)
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def findings(self, size: int) -> Iterator[Findings]:
+        """Sizes go up from 1, and each is finished before the next."""
+        for first in range(self._tasks.count(size)):
+            assert self._queue[self._done] == (size, first)
+            if self._from_workers is None and time.monotonic() - self._started > _SECONDS_ALONE:
+                self._hand_over()
+            findings = next(self._from_workers) if self._from_workers else self._tasks.judge((size, first))
+            self._done += 1
+            self._progress(self._done, len(self._queue))
+            yield findings
+
+    def _hand_over(self) -> None:
+        """Gives workers all that is left, if they are ready. While they start, this process goes on alone."""
+        run, left = self._run, self._queue[self._done :]
+        if run.cluster:
+            results = run.cluster.results(self._tasks.judge, left, run.check)
+        else:
+            if self._pool is None and (count := min(run.processes, len(left))) > 1:
+                self._pool = self._cleanup.enter_context(Processes(self._tasks.judge, count))
+            if self._pool is None or not self._pool.is_ready():
+                return
+            results = self._pool.results(left, run.check)
+        self._from_workers = self._cleanup.enter_context(closing(results))
 
 
 class _Tasks:
@@ -96,17 +95,20 @@ class _Tasks:
     def _plan(self) -> tuple[list[ProbeSite], Search | DependentSets]:
         notion = self.notion
         if masks := notion.masks(self.combining):
-            return self.combining, DependentSets(masks, notion.table.vectors, notion.deadline)
+            return self.combining, DependentSets(masks, notion.table.vectors, notion.run)
         # Probes with many randoms go first: they branch little, and all later tasks are rid of them.
         pairs = [(site, notion.links(site)) for site in self.combining]
         pairs.sort(key=lambda pair: -pair[1].touched.bit_count())
-        search = Search([links for _, links in pairs], connected=notion.is_additive, deadline=notion.deadline)
+        search = Search([links for _, links in pairs], connected=notion.is_additive, run=notion.run)
         return [site for site, _ in pairs], search
 
-    def run(self, task: tuple[int, int]) -> Findings:
+    def count(self, size: int) -> int:
+        return len(self.sites if size == 1 else self.combining)
+
+    def judge(self, task: _Task) -> Findings:
         size, first = task
         notion, findings = self.notion, Findings()
-        notion.deadline.check()
+        notion.run.check()
         if size == 1:
             findings.note((self.sites[first],), notion.judge([self.sites[first]]))
             return findings
@@ -125,36 +127,3 @@ class _Tasks:
 
         search.run(first, size, visit)
         return findings
-
-
-@contextmanager
-def _in_parallel(tasks: _Tasks, queue: list[tuple[int, int]], workers: int) -> Iterator[Iterator[Findings]]:
-    """On leaving, the workers are asked to stop: killing one that holds a queue's lock would hang."""
-    cancelled = multiprocessing.RawValue(c_bool)
-    pool = ProcessPoolExecutor(min(workers, len(queue)), None, _start_worker, (tasks, cancelled))
-    try:
-        yield pool.map(_work, queue)
-    finally:
-        cancelled.value = True
-        pool.shutdown(cancel_futures=True)
-
-
-_worker_tasks: _Tasks
-
-
-def _start_worker(tasks: _Tasks, cancelled: c_bool) -> None:
-    global _worker_tasks
-    _worker_tasks = tasks
-    tasks.notion.deadline.cancelled = cancelled
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-def _work(task: tuple[int, int]) -> Findings:
-    return _worker_tasks.run(task)

@@ -5,8 +5,7 @@ output shares, `counting` and enumerator.c walk through the wire sets, and the `
 `failures` holds the coefficients, and the probabilities that follow from them.
 """
 
-from maskc.verify.random_probing.cached import count_cached
-from maskc.verify.random_probing.failing_sets import count_failures
+from maskc.verify.random_probing.failing_sets import count_cached, count_failures
 from maskc.verify.random_probing.failures import Failures, RandomProbingNotion
 
 __all__ = ["Failures", "RandomProbingNotion", "count_cached", "count_failures"]

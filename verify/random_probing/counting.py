@@ -32,18 +32,16 @@ class Tally(NamedTuple):
 
 
 class Counter:
-    def __init__(
-        self, judge: WireJudge, wires: Mapping[int, int], limits: Sequence[Limit], deadline: Run
-    ) -> None:
+    def __init__(self, judge: WireJudge, wires: Mapping[int, int], limits: Sequence[Limit], run: Run) -> None:
         self.has_doubts = False  # whether a set has been left with bounds on what it needs
-        self._judge, self._limits, self._deadline = judge, limits, deadline
+        self._judge, self._limits, self._run = judge, limits, run
         self._known: dict[bool, dict[bytes, int]] = {False: {}, True: {}}
         self._lay_out_columns()
 
         # Equal values are one variable. Those that fail soonest come first, which prunes most.
         alike: dict[int, list[int]] = defaultdict(list)
         for position in wires:
-            deadline.check()
+            run.check()
             alike[self._row(position)].append(position)
         added = (1 << 64 * self._added_width) - 1
         self._rows = sorted(alike, key=lambda row: bool(row & added))
@@ -68,7 +66,7 @@ class Counter:
         self._check_room((size + 1) * len(cases) * (seen + len(self._rows)))
 
         def tick(chosen: tuple[int, ...]) -> None:
-            self._deadline.check()
+            self._run.check()
             progress(self._sets_before(chosen, size))
 
         def judge(rows: bytes, case: int, chosen: tuple[int, ...]) -> int:
@@ -133,7 +131,7 @@ class Counter:
         ]
         terms_with: dict[int, int] = defaultdict(int)
         for term in others:
-            self._deadline.check()
+            self._run.check()
             for random in set_bits(supports[term] & mixed):
                 terms_with[1 << random] |= 1 << self._columns[term]
         self._inner = [

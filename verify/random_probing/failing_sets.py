@@ -1,14 +1,15 @@
 """Counts the failing wire sets of a gadget for RP, RPC or RPE."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import reduce
 from itertools import chain, combinations, product
 from math import comb, prod
 from operator import and_
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from maskc.core.netlist import Netlist
+from maskc.core.support.cache import memoized
 from maskc.core.support.errors import Location, MaskcError, SourceError
 from maskc.core.support.run import OutOfTime, Run
 from maskc.verify.gadgets.wiring import shared
@@ -17,8 +18,6 @@ from maskc.verify.random_probing.failures import Coefficients, Failures, RandomP
 from maskc.verify.random_probing.judges import choose_judge
 from maskc.verify.random_probing.wires import reread_outputs, wire_counts
 
-Progress = Callable[[int, int], None]
-
 MOST_SHARES = 64  # of all inputs together
 MOST_CASES = 20_000  # choices of output shares
 MOST_SIZE = 64
@@ -26,6 +25,7 @@ MOST_SIZE = 64
 # The sets that the default size may cost, a few seconds' worth: with randoms that are only added, with
 # randoms in products, and where the judge is asked about every set.
 _QUICK_SETS, _SLOWER_SETS, _SLOWEST_SETS = 40_000_000, 8_000_000, 10_000
+_STEP = "wire sets"
 _FLAGS = {"f1": 1, "f2": 2, "f12": 3}
 _EACH_OUTPUT = "each output"  # the part of RPC that the definition has and IronMask's convention lacks
 
@@ -45,27 +45,28 @@ def count_failures(
     size: int | None = None,
     *,
     any_ring: bool = False,
-    timeout: float | None = None,
-    progress: Progress | None = None,
+    run: Run | None = None,
+    step: str = _STEP,
 ) -> Failures:
-    """The coefficients up to `size`, or up to the last size that was finished within `timeout` seconds.
+    """The coefficients up to `size`, or up to the last size that was finished within the time of `run`.
 
     `order` is the t of RPC and RPE, by default just under half the shares. Public results are always seen.
     With `any_ring`, failures may be over-counted, but by rules that hold for every word and binary field.
     Raises OutOfTime if not even the empty set was judged.
     """
     order = _checked_order(netlist, notion, order)
-    wires, deadline = wire_counts(netlist), Run(timeout)
+    run = run or Run()
+    wires, progress = wire_counts(netlist), run.step(step)
     every_wire = wires | reread_outputs(netlist)
     total = sum(wires.values())
     most = _largest_size(sum(every_wire.values()))
     if size is not None and (size < 1 or min(size, total) > most):
         raise _error(netlist, f"with {total:,} wires, --max-size is from 1 to {most}, not {size}")
     scenarios = _scenarios(netlist, notion, order)
-    judge = choose_judge(netlist, deadline, any_ring=any_ring)
+    judge = choose_judge(netlist, run, any_ring=any_ring)
     limits = _limits(netlist, notion, order)
-    counter = Counter(judge, wires, limits, deadline)
-    stricter = counter if every_wire == wires else Counter(judge, every_wire, limits, deadline)
+    counter = Counter(judge, wires, limits, run)
+    stricter = counter if every_wire == wires else Counter(judge, every_wire, limits, run)
     cases = sum(len(scenario.cases) for scenario in scenarios)
     if size is None:
         budget = _SLOWER_SETS if counter.multiplies_randoms else _QUICK_SETS
@@ -80,8 +81,7 @@ def count_failures(
         for part, _, choices in scenarios:
 
             def note(walked: int, done: int = done, each: int = len(choices)) -> None:
-                if progress:
-                    progress(done + each * walked, cases * sets)
+                progress(done + each * walked, cases * sets)
 
             results.append((part, counter.count(choices, size, note, surely=surely)))
             done += len(choices) * sets
@@ -116,7 +116,7 @@ def count_failures(
         )
 
     size = min(size, total)
-    if timeout is None:
+    if run.timeout is None:
         return up_to(size)
     failures = up_to(0)
     try:
@@ -125,6 +125,28 @@ def count_failures(
     except OutOfTime:
         return replace(failures, is_cut_short=True)
     return failures
+
+
+def count_cached(
+    netlist: Netlist,
+    notion: RandomProbingNotion,
+    order: int | None = None,
+    size: int | None = None,
+    *,
+    any_ring: bool = False,
+    run: Run | None = None,
+    step: str = _STEP,
+) -> Failures:
+    """As `count_failures`, with finished counts kept on disk."""
+
+    def counted() -> dict[str, Any]:
+        failures = count_failures(netlist, notion, order, size, any_ring=any_ring, run=run, step=step)
+        return asdict(failures) | {"notion": notion.value}
+
+    question = "failures", netlist.wires, netlist.inputs, netlist.outputs, notion, order, size, any_ring
+    entry = memoized(question, counted, keep=lambda entry: not entry["is_cut_short"])
+    entry["notion"] = notion
+    return Failures(**entry)
 
 
 def _common(tally: Tally) -> int:

@@ -40,16 +40,16 @@ class OnBits(WireJudge):
     """Exact, for a gadget in which every bit position runs the same Boolean circuit."""
 
     def __init__(
-        self, netlist: Netlist, symbols: Symbols, polynomials: Sequence[Polynomial], deadline: Run
+        self, netlist: Netlist, symbols: Symbols, polynomials: Sequence[Polynomial], run: Run
     ) -> None:
         self.symbols, self.polynomials = symbols, polynomials
-        self.scope = scope(netlist, WordModel(netlist, GF2, deadline), on_bits=True)
-        self._deadline = deadline
+        self.scope = scope(netlist, WordModel(netlist, GF2, run), on_bits=True)
+        self._run = run
         self._known: dict[Polynomial, tuple[int, int]] = {}
 
     def needs(self, left: Sequence[Polynomial], wires: Sequence[int]) -> Bounds:
         if len(left) > _MOST_SUMMED:
-            return Bounds(*dependence(self.symbols, left, self._deadline))
+            return Bounds(*dependence(self.symbols, left, self._run))
         sums = [ZERO]
         for polynomial in left:
             sums += [polynomial ^ other for other in sums]
@@ -58,7 +58,7 @@ class OnBits(WireJudge):
 
     def _need_of(self, function: Polynomial) -> tuple[int, int]:
         if (variables := influences(function, self.symbols.randoms)) is None:
-            self._known[function] = dependence(self.symbols, [function], self._deadline)
+            self._known[function] = dependence(self.symbols, [function], self._run)
         else:
             shares = self.symbols.shares_of(variables)
             self._known[function] = shares, shares
@@ -70,8 +70,8 @@ class OnOwnTypes(WireJudge):
 
     is_canonical = False
 
-    def __init__(self, netlist: Netlist, deadline: Run) -> None:
-        self._needs = Needs(netlist, GF2, deadline)
+    def __init__(self, netlist: Netlist, run: Run) -> None:
+        self._needs = Needs(netlist, GF2, run)
         self.symbols, self.polynomials = self._needs.words.symbols, _monomials(self._needs.words)
         self.scope = scope(netlist, self._needs.words, on_bits=True)
 
@@ -82,13 +82,13 @@ class OnOwnTypes(WireJudge):
 class OnAnyRing(WireJudge):
     """Shares that are enough by identities on whole values. Fewer may do, so failures are over-counted."""
 
-    def __init__(self, netlist: Netlist, words: WordModel, deadline: Run) -> None:
+    def __init__(self, netlist: Netlist, words: WordModel, run: Run) -> None:
         self.symbols, self.polynomials = words.symbols, _monomials(words)
         self.scope = scope(netlist, words, on_bits=False)
-        self._deadline = deadline
+        self._run = run
 
     def needs(self, left: Sequence[Polynomial], wires: Sequence[int]) -> Bounds:
-        table = MonomialTable(self.symbols, [dict.fromkeys(each, 1) for each in left], GF2, self._deadline)
+        table = MonomialTable(self.symbols, [dict.fromkeys(each, 1) for each in left], GF2, self._run)
         return Bounds(0, table.shares(table.simplify(table.rows)))
 
 
@@ -99,9 +99,9 @@ class OnWideField(OnAnyRing):
     needed over GF(2) is needed in every larger field.
     """
 
-    def __init__(self, netlist: Netlist, words: WordModel, deadline: Run) -> None:
-        super().__init__(netlist, words, deadline)
-        self._on_bits = OnBits(netlist, self.symbols, self.polynomials, deadline)
+    def __init__(self, netlist: Netlist, words: WordModel, run: Run) -> None:
+        super().__init__(netlist, words, run)
+        self._on_bits = OnBits(netlist, self.symbols, self.polynomials, run)
 
     @staticmethod
     def applies(words: WordModel) -> bool:
@@ -119,15 +119,15 @@ def _monomials(words: WordModel) -> list[Polynomial]:
     return [frozenset(terms) for terms in words.polynomials]
 
 
-def choose_judge(netlist: Netlist, deadline: Run, *, any_ring: bool) -> WireJudge:
-    words = WordModel(netlist, GF2, deadline)
+def choose_judge(netlist: Netlist, run: Run, *, any_ring: bool) -> WireJudge:
+    words = WordModel(netlist, GF2, run)
     if any_ring:
-        return OnAnyRing(netlist, words, deadline)
+        return OnAnyRing(netlist, words, run)
     if len(distinct_lanes(netlist) or ()) == 1:
-        model = BitModel(netlist, deadline)
+        model = BitModel(netlist, run)
         polynomials = [bits[0] for wire in range(len(netlist.wires)) if (bits := model.expand(wire))]
         if len(polynomials) == len(netlist.wires):
-            return OnBits(netlist, model.symbols, polynomials, deadline)
+            return OnBits(netlist, model.symbols, polynomials, run)
     if netlist.wires[0].type.bits > MOST_ENUMERATED_BITS and OnWideField.applies(words):
-        return OnWideField(netlist, words, deadline)
-    return OnOwnTypes(netlist, deadline)
+        return OnWideField(netlist, words, run)
+    return OnOwnTypes(netlist, run)

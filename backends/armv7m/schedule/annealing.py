@@ -7,9 +7,8 @@ import hashlib
 from array import array
 from collections import defaultdict
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import permutations, product
-from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -29,7 +28,7 @@ from maskc.backends.armv7m.schedule import _annealer
 from maskc.backends.armv7m.schedule.costs import packed_costs
 from maskc.backends.armv7m.schedule.live_ranges import fetching
 from maskc.backends.armv7m.target import Target
-from maskc.core.support import cache as disk
+from maskc.core.support.cache import memoized
 
 _FORMS = [Form.ALU, Form.LOOKUP, Form.LOAD, Form.STORE, Form.RELOAD, Form.SPILL]
 _COMPUTED, _IN_MEMORY, _LITERAL = range(3)
@@ -76,13 +75,13 @@ def _anneal(
     if len(numbers) > _MOST_VALUES:
         return code
     problem = _pack(code, numbers, registers, target, steps, cooling)
-    key = f"schedule {_version()} {hashlib.sha256(problem).hexdigest()}"
-    with _SEARCHING.setdefault(key, Lock()):
-        rows = disk.load(key) if steps >= _WORTH_CACHING else None
-        if rows is None:
-            rows = array("i", _annealer.search(problem)).tolist()
-            if steps >= _WORTH_CACHING:
-                disk.store(key, rows)
+
+    def search() -> list[int]:
+        return array("i", _annealer.search(problem)).tolist()
+
+    digest = hashlib.sha256(problem).hexdigest()
+    with _SEARCHING.setdefault(digest, Lock()):
+        rows = memoized(digest, search, code=_annealer.__file__) if steps >= _WORTH_CACHING else search()
     if not rows:
         return code
     values, improved = list(numbers), []
@@ -97,11 +96,6 @@ def _anneal(
     assert sorted(position for position in rows[::4] if position >= 0) == fixed
     assert all(loaded_at[i.overwrites] < time for time, i in enumerate(improved) if i.overwrites)
     return improved
-
-
-@cache
-def _version() -> str:
-    return hashlib.sha256(Path(_annealer.__file__).read_bytes()).hexdigest()
 
 
 def _pack(

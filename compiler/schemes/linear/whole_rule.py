@@ -69,16 +69,14 @@ def _whole_findings(graph: GadgetGraph, run: Run) -> Iterator[Finding]:
 
 
 def _check(netlist: Netlist, order: int, run: Run) -> str:
-    progress = run.step("checking the function as a whole")
     outcome = check_cached(
         netlist,
         Property.PROBING,
         order,
         expose_products=True,
         proof_only=True,  # `compile` has no time limit, and each undecided set takes about a second
-        timeout=run.remaining,
-        workers=run.workers,
-        progress=progress,
+        run=run,
+        step="checking the function as a whole",
     )
     run.check()
     return "" if outcome.verdict is Verdict.SECURE else f"the check of the whole fails. {outcome.reason}"

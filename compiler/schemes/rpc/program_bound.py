@@ -12,8 +12,8 @@ from maskc.core.graph import GadgetGraph
 from maskc.core.netlist import Netlist
 from maskc.core.support.run import OutOfTime, Run
 from maskc.core.task import Job, Task
-from maskc.verify.random_probing.cached import count_cached
 from maskc.verify.random_probing.expansion import Expansion, Opening, Workload
+from maskc.verify.random_probing.failing_sets import count_cached
 from maskc.verify.random_probing.failures import Failures, Logs, RandomProbingNotion, last_rate
 
 LEVELS = (1, 2, 3)
@@ -80,9 +80,8 @@ class ProgramBound:
 
 def _count(netlist: Netlist, notion: RandomProbingNotion, size: int, effort: Run) -> Failures:
     """By rules that hold for every type, so that one count serves any program."""
-    progress = effort.step(f"wire sets of {netlist.name}")
     failures = count_cached(
-        netlist, notion, 1, size, any_ring=True, timeout=effort.remaining, progress=progress
+        netlist, notion, 1, size, any_ring=True, run=effort, step=f"wire sets of {netlist.name}"
     )
     if failures.is_cut_short:
         raise OutOfTime

@@ -4,8 +4,9 @@ import pytest
 
 from maskc.core.netlist import Property
 from maskc.core.support import cache, campaign, workers
-from maskc.core.support.campaign import Scale, accumulate, in_order
+from maskc.core.support.campaign import accumulate, in_order
 from maskc.core.support.errors import MaskcError
+from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check, sweep
 from support import chunks
@@ -26,8 +27,8 @@ def cluster():
         yield running
 
 
-def total(work, scale, identity="noise", add=chunks.add):
-    return accumulate(work, COUNT, add, identity, scale, "adding")["sum"].tobytes()
+def total(work, run, identity="noise", add=chunks.add):
+    return accumulate(work, COUNT, add, identity, run, "adding")["sum"].tobytes()
 
 
 def interrupt_at(stop):
@@ -36,18 +37,18 @@ def interrupt_at(stop):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        total(chunks.noise, Scale(jobs=1, progress=progress))
+        total(chunks.noise, Run(jobs=1, progress=progress))
 
 
 def chunks_run(identity="noise"):
     ran = []
-    assert total(lambda chunk: ran.append(chunk) or chunks.noise(chunk), Scale(jobs=1), identity) == EXPECTED
+    assert total(lambda chunk: ran.append(chunk) or chunks.noise(chunk), Run(jobs=1), identity) == EXPECTED
     return ran
 
 
 @pytest.mark.parametrize("jobs", [1, 3])
 def test_the_total_does_not_depend_on_the_workers(jobs):
-    assert total(chunks.slow_noise, Scale(jobs)) == EXPECTED
+    assert total(chunks.slow_noise, Run(jobs=jobs)) == EXPECTED
 
 
 def test_a_campaign_resumes_where_it_was_interrupted_and_only_once():
@@ -68,7 +69,7 @@ def test_totals_that_were_half_changed_are_not_kept(monkeypatch):
         return chunks.add(totals, result)
 
     with pytest.raises(KeyboardInterrupt):
-        total(chunks.noise, Scale(jobs=1), add=add)
+        total(chunks.noise, Run(jobs=1), add=add)
     assert chunks_run() == list(range(5, COUNT))
 
 
@@ -95,13 +96,13 @@ def test_few_chunks_are_under_way_at_a_time():
 )
 def test_a_failure_in_a_worker_is_an_error(work, message):
     with pytest.raises(MaskcError, match=message):
-        total(work, Scale(jobs=2))
+        total(work, Run(jobs=2))
 
 
 @pytest.mark.parametrize("flags", [{"jobs": 0}, {"jobs": 2, "cluster": "tcp://127.0.0.1:1"}])
 def test_bad_flags(flags):
     with pytest.raises(MaskcError, match="--jobs"):
-        Scale(**flags)
+        Run(**flags)
 
 
 def test_a_cluster_gives_the_same_total_though_a_worker_is_killed(cluster):
@@ -110,37 +111,34 @@ def test_a_cluster_gives_the_same_total_though_a_worker_is_killed(cluster):
             chunks.kill_a_worker(cluster)
 
     before = set(cluster.scheduler.workers)
-    assert total(chunks.slow_noise, Scale(cluster=cluster.scheduler_address, progress=progress)) == EXPECTED
+    assert total(chunks.slow_noise, Run(cluster=cluster.scheduler_address, progress=progress)) == EXPECTED
     assert before - set(cluster.scheduler.workers)
 
 
 def test_the_gadget_checker_gives_the_same_outcome_on_a_cluster(cluster, monkeypatch):
     monkeypatch.setattr(sweep, "_SECONDS_ALONE", 0)
-    there, netlist = workers.Cluster(cluster.scheduler_address), zoo.build(zoo.isw, 4)
+    there, netlist = Run(cluster=cluster.scheduler_address), zoo.build(zoo.isw, 4)
     verdicts = []
     for notion in (Property.SNI, Property.PINI):
         tasks = cluster.scheduler.n_tasks
-        outcome = check(netlist, notion, 3, workers=there)
-        assert outcome == check(netlist, notion, 3, workers=1)
+        outcome = check(netlist, notion, 3, run=there)
+        assert outcome == check(netlist, notion, 3, run=Run(jobs=1))
         assert cluster.scheduler.n_tasks > tasks
         verdicts.append(outcome.verdict)
     assert verdicts == [Verdict.SECURE, Verdict.INSECURE]
-    assert (
-        check(zoo.build(zoo.isw, 14), Property.SNI, 13, timeout=0.6, workers=there).verdict
-        is Verdict.UNPROVEN
-    )
+    assert check(zoo.build(zoo.isw, 14), Property.SNI, 13, run=there.within(0.6)).verdict is Verdict.UNPROVEN
 
 
 def test_a_worker_with_other_code_is_refused(cluster, monkeypatch):
-    monkeypatch.setattr(workers, "code_version", lambda: "another")
+    monkeypatch.setattr(workers, "source_digest", lambda portable: "another")
     with pytest.raises(MaskcError, match="another version"):
-        total(chunks.noise, Scale(cluster=cluster.scheduler_address))
+        total(chunks.noise, Run(cluster=cluster.scheduler_address))
 
 
 def test_a_cluster_without_workers_is_given_up(monkeypatch):
     monkeypatch.setattr(workers, "_SECONDS_WITHOUT_WORKERS", 0)
     with chunks.local_cluster(workers=0) as empty, pytest.raises(MaskcError, match="no worker"):
-        total(chunks.noise, Scale(cluster=empty.scheduler_address))
+        total(chunks.noise, Run(cluster=empty.scheduler_address))
 
 
 def test_a_scheduler_that_stops_is_an_error():
@@ -157,4 +155,4 @@ def test_an_address_without_a_scheduler_is_an_error(monkeypatch):
         port = deaf.getsockname()[1]
         for address in (f"tcp://127.0.0.1:{port}", "pigeon://127.0.0.1", " "):
             with pytest.raises(MaskcError, match="scheduler"):
-                list(in_order(abs, range(2), Scale(cluster=address), "x"))
+                list(in_order(abs, range(2), Run(cluster=address), "x"))

@@ -9,7 +9,7 @@ from scipy.stats import multivariate_normal
 
 from maskc import MaskcError
 from maskc.compiler.frontend.library import load
-from maskc.core.support.campaign import Scale
+from maskc.core.support.run import Run
 from maskc.lab.attack import correlation, cpa
 from maskc.lab.attack.cpa import Cpa
 from maskc.lab.attack.experiments import Experiments, RankStep, milestones, standing
@@ -20,7 +20,7 @@ from maskc.lab.attack.templates import profile
 from maskc.lab.traces.measured import open_measured
 from support.chunks import local_cluster
 
-HERE, KEY, SAMPLES = Scale(jobs=1), 0x3C, 12
+HERE, KEY, SAMPLES = Run(jobs=1), 0x3C, 12
 PLAIN, MASK, MASKED = 2, 5, 9  # where they leak
 
 
@@ -200,7 +200,7 @@ def test_it_resumes_to_the_same_result(tiled, stop, caplog):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        tiled.run(Scale(1, None, interrupt))
+        tiled.run(Run(jobs=1, progress=interrupt))
     assert tiled.run(HERE) == tiled.run(HERE)
     assert caplog.text.count(f"resumes after {stop} of 9") == 1
 
@@ -208,6 +208,4 @@ def test_it_resumes_to_the_same_result(tiled, stop, caplog):
 @pytest.mark.full
 def test_the_workers_do_not_matter(tiled):
     with local_cluster() as cluster:
-        assert (
-            tiled.run(HERE) == tiled.run(Scale(jobs=2)) == tiled.run(Scale(cluster=cluster.scheduler_address))
-        )
+        assert tiled.run(HERE) == tiled.run(Run(jobs=2)) == tiled.run(Run(cluster=cluster.scheduler_address))

@@ -5,7 +5,7 @@ import pytest
 from scalib.metrics import MTtest, Ttest
 from scipy import stats
 
-from maskc.core.support.campaign import Scale
+from maskc.core.support.run import Run
 from maskc.lab.traces.measured import open_measured
 from maskc.lab.traces.source import Batch, SamplePlace, TraceSource
 from maskc.lab.ttest import pair_campaign, report, welch
@@ -13,7 +13,7 @@ from maskc.lab.ttest.assessment import assess
 from maskc.lab.ttest.false_alarms import threshold
 from maskc.lab.ttest.univariate import INFINITE, Campaign
 
-HERE, ALL = Scale(jobs=1), 10**9
+HERE, ALL = Run(jobs=1), 10**9
 
 
 class Held(TraceSource):
@@ -199,7 +199,7 @@ def test_interrupted_pairs_go_on_to_the_same_result(monkeypatch, caplog):
     source = Held(planted(4000))
     expected = assess(source, 2, 100, HERE).tests[-1]
     with pytest.raises(KeyboardInterrupt):
-        assess(source, 2, 100, Scale(jobs=1, progress=interrupt))
+        assess(source, 2, 100, Run(jobs=1, progress=interrupt))
     resumed = assess(source, 2, 100, HERE).tests[-1]
     assert "bivariate t-test resumes" in caplog.text
     assert (resumed.t == expected.t).all()
@@ -214,7 +214,7 @@ def test_an_interrupted_campaign_goes_on_to_the_same_result():
     source = Held(planted(20_000))
     expected = Campaign(source).univariate(2, HERE)
     with pytest.raises(KeyboardInterrupt):
-        Campaign(source).univariate(2, Scale(jobs=1, progress=interrupt))
+        Campaign(source).univariate(2, Run(jobs=1, progress=interrupt))
     source.read.clear()
     assert (Campaign(source).univariate(2, HERE) == expected).all()
     assert source.read == list(range(8, 20))

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from maskc import api
-from maskc.commands import compile_cache
 from maskc.core.chip.model_file import BUNDLED
+from maskc.core.support import cache
 from maskc.core.support.source_digest import _PACKAGES
 
 MAIN = 'use "lib/gf256.mask"\nuse "part.mask"\nexport fn f(x: secret u32) -> secret u32 { return g(x) }\n'
@@ -31,7 +31,7 @@ def compiles(cli, monkeypatch):
     """Runs the command, and says whether the compiler ran."""
     calls, make_library = [], api.make_library
     monkeypatch.setattr(api, "make_library", lambda *a, **k: calls.append(a) or make_library(*a, **k))
-    monkeypatch.setattr(compile_cache, "source_digest", lambda: "this version")
+    monkeypatch.setattr(cache, "source_digest", lambda: "this version")
 
     def run(*flags, folder="out"):
         calls.clear()
@@ -91,7 +91,7 @@ def test_an_edit_during_a_compile_leaves_no_entry(compiles, monkeypatch):
 
 def test_another_version_compiles_again(compiles, monkeypatch):
     compiles()
-    monkeypatch.setattr(compile_cache, "source_digest", lambda: "the next version")
+    monkeypatch.setattr(cache, "source_digest", lambda: "the next version")
     assert compiles()
 
 

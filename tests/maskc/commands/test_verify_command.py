@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from maskc.commands import scale
+from maskc.commands import long_work
 from maskc.core.chip.model_file import BUNDLED
 from support.small_programs import CUBE, PRODUCT, write
 from support.thumb import assemble
@@ -41,7 +41,7 @@ def test_a_time_limit_ends_in_unproven(cli):
 
 
 def test_progress_goes_to_stderr(cli, monkeypatch):
-    monkeypatch.setattr(scale, "_SECONDS_BETWEEN_NOTES", 0)
+    monkeypatch.setattr(long_work, "_SECONDS_BETWEEN_NOTES", 0)
     outcome = cli("verify", "toy.mask", "--json")
     assert answer(outcome) == (0, "secure") and "proving the gadgets: 1 of " in outcome.err
 

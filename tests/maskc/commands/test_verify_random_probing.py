@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from maskc.commands import scale
-from maskc.verify.random_probing import cached
+from maskc.commands import long_work
+from maskc.verify.random_probing import failing_sets
 
 LEAKY = "#SHARES 2\n#IN a\n#RANDOMS r\n#OUT c\n\ns = a0 + a1\nc0 = s + r\nc1 = r\n"
 
@@ -68,7 +68,7 @@ def test_a_copy_is_bounded_with_shares_of_each_output(cli):
 
 
 def test_the_time_limit_keeps_the_finished_sizes(cli, monkeypatch):
-    monkeypatch.setattr(scale, "_SECONDS_BETWEEN_NOTES", 0)
+    monkeypatch.setattr(long_work, "_SECONDS_BETWEEN_NOTES", 0)
     cli("gadget", "mul", "--order", 6, "-o", "big.sage")
     arguments = "verify", "big.sage", "--property", "rp", "--max-size", 8, "--json", "--timeout"
     outcome = cli(*arguments, 1)
@@ -79,7 +79,7 @@ def test_the_time_limit_keeps_the_finished_sizes(cli, monkeypatch):
 
 def test_a_second_run_is_read_from_the_cache(mul, monkeypatch):
     first = mul("rpe", "--json", "--max-size", 3)
-    monkeypatch.setattr(cached, "count_failures", None)
+    monkeypatch.setattr(failing_sets, "count_failures", None)
     assert mul("rpe", "--json", "--max-size", 3).out == first.out
     assert mul("rpe", "--json", "--max-size", 3, "--order", 2).status == 70
 

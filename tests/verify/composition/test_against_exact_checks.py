@@ -12,6 +12,7 @@ from maskc.compiler.dialects.text import make_context
 from maskc.compiler.gadget_graph import build_graph
 from maskc.compiler.passes.gadget.bind import Placement, PlaceRefreshes
 from maskc.core.netlist import Property
+from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check
 from support.compiling import function, jobs, mask
@@ -67,7 +68,7 @@ def test_accepted_programs_pass_the_gadget_checker(tmp_path, seeds, type, inputs
         source = tangled_program(seed, type, inputs, products, public_input=seed % 4 == 3)
         bare = mask(tmp_path, source, order=order, refresh="none")
         for masked in [bare] if is_accepted(bare) else [bare, mask(tmp_path, source, order=order)]:
-            verdict = check(flatten(masked.graph), Property.PROBING, order, workers=1, timeout=5).verdict
+            verdict = check(flatten(masked.graph), Property.PROBING, order, run=Run(5, jobs=1)).verdict
             assert not (verdict is Verdict.INSECURE and is_accepted(masked)), source
             proved += verdict is Verdict.SECURE and is_accepted(masked)
             leaks += verdict is Verdict.INSECURE
@@ -81,7 +82,7 @@ def test_a_result_can_go_into_another_kernel(tmp_path, seeds, scheme, order):
     for seed in seeds:
         sources = [tangled_program(seed, "F2", 2, 1, results=3), tangled_program(~seed, "F2", 3, 1)]
         netlist = flatten(*(mask(tmp_path, source, order=order, scheme=scheme).graph for source in sources))
-        assert check(netlist, Property.PROBING, order, workers=1).verdict is Verdict.SECURE, sources
+        assert check(netlist, Property.PROBING, order, run=Run(jobs=1)).verdict is Verdict.SECURE, sources
 
 
 def test_a_stale_result_does_break_the_next_kernel(tmp_path):

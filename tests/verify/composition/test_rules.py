@@ -10,6 +10,7 @@ from maskc.compiler.schemes.registry import SCHEMES
 from maskc.core.gadget import Claim
 from maskc.core.netlist import Property
 from maskc.core.support.errors import SourceError
+from maskc.core.support.run import Run
 from maskc.core.task import Job
 from maskc.core.verdict import Verdict
 from maskc.verify.composition import tight
@@ -70,7 +71,7 @@ def test_an_attack_of_several_probes(tmp_path, result, probes):
     def verdict(order, refresh):
         masked = mask(tmp_path, source, order=order, refresh=refresh)
         assert bool(masked.judgement.findings) == (refresh == "none")
-        return check(flatten(masked.graph), Property.PROBING, order, workers=1).verdict
+        return check(flatten(masked.graph), Property.PROBING, order, run=Run(jobs=1)).verdict
 
     assert verdict(probes - 1, "none") is Verdict.SECURE
     assert verdict(probes, "none") is Verdict.INSECURE

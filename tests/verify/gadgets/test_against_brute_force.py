@@ -6,6 +6,7 @@ import pytest
 
 from maskc.core.algebra.scalars import GF2, Word
 from maskc.core.netlist import Property
+from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check
 from maskc.verify.gadgets.algebra import (
@@ -36,7 +37,7 @@ ORIGINALS = [
 
 
 def compare(netlist, notion, order, **model):
-    outcome = check(netlist, notion, order, workers=1, **model)
+    outcome = check(netlist, notion, order, run=Run(jobs=1), **model)
     if outcome.verdict is Verdict.UNPROVEN:
         assert outcome.reason.startswith("Free SNI is checked only")
         return outcome.verdict
@@ -130,7 +131,7 @@ def test_a_size_limit_never_gives_a_wrong_verdict(monkeypatch, module, limit, va
         rng = random.Random(seed)
         netlist = MAKERS[rng.choice(["GF(4)", "u2", "mutant"])](rng)
         notion = rng.choice([Property.PROBING, Property.NI, Property.SNI, Property.PINI])
-        outcome, oracle = check(netlist, notion, 1, workers=1), BruteForce(netlist)
+        outcome, oracle = check(netlist, notion, 1, run=Run(jobs=1)), BruteForce(netlist)
         verdicts.add(outcome.verdict)
         if outcome.verdict is Verdict.SECURE:
             assert oracle.smallest_failure(notion, 1) is None

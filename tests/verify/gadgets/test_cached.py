@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 
 from maskc.core.netlist import Property
+from maskc.core.support import cache
+from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
-from maskc.verify.gadgets import cached, check, check_cached
+from maskc.verify.gadgets import check, check_cached
 from support import gadget_zoo as zoo
 
 WEAK = zoo.build(zoo.weak_refresh, 3)
@@ -20,9 +22,11 @@ def entries():
     return [path for path in Path(os.environ["MASKC_CACHE"]).rglob("*") if path.is_file()]
 
 
-def is_checked_anew(netlist=WEAK, notion=Property.SNI, order=2, **model):
+def is_checked_anew(netlist=WEAK, notion=Property.SNI, order=2, timeout=None, jobs=None, **model):
     calls = []
-    outcome = check_cached(netlist, notion, order, progress=lambda *call: calls.append(call), **model)
+    outcome = check_cached(
+        netlist, notion, order, run=Run(timeout, jobs, lambda *call: calls.append(call)), **model
+    )
     assert outcome == check(netlist, notion, order, **model)
     return bool(calls)
 
@@ -30,14 +34,14 @@ def is_checked_anew(netlist=WEAK, notion=Property.SNI, order=2, **model):
 def test_an_entry_answers_only_the_same_question_of_the_same_checker(monkeypatch):
     assert is_checked_anew()
     assert not is_checked_anew()
-    assert not is_checked_anew(timeout=60, workers=1)
+    assert not is_checked_anew(timeout=60, jobs=1)
     assert is_checked_anew(order=1)
     assert is_checked_anew(notion=Property.NI)
     assert is_checked_anew(glitch=True)
     assert is_checked_anew(expose_products=True)
     assert is_checked_anew(zoo.build(zoo.weak_refresh, 3, zoo.GF4))
     assert is_checked_anew(zoo.build(zoo.refresh, 3))
-    monkeypatch.setattr(cached, "source_digest", lambda: "another release")
+    monkeypatch.setattr(cache, "source_digest", lambda: "another release")
     assert is_checked_anew()
 
 
@@ -65,5 +69,5 @@ def test_an_unwritable_cache_only_costs_time():
 
 
 def test_unproven_is_not_remembered():
-    assert check_cached(WEAK, Property.SNI, 2, timeout=0).verdict is Verdict.UNPROVEN
+    assert check_cached(WEAK, Property.SNI, 2, run=Run(0)).verdict is Verdict.UNPROVEN
     assert not entries()

@@ -1,7 +1,11 @@
 """The checker on real types, the scope of its answers, and how a long check behaves."""
 
 import multiprocessing
+import os
 import random
+import subprocess
+import sys
+import time
 
 import pytest
 
@@ -9,8 +13,12 @@ from maskc.core.algebra.operations import Kind
 from maskc.core.algebra.scalars import GF2, U8, U32, Field
 from maskc.core.netlist import Property
 from maskc.core.support.errors import MaskcError
+from maskc.core.support.run import Run
+from maskc.core.support.workers import Processes
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import Probe, check, sweep
+from maskc.verify.gadgets.notions.simulation import Notion
+from support import ROOT
 from support import gadget_zoo as zoo
 from support.gadget_zoo import GF4, GF256, Builder
 
@@ -36,7 +44,7 @@ EVERY_TYPE = "The proof holds for every word width and every field of characteri
     ],
 )
 def test_published_gadgets_hold_for_every_type(body, shares, notion, order, scalar):
-    outcome = check(zoo.build(body, shares, scalar), notion, order, expose_products=True, workers=1)
+    outcome = check(zoo.build(body, shares, scalar), notion, order, expose_products=True, run=Run(jobs=1))
     assert (outcome.verdict, outcome.scope) == (Verdict.SECURE, EVERY_TYPE)
 
 
@@ -144,34 +152,71 @@ def test_the_smallest_ni_witness_may_join_unrelated_leaks():
 
 
 @pytest.mark.parametrize("notion", zoo.BOOLEAN_NOTIONS)
-def test_the_outcome_does_not_depend_on_the_workers(monkeypatch, notion):
-    monkeypatch.setattr(sweep, "_SECONDS_ALONE", 0)
+def test_the_outcome_does_not_depend_on_the_workers(workers_at_once, notion):
     for seed in range(4):
         netlist = zoo.mutant(zoo.build(zoo.isw, 4), random.Random(seed))
-        assert check(netlist, notion, 3, workers=3) == check(netlist, notion, 3, workers=1)
+        assert check(netlist, notion, 3, run=Run(jobs=3)) == check(netlist, notion, 3, run=Run(jobs=1))
 
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_timeout_ends_in_unproven(workers):
-    outcome = check(zoo.build(zoo.isw, 14), Property.SNI, 13, timeout=0.6, workers=workers)
+    outcome = check(zoo.build(zoo.isw, 14), Property.SNI, 13, run=Run(0.6, workers))
     assert outcome.verdict is Verdict.UNPROVEN
     assert "time limit of 0.6 s" in outcome.reason
     assert not multiprocessing.active_children()
 
 
 def test_an_interrupt_leaves_no_worker_behind():
-    def interrupt(done, total):
+    def interrupt(step, done, total):
         if multiprocessing.active_children():
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        check(zoo.build(zoo.isw, 14), Property.SNI, 13, workers=2, progress=interrupt, timeout=20)
+        check(zoo.build(zoo.isw, 14), Property.SNI, 13, run=Run(20, 2, interrupt))
     assert not multiprocessing.active_children()
+
+
+_WITHOUT_A_GUARD = """
+import multiprocessing
+from maskc.core.netlist import Property
+from maskc.core.support.run import Run
+from maskc.core.support.workers import Processes
+from maskc.verify.gadgets import check, sweep
+from support import gadget_zoo as zoo
+
+multiprocessing.set_start_method("spawn")
+sweep._SECONDS_ALONE, Processes.is_ready = 0, lambda pool: True
+children = set()
+run = Run(jobs=2, progress=lambda *call: children.update(multiprocessing.active_children()))
+print(check(zoo.build(zoo.isw, 4), Property.SNI, 3, run=run).verdict.value, len(children))
+"""
+
+
+def test_workers_need_no_fork_and_do_not_run_the_script_again(tmp_path):
+    (script := tmp_path / "script.py").write_text(_WITHOUT_A_GUARD)
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+    assert subprocess.check_output([sys.executable, script], env=environment, text=True) == "secure 2\n"
+
+
+def test_the_check_goes_on_while_workers_start_and_then_leaves_the_rest_to_them(monkeypatch):
+    def wait_for_workers(step, done, total):
+        while done == 3 and not pools[0].is_ready():
+            time.sleep(0.01)
+
+    pools, here, judge, is_ready = [], [], Notion.judge, Processes.is_ready
+    monkeypatch.setattr(sweep, "_SECONDS_ALONE", 0)
+    monkeypatch.setattr(
+        Processes, "is_ready", lambda pool: pools.append(pool) or (is_ready(pool) and len(here) > 3)
+    )
+    monkeypatch.setattr(Notion, "judge", lambda *given: here.append(1) or judge(*given))
+    outcome = check(zoo.build(zoo.isw, 4), Property.SNI, 3, run=Run(jobs=2, progress=wait_for_workers))
+    assert outcome.verdict is Verdict.SECURE
+    assert len(here) == 4  # the empty set, and three tasks of one probe
 
 
 def test_progress_rises_to_its_total():
     calls = []
-    check(zoo.build(zoo.isw, 4), Property.SNI, 3, progress=lambda *call: calls.append(call))
+    check(zoo.build(zoo.isw, 4), Property.SNI, 3, run=Run(progress=lambda step, *call: calls.append(call)))
     assert calls == [(done + 1, len(calls)) for done in range(len(calls))]
     assert calls
 
@@ -179,7 +224,7 @@ def test_progress_rises_to_its_total():
 @pytest.mark.parametrize(("order", "workers"), [(3, 1), (-1, 1), (10**9, 1), (1, 0)])
 def test_a_meaningless_question_is_refused(order, workers):
     with pytest.raises(MaskcError):
-        check(zoo.build(zoo.isw, 3), Property.NI, order, workers=workers)
+        check(zoo.build(zoo.isw, 3), Property.NI, order, run=Run(jobs=workers))
 
 
 def test_as_many_probes_as_shares_reveal_the_secret():

@@ -9,8 +9,9 @@ from maskc.core.algebra.operations import Kind
 from maskc.core.algebra.scalars import GF2, U8, U32
 from maskc.core.netlist import Property
 from maskc.core.support.errors import MaskcError
+from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
-from maskc.verify.gadgets import check, check_function, is_enumerable, sweep, write_sage
+from maskc.verify.gadgets import check, check_function, is_enumerable, write_sage
 from support import coded_gadgets as coded
 from support import gadget_zoo as zoo
 from support.coded_gadgets import GF2_128, GF16, Coded, cauchy_code
@@ -27,13 +28,13 @@ def assert_proved(gadget, order, *notions):
     netlist, spec = gadget
     assert check_function(netlist, spec).verdict is Verdict.SECURE
     for notion in notions:
-        assert check(netlist, notion, order, expose_products=True, workers=1).verdict is Verdict.SECURE
+        assert check(netlist, notion, order, expose_products=True, run=Run(jobs=1)).verdict is Verdict.SECURE
 
 
 def witness(gadget, notion, order):
     """Of a gadget that computes the right value."""
     assert check_function(*gadget).verdict is Verdict.SECURE
-    outcome = check(gadget[0], notion, order, workers=1)
+    outcome = check(gadget[0], notion, order, run=Run(jobs=1))
     assert outcome.verdict is Verdict.INSECURE and "smaller set" not in outcome.reason
     return outcome.witness
 
@@ -133,14 +134,13 @@ def test_packed_gadgets(field, lanes, order):
     assert_proved(coded.mixing(field, lanes, order + 1, body), order, Property.CNI)
 
 
-def test_the_outcome_does_not_depend_on_the_workers(monkeypatch):
-    monkeypatch.setattr(sweep, "_SECONDS_ALONE", 0)
+def test_the_outcome_does_not_depend_on_the_workers(workers_at_once):
     code = cauchy_code(GF16, 3, 3)
     for (netlist, _), notion in (
         (coded.packing(code, True), Property.ICSNI),
         (coded.refresh(code, 4), Property.NIO),
     ):
-        assert check(netlist, notion, 3, workers=2) == check(netlist, notion, 3, workers=1)
+        assert check(netlist, notion, 3, run=Run(jobs=2)) == check(netlist, notion, 3, run=Run(jobs=1))
 
 
 def test_packed_multiplication_as_a_whole():

@@ -8,6 +8,7 @@ import pytest
 
 from maskc.core.algebra.scalars import GF2
 from maskc.core.netlist import Property
+from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check, check_function
 from maskc.verify.gadgets.notions import chunks, lane_ni, simulation
@@ -21,7 +22,7 @@ BOTH = {Verdict.SECURE, Verdict.INSECURE}
 
 
 def compare(netlist, notion, order, **model):
-    outcome, oracle = check(netlist, notion, order, workers=1, **model), BruteForce(netlist, **model)
+    outcome, oracle = check(netlist, notion, order, run=Run(jobs=1), **model), BruteForce(netlist, **model)
     smallest = oracle.smallest_failure(notion, order)
     assert outcome.verdict is (Verdict.SECURE if smallest is None else Verdict.INSECURE)
     witness = [probe.wire for probe in outcome.witness]
@@ -157,11 +158,11 @@ def test_both_searches_and_the_proof_by_lanes_agree_past_brute_force(monkeypatch
     def trial(rng):
         (original, _), notion, order = rng.choice(originals)
         netlist = coded.slip(original, rng)
-        outcome = check(netlist, notion, order, workers=1)
+        outcome = check(netlist, notion, order, run=Run(jobs=1))
         with monkeypatch.context() as patch:
             patch.setattr(simulation.Notion, "masks", lambda self, sites: None)
             patch.setattr(lane_ni, "separate_lanes", lambda netlist: None)
-            other = check(netlist, notion, order, workers=1)
+            other = check(netlist, notion, order, run=Run(jobs=1))
         assert (outcome.verdict, len(outcome.witness)) == (other.verdict, len(other.witness))
         return outcome.verdict
 

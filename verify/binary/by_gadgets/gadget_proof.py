@@ -12,13 +12,12 @@ from maskc.core.task import Job
 from maskc.core.verdict import Verdict
 from maskc.verify.binary.by_events.event_proof import Progress, cache_doubt, finding_of
 from maskc.verify.binary.by_events.judge import Judge
-from maskc.verify.binary.by_gadgets.cached import cached_failure
 from maskc.verify.binary.by_gadgets.doubt import Doubt
 from maskc.verify.binary.by_gadgets.linear_gadget import LinearGadget
 from maskc.verify.binary.by_gadgets.meanings import Meanings
 from maskc.verify.binary.by_gadgets.nearby_witness import find_attack
 from maskc.verify.binary.by_gadgets.probes import Probes
-from maskc.verify.binary.by_gadgets.simulation import Demands, LocalProbe, has_cell_form
+from maskc.verify.binary.by_gadgets.simulation import Demands, LocalProbe, cached_failure, has_cell_form
 from maskc.verify.binary.by_gadgets.wiring import Wiring
 from maskc.verify.binary.outcome import BinaryOutcome
 from maskc.verify.binary.run.buffers import arguments_of

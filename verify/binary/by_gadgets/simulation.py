@@ -13,6 +13,7 @@ from functools import reduce
 from itertools import combinations
 from operator import or_
 
+from maskc.core.support.cache import memoized
 from maskc.core.support.run import Run
 from maskc.verify.binary.by_gadgets.linear_gadget import Echelon, LinearGadget
 
@@ -41,7 +42,7 @@ class Demands:
 
 
 def find_failure(
-    gadget: LinearGadget, probes: Sequence[LocalProbe], demands: Demands, deadline: Run
+    gadget: LinearGadget, probes: Sequence[LocalProbe], demands: Demands, run: Run
 ) -> tuple[int, list[LocalProbe]] | None:
     """A K and a P for which the property fails. It tries them all."""
     index_sets = [k for k in range(1 << gadget.shares) if k.bit_count() <= demands.order]
@@ -68,13 +69,25 @@ def find_failure(
                     if all(cost > (found & chosen).bit_count() + 1 for cost, found in absorbers[n])
                 ]
             for chosen, view in level:
-                deadline.check()
+                run.check()
                 if not _can_simulate(gadget, view, indices, size, demands) or (
                     demands.needs_uniform_outputs(indices, size)
                     and not _leaves_uniform(gadget, view, indices)
                 ):
                     return indices, [probe for n, probe in enumerate(probes) if chosen >> n & 1]
     return None
+
+
+def cached_failure(
+    gadget: LinearGadget, probes: Sequence[LocalProbe], demands: Demands, run: Run
+) -> tuple[int, list[LocalProbe]] | None:
+    """As `find_failure`, with proofs kept on disk: at five shares, one takes seconds."""
+    classes = sorted((sorted(probe.vectors), probe.veils) for probe in probes)
+    return memoized(
+        ("local probes", gadget.fingerprint, classes, demands),
+        lambda: find_failure(gadget, probes, demands, run),
+        keep=lambda failure: failure is None,
+    )
 
 
 def has_cell_form(gadget: LinearGadget, probes: Sequence[LocalProbe], demands: Demands) -> bool:

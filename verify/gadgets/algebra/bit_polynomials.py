@@ -43,11 +43,11 @@ def distinct_lanes(netlist: Netlist) -> list[int] | None:
 
 
 class BitModel:
-    def __init__(self, netlist: Netlist, deadline: Run) -> None:
+    def __init__(self, netlist: Netlist, run: Run) -> None:
         self.symbols = Symbols()
         self.origins: list[tuple[int, int]] = []  # by variable, its wire and its bit
         self._netlist = netlist
-        self._deadline = deadline
+        self._run = run
         self._lanes = distinct_lanes(netlist)
         self._work = 0
         self._wires: dict[int, Bits | None] = {}
@@ -73,7 +73,7 @@ class BitModel:
         return self._lanes or range(wire.type.bits)
 
     def _try(self, wire: Wire) -> Bits | None:
-        self._deadline.check()
+        self._run.check()
         self._work = 0
         operands = [bits for operand in wire.operands if (bits := self._wires[operand]) is not None]
         try:
@@ -112,7 +112,7 @@ class BitModel:
         return _combine(wiring.columns(operation, source), a, wire.type.bits)
 
     def _and(self, a: Polynomial, b: Polynomial) -> Polynomial:
-        self._deadline.check()
+        self._run.check()
         self._work += len(a) * len(b)
         if self._work > _MOST_WORK or len(product := sum_of(x | y for x in a for y in b)) > _MOST_TERMS:
             raise _TooLarge

@@ -15,7 +15,7 @@ _SAMPLES = 12  # tries for each share, when not all inputs can be enumerated
 _SAMPLED_VARIABLES = 16
 
 
-def dependence(symbols: Symbols, bits: Sequence[Polynomial], deadline: Run) -> tuple[int, int]:
+def dependence(symbols: Symbols, bits: Sequence[Polynomial], run: Run) -> tuple[int, int]:
     """The shares that the distribution surely depends on, and those that it may depend on."""
     variables = union(union(bit) for bit in bits)
     randoms, inputs = variables & symbols.randoms, variables & ~symbols.randoms
@@ -23,14 +23,14 @@ def dependence(symbols: Symbols, bits: Sequence[Polynomial], deadline: Run) -> t
     if not randoms or not possible:
         return possible, possible
     if variables.bit_count() <= MOST_VARIABLES and len(bits) <= _MOST_BITS:
-        exact = symbols.shares_of(_influential(bits, randoms, inputs, 0, deadline))
+        exact = symbols.shares_of(_influential(bits, randoms, inputs, 0, run))
         return exact, exact
     if randoms.bit_count() > _SAMPLED_VARIABLES:
         return 0, possible
-    return _sample(symbols, bits[:_MOST_BITS], randoms, inputs, deadline), possible
+    return _sample(symbols, bits[:_MOST_BITS], randoms, inputs, run), possible
 
 
-def _sample(symbols: Symbols, bits: Sequence[Polynomial], randoms: int, inputs: int, deadline: Run) -> int:
+def _sample(symbols: Symbols, bits: Sequence[Polynomial], randoms: int, inputs: int, run: Run) -> int:
     """Shares that change the distribution at some chosen value of the other inputs."""
     by_share: dict[int, int] = {}
     for variable in set_bits(inputs):
@@ -44,13 +44,13 @@ def _sample(symbols: Symbols, bits: Sequence[Polynomial], randoms: int, inputs: 
             others = union(group for group in by_share.values() if generator.random() < 0.6)
             ones = others & generator.getrandbits(inputs.bit_length())
             free = generator.sample(list(set_bits(variables)), min(room, variables.bit_count()))
-            if _influential(bits, randoms, union(1 << variable for variable in free), ones, deadline):
+            if _influential(bits, randoms, union(1 << variable for variable in free), ones, run):
                 found |= share
                 break
     return found
 
 
-def _influential(bits: Sequence[Polynomial], randoms: int, free: int, ones: int, deadline: Run) -> int:
+def _influential(bits: Sequence[Polynomial], randoms: int, free: int, ones: int, run: Run) -> int:
     """The `free` variables that change the distribution. Other inputs are 1 if in `ones`, else 0."""
     places = {variable: place for place, variable in enumerate([*set_bits(randoms), *set_bits(free)])}
     varying = randoms | free
@@ -64,13 +64,13 @@ def _influential(bits: Sequence[Polynomial], randoms: int, free: int, ones: int,
     for term, coefficient in coefficients.items():
         values[union(1 << places[variable] for variable in set_bits(term))] = coefficient
     for place in places.values():  # the Moebius transform, from coefficients to a truth table
-        deadline.check()
+        run.check()
         halves = values.reshape(-1, 2, 1 << place)
         halves[:, 1] ^= halves[:, 0]
     values.reshape(-1, 1 << randoms.bit_count()).sort()
     influential = 0
     for variable in set_bits(free):
-        deadline.check()
+        run.check()
         halves = values.reshape(-1, 2, 1 << places[variable])
         if not np.array_equal(halves[:, 0], halves[:, 1]):
             influential |= 1 << variable

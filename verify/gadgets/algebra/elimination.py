@@ -15,17 +15,17 @@ from maskc.verify.gadgets.algebra.vectors import vectors_over
 
 
 class MonomialTable:
-    def __init__(self, symbols: Symbols, polynomials: Sequence[Terms], field: Field, deadline: Run) -> None:
+    def __init__(self, symbols: Symbols, polynomials: Sequence[Terms], field: Field, run: Run) -> None:
         self.symbols = symbols
         self.vectors = vectors_over(field)
         width = self.vectors.width
-        self._deadline = deadline
+        self._run = run
         # Adding a constant hides and shows nothing, so constant terms are left out.
         places: dict[int, int] = {}
         self._supports: list[int] = []
         self.rows: list[int] = []
         for polynomial in polynomials:
-            deadline.check()
+            run.check()
             for term in sorted(term for term in polynomial if term not in places):
                 if support := symbols.support(term):
                     places[term] = len(places)
@@ -39,7 +39,7 @@ class MonomialTable:
         self._uniform_terms = self._dependent_terms = 0
         self.bare_randoms = 0  # the terms that are a random and nothing else
         for place, term in enumerate(self._monomials):
-            deadline.check()
+            run.check()
             column = self.vectors.full << place * width
             if term & ~symbols.independent:
                 self._dependent_terms |= column
@@ -78,7 +78,7 @@ class MonomialTable:
     def simplify(self, rows: Sequence[int], usable: int | None = None) -> Sequence[int]:
         """Apply both rules for as long as they bite. Randoms outside `usable` count as fixed values."""
         while True:
-            self._deadline.check()
+            self._run.check()
             rows = self.drop_masked(rows, usable)
             absorbed = self._absorbed(rows, self.symbols.randoms if usable is None else usable)
             if not absorbed:
@@ -120,7 +120,7 @@ class MonomialTable:
         derivatives = {variable: 1 << variable * width for variable in set_bits(movable)}
         places: dict[tuple[int, int], int] = {}
         for index, row in enumerate(rows):
-            self._deadline.check()
+            self._run.check()
             for column, value in vectors.entries(row):
                 term = self._monomials[column]
                 for variable in set_bits(term & movable):

@@ -60,12 +60,12 @@ def _reveals(encoding: Encoding, indices: int) -> bool:
     return bool(vectors.echelon(shares, -1 << encoding.lanes * vectors.width)[1])
 
 
-def withstands(port: Port, order: int, deadline: Run) -> bool:
+def withstands(port: Port, order: int, run: Run) -> bool:
     """Whether any `order` shares are independent of the secrets. Having as many masks is not enough."""
     if order > masks(port) or port.encoding is None:
         return order <= masks(port)
     for chosen in combinations(range(len(port.wires)), order):
-        deadline.check()
+        run.check()
         if reveals(port, sum(1 << index for index in chosen)):
             return False
     return True

@@ -29,7 +29,7 @@ _MOST_IMAGES = 1 << 12  # symbols made term by term: every monomial grows longer
 
 
 class WordModel:
-    def __init__(self, netlist: Netlist, field: Field, deadline: Run) -> None:
+    def __init__(self, netlist: Netlist, field: Field, run: Run) -> None:
         self.symbols = Symbols()
         self.polynomials: list[Terms] = []
         self.origins: dict[int, int] = {}  # by variable, its wire
@@ -42,7 +42,7 @@ class WordModel:
         self._powers: dict[int, tuple[int, int]] = {}  # by symbol in the field: x and j, if it is x^(2^j)
         shares, room = wiring.share_bits(netlist), _MOST_TERMS
         for position, wire in enumerate(netlist.wires):
-            deadline.check()
+            run.check()
             if wire.operation is None:
                 random, share = wire.role is Role.RANDOM, shares.get(position, 0)
                 self.origins[len(self.symbols.supports)] = position

@@ -70,8 +70,8 @@ def chunk_size(lanes: tuple[int, ...]) -> int:
 
 
 class ChunkNonInterference(Notion):
-    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], deadline: Run) -> None:
-        super().__init__(needs, views, deadline)
+    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], run: Run) -> None:
+        super().__init__(needs, views, run)
         self._masks = dict(zip(self.inputs, self.input_masks, strict=True))
         self._bundles = bundles(self.inputs)
         self._grids = [[self._masks[port] for port in bundle] for bundle in self._bundles]
@@ -94,7 +94,7 @@ class ChunkNonInterference(Notion):
         others = [site for site in self.sites() if self.combines(site)]
         choices = [[None, *self._rectangles(bundle, size)] for bundle in bundles(self.needs.netlist.outputs)]
         for choice in product(*choices):
-            self.deadline.check()
+            self.run.check()
             rectangles = tuple(site for site in choice if site)
             if rectangles and (left := size - sum(site.cost for site in rectangles)) >= 0:
                 yield from (rectangles + rest for rest in combinations(others, left))
@@ -104,7 +104,7 @@ class ChunkNonInterference(Notion):
             for height in range(2, cost - 1):
                 columns = combinations(range(len(bundle[0].wires)), cost - height)
                 for lanes, indices in product(combinations(bundle, height), columns):
-                    self.deadline.check()
+                    self.run.check()
                     wires = [port.wires[index] for port in lanes for index in indices]
                     yield probes.site(self.needs, self.views, wires, indices[0], cost)
 

@@ -37,8 +37,8 @@ def obstacle(needs: Needs) -> str | None:
 class FreeStrongNonInterference(Notion):
     is_additive = False
 
-    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], deadline: Run) -> None:
-        super().__init__(needs, views, deadline)
+    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], run: Run) -> None:
+        super().__init__(needs, views, run)
         self._outputs = [wire for port in wiring.shared(needs.netlist.outputs) for wire in port.wires]
         self._output_rows = needs.rows(self._outputs)
         self._randoms = needs.table.random_terms

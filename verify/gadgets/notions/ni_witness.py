@@ -36,7 +36,7 @@ class Cover:
                 if is_hopeful and (shares not in cheapest or len(sites) < len(cheapest[shares])):
                     cheapest[shares] = sites
                     self._fill_up(sites, shares, mask)
-                self._notion.deadline.check()
+                self._notion.run.check()
 
     def _fill_up(self, sites: frozenset[ProbeSite], shares: int, mask: int) -> None:
         extra = list(set_bits(mask & ~shares))[: max(0, self._order + 1 - shares.bit_count())]

@@ -39,17 +39,16 @@ def check_with_nonzeros(
     order: int,
     glitch: bool,
     expose_products: bool,
-    timeout: float | None,
+    run: Run,
 ) -> GadgetOutcome:
     if property not in (Property.PROBING, Property.NI, Property.SNI) or not (model := _model(netlist)):
         reason = "With non-zero values, only probing, ni and sni are checked, on XOR sharings over a field."
         return GadgetOutcome(Verdict.UNPROVEN, reason=reason)
-    deadline = Run(timeout)
     try:
-        views = probes.views(netlist, glitch=glitch, expose_products=expose_products, deadline=deadline)
-        return _search(netlist, model, views, property, order, deadline)
+        views = probes.views(netlist, glitch=glitch, expose_products=expose_products, run=run)
+        return _search(netlist, model, views, property, order, run)
     except OutOfTime:
-        return GadgetOutcome(Verdict.UNPROVEN, reason=f"The time limit of {timeout:g} s ran out.")
+        return GadgetOutcome(Verdict.UNPROVEN, reason=f"The time limit of {run.timeout:g} s ran out.")
 
 
 def _model(netlist: Netlist) -> UnitModel | None:
@@ -66,7 +65,7 @@ def _search(
     views: list[frozenset[int]],
     property: Property,
     order: int,
-    deadline: Run,
+    run: Run,
 ) -> GadgetOutcome:
     outputs = {wire for port in wiring.shared(netlist.outputs) for wire in port.wires}
     bits = wiring.share_bits(netlist)
@@ -75,7 +74,7 @@ def _search(
     sites = [w for w, view in enumerate(views) if w in outputs or not any(view < other for other in views)]
     undecided = None
     for chosen in (chosen for size in range(1, order + 1) for chosen in combinations(sites, size)):
-        deadline.check()
+        run.check()
         seen = sorted(frozenset().union(*(views[wire] for wire in chosen)))
         allowed = sum(wire not in outputs for wire in chosen) if property is Property.SNI else order
         limits = [mask.bit_count() - 1 if property is Property.PROBING else allowed for mask in inputs]

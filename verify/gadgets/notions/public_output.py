@@ -31,9 +31,9 @@ class NotLinear(Exception):
 
 
 class PublicOutput(Notion):
-    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], deadline: Run) -> None:
+    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], run: Run) -> None:
         """Raises `NotLinear`."""
-        super().__init__(needs, views, deadline)
+        super().__init__(needs, views, run)
         gadget, draft = needs.netlist, wiring.Draft()
         places = encodings.on_codewords(draft, gadget)
         results = [
@@ -56,7 +56,7 @@ class PublicOutput(Notion):
         self._shown = [vectors.reduce_by(known, row) for row in shown]
         self._rows = []
         for place in places:
-            deadline.check()
+            run.check()
             rows = (vectors.reduce_by(known, vectors.reduce_by(in_view, row)) for row in forms[place])
             self._rows.append({vectors.normalised(row) for row in rows} - {0})
         self._spans: dict[tuple[int, ...], dict[int, int]] = {}
@@ -64,17 +64,17 @@ class PublicOutput(Notion):
 
     def _linear_forms(self, netlist: Netlist) -> list[list[int]]:
         """By wire, its rows in `table`: one if whole values are linear, or else one for each bit."""
-        words = WordModel(netlist, self.needs.field, self.deadline)
+        words = WordModel(netlist, self.needs.field, self.run)
         if all(_is_linear(words.symbols, polynomial) for polynomial in words.polynomials):
-            self.table = MonomialTable(words.symbols, words.polynomials, self.needs.field, self.deadline)
+            self.table = MonomialTable(words.symbols, words.polynomials, self.needs.field, self.run)
             self._passing = SetRuling.PASSES
             return [[row] for row in self.table.rows]
-        model, wires = BitModel(netlist, self.deadline), []
+        model, wires = BitModel(netlist, self.run), []
         for position in range(len(netlist.wires)):
             wires.append([dict.fromkeys(bit, 1) for bit in model.expand(position) or ()])
             if not wires[-1] or not all(_is_linear(model.symbols, bit) for bit in wires[-1]):
                 raise NotLinear
-        self.table = MonomialTable(model.symbols, [bit for bits in wires for bit in bits], GF2, self.deadline)
+        self.table = MonomialTable(model.symbols, [bit for bits in wires for bit in bits], GF2, self.run)
         self._passing, rows = SetRuling.PASSES_ON_BITS, iter(self.table.rows)
         return [[next(rows) for _ in bits] for bits in wires]
 
@@ -85,7 +85,7 @@ class PublicOutput(Notion):
             )
             for wire, seen in enumerate(self.views)
         ]
-        return probes.undominated(inner, self.deadline)
+        return probes.undominated(inner, self.run)
 
     def links(self, site: ProbeSite) -> Links:
         touched = keys = 0
@@ -112,7 +112,7 @@ class PublicOutput(Notion):
         vectors = self.table.vectors
         choices = [combinations(port.wires, min(limit, len(port.wires))) for port in self.inputs]
         for choice in product(*choices):
-            self.deadline.check()
+            self.run.check()
             shares = sum(choice, ())
             if shares not in self._spans:
                 self._spans[shares] = vectors.echelon(row for x in shares for row in self._rows[x])[0]

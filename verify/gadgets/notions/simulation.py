@@ -28,11 +28,11 @@ class Notion(ABC):
     # Whether a set passes if it falls into parts that pass and have no random in common.
     is_additive: ClassVar[bool] = True
 
-    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], deadline: Run) -> None:
+    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], run: Run) -> None:
         self.needs = needs
         self.table = needs.table  # that the rows of its sites belong to
         self.views = views
-        self.deadline = deadline
+        self.run = run
         self.inputs = wiring.shared(needs.netlist.inputs)
         bits = wiring.share_bits(needs.netlist)
         self.input_masks = [union(bits[wire] for wire in port.wires) for port in self.inputs]
@@ -50,7 +50,7 @@ class Notion(ABC):
 
     def sites(self) -> list[ProbeSite]:
         inner = [probes.site(self.needs, self.views, [wire]) for wire in range(len(self.views))]
-        return probes.undominated(self.output_sites() + inner, self.deadline)
+        return probes.undominated(self.output_sites() + inner, self.run)
 
     def further_sets(self, size: int) -> Iterable[tuple[ProbeSite, ...]]:
         """Sets of this cost that the search over `sites` does not cover."""
@@ -194,10 +194,10 @@ class Probing(Notion):
 
     is_additive = False
 
-    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], deadline: Run) -> None:
-        super().__init__(needs, views, deadline)
+    def __init__(self, needs: Needs, views: Sequence[frozenset[int]], run: Run) -> None:
+        super().__init__(needs, views, run)
         netlist, self._places = encodings.behind_encoders(needs.netlist)
-        self._secrets = Needs(netlist, needs.field, deadline)
+        self._secrets = Needs(netlist, needs.field, run)
         self._owners = [port.name for port in netlist.inputs for _ in port.wires]
 
     def exceeds(self, shares: int, chosen: Sequence[ProbeSite]) -> bool:

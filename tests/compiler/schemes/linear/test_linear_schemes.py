@@ -12,6 +12,7 @@ from maskc.core.algebra.operations import Kind
 from maskc.core.algebra.scalars import Field
 from maskc.core.netlist import Property
 from maskc.core.support.errors import MaskcError, SourceError
+from maskc.core.support.run import Run
 from maskc.core.task import Job
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check, check_function
@@ -159,9 +160,9 @@ def test_the_printed_ipmult2_fails_at_three_shares(factors, verdict):
         return scheme.trace("cube", refresh_task(field=GF4), body).netlist
 
     printed = with_its_square(lambda builder, a, b: printed_ipmult2(scheme, builder, a, b))
-    assert check(printed, Property.NI, scheme.order, workers=1).verdict is verdict
+    assert check(printed, Property.NI, scheme.order, run=Run(jobs=1)).verdict is verdict
     repaired = with_its_square(scheme.multiply_dependent)
-    assert check(repaired, Property.SNI, scheme.order, workers=1).verdict is Verdict.SECURE
+    assert check(repaired, Property.SNI, scheme.order, run=Run(jobs=1)).verdict is Verdict.SECURE
     task = product_task(field=GF4)
     alone = scheme.trace("mul", task, lambda builder, a, b: printed_ipmult2(scheme, builder, a, b))
     assert check_function(alone.netlist, task.specification()).verdict is Verdict.SECURE
@@ -171,8 +172,8 @@ def test_the_printed_ipmult2_fails_at_three_shares(factors, verdict):
 def test_one_round_of_the_refresh_is_ni_but_not_sni(order, is_sni):
     scheme = make_scheme("ipm", order)
     netlist = scheme.trace("weak", refresh_task(), scheme.add_zero).netlist
-    assert check(netlist, Property.NI, order, workers=1).verdict is Verdict.SECURE
-    assert (check(netlist, Property.SNI, order, workers=1).verdict is Verdict.SECURE) == is_sni
+    assert check(netlist, Property.NI, order, run=Run(jobs=1)).verdict is Verdict.SECURE
+    assert (check(netlist, Property.SNI, order, run=Run(jobs=1)).verdict is Verdict.SECURE) == is_sni
 
 
 def test_dependent_products_take_the_place_of_refreshes(tmp_path):

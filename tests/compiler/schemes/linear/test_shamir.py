@@ -32,7 +32,7 @@ def verify(folder, source, *options, **more):
 
 
 def probing(gadget, order):
-    return check(gadget.netlist, Property.PROBING, order, workers=1).verdict
+    return check(gadget.netlist, Property.PROBING, order, run=Run(jobs=1)).verdict
 
 
 def unpack_task(field, lanes, lane):
@@ -118,7 +118,7 @@ def test_a_square_times_its_root_leaks_without_a_refresh(tmp_path, scheme):
 def test_expanding_is_probing_secure_but_not_ni():
     gadget = make_scheme("shamir:mul=expand", 1).gadget(product_task(field=GF16))
     assert probing(gadget, 1) is Verdict.SECURE
-    assert check(gadget.netlist, Property.NI, 1, workers=1).verdict is Verdict.INSECURE
+    assert check(gadget.netlist, Property.NI, 1, run=Run(jobs=1)).verdict is Verdict.INSECURE
 
 
 def at_points(monkeypatch, points, secrets):

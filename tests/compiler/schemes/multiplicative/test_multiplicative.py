@@ -16,6 +16,7 @@ from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
 from maskc.core.builder import Builder
 from maskc.core.netlist import Property, Role
+from maskc.core.support.run import Run
 from maskc.core.task import Job, Task, TaskOperand
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check, check_function
@@ -34,7 +35,7 @@ def power(order, field=GF256, exponent=None, nonzero=True):
 
 
 def verdict(netlist, property, order):
-    return check(netlist, property, order, expose_products=True, workers=1).verdict
+    return check(netlist, property, order, expose_products=True, run=Run(jobs=1)).verdict
 
 
 def verify(folder, source, order=1, **options):
@@ -117,7 +118,7 @@ def test_the_simple_refresh_breaks_a_cube_at_order_2(field, refresh, expected):
     x = builder.input(field, 3)
     square = refresh(builder, [share.apply(Kind.POW, amount=2) for share in x])
     netlist = builder.finish("cube", isw.multiply(builder, x, square))
-    assert check(netlist, Property.PROBING, 2, workers=1).verdict.value == expected
+    assert check(netlist, Property.PROBING, 2, run=Run(jobs=1)).verdict.value == expected
 
 
 def powers(type, count, exponent):

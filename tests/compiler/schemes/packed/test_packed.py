@@ -20,6 +20,7 @@ from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
 from maskc.core.netlist import Property, Role
 from maskc.core.support.errors import MaskcError, SourceError
+from maskc.core.support.run import Run
 from maskc.core.task import Job, Task, TaskOperand
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check
@@ -120,7 +121,7 @@ def test_the_sum_from_left_to_right_is_refuted():
     matrix = mds_matrix(GF4, 2, 2)
     gadget = scheme.trace("mul", task, lambda b, x, y: packed.multiply(FromTheLeft(b, GF4, 2), matrix, x, y))
     assert is_proved(gadget)  # it claims nothing, but computes the product
-    assert check(gadget.netlist, Property.OCNI, 2, workers=1).verdict is Verdict.INSECURE
+    assert check(gadget.netlist, Property.OCNI, 2, run=Run(jobs=1)).verdict is Verdict.INSECURE
 
 
 @pytest.mark.parametrize(
@@ -229,7 +230,7 @@ def test_what_the_rules_accept_is_secure_as_one_circuit(tmp_path, scheme, seeds)
         )
         assert not mended.judgement.findings, source
         for masked in (bare, mended):
-            verdict = check(flatten(masked.graph), Property.PROBING, 1, workers=1).verdict
+            verdict = check(flatten(masked.graph), Property.PROBING, 1, run=Run(jobs=1)).verdict
             is_accepted = all(finding.result is not None for finding in masked.judgement.findings)
             assert not (is_accepted and verdict is Verdict.INSECURE), source
             proved += is_accepted and verdict is Verdict.SECURE

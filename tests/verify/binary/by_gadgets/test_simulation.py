@@ -8,10 +8,15 @@ from maskc.compiler.schemes.boolean.isw import multiply, multiply_pini, refresh
 from maskc.core.algebra.scalars import U32
 from maskc.core.builder import Builder
 from maskc.core.support.run import OutOfTime, Run
-from maskc.verify.binary.by_gadgets.cached import cached_failure
 from maskc.verify.binary.by_gadgets.doubt import Doubt
 from maskc.verify.binary.by_gadgets.linear_gadget import LinearGadget
-from maskc.verify.binary.by_gadgets.simulation import Demands, LocalProbe, find_failure, has_cell_form
+from maskc.verify.binary.by_gadgets.simulation import (
+    Demands,
+    LocalProbe,
+    cached_failure,
+    find_failure,
+    has_cell_form,
+)
 
 
 def traced(body, shares, operands=2):

@@ -4,6 +4,7 @@ import pytest
 
 from maskc.core.algebra.scalars import GF2
 from maskc.core.netlist import Property
+from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check
 from support.coded_gadgets import Coded
@@ -36,5 +37,5 @@ def three_lanes(flaw, shares):
     ],
 )
 def test_a_flaw_between_lanes_is_found(flaw, order, probes):
-    assert check(three_lanes(None, order + 1), Property.CNI, order, workers=1).verdict is Verdict.SECURE
-    assert len(check(three_lanes(flaw, order + 1), Property.CNI, order, workers=1).witness) == probes
+    assert check(three_lanes(None, order + 1), Property.CNI, order, run=Run(jobs=1)).verdict is Verdict.SECURE
+    assert len(check(three_lanes(flaw, order + 1), Property.CNI, order, run=Run(jobs=1)).witness) == probes

@@ -14,6 +14,7 @@ from maskc.core.algebra.scalars import Field
 from maskc.core.builder import Builder
 from maskc.core.netlist import Property, Role
 from maskc.core.support.errors import MaskcError
+from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check, write_sage
 from maskc.verify.gadgets.algebra.units import UnitModel
@@ -99,12 +100,12 @@ def test_a_nonzero_random_hides_no_sum(draw, verdict):
     builder = Builder()
     x, r = builder.input(GF256, 2), getattr(builder, draw)(GF256)
     netlist = builder.finish("g", [x[0] ^ r, x[1] ^ r])
-    assert check(netlist, Property.SNI, 1, workers=1).verdict.value == verdict
+    assert check(netlist, Property.SNI, 1, run=Run(jobs=1)).verdict.value == verdict
 
 
 def test_what_is_not_checked_is_unproven_and_is_not_exported():
     netlist = random_gadget(1)
     assert check(netlist, Property.PINI, 1).verdict is Verdict.UNPROVEN
-    assert check(netlist, Property.NI, 1, timeout=1e-9).verdict is Verdict.UNPROVEN
+    assert check(netlist, Property.NI, 1, run=Run(1e-9)).verdict is Verdict.UNPROVEN
     with pytest.raises(MaskcError, match="must not be 0"):
         write_sage(netlist)

@@ -10,7 +10,6 @@ import typer
 from maskc.commands.common import note
 
 if TYPE_CHECKING:
-    from maskc.core.support.campaign import Scale
     from maskc.core.support.run import Progress
 
 Jobs = Annotated[int | None, typer.Option("--jobs", metavar="N", help="Processes. By default, one a core.")]
@@ -34,15 +33,7 @@ class ProgressNotes:
 
 
 @contextmanager
-def scale_of(jobs: int | None, cluster: str | None) -> Iterator["Scale"]:
-    from maskc.core.support.campaign import Scale
-
-    with _progress() as progress:
-        yield Scale(jobs, cluster, progress)
-
-
-@contextmanager
-def _progress() -> Iterator["Progress"]:
+def shown_progress() -> Iterator["Progress"]:
     """A bar on a terminal, and lines in a log."""
     from rich import progress as bars
     from rich.console import Console
