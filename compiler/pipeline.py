@@ -26,7 +26,7 @@ from maskc.compiler.passes.gadget.expand import ExpandGadgets
 from maskc.compiler.passes.gadget.peel import PeelFunctions
 from maskc.compiler.passes.gadget.powers import ExpandPowers
 from maskc.compiler.passes.gadget.refresh_placement import plan_refreshes
-from maskc.compiler.passes.share.draws import PlaceDraws, RandomCounts
+from maskc.compiler.passes.share.draws import PlaceDraws, StreamCounts
 from maskc.compiler.schemes.packed.pool_randoms import PoolRandoms
 from maskc.compiler.schemes.refusals import find_refusal
 from maskc.compiler.schemes.registry import make_scheme
@@ -177,7 +177,7 @@ def random_words(masked: Masked, options: Options) -> int:
         runs = masked.graph.runs()
         return sum(count * use.gadget.random_words for use, count in runs.items() if use.gadget)
     module = expand(masked, options)
-    return RandomCounts(module).of_block(kernel_of(module).body)
+    return StreamCounts(module).of_block(kernel_of(module).body).total()
 
 
 def expand_phases(masked: Masked, options: Options = _DEFAULTS) -> list[ModuleOp]:

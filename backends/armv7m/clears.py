@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
 
-from maskc.backends.armv7m.feeds import WRITES, InstructionEncoding, Region, Slot, Taps, encoding, union
+from maskc.backends.armv7m.feeds import WRITES, InstructionEncoding, Region, Slot, Taps, encoding
 from maskc.backends.armv7m.frame import SINK
 from maskc.backends.armv7m.instructions import LOW_REGISTERS
+from maskc.core.algebra.gf2 import union
 from maskc.core.chip.leakage import LAG, Group, LeakageModel, Tap
 
 # Overwrites `SOURCE_STACK_BYTES` with what the registers hold.

@@ -8,6 +8,7 @@ from maskc.backends.armv7m.instructions import PointerSlot
 from maskc.backends.armv7m.schedule.live_ranges import SpillSlots
 from maskc.backends.plan.exposure import ALL_INDICES
 from maskc.backends.plan.steps import Place, Plan, Pointer, Port, Repeat, Routine, Step
+from maskc.core.algebra.gf2 import set_bits
 from maskc.core.contract import Contract, Contracts, Label, Loan, Location, Parameter
 
 _OPAQUE = Label(is_opaque=True)
@@ -119,7 +120,7 @@ def _labels(plan: Plan, frame: Frame, slots: SpillSlots) -> Iterator[tuple[range
 
 
 def _in_domain(domains: int) -> Label:
-    return Label(domain=(domains & -domains).bit_length() - 1) if domains else _OPAQUE
+    return Label(domain=next(set_bits(domains))) if domains else _OPAQUE
 
 
 def _joined(labels: Sequence[tuple[range, Label]]) -> list[tuple[range, Label]]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, IntEnum
 from typing import NamedTuple
 
+from maskc.core.algebra.gf2 import union
 from maskc.core.chip.leakage import LOADS, STORES, Bus, Group, LeakageModel, Opcode, Tap
 
 
@@ -95,20 +96,9 @@ def latch_of(model: LeakageModel, cells: int) -> str:
     return model.latches[(cells.bit_length() - 1) // 2].name
 
 
-def union(masks: Iterable[int]) -> int:
-    total = 0
-    for mask in masks:
-        total |= mask
-    return total
-
-
 def renumbered(mask: int, cells: Sequence[int]) -> int:
     """With only these cells, numbered from 0."""
     return sum((mask >> cell & 1) << number for number, cell in enumerate(cells))
-
-
-def cells_in(mask: int) -> list[int]:
-    return [cell for cell in range(mask.bit_length()) if mask >> cell & 1]
 
 
 WRITES: Taps = {Tap.NAMED: Slot.OLD, Tap.DESTINATION: Slot.OLD}

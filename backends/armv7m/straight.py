@@ -7,7 +7,6 @@ from copy import deepcopy
 from dataclasses import replace
 from multiprocessing.pool import ThreadPool
 
-from maskc.backends.armv7m.feeds import union
 from maskc.backends.armv7m.frame import Frame
 from maskc.backends.armv7m.instructions import PAGE_REGISTER, Form, Instruction
 from maskc.backends.armv7m.schedule.allocation import allocate
@@ -19,6 +18,7 @@ from maskc.backends.armv7m.selection import Selected, select
 from maskc.backends.armv7m.spelling import Line, spell
 from maskc.backends.armv7m.target import Target
 from maskc.backends.plan.steps import Plan, Straight
+from maskc.core.algebra.gf2 import union
 
 # The most steps of search at effort 1: for one instruction, for one piece, and for one kernel.
 _STEPS_EACH, _STEPS_A_PIECE, _STEPS_A_KERNEL = 3000, 6_000_000, 48_000_000

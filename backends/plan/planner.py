@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, SSAValue
@@ -24,10 +26,11 @@ from maskc.backends.plan.steps import (
 )
 from maskc.backends.plan.storage import Storage, domains_of, note_share
 from maskc.backends.wide.splitting import LeafCallOp, split_wide_values
+from maskc.compiler.dialects.arrays import ArrayOp, GetOp, TableOp
 from maskc.compiler.dialects.bundle import FetchOp, JoinOp, KeepOp, SplitOp, width_of
-from maskc.compiler.dialects.circuit import CallOp, LoopOp, functions_of, kernel_of, uses_within
+from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, functions_of, kernel_of, uses_within
 from maskc.compiler.dialects.gadget import GuardOp
-from maskc.compiler.dialects.leaves import Leaf, constant_of, location_of, scalar_of
+from maskc.compiler.dialects.leaves import Leaf, constant_of, length_of, location_of, scalar_of
 from maskc.compiler.dialects.share import (
     DrawOp,
     GadgetStartOp,
@@ -58,12 +61,10 @@ def make_plan(module: ModuleOp) -> Plan:
     buffers = {
         buffer: frame.pointer(not buffer.shares or buffer.name == CONTEXT) for buffer in kernel.buffers
     }
-    places = {buffer: _places_in(buffer, buffers[buffer]) for buffer in buffers if buffer.name != CONTEXT}
-    inputs, outputs = (
-        [place for buffer in places if buffer.direction is not other for place in places[buffer]]
-        for other in (Direction.OUT, Direction.IN)
+    inputs, outputs = _lay_out(kernel, {b: p for b, p in buffers.items() if b.name != CONTEXT}, frame.strides)
+    context = next(
+        (_start_of(pointer) for buffer, pointer in buffers.items() if buffer.name == CONTEXT), None
     )
-    context = next((_start_of(buffers[buffer]) for buffer in buffers if buffer not in places), None)
     steps = _Body(frame, kernel.body, inputs, {}, context).plan(outputs)
     routines, words = list(frame.routines.values()), frame.counts.of_block(kernel.body)
     nonzero = {bits: sum(words[s] for s in words if s.nonzero_bits == bits) for bits in frame.sources[1:]}
@@ -82,16 +83,42 @@ def make_plan(module: ModuleOp) -> Plan:
     )
 
 
-def _places_in(buffer: Buffer, pointer: Pointer) -> list[Place]:
-    limbs = buffer.values
-    type = buffer.shape.limb
-    if not buffer.shares:
-        starts = [limb * type.size for limb in range(limbs)]
-    else:
-        starts = [
-            4 * type.words * (share * limbs + limb) for limb in range(limbs) for share in range(buffer.shares)
-        ]
-    return [Place(pointer, start + 4 * word, foreign=True) for start in starts for word in range(type.words)]
+def _lay_out(
+    kernel: FuncOp, buffers: Mapping[Buffer, Pointer], strides: dict[SSAValue, int]
+) -> tuple[list[Place], list[Place]]:
+    """The places of a kernel's arguments and of its results. Adds to `strides` for those that are arrays."""
+
+    def fill(places: list[Place], values: Sequence[SSAValue], buffer: Buffer, limbs: range) -> None:
+        """The next of `values` hold these limbs."""
+        type = buffer.shape.limb
+        size, is_array = 4 * type.words if buffer.shares else type.size, length_of(values[len(places)])
+        for limb in limbs[:1] if is_array else limbs:
+            for share, word in product(range(buffer.shares or 1), range(type.words)):
+                if is_array:
+                    strides[values[len(places)]] = size * limbs.step
+                offset = size * (share * buffer.values + limb) + 4 * word
+                places.append(Place(buffers[buffer], offset, foreign=True))
+
+    inputs: list[Place] = []
+    outputs: list[Place] = []
+    arguments, results = kernel.body.args, tuple(kernel.terminator.operands)
+    for buffer in buffers:
+        if buffer.direction is not Direction.OUT:
+            fill(inputs, arguments, buffer, range(buffer.values))
+        if buffer.direction is not Direction.IN:
+            for limbs in kernel.result_layout or [range(buffer.values)]:
+                fill(outputs, results, buffer, limbs)
+    return inputs, outputs
+
+
+class _Row(NamedTuple):
+    """Evenly spaced places: those of a stream, or of a collection."""
+
+    first: Place
+    stride: int
+
+    def at(self, index: int) -> Place:
+        return self.first.moved(index * self.stride)
 
 
 def _start_of(pointer: Pointer | None) -> Place | None:
@@ -147,6 +174,8 @@ class _Body:
                 self._call(op, 2 * position)
             elif isinstance(op, LoopOp):
                 self._loop(op, 2 * position)
+            elif isinstance(op, ArrayOp):
+                self._locate(op)
             elif isinstance(op, DrawOp):
                 self._cut(2 * position)
                 words, pool = op.words.value.data, self._frame.pools[op.stream]
@@ -178,6 +207,8 @@ class _Body:
     def _node(self, value: SSAValue) -> Node:
         if value not in self._nodes:
             type, constant = scalar_of(value.type), constant_of(value)
+            if constant is None and isinstance(table := self._homes[value].base, ConstantTable):
+                constant = table.entries[self._homes[value].offset // 4]
             if constant is None:
                 domains = domains_of(value)
                 exposure = PUBLIC if domains is None else Exposure.of_share(domains)
@@ -234,6 +265,21 @@ class _Body:
             self._add(
                 op.result,
                 Node(operation.type, exposure, location_of(op), None, operation, operands, opaque, gadget),
+            )
+
+    def _locate(self, op: ArrayOp) -> None:
+        """An array lies in a buffer, a table or an area of its own, so its elements stay there."""
+        strides = self._frame.strides
+        if isinstance(op, TableOp):
+            self._homes[op.result], strides[op.result] = Place(ConstantTable(op.values, 4), 0), 4
+            return
+        row = _Row(self._homes[op.array], strides[op.array])
+        if isinstance(op, GetOp):
+            self._homes[op.result] = row.at(op.index)
+        else:
+            self._homes[op.result], strides[op.result] = (
+                row.at(op.indices.start),
+                row.stride * op.indices.step,
             )
 
     def _transfer(self, op: SplitOp | JoinOp | KeepOp | FetchOp, time: int) -> None:
@@ -310,7 +356,7 @@ class _Body:
                 assert isinstance(place.base, Pointer)
                 self._straight.pointers[place.base] = self._homes[value]
         if routine.context:
-            self._straight.pointers[routine.context] = self._take_context(self._frame.kept.of(op))
+            self._straight.pointers[routine.context] = self._take_context(self._frame.kept.of([op]).total())
         for node in map(self._node, op.operands if routine.leaf else ()):
             node.at = node.at or location_of(op)
         words = self._frame.counts.of([op])
@@ -337,66 +383,77 @@ class _Body:
             cursor, start = cursors[first.base, stride]
             return Place(cursor, first.offset - start, first.foreign)
 
-        def lined_up(rows: Sequence[Sequence[Place | None]]) -> list[list[Place]]:
-            """Each row if its places are evenly spaced, or else new places for it."""
-            kept = [_evenly_spaced(row) for row in rows]
-            count = kept.count(None)
-            fresh = frame.places(trips * count)
-            columns = (fresh[column::count] for column in range(count))
-            return [row or next(columns) for row in kept]
-
         area, initial = frame.area(), op.operands[: op.carry_count]
         carries = [self._homes[value] if width_of(value) else area.grow() for value in initial]
         self._write(carries, initial)
-        streams = op.streams
-        sources = lined_up(self._stream_homes(streams, overwritten))
-        for places, stream in zip(sources, streams, strict=True):
-            if not isinstance(places[0].base, ConstantTable):
-                self._write(places, stream)
-        collections = op.collections
-        targets = lined_up(
-            [[self._homes.get(v) or self._destinations.get(v) for v in row] for row in collections]
-        )
-        for row, collection in zip(targets, collections, strict=True):
-            for place in row:
-                note_share(place, domains_of(collection[0]))
-        arguments, results = (
-            [*carries, *(walk(row[0], row[1].offset - row[0].offset) for row in rows)]
-            for rows in (sources, targets)
-        )
+        sources, targets = self._sources(op, overwritten), self._targets(op)
+        arguments, results = ([*carries, *(walk(*row) for row in rows)] for rows in (sources, targets))
         given = {} if frame.draws(op) else frame.counts.of_block(op.body)
         randoms = {stream: walk(self._take_randoms(stream, trips * n), 4 * n) for stream, n in given.items()}
         context = None
-        if words := frame.kept.of_block(op.body):
+        if words := frame.kept.of_block(op.body).total():
             context = walk(self._take_context(trips * words), 4 * words)
         self._cut(time, overwritten)
         body = _Body(frame, op.body, arguments, randoms, context).plan(results, op.carry_count, advances)
         self._steps.append(Repeat(trips, body, frame.signature(op, [*arguments, *results], randoms)))
-        self._homes.update(
-            zip(op.results, [*carries, *(place for row in targets for place in row)], strict=True)
-        )
+        self._homes.update(zip(op.results[: op.carry_count], carries, strict=True))
+        for row, collection in zip(targets, op.collections, strict=True):
+            self._homes.update((value, row.at(turn)) for turn, value in enumerate(collection))
+            if length_of(collection[0]):
+                frame.strides[collection[0]] = row.stride
 
-    def _stream_homes(
-        self, streams: list[Sequence[SSAValue]], overwritten: set[object]
-    ) -> list[list[Place | None]]:
-        """Where each stream's values lie, if they last through the loop. Constant streams share one table."""
+    def _sources(self, loop: LoopOp, overwritten: set[object]) -> list[_Row]:
+        """Where each stream lies. One that is not evenly spaced, or would not last the loop, is copied."""
+        streams = loop.streams
         constants = {index: values for index, stream in enumerate(streams) if (values := _constants(stream))}
         table = ConstantTable(
             tuple(value for turn in zip(*constants.values(), strict=True) for value in turn), 4
         )
         columns = {index: column for column, index in enumerate(constants)}
-        homes: list[list[Place | None]] = []
+        found: list[_Row | None] = []
         for index, stream in enumerate(streams):
             if index in columns:
-                homes.append(
-                    [Place(table, 4 * (turn * len(columns) + columns[index])) for turn in range(len(stream))]
-                )
+                found.append(_Row(Place(table, 4 * columns[index]), 4 * len(columns)))
+            elif length_of(stream[0]):
+                found.append(_Row(self._homes[stream[0]], self._frame.strides[stream[0]]))
             else:
                 # The slot of a value in no domain is zeroed at its last use, before the loop begins.
                 lost = overwritten | {self._slots} if domains_of(stream[0]) == 0 else overwritten
-                found = [self._homes.get(value) for value in stream]
-                homes.append([home if home and home.base not in lost else None for home in found])
-        return homes
+                homes = (self._homes.get(value) for value in stream)
+                found.append(
+                    _evenly_spaced([home if home and home.base not in lost else None for home in homes])
+                )
+        rows = self._completed(found, loop.trip_count)
+        for row, kept, stream in zip(rows, found, streams, strict=True):
+            if kept is None:
+                self._write([row.at(turn) for turn in range(len(stream))], stream)
+        return rows
+
+    def _targets(self, loop: LoopOp) -> list[_Row]:
+        """Where each collection goes: where it is due, if that is evenly spaced."""
+        trips, collections, arrays = loop.trip_count, loop.collections, None
+        found: list[_Row | None] = []
+        for values in collections:
+            places = [self._homes.get(value) or self._destinations.get(value) for value in values]
+            if not length_of(values[0]):
+                found.append(_evenly_spaced(places))
+            elif places[0]:
+                found.append(_Row(places[0], self._frame.strides[values[0]]))
+            else:  # one after another, so that one label of the contracts covers each
+                arrays = arrays or self._frame.area()
+                found.append(_Row(arrays.grow(trips), 4))
+        rows = self._completed(found, trips)
+        for row, values in zip(rows, collections, strict=True):
+            for turn, value in enumerate(values):
+                note_share(row.at(turn), domains_of(value), length_of(value) or 1)
+        return rows
+
+    def _completed(self, rows: Sequence[_Row | None], trips: int) -> list[_Row]:
+        """With new places for those that have none, turn by turn in one area."""
+        count = rows.count(None)
+        first = self._frame.area().grow(trips * count)
+        columns = (_Row(first.moved(4 * column), 4 * count) for column in range(count))
+        return [row or next(columns) for row in rows]
 
 
 def _constants(values: Sequence[SSAValue]) -> list[int] | None:
@@ -404,9 +461,9 @@ def _constants(values: Sequence[SSAValue]) -> list[int] | None:
     return known if len(known) == len(values) else None
 
 
-def _evenly_spaced(row: Sequence[Place | None]) -> list[Place] | None:
-    first, second = row[:2]
+def _evenly_spaced(places: Sequence[Place | None]) -> _Row | None:
+    first, second = places[:2]
     if first is None or second is None:
         return None
-    places = [first.moved(turn * (second.offset - first.offset)) for turn in range(len(row))]
-    return places if places == list(row) else None
+    row = _Row(first, second.offset - first.offset)
+    return row if all(place == row.at(turn) for turn, place in enumerate(places)) else None

@@ -12,7 +12,7 @@ from maskc.backends.wide.splitting import LeafCallOp, WideLeaf
 from maskc.backends.wide.words import RESULT_WORDS
 from maskc.compiler.dialects.bundle import width_of
 from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, WithBody, kernel_of
-from maskc.compiler.dialects.leaves import location_of, scalar_of
+from maskc.compiler.dialects.leaves import element_of, location_of, scalar_of
 from maskc.compiler.dialects.share import DrawOp, ShareType, Stream
 from maskc.compiler.passes.share.draws import StreamCounts
 from maskc.compiler.schemes.rpc.phases import ContextCounts
@@ -20,7 +20,8 @@ from maskc.compiler.schemes.rpc.phases import ContextCounts
 
 def domains_of(value: SSAValue) -> int | None:
     """None if it is public."""
-    return value.type.indices.data if isinstance(value.type, ShareType) else None
+    type = element_of(value.type)
+    return type.indices.data if isinstance(type, ShareType) else None
 
 
 def note_share(first: Place, domains: int | None, words: int = 1) -> None:
@@ -38,7 +39,8 @@ class Storage:
         self.areas: list[Area] = []
         self.pointers: list[Pointer] = []
         self.routines: dict[str | WideLeaf, Routine] = {}
-        self.homes: dict[SSAValue, Place] = {}
+        self.homes: dict[SSAValue, Place] = {}  # an array's is that of its first element
+        self.strides: dict[SSAValue, int] = {}  # of arrays, in bytes
         self.pools = {stream: self.area() for stream in self.counts.of_block(kernel_of(module).body)}
         # By the bits that must not be 0, the caller's own first.
         self.sources = sorted({0, *(stream.nonzero_bits for stream in self.pools)})
@@ -54,10 +56,6 @@ class Storage:
     def area(self) -> Area:
         self.areas.append(Area())
         return self.areas[-1]
-
-    def places(self, count: int) -> list[Place]:
-        area = self.area()
-        return [area.grow() for _ in range(count)]
 
     def pointer(self, packed: bool = False) -> Pointer:
         self.pointers.append(Pointer(packed))

@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 
 from maskc.backends.wide.carryless import Polynomial, add, multiply
 from maskc.backends.wide.words import FULL, ZERO, Bits, Shift, WordBuilder, WordProgram
+from maskc.core.algebra.gf2 import set_bits
 from maskc.core.algebra.scalars import Field
 
 _HEAVIEST_SPARSE_CONSTANT = 14  # in set bits for each word; past it, integer products beat shifts
@@ -119,7 +120,7 @@ def _times_constant(builder: WordBuilder, a: Polynomial, constant: int, down: in
     """Without its lowest `down` bits."""
     words, bits = max(len(a), -(-constant.bit_length() // 32)), 32 * len(a) + constant.bit_length() - down
     if constant.bit_count() <= _HEAVIEST_SPARSE_CONSTANT * (words + 2) // 2:
-        distances = [bit - down for bit in range(constant.bit_length()) if constant >> bit & 1]
+        distances = [bit - down for bit in set_bits(constant)]
         return _shifted_sum(builder, a, distances, bits)
     padded = [*a, *[ZERO] * (words - len(a))]
     whole = multiply(builder, padded, [Bits(word) for word in words_of(constant, words)])

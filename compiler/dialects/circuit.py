@@ -1,14 +1,15 @@
 """The circuit dialect: the plain cipher, on scalars whose types carry their secrecy.
 
-Arrays are gone; a loop lists the values that it reads and makes in each turn. The functions, calls and
-loops of this dialect hold the later stages too, as do its operations on public values.
+A short array is gone: each element is a value of its own. A long one is one value, at a kernel's top level
+only; see arrays.py. The functions, calls, loops and arrays of this dialect hold the later stages too, as do
+its operations on public values.
 
     %y = "circuit.and"(%x, %m) : (!circuit.secret<i32>, i32) -> !circuit.secret<i32>
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cache
 
 from xdsl.dialects.builtin import (
@@ -37,14 +38,18 @@ from xdsl.irdl import (
 from xdsl.traits import IsolatedFromAbove, IsTerminator
 from xdsl.utils.exceptions import VerifyException
 
+from maskc.compiler.dialects.arrays import GetOp, SliceOp, TableOp, is_within, spaced
 from maskc.compiler.dialects.leaves import (
+    ArrayType,
     FieldType,
     Leaf,
     MaskedType,
+    array_type,
     integer,
     integers,
     is_secret,
     leaf_ops,
+    length_of,
     plain_type,
     scalar_of,
 )
@@ -134,13 +139,19 @@ class FuncOp(WithBody):
     """A function. A kernel also has a purpose and buffers.
 
     A kernel's arguments are the values of the buffers that it reads, in order, each with all its shares;
-    its results are those of the buffer that it writes.
+    its results are those of the buffer that it writes. In place of its values, a buffer that is read may
+    have one array, or one for each share.
+
+    If a result is an array, `layout` has a start, a step and a count for each result: the values of the
+    buffer that it fills. All shares of a result go by one entry. Such an array is all that a loop collects,
+    and has no other use, so the loop can write it in place.
     """
 
     name = "circuit.func"
     sym_name = attr_def(StringAttr)
     purpose = opt_attr_def(StringAttr)
     interface = opt_attr_def(ArrayAttr[BufferAttr])
+    layout = opt_attr_def(DenseArrayBase[IntegerType])
     traits = traits_def(IsolatedFromAbove())
 
     @classmethod
@@ -168,6 +179,56 @@ class FuncOp(WithBody):
     def kernel_purpose(self) -> Purpose:
         assert self.purpose is not None
         return Purpose(self.purpose.data)
+
+    @property
+    def arguments_by_buffer(self) -> dict[Buffer, Sequence[SSAValue]]:
+        """Of the buffers that a kernel reads."""
+        arguments, start, found = self.body.args, 0, {}
+        for buffer in self.buffers:
+            if buffer.direction is not Direction.OUT:
+                count = (buffer.shares or 1) * (1 if length_of(arguments[start]) else buffer.values)
+                found[buffer], start = arguments[start : start + count], start + count
+        return dict(found)
+
+    @property
+    def result_layout(self) -> list[range] | None:
+        """None if the results simply fill their buffer in order."""
+        if self.layout is None:
+            return None
+        numbers = self.layout.get_values()
+        return [spaced(*numbers[first : first + 3]) for first in range(0, len(numbers), 3)]
+
+    def lay_out(self, results: Sequence[range]) -> None:
+        self.attributes["layout"] = integers(tuple(n for r in results for n in (r.start, r.step, len(r))))
+
+    def verify_(self) -> None:
+        for op in self.walk():
+            values = op.body.args if isinstance(op, LoopOp) else ()
+            may_hold = self.purpose and op.parent is self.body and isinstance(op, _ON_ARRAYS)
+            if any(map(length_of, (*values, *(() if may_hold else (*op.operands, *op.results))))):
+                raise VerifyException("only a kernel's own slices, gets, loops and yield may use arrays")
+        if any(map(length_of, self.body.args)):
+            lengths = [(b.values, length_of(v)) for b, row in self.arguments_by_buffer.items() for v in row]
+            if len(lengths) != len(self.body.args) or any(length not in (0, n) for n, length in lengths):
+                raise VerifyException("an array argument must be a whole buffer of a kernel")
+        if self.layout is not None or any(map(length_of, self.terminator.operands)):
+            self._verify_layout()
+
+    def _verify_layout(self) -> None:
+        results, numbers = self.terminator.operands, self.layout.get_values() if self.layout else ()
+        if not all(isinstance(v.owner, LoopOp) and v.has_one_use() for v in results if length_of(v)):
+            raise VerifyException("a result that is an array must be a loop's collection with no other use")
+        if not self.purpose or len(numbers) % 3 or not all(numbers[1::3]):
+            raise VerifyException("a kernel's layout must list a start, a step and a count for each result")
+        layout, buffer = self.result_layout or [], self.buffers[0]
+        counts = [len(where) for where in layout for _ in range(len(results) // len(layout))]
+        if counts != [length_of(value) or 1 for value in results]:
+            raise VerifyException("a kernel's layout must match its results")
+        if (
+            not all(is_within(where, buffer.values) for where in layout)
+            or not sum(map(len, layout)) == len(set[int]().union(*layout)) == buffer.values
+        ):
+            raise VerifyException("a kernel's results must fill each value of their buffer once")
 
     def make_kernel(self, purpose: Purpose, buffers: Sequence[Buffer]) -> None:
         self.attributes["purpose"] = StringAttr(purpose.value)
@@ -209,6 +270,8 @@ class LoopOp(WithBody):
     Operands: the first value of each carry, then for each stream its value in every turn.
     Arguments of the body: the carries, then one value of each stream.
     Results: the last value of each carry, then for each collected value what it was in every turn.
+
+    Each stream and each collection is a *row*: `trips` scalars, or else one array of that length.
     """
 
     name = "circuit.loop"
@@ -225,10 +288,14 @@ class LoopOp(WithBody):
         streams: Sequence[Sequence[SSAValue]],
         body: Block,
         at: LocationAttr | None,
+        arrays: Container[int] = (),
     ) -> LoopOp:
+        """`arrays` are the collections that are to be arrays, counted from 0."""
         assert body.last_op is not None
         yielded = [value.type for value in body.last_op.operands]
-        types = yielded[: len(initial)] + [type for type in yielded[len(initial) :] for _ in range(trips)]
+        types = yielded[: len(initial)]
+        for number, type in enumerate(yielded[len(initial) :]):
+            types += [array_type(type, trips)] if number in arrays else [type] * trips
         return cls.create(
             operands=[*initial, *(value for stream in streams for value in stream)],
             result_types=types,
@@ -247,28 +314,44 @@ class LoopOp(WithBody):
 
     @property
     def streams(self) -> list[Sequence[SSAValue]]:
-        return self._by_turn(tuple(self.operands))
+        return self._rows(tuple(self.operands))
 
     @property
     def collections(self) -> list[Sequence[SSAValue]]:
-        return self._by_turn(self.results)
+        return self._rows(self.results)
 
-    def _by_turn(self, values: Sequence[SSAValue]) -> list[Sequence[SSAValue]]:
-        trips = self.trip_count
-        return [values[start : start + trips] for start in range(self.carry_count, len(values), trips)]
+    @property
+    def has_arrays(self) -> bool:
+        return any(map(length_of, (*self.operands, *self.results)))
+
+    def _rows(self, values: Sequence[SSAValue]) -> list[Sequence[SSAValue]]:
+        rows, start = [], self.carry_count
+        while start < len(values):
+            rows.append(values[start : start + (1 if length_of(values[start]) else self.trip_count)])
+            start += len(rows[-1])
+        return rows
 
     def verify_(self) -> None:
-        def spread(values: Sequence[SSAValue]) -> list[Attribute]:
-            counts = [1] * self.carry_count + [self.trip_count] * (len(values) - self.carry_count)
-            return [value.type for value, count in zip(values, counts, strict=False) for _ in range(count)]
+        count, trips = self.carry_count, self.trip_count
+        if trips < 1 or count < 0:
+            raise VerifyException("a loop must have turns, and no negative number of carries")
 
-        carried = slice(self.carry_count)
+        def matches(inside: Sequence[SSAValue], rows: list[Sequence[SSAValue]]) -> bool:
+            return len(inside) == count + len(rows) and all(
+                [each.type for each in row] in ([value.type] * trips, [array_type(value.type, trips)])
+                for value, row in zip(inside[count:], rows, strict=True)
+            )
+
+        sides = (self.operands, self.results, self.body.args, self.terminator.operands)
         if (
-            spread(self.body.args) != list(self.operand_types)
-            or spread(self.terminator.operands) != list(self.result_types)
-            or self.operand_types[carried] != self.result_types[carried]
+            len({tuple(value.type for value in side[:count]) for side in sides}) > 1
+            or not matches(self.body.args, self.streams)
+            or not matches(self.terminator.operands, self.collections)
         ):
             raise VerifyException("a loop's operands and results must match its body")
+
+
+_ON_ARRAYS = (LoopOp, YieldOp, SliceOp, GetOp, TableOp)
 
 
 def end_with(block: Block, values: Sequence[SSAValue]) -> Block:
@@ -297,5 +380,7 @@ def uses_within(op: Op) -> list[SSAValue]:
 
 
 CIRCUIT = Dialect(
-    "circuit", [FuncOp, CallOp, LoopOp, YieldOp, *_PLAIN_OPS.values()], [FieldType, SecretType, BufferAttr]
+    "circuit",
+    [FuncOp, CallOp, *_ON_ARRAYS, *_PLAIN_OPS.values()],
+    [FieldType, SecretType, ArrayType, BufferAttr],
 )

@@ -1,4 +1,7 @@
-"""Copies a module's functions, calls and loops while each value becomes any number of new ones."""
+"""Copies a module's functions, calls and loops while each value becomes any number of new ones.
+
+An array becomes as many arrays as its element becomes scalars.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -7,8 +10,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block, SSAValue
 from xdsl.ir import Operation as Op
 
+from maskc.compiler.dialects.arrays import ArrayOp, GetOp, SliceOp, TableOp
 from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, WithBody, end_with, functions_of
-from maskc.compiler.dialects.leaves import integers
+from maskc.compiler.dialects.leaves import ArrayType, array_type, element_of, integers, length_of, scalar_of
 
 
 class Conversion(ABC):
@@ -17,7 +21,8 @@ class Conversion(ABC):
         self.values: dict[SSAValue, Sequence[SSAValue]] = {}
 
     @abstractmethod
-    def types(self, type: Attribute) -> Sequence[Attribute]: ...
+    def types(self, type: Attribute) -> Sequence[Attribute]:
+        """What stands for a type that is no array."""
 
     @abstractmethod
     def convert(self, op: Op, block: Block) -> Sequence[SSAValue]:
@@ -58,13 +63,18 @@ class Conversion(ABC):
         if not (isinstance(old, FuncOp) and old.purpose) and (shares := self.shares(old)) is not None:
             new.attributes["shares"] = integers(tuple(shares))
 
+    def _parts(self, type: Attribute) -> Sequence[Attribute]:
+        if isinstance(type, ArrayType):
+            return [array_type(part, type.length.data) for part in self.types(type.element)]
+        return self.types(type)
+
     def _bind(self, old: Iterable[SSAValue], new: Sequence[SSAValue]) -> None:
         remaining = iter(new)
         for value in old:
-            self.values[value] = [next(remaining) for _ in self.types(value.type)]
+            self.values[value] = [next(remaining) for _ in self._parts(value.type)]
 
     def body(self, owner: WithBody) -> Block:
-        block = Block(arg_types=[new for type in owner.body.arg_types for new in self.types(type)])
+        block = Block(arg_types=[new for type in owner.body.arg_types for new in self._parts(type)])
         self._bind(owner.body.args, block.args)
         for op in list(owner.body.ops)[:-1]:
             if isinstance(op, CallOp):
@@ -74,19 +84,36 @@ class Conversion(ABC):
                 self._bind(op.results, call.results)
             elif isinstance(op, LoopOp):
                 self._loop(op, block)
+            elif isinstance(op, ArrayOp):
+                block.add_ops(parts := self._on_arrays(op))
+                self.values[op.result] = [part.results[0] for part in parts]
             else:
                 self._bind(op.results, self.convert(op, block))
         return end_with(block, self.flat(owner.terminator.operands))
+
+    def _on_arrays(self, op: ArrayOp) -> list[Op]:
+        if isinstance(op, SliceOp):
+            return [SliceOp.of(part, op.indices, op.location) for part in self.values[op.array]]
+        if isinstance(op, GetOp):
+            return [GetOp.of(part, op.index, op.location) for part in self.values[op.array]]
+        # A public value only ever falls into its words, the low one first.
+        scalars, values = map(scalar_of, self.types(element_of(op.result.type))), op.values
+        return [
+            TableOp.of(scalar, [value >> 32 * word & scalar.mask for value in values], op.location)
+            for word, scalar in enumerate(scalars)
+        ]
 
     def _loop(self, op: LoopOp, block: Block) -> None:
         initial = self.flat(op.operands[: op.carry_count])
         streams = [
             part for stream in op.streams for part in zip(*(self.values[v] for v in stream), strict=True)
         ]
-        block.add_op(loop := LoopOp.of(op.trip_count, initial, streams, self.body(op), op.location))
+        lengths = [length_of(row[0]) for row in op.collections for _ in self._parts(row[0].type)]
+        arrays = {number for number, length in enumerate(lengths) if length}
+        block.add_op(loop := LoopOp.of(op.trip_count, initial, streams, self.body(op), op.location, arrays))
         self._number_shares(op, loop)
         self._bind(op.results[: op.carry_count], loop.results)
         collections = iter(loop.collections)
         for collection in op.collections:
-            parts = [next(collections) for _ in self.types(collection[0].type)]
+            parts = [next(collections) for _ in self._parts(collection[0].type)]
             self.values.update(zip(collection, zip(*parts, strict=True), strict=True))

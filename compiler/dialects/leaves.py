@@ -74,6 +74,34 @@ class MaskedType(CompactType):
     """A secret scalar in any dialect. The first parameter is its plain type."""
 
 
+@irdl_attr_definition
+class ArrayType(CompactType):
+    """`!circuit.array<!circuit.secret<i32>, 600>`. Its element is a scalar type of any dialect."""
+
+    name = "circuit.array"
+    element: Attribute
+    length: IntAttr
+
+    def verify(self) -> None:
+        if isinstance(self.element, ArrayType) or self.length.data < 1:
+            raise VerifyException("an array holds one or more scalars")
+
+
+@cache
+def array_type(element: Attribute, length: int) -> ArrayType:
+    return ArrayType(element, IntAttr(length))
+
+
+def element_of(type: Attribute) -> Attribute:
+    """A type that is no array gives itself."""
+    return type.element if isinstance(type, ArrayType) else type
+
+
+def length_of(value: SSAValue) -> int:
+    """0 if it is no array."""
+    return value.type.length.data if isinstance(value.type, ArrayType) else 0
+
+
 @cache
 def plain_type(scalar: Scalar) -> Attribute:
     if isinstance(scalar, Field):
@@ -82,6 +110,7 @@ def plain_type(scalar: Scalar) -> Attribute:
 
 
 def scalar_of(type: Attribute) -> Scalar:
+    type = element_of(type)
     if isinstance(type, MaskedType):
         type = type.parameters[0]
     if isinstance(type, FieldType):
@@ -91,7 +120,7 @@ def scalar_of(type: Attribute) -> Scalar:
 
 
 def is_secret(value: SSAValue) -> bool:
-    return isinstance(value.type, MaskedType)
+    return isinstance(element_of(value.type), MaskedType)
 
 
 @cache
@@ -117,11 +146,11 @@ def integers(values: tuple[int, ...]) -> DenseArrayBase[IntegerType]:
 
 
 @cache
-def _table_attribute(entries: tuple[int, ...], words: int) -> DenseArrayBase[IntegerType]:
+def table_attribute(entries: tuple[int, ...], words: int) -> DenseArrayBase[IntegerType]:
     return integers(tuple(entry >> 32 * word & 0xFFFFFFFF for entry in entries for word in range(words)))
 
 
-def _table_entries(table: DenseArrayBase[IntegerType], words: int) -> tuple[int, ...]:
+def table_entries(table: DenseArrayBase[IntegerType], words: int) -> tuple[int, ...]:
     parts = table.get_values()
     if words == 1:
         return parts
@@ -146,7 +175,7 @@ class Leaf(IRDLOperation):
         if operation.amount or operation.kind is Kind.CONSTANT:
             attributes["amount"] = integer(operation.amount)
         if operation.table:
-            attributes["table"] = _table_attribute(operation.table, operation.type.words)
+            attributes["table"] = table_attribute(operation.table, operation.type.words)
         return cls.create(operands=operands, result_types=[type], attributes=attributes, location=at)
 
     @property
@@ -165,7 +194,7 @@ class Leaf(IRDLOperation):
             self.kind,
             type,
             0 if amount is None else amount.value.data,
-            () if table is None else _table_entries(table, type.words),
+            () if table is None else table_entries(table, type.words),
         )
 
     def width_of(self, values: Sequence[SSAValue]) -> int:

@@ -49,6 +49,7 @@ class Scheme(ABC):
     numeric_keys: ClassVar[Sequence[str]] = ()  # keys that take numbers; in `options` only if given
     packs_words: ClassVar[bool] = False  # whether narrow bitwise work may share a word, priced as under ISW
     level_key: ClassVar[str] = ""  # if it has a bound in the random-probing model, the key that tightens it
+    takes_arrays: ClassVar[bool] = True  # not if its own passes need each value of a long buffer listed
     native_jobs: ClassVar[frozenset[Job]] = frozenset(Job) - {Job.POW}  # the rest are rewritten to these
 
     order: int

@@ -10,13 +10,14 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
-from maskc.backends.armv7m.feeds import InstructionEncoding, Slot, cells_in, union
+from maskc.backends.armv7m.feeds import InstructionEncoding, Slot
 from maskc.backends.armv7m.instructions import REGISTERS, Form, PointerSlot, Value
 from maskc.backends.armv7m.schedule import _allocator
 from maskc.backends.armv7m.schedule.costs import packed_costs
 from maskc.backends.armv7m.schedule.live_ranges import LiveRange, ScheduledOp
 from maskc.backends.armv7m.target import Target, cannot_harden
 from maskc.backends.plan.exposure import PUBLIC, Exposure
+from maskc.core.algebra.gf2 import set_bits, union
 
 _MOST_LOW_PRICE = 12  # in the units of machine.h
 
@@ -35,7 +36,7 @@ def allocate(
     if not ops:
         return [], []
     choices = [target.encodings(op.instruction) for op in ops]
-    cells = cells_in(union(each.effect.dirties for options in choices for each in options))
+    cells = list(set_bits(union(each.effect.dirties for options in choices for each in options)))
     answer = _allocator.allocate(_pack(ops, choices, target, registers, cells, width))
     if not answer:
         raise cannot_harden(target.model, "no clearing instructions part two values that must not meet")
@@ -51,8 +52,8 @@ def allocate(
             clears = []
     if not target.model.has_transitions:
         return done, []
-    left, public = ([REGISTERS[number] for number in cells_in(each)] for each in (stale, plain))
-    mask = sum(1 << cells[number] for number in cells_in(dirty))
+    left, public = ([REGISTERS[number] for number in set_bits(each)] for each in (stale, plain))
+    mask = sum(1 << cells[number] for number in set_bits(dirty))
     return done, target.clears.scrub(left if left or public or not mask else registers[:1], public, mask)
 
 

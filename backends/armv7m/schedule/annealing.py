@@ -14,7 +14,7 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from maskc.backends.armv7m.clears import Clears
-from maskc.backends.armv7m.feeds import InstructionEncoding, Slot, cells_in, renumbered, union
+from maskc.backends.armv7m.feeds import InstructionEncoding, Slot, renumbered
 from maskc.backends.armv7m.instructions import (
     Form,
     Instruction,
@@ -28,6 +28,7 @@ from maskc.backends.armv7m.schedule import _annealer
 from maskc.backends.armv7m.schedule.costs import packed_costs
 from maskc.backends.armv7m.schedule.live_ranges import fetching
 from maskc.backends.armv7m.target import Target
+from maskc.core.algebra.gf2 import set_bits, union
 from maskc.core.support.cache import memoized
 
 _FORMS = [Form.ALU, Form.LOOKUP, Form.LOAD, Form.STORE, Form.RELOAD, Form.SPILL]
@@ -156,7 +157,7 @@ def _pack(
             encoding_of(_final(i)),
             partners.get(position, -1),
         ]
-    cells = cells_in(union(each.effect.dirties for each in encodings))[:_CELLS]
+    cells = list(set_bits(union(each.effect.dirties for each in encodings)))[:_CELLS]
     header = [registers, steps, hardened and not cooling.rough, model.register_overwrite, *cooling]
     header += [
         len(encodings),

@@ -14,7 +14,7 @@ from xdsl.rewriter import Rewriter
 from maskc.compiler.dialects import gadget
 from maskc.compiler.dialects.circuit import FuncOp, LoopOp, PlainOp, SecretType, kernel_of
 from maskc.compiler.dialects.conversion import Conversion
-from maskc.compiler.dialects.leaves import is_secret, location_of, scalar_of
+from maskc.compiler.dialects.leaves import array_type, is_secret, length_of, location_of, scalar_of
 from maskc.compiler.dialects.sites import result_sites
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.builder import Builder, outputs_of, replay
@@ -111,4 +111,5 @@ def _meet_declared_secrecy(kernel: FuncOp) -> None:
             site.interpose(*gadget.unmask(value, kernel.location))
         if isinstance(loop := site.op.parent_op(), LoopOp):
             for result in collections[loop][site.index - loop.carry_count]:
-                Rewriter.replace_value_with_new_type(result, site.value.type)
+                type, length = site.value.type, length_of(result)
+                Rewriter.replace_value_with_new_type(result, array_type(type, length) if length else type)

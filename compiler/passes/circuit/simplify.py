@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, SSAValue
 from xdsl.passes import ModulePass
 
+from maskc.compiler.dialects.arrays import ArrayOp, GetOp, TableOp, origin_of
 from maskc.compiler.dialects.circuit import PlainOp, WithBody, plain_op
 from maskc.compiler.dialects.leaves import constant_of, is_secret, location_of, scalar_of
 from maskc.core.algebra.operations import Kind, Operation
@@ -35,7 +36,7 @@ class Simplify(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for block in [inner.body for inner in op.walk() if isinstance(inner, WithBody)]:
-            for step in (self._fold, self._fuse, self._fold):
+            for step in (_merge_gets, self._fold, self._fuse, self._fold):
                 step(block)
                 _drop_unused(block)
 
@@ -103,8 +104,23 @@ def _plain_ops(block: Block) -> list[PlainOp]:
     return [op for op in block.ops if isinstance(op, PlainOp)]
 
 
+def _merge_gets(block: Block) -> None:
+    """Makes one value of each element that is read, and a constant of a table's."""
+    seen: dict[tuple[SSAValue, int], SSAValue] = {}
+    tables = {op.result: op.values for op in block.ops if isinstance(op, TableOp)}
+    for op in [op for op in block.ops if isinstance(op, GetOp)]:
+        array, indices = origin_of(op.array)
+        element = array, indices[op.index]
+        if element not in seen and isinstance(table := array.owner, TableOp):
+            operation = Operation(Kind.CONSTANT, scalar_of(array.type), tables[table.result][element[1]])
+            block.insert_op_before(constant := plain_op(operation, [], False, op.location), op)
+            seen[element] = constant.result
+        if seen.setdefault(element, op.result) is not op.result:
+            op.result.replace_all_uses_with(seen[element])
+
+
 def _drop_unused(block: Block) -> None:
-    for op in reversed(_plain_ops(block)):
+    for op in reversed([op for op in block.ops if isinstance(op, PlainOp | ArrayOp)]):
         if op.result.first_use is None:
             block.erase_op(op)
 

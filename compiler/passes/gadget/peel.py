@@ -69,7 +69,13 @@ class PeelFunctions(ModulePass):
             *ops, _ = loop.body.ops
             called = {inner.symbol for inner in ops if isinstance(inner, CallOp)}
             is_short = loop.trip_count <= _MOST_TRIPS and not any(inner.regions for inner in ops)
-            if is_short and called and called <= cores and affords(ops, loop.trip_count):
+            if (
+                is_short
+                and not loop.has_arrays
+                and called
+                and called <= cores
+                and affords(ops, loop.trip_count)
+            ):
                 _unroll(loop)
 
     def _is_wide(self, function: FuncOp) -> bool:

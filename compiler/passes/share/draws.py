@@ -25,31 +25,14 @@ _WORDS_A_STREAM = 8  # that a draw should take at least, since each stream is a 
 _NEAR_POOL = 576  # with more, one instruction may not reach all of the frame; with less, calls add up
 
 
-class RandomCounts:
-    """How many random words each op of a module uses."""
+class StreamCounts:
+    """How many words the ops of a module take from each stream.
+
+    Streams are in the order of their first use. The proof tells the pools apart by that order.
+    """
 
     def __init__(self, module: ModuleOp) -> None:
         self.functions = functions_of(module)
-        self._of_block: dict[Block, int] = {}
-
-    def of_block(self, block: Block) -> int:
-        if block not in self._of_block:
-            self._of_block[block] = sum(map(self.of, block.ops))
-        return self._of_block[block]
-
-    def of(self, op: Op) -> int:
-        if isinstance(op, LoopOp):
-            return op.trip_count * self.of_block(op.body)
-        if isinstance(op, CallOp):
-            return self.of_block(self.functions[op.symbol].body)
-        return scalar_of(op.result.type).words if isinstance(op, RandomOp) else 0
-
-
-class StreamCounts:
-    """Likewise by stream, in the order of their first use. The proof tells the pools apart by that order."""
-
-    def __init__(self, module: ModuleOp) -> None:
-        self._functions = functions_of(module)
         self._of_block: dict[Block, Counter[Stream]] = {}
 
     def of_block(self, block: Block) -> Counter[Stream]:
@@ -60,13 +43,18 @@ class StreamCounts:
     def of(self, ops: Iterable[Op]) -> Counter[Stream]:
         words: Counter[Stream] = Counter()
         for op in ops:
-            if isinstance(op, RandomOp):
-                words[op.stream] += scalar_of(op.result.type).words
-            elif isinstance(op, LoopOp):
+            if isinstance(op, LoopOp):
                 words.update({stream: op.trip_count * n for stream, n in self.of_block(op.body).items()})
             elif isinstance(op, CallOp):
-                words.update(self.of_block(self._functions[op.symbol].body))
+                words.update(self.of_block(self.functions[op.symbol].body))
+            else:
+                self.count(op, words)
         return words
+
+    def count(self, op: Op, words: Counter[Stream]) -> None:
+        """Adds those of an op that is no call and no loop."""
+        if isinstance(op, RandomOp):
+            words[op.stream] += scalar_of(op.result.type).words
 
 
 class _Sizes(NamedTuple):
@@ -87,20 +75,13 @@ class PlaceDraws(ModulePass):
     name = "place-draws"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        counts = RandomCounts(op)
+        counts, body = StreamCounts(op), kernel_of(op).body
         # Cutting straight-line code costs spills, so the pool grows to hold a function of it whole,
         # or else in a few even parts.
-        straight = [counts.of_block(f.body) for f in counts.functions.values() if _is_straight(f)]
+        straight = [counts.of_block(f.body).total() for f in counts.functions.values() if _is_straight(f)]
         parts = (ceil(count / ceil(count / _NEAR_POOL)) for count in straight if 0 < count <= _LARGEST_POOL)
-        streams, body = StreamCounts(op), kernel_of(op).body
-        least = max(_SMALLEST_DRAW, _WORDS_A_STREAM * len(streams.of_block(body)))
-        _place(
-            body,
-            counts,
-            streams,
-            _Sizes(least, max([_SMALLEST_POOL, min(least, _LARGEST_POOL), *parts])),
-            set(),
-        )
+        least = max(_SMALLEST_DRAW, _WORDS_A_STREAM * len(counts.of_block(body)))
+        _place(body, counts, _Sizes(least, max([_SMALLEST_POOL, min(least, _LARGEST_POOL), *parts])), set())
 
 
 def _is_straight(function: FuncOp) -> bool:
@@ -115,9 +96,7 @@ def _draws_for_itself(op: CallOp | LoopOp, needed: int, sizes: _Sizes) -> bool:
     return needed > sizes.most // 2
 
 
-def _place(
-    block: Block, counts: RandomCounts, streams: StreamCounts, sizes: _Sizes, done: set[Block]
-) -> None:
+def _place(block: Block, counts: StreamCounts, sizes: _Sizes, done: set[Block]) -> None:
     if block in done:
         return
     done.add(block)
@@ -125,10 +104,10 @@ def _place(
     served: dict[Op, list[Op]] = defaultdict(list)  # the ops that use them
     current: Op | None = None
     for piece in _pieces(block):
-        first, needed = piece[0], sum(map(counts.of, piece))
+        first, needed = piece[0], counts.of(piece).total()
         if isinstance(first, CallOp | LoopOp) and _draws_for_itself(first, needed, sizes):
             body = first.body if isinstance(first, LoopOp) else counts.functions[first.symbol].body
-            _place(body, counts, streams, sizes, done)
+            _place(body, counts, sizes, done)
             current = None
         elif current and draws[current] + needed <= sizes.most:
             draws[current] += needed
@@ -137,7 +116,7 @@ def _place(
         if current:
             served[current] += piece
     for op, users in served.items():
-        for stream, words in streams.of(users).items():
+        for stream, words in counts.of(users).items():
             numbers = {"words": words, **stream._asdict()}
             attributes = {name: integer(number) for name, number in numbers.items() if number}
             block.insert_op_before(DrawOp.create(attributes=attributes), op)

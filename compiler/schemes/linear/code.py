@@ -38,6 +38,7 @@ _OPENED = "it is a share-wise map, then a free-SNI refresh of Boolean shares (do
 
 class CodeBased(ResharingScheme):
     name = "code"
+    takes_arrays = False
     orders = range(1, 9)
     numeric_keys = ("k", "m", "n", "H")
     choices = {"check": ("0", "1")}  # noqa: RUF012

@@ -31,6 +31,7 @@ class _Lanes(Shamir):
     """Sharings of one number of secrets."""
 
     name = "packed-shamir"
+    takes_arrays = False
     numeric_keys = ("width", "points")
     choices = {}  # noqa: RUF012
 

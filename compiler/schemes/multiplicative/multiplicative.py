@@ -62,6 +62,7 @@ def power(operation: Operation, builder: Builder, x: Shares) -> Shares:
 
 class Multiplicative(BooleanScheme):
     name = "multiplicative"
+    takes_arrays = False
     orders = range(1, 11)
     native_jobs = frozenset(Job)
 

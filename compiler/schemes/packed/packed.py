@@ -82,6 +82,7 @@ def _packing(field: Field, order: int, lanes: int) -> Encoding:
 
 class Packed(BooleanScheme):
     name = "packed"
+    takes_arrays = False
     orders = range(1, 9)
     numeric_keys = ("width",)
     choices = {"probe": ("word", "element")}  # noqa: RUF012

@@ -7,6 +7,7 @@ order, so the context is a queue. A function is split once for each pattern of o
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from enum import IntEnum
@@ -29,7 +30,8 @@ from maskc.compiler.dialects.circuit import (
     plain_op,
 )
 from maskc.compiler.dialects.leaves import Leaf, constant_of, is_secret, scalar_of
-from maskc.compiler.passes.share.draws import RandomCounts
+from maskc.compiler.dialects.share import Stream
+from maskc.compiler.passes.share.draws import StreamCounts
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U32
 from maskc.core.interface import CONTEXT, Buffer, Direction, Purpose, Shape
@@ -50,13 +52,12 @@ _Times = dict[SSAValue, Time]
 _Pattern = tuple[str, tuple[Time, ...]]  # a function, and the times of its arguments
 
 
-class ContextCounts(RandomCounts):
-    """How many words of the context each op of a module keeps or fetches."""
+class ContextCounts(StreamCounts):
+    """How many words of the context the ops of a module keep or fetch, all as one stream."""
 
-    def of(self, op: Op) -> int:
+    def count(self, op: Op, words: Counter[Stream]) -> None:
         if isinstance(op, KeepOp | FetchOp):
-            return scalar_of((op.operands or op.results)[0].type).words
-        return super().of(op) if isinstance(op, CallOp | LoopOp) else 0
+            words[Stream()] += scalar_of((op.operands or op.results)[0].type).words
 
 
 def split_phases(module: ModuleOp) -> list[ModuleOp]:
@@ -88,7 +89,7 @@ def split_phases(module: ModuleOp) -> list[ModuleOp]:
     if purpose is not Purpose.EXPORT:
         kernels[0].make_kernel(purpose, kernel.buffers)
         return [ahead]
-    words = ContextCounts(ahead).of_block(blocks[Time.AHEAD])
+    words = ContextCounts(ahead).of_block(blocks[Time.AHEAD]).total()
     context = Buffer(CONTEXT, Shape(U32, (max(1, words),)), 1, Direction.OUT)
     stored, arriving = ([b for b in parameters if b.direction is d] for d in (Direction.INOUT, Direction.IN))
     kernels[0].make_kernel(Purpose.PRECOMPUTE, [context, *stored])

@@ -60,7 +60,7 @@ class PackWords(ModulePass):
 
     def _pack_loops(self, block: Block, functions: dict[str, FuncOp]) -> None:
         for loop in [op for op in block.ops if isinstance(op, LoopOp)]:
-            if loop.carry_count or not self._pack_loop(loop, functions):
+            if loop.carry_count or loop.has_arrays or not self._pack_loop(loop, functions):
                 self._pack_loops(loop.body, functions)
 
     def _pack_loop(self, loop: LoopOp, functions: dict[str, FuncOp]) -> bool:
