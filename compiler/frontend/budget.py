@@ -1,7 +1,11 @@
 """Counts the work and the depth of an unrolling, so that a program past a limit is refused promptly.
 
 A step is about the time it takes to evaluate one name or number. Whatever takes longer is charged more.
+One limit is on the steps that are taken. Another adds those that routines save, and so bounds what runs.
 """
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from maskc.core.support import limits
 from maskc.core.support.errors import Location, SourceError
@@ -14,13 +18,27 @@ _COPIES_IN_A_STEP = 64
 class Budget:
     def __init__(self) -> None:
         self._steps_left = limits.UNROLLED_STEPS
+        self._other_steps_left = limits.UNROLLED_STEPS  # those for trials, or during one the export's own
+        self._in_trial = False
         self._incidental = 0
+        self._saved = 0
         self.depth_left = limits.NESTING
+        self.least_depth_left = limits.NESTING
+
+    @property
+    def steps(self) -> int:
+        """All that were taken, in trials too."""
+        return 2 * limits.UNROLLED_STEPS - self._steps_left - self._other_steps_left
+
+    @property
+    def run_steps(self) -> int:
+        """What would have been taken with everything unrolled."""
+        return self.steps + self._saved
 
     @property
     def sure_steps(self) -> int:
         """What has been spent that the same code, on the same shapes, would spend for any values."""
-        return limits.UNROLLED_STEPS - self._steps_left - self._incidental
+        return self.steps - self._incidental
 
     def spend(self, steps: int, at: Location, incidental: int = 0) -> None:
         """`incidental` of them depend on values: a shift by zero, say, would cost nothing."""
@@ -29,12 +47,45 @@ class Budget:
         if self._steps_left < 0:
             raise _overrun(at)
 
+    def doubt(self, sure_steps: int) -> None:
+        """What was spent since there were `sure_steps` may not be needed another time."""
+        self._incidental = self.steps - sure_steps
+
+    def save(self, steps: int, at: Location) -> None:
+        """Counts steps that a routine stands for."""
+        self.require_run(steps, at)
+        self._saved += steps
+
     def allows(self, steps: int) -> bool:
         return steps <= self._steps_left
 
     def require(self, steps: int, at: Location) -> None:
         if steps > self._steps_left:
             raise _overrun(at)
+
+    def require_run(self, steps: int, at: Location) -> None:
+        if self.run_steps + steps > limits.RUN_STEPS:
+            raise SourceError(
+                at, f"one call of this export runs past the limit of {limits.RUN_STEPS:,} steps"
+            )
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """For work that may be thrown away. It has steps of its own, and may end in an exception."""
+        was_in_trial, depth_left = self._in_trial, self.depth_left
+        run_steps, sure_steps = self.run_steps, self.sure_steps
+        self._switch(in_trial=True)
+        try:
+            yield
+        finally:
+            self._switch(was_in_trial)
+            self.depth_left, self._saved = depth_left, run_steps - self.steps
+            self.doubt(sure_steps)
+
+    def _switch(self, in_trial: bool) -> None:
+        if in_trial != self._in_trial:
+            self._steps_left, self._other_steps_left = self._other_steps_left, self._steps_left
+            self._in_trial = in_trial
 
     def copy(self, elements: int, at: Location) -> None:
         if elements >= _COPIES_IN_A_STEP:
@@ -46,10 +97,12 @@ class Budget:
         self.depth_left -= 1
         if self._steps_left < 0:
             raise _overrun(at)
-        if self.depth_left < 0:
-            raise SourceError(
-                at, f"expressions, blocks and calls nest deeper than the limit of {limits.NESTING}"
-            )
+        if self.depth_left < self.least_depth_left:
+            if self.depth_left < 0:
+                raise SourceError(
+                    at, f"expressions, blocks and calls nest deeper than the limit of {limits.NESTING}"
+                )
+            self.least_depth_left = self.depth_left
 
     def ascend(self) -> None:
         self.depth_left += 1

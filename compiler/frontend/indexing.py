@@ -1,5 +1,6 @@
 """Parts of arrays: elements and slices at known places, and table look-ups at a run-time index."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from maskc.compiler.frontend.operators import Operators
@@ -56,7 +57,7 @@ def look_up(operators: Operators, table: ArrayView, index: Node, at: Location) -
     steps = 2 * row.count + table.type.count // 32
     operators.budget.spend(steps, at, incidental=steps)  # a constant index would cost nothing
     entries = [e.constant for e in table.whole[table.span] if isinstance(e, Node) and e.constant is not None]
-    first = _first_index(table) if len(entries) < table.type.count else None
+    first = _first_index(table.whole[table.span]) if len(entries) < table.type.count else None
     if len(entries) < table.type.count and not first:
         raise not_known(index, "an index into anything but a constant table", at)
     if index.possible >= table.type.dimensions[0]:
@@ -69,11 +70,15 @@ def look_up(operators: Operators, table: ArrayView, index: Node, at: Location) -
     return ArrayView(row, [operators.recorder.apply(operation, (index,), at) for operation in look_ups])
 
 
-def _first_index(table: ArrayView) -> Node | None:
-    """`i`, if the table is the row `T[i]` of a constant one."""
+def is_table_row(entries: Sequence[Element]) -> bool:
+    """If so it may be indexed at run time, for which the look-ups that made it must stay in sight."""
+    return len(entries) > 1 and _first_index(entries) is not None
+
+
+def _first_index(entries: Sequence[Element]) -> Node | None:
+    """`i`, if these are the row `T[i]` of a constant table."""
     indices = {
-        entry.operands[0] if isinstance(entry, Node) and _table_of(entry) else None
-        for entry in table.whole[table.span]
+        entry.operands[0] if isinstance(entry, Node) and _table_of(entry) else None for entry in entries
     }
     return indices.pop() if len(indices) == 1 else None
 

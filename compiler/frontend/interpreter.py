@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from maskc.compiler.frontend.program import Parameter, Program
-from maskc.compiler.frontend.trace import Node, nodes_of
+from maskc.compiler.frontend.trace import Invocation, LoopBody, Node, Result, Trace, nodes_of
 from maskc.core.support.errors import MaskcError
 
 
@@ -20,15 +20,40 @@ def interpret(program: Program, function: str, arguments: Mapping[str, bytes]) -
         for parameter in signature.parameters
         for value in _elements(parameter, arguments[parameter.name])
     ]
+    outputs = zip(trace.outputs, run_trace(trace, inputs), strict=True)
+    return b"".join(value.to_bytes(node.type.size, "little") for node, value in outputs)
+
+
+def run_trace(trace: Trace, inputs: list[int]) -> list[int]:
     values = dict(zip(trace.inputs, inputs, strict=True))
+    results: list[int] = []  # of the latest invocation
 
     def value_of(node: Node) -> int:
         return values[node] if node.constant is None else node.constant
 
     for node in nodes_of(trace.items):
-        assert node.operation is not None
-        values[node] = node.operation.evaluate(*map(value_of, node.operands))
-    return b"".join(value_of(node).to_bytes(node.type.size, "little") for node in trace.outputs)
+        if node.operation:
+            values[node] = node.operation.evaluate(*map(value_of, node.operands))
+        elif isinstance(node, Result):
+            values[node] = results[node.position]
+        else:
+            assert isinstance(node, Invocation)
+            routine, operands = node.routine, list(map(value_of, node.operands))
+            results = (
+                _repeat(routine, operands) if isinstance(routine, LoopBody) else run_trace(routine, operands)
+            )
+    return list(map(value_of, trace.outputs))
+
+
+def _repeat(body: LoopBody, operands: list[int]) -> list[int]:
+    carried, invariants = operands[: body.carries], operands[body.carries : body.first_stream]
+    collections: list[list[int]] = [[] for _ in body.outputs[body.carries :]]
+    for turn in range(body.trips):
+        outputs = run_trace(body, carried + invariants + operands[body.first_stream + turn :: body.trips])
+        carried = outputs[: body.carries]
+        for collection, value in zip(collections, outputs[body.carries :], strict=True):
+            collection.append(value)
+    return carried + [value for collection in collections for value in collection]
 
 
 def _elements(parameter: Parameter, data: bytes) -> list[int]:

@@ -8,68 +8,124 @@ Other tables are left to compiler/tables/, or refused with their line if the ind
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 
 from maskc.compiler.frontend import adder
-from maskc.compiler.frontend.trace import CallScope, Item, LoopScope, Node, Recorder, Trace
+from maskc.compiler.frontend.inlining import copies_of
+from maskc.compiler.frontend.rewriting import Parts, Rewriter
+from maskc.compiler.frontend.trace import (
+    CallScope,
+    Invocation,
+    Item,
+    LoopScope,
+    Node,
+    Result,
+    Routine,
+    Trace,
+    nodes_of,
+)
 from maskc.compiler.tables.layers import is_secret_look_up
 from maskc.core.algebra.operations import Kind, Operation, apply_linear
 from maskc.core.algebra.scalars import U8, U32, U64, Scalar
 from maskc.core.builder import Builder, Value, outputs_of, replay
 from maskc.core.netlist import Wire
 from maskc.core.rewrites import Rewrite, RewriteLog
-from maskc.core.support.errors import SourceError
+from maskc.core.support.errors import Location, SourceError
 from maskc.core.support.limits import TABLE_INDEX_BITS
+
+_MOST_EXPANDED_ADDERS = 400  # more than these are calls from the start, even where an operand is constant
+_SMALLEST_ADDER_ROUTINE = 16  # in operations
 
 
 def legalize(trace: Trace, log: RewriteLog) -> Trace:
-    legalizer = _Legalizer(log)
-    inputs = [limb for node in trace.inputs for limb in legalizer.input(node)]
-    items = legalizer.items(trace.items)
-    return Trace(inputs, items, [limb for node in trace.outputs for limb in legalizer.limbs(node)])
+    copies, expanded = copies_of(trace)
+    adders = sum(count * sum(map(_needs_adder, nodes_of(each.items))) for each, count in copies.items())
+    return _Legalizer(log, expanded, expands_adders=adders <= _MOST_EXPANDED_ADDERS).rewrite(trace)
 
 
-class _Legalizer:
-    def __init__(self, log: RewriteLog) -> None:
-        self._log = log
-        self._recorder = Recorder()
-        self._limbs: dict[Node, list[Node]] = {}
+class _Legalizer(Rewriter):
+    def __init__(self, log: RewriteLog, expanded: set[Routine], expands_adders: bool) -> None:
+        super().__init__()
+        self._log, self._expanded, self._expands_adders = log, expanded, expands_adders
+        self._limbs: dict[Node, Parts] = {}  # of the trace or the routine being read
+        self._adders: dict[object, Routine] = {}
 
-    def input(self, node: Node) -> list[Node]:
-        self._limbs[node] = [
-            Node(type, node.secret, type.mask, at=node.at) for type in _limb_types(node.type)
+    def width(self, node: Node) -> int:
+        return len(_limb_types(node.type))
+
+    def rewrite(self, trace: Trace) -> Trace:
+        inputs = [
+            [Node(type, node.secret, type.mask, at=node.at) for type in _limb_types(node.type)]
+            for node in trace.inputs
         ]
-        return self._limbs[node]
+        items, outputs = self._copy(trace, inputs)
+        return Trace(list(chain(*inputs)), items, list(chain(*outputs)))
 
-    def limbs(self, node: Node) -> list[Node]:
+    def _copy(self, trace: Trace, inputs: list[Parts]) -> tuple[list[Item], list[Parts]]:
+        outer, self._limbs = self._limbs, dict(zip(trace.inputs, inputs, strict=True))
+        with self.recorder.into([]):
+            copy = self._items(trace.items), list(map(self._limbs_of, trace.outputs))
+        self._limbs = outer
+        return copy
+
+    def _limbs_of(self, node: Node) -> Parts:
         if node.constant is None:
             return self._limbs[node]
         types = enumerate(_limb_types(node.type))
-        return [self._recorder.constant(type, node.constant >> 32 * i & type.mask) for i, type in types]
+        return [self.recorder.constant(type, node.constant >> 32 * i & type.mask) for i, type in types]
 
-    def items(self, items: list[Item]) -> list[Item]:
+    def _items(self, items: list[Item]) -> list[Item]:
         result: list[Item] = []
+        results: list[Parts] = []  # of the latest invocation
         for item in items:
+            self.recorder.items = result
             if isinstance(item, CallScope):
-                result.append(CallScope(item.name, item.at, self.items(item.items)))
+                result.append(CallScope(item.name, item.at, self._items(item.items)))
             elif isinstance(item, LoopScope):
-                result.append(LoopScope(item.at, [self.items(iteration) for iteration in item.iterations]))
+                result.append(LoopScope(item.at, [self._items(iteration) for iteration in item.iterations]))
+            elif isinstance(item, Result):
+                self._limbs[item] = results[item.position]
+            elif isinstance(item, Invocation):
+                results = self._invocation(item)
             else:
-                self._recorder.items = result
                 self._limbs[item] = self._node(item)
         return result
+
+    def _invocation(self, node: Invocation) -> list[Parts]:
+        operands = list(map(self._limbs_of, node.operands))
+        if node.routine not in self._expanded:
+            return self.invoke(node, operands)
+        assert node.at is not None
+        items, outputs = self._copy(node.routine, operands)
+        self.recorder.items.append(CallScope(node.routine.name, node.at, items))
+        return outputs
+
+    def _sum(self, operation: Operation, bounds: tuple[int, ...], operands: Parts, at: Location) -> Parts:
+        """As a call, so that all alike sums can share one function."""
+        name, rewrite = operation.kind.value, _adder(operation, bounds)
+        items: list[Item] = []
+        if self._expands_adders or len(rewrite.after.wires) < _SMALLEST_ADDER_ROUTINE:
+            self.recorder.items.append(CallScope(name, at, items))
+            with self.recorder.into(items):
+                return self._replay(rewrite, operands, at)
+        key = operation, bounds, *(operand.secret for operand in operands)
+        if key not in self._adders:
+            inputs = [Node(operand.type, operand.secret, operand.type.mask) for operand in operands]
+            with self.recorder.into(items):
+                self._adders[key] = Routine(inputs, items, self._replay(rewrite, inputs, at), name, at)
+        return self.recorder.call(self._adders[key], operands, at)
 
     def _node(self, node: Node) -> list[Node]:
         operation, at = node.operation, node.at
         assert operation is not None and at is not None
-        operands = [limb for operand in node.operands for limb in self.limbs(operand)]
+        operands = [limb for operand in node.operands for limb in self._limbs_of(operand)]
         types = tuple(operand.type for operand in node.operands)
         possible = tuple(operand.possible for operand in node.operands)
-        if node.secret and operation.kind in (Kind.ADD, Kind.SUB):
-            rewrite = _adder(operation, adder.operand_bounds(operation.kind, node.type, possible))
-            # As a call, so that all alike sums can share one function.
-            self._recorder.items.append(scope := CallScope(operation.kind.value, at, []))
-            self._recorder.items = scope.items
-        elif is_secret_look_up(node) and _is_affine(operation.table, possible[0]):
+        if _needs_adder(node):
+            return self._sum(
+                operation, adder.operand_bounds(operation.kind, node.type, possible), operands, at
+            )
+        if is_secret_look_up(node) and _is_affine(operation.table, possible[0]):
             rewrite = _rewrite(operation, types, possible, affine=True)
         elif is_secret_look_up(node) and (bits := possible[0].bit_count()) > TABLE_INDEX_BITS:
             limit = f"a secret index has at most {TABLE_INDEX_BITS} bits unless the table is affine"
@@ -85,14 +141,21 @@ class _Legalizer:
                 operation, types, possible if operation.kind is Kind.LOOKUP else None, affine=False
             )
         else:
-            return [self._recorder.apply(operation, tuple(operands), at)]
+            return [self.recorder.apply(operation, tuple(operands), at)]
+        return self._replay(rewrite, operands, at)
+
+    def _replay(self, rewrite: Rewrite, operands: Parts, at: Location) -> Parts:
         self._log.setdefault(rewrite, at)
 
         def make(position: int, wire: Wire, arguments: list[Node]) -> Node:
             assert wire.operation is not None
-            return self._recorder.apply(wire.operation, tuple(arguments), at)
+            return self.recorder.apply(wire.operation, tuple(arguments), at)
 
         return outputs_of(rewrite.after, replay(rewrite.after, operands, make))
+
+
+def _needs_adder(node: Node) -> bool:
+    return node.secret and node.operation is not None and node.operation.kind in (Kind.ADD, Kind.SUB)
 
 
 def _limb_types(type: Scalar) -> list[Scalar]:

@@ -7,8 +7,9 @@ one rule in all of them: made in the turn, made a fixed number of turns earlier,
 import heapq
 from dataclasses import dataclass
 from itertools import accumulate, groupby
+from weakref import WeakKeyDictionary
 
-from maskc.compiler.frontend.trace import LoopScope, Node, nodes_of
+from maskc.compiler.frontend.trace import Invocation, LoopScope, Node, Result, Routine, nodes_of
 from maskc.core.algebra.operations import Kind
 from maskc.core.algebra.scalars import Field
 
@@ -16,6 +17,7 @@ _LONGEST_PERIOD = 64  # a rotation by the loop index repeats after 32 or 64 iter
 _FURTHEST_CARRY = 32
 _LIGHTEST_TURN = 12  # below this the loop's own upkeep would cost more than its body
 _LEAST_SAVING = 64
+_WEIGHTS: WeakKeyDictionary[Routine, int] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ class Stretch:
 
 def weight(node: Node) -> int:
     """A rough size of a node's code, in plain operations."""
-    assert node.operation is not None
+    if node.operation is None:
+        return routine_weight(node.routine) if isinstance(node, Invocation) else 0
     if node.operation.is_affine([operand.secret for operand in node.operands]):
         return 1
     if node.operation.kind is Kind.POW:
@@ -51,7 +54,13 @@ def weight(node: Node) -> int:
     return 24 if isinstance(node.type, Field) else 8
 
 
-def find_runs(loop: LoopScope) -> list[Stretch]:
+def routine_weight(routine: Routine) -> int:
+    if routine not in _WEIGHTS:
+        _WEIGHTS[routine] = max(_LIGHTEST_TURN, sum(map(weight, nodes_of(routine.items))))
+    return _WEIGHTS[routine]
+
+
+def find_stretches(loop: LoopScope) -> list[Stretch]:
     """Disjoint runs in order, chosen greedily by the code that each saves."""
     iterations = [list(nodes_of(iteration)) for iteration in loop.iterations]
     before = [0, *accumulate(sum(map(weight, nodes)) for nodes in iterations)]
@@ -71,14 +80,14 @@ def find_runs(loop: LoopScope) -> list[Stretch]:
     if before[-1] >= _LEAST_SAVING:
         shapes = _shapes(iterations)
         for period in range(1, min(_LONGEST_PERIOD, len(shapes) // 2) + 1):
-            for start, stop in _stretches([a == b for a, b in zip(shapes, shapes[period:], strict=False)]):
+            for start, stop in _true_spans([a == b for a, b in zip(shapes, shapes[period:], strict=False)]):
                 offer(start, stop + period, period, trims=2)
 
     free, runs = [True] * len(iterations), []
     while queue:
         _, period, start, stop, trims, run = heapq.heappop(queue)
         if not all(free[start:stop]):
-            for first, last in _stretches(free[start:stop]):
+            for first, last in _true_spans(free[start:stop]):
                 offer(start + first, start + last, period, trims)
         elif run:
             runs.append(run)
@@ -96,13 +105,26 @@ def _shapes(iterations: list[list[Node]]) -> list[int]:
     """Equal numbers for iterations that run the same operations on the same kinds of operand."""
     numbers: dict[object, int] = {}
     keys = (
-        tuple((node.operation, node.at, *((o.type, o.secret) for o in node.operands)) for node in nodes)
+        tuple(
+            (
+                node.operation or _opaque(node),
+                node.secret,
+                node.at,
+                *((o.type, o.secret) for o in node.operands),
+            )
+            for node in nodes
+        )
         for nodes in iterations
     )
     return [numbers.setdefault(key, len(numbers)) for key in keys]
 
 
-def _stretches(flags: list[bool]) -> list[tuple[int, int]]:
+def _opaque(node: Node) -> Routine | int:
+    assert isinstance(node, Invocation | Result)
+    return node.routine if isinstance(node, Invocation) else node.position
+
+
+def _true_spans(flags: list[bool]) -> list[tuple[int, int]]:
     result, start = [], 0
     for flag, group in groupby(flags):
         stop = start + len(list(group))

@@ -135,17 +135,29 @@ class Program:
         return replace(at, text=self._lines[at.file][at.line - 1])
 
     def trace(self, name: str) -> Trace:
-        """Checks an export and unrolls it."""
+        """Checks an export, and unrolls what is small in it."""
         if name not in self._traces:
-            self._traces[name] = self.unroll(name)
+            unroller = Unroller(self._declarations, makes_routines=True)
+            try:
+                self._traces[name] = self._run(name, unroller)
+            except SourceError as error:
+                # Less is known of what a routine returns, so the whole unrolling has the last word.
+                if not unroller.has_routines or unroller.budget.run_steps > 2 * limits.UNROLLED_STEPS:
+                    raise
+                try:
+                    self._traces[name] = self.unroll(name)
+                except SourceError:
+                    raise error from None
         return self._traces[name]
 
     def unroll(self, name: str, watcher: Watcher | None = None) -> Trace:
-        """A new trace, whose named values are shown to `watcher` as they arise."""
+        """A new trace without routines, whose named values are shown to `watcher` as they arise."""
+        return self._run(name, Unroller(self._declarations, watcher))
+
+    def _run(self, name: str, unroller: Unroller) -> Trace:
         signature = self.signature(name)
         function = self._declarations[signature.name]
         assert isinstance(function, syntax.Function)
-        unroller = Unroller(self._declarations, watcher)
         inputs: list[Node] = []
         arguments: list[tuple[Value, Location]] = []
         for parameter, slot in zip(signature.parameters, function.parameters, strict=True):

@@ -5,10 +5,21 @@ It walks backwards, so that at each loop it knows which of the loop's values are
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
-from maskc.compiler.frontend.periods import Earlier, Source, Stretch, find_runs
-from maskc.compiler.frontend.trace import CallScope, Item, LoopScope, Node, nodes_of
+from maskc.compiler.frontend.periods import Earlier, Source, Stretch, find_stretches
+from maskc.compiler.frontend.trace import (
+    CallScope,
+    Invocation,
+    Item,
+    LoopBody,
+    LoopScope,
+    Node,
+    Result,
+    Routine,
+    nodes_of,
+)
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.support.errors import Location
 
@@ -32,7 +43,8 @@ class Loop:
     body: list[Step]
     carries: list[Carry]
     streams: dict[Node, tuple[Node, ...]]  # an argument of the body, and its value in each turn
-    collected: dict[Node, tuple[Node, ...]]  # a value of the body, and the trace's node for it in each turn
+    collected: list[tuple[Node, tuple[Node | None, ...]]]  # a value of the body, and its node in each turn
+    invariants: dict[Node, Node] = field(default_factory=dict)  # the body's names for values from before
 
 
 @dataclass(eq=False)
@@ -43,14 +55,30 @@ class Call:
     results: list[Node]
 
 
-Step = Node | Loop | Call
+@dataclass(eq=False)
+class RoutineCall:
+    routine: Routine
+    at: Location | None
+    arguments: tuple[Node, ...]
+    results: dict[int, Node]  # those that are needed, by position
+
+
+Step = Node | Loop | Call | RoutineCall
 
 
 def roll(items: list[Item], needed: set[Node]) -> list[Step]:
     """The steps that compute `needed`, to which their operands are added."""
     steps: list[Step] = []
+    results_of_next: dict[int, Node] = {}  # the needed results of the invocation that comes next
     for item in reversed(items):
-        if isinstance(item, Node):
+        if isinstance(item, Result):
+            if item in needed:
+                results_of_next[item.position] = item
+        elif isinstance(item, Invocation):
+            if results_of_next:
+                steps.append(_invocation(item, results_of_next, needed))
+            results_of_next = {}
+        elif isinstance(item, Node):
             if item in needed:
                 needed.update(item.operands)
                 steps.append(item)
@@ -59,7 +87,7 @@ def roll(items: list[Item], needed: set[Node]) -> list[Step]:
                 steps.append(Call(item.name, item.at, roll(item.items, needed), results))
         else:
             stop = len(item.iterations)
-            for run in reversed(find_runs(item)):
+            for run in reversed(find_stretches(item)):
                 steps += reversed(roll(_joined(item, run.stop, stop), needed))
                 steps += _LoopMaker(run).finish(
                     _joined(item, run.start, run.start + run.period), item.at, needed
@@ -67,6 +95,51 @@ def roll(items: list[Item], needed: set[Node]) -> list[Step]:
                 stop = run.start
             steps += reversed(roll(_joined(item, 0, stop), needed))
     return steps[::-1]
+
+
+def _invocation(node: Invocation, results: dict[int, Node], needed: set[Node]) -> Step:
+    body, operands = node.routine, node.operands
+    if not isinstance(body, LoopBody):
+        needed.update(operands)
+        return RoutineCall(body, node.at, operands, results)
+    trips, first = body.trips, body.first_stream
+    carries = [
+        Carry(body.inputs[i], operands[i], body.outputs[i], results.get(i)) for i in range(body.carries)
+    ]
+    collected = []
+    for i, output in enumerate(body.outputs[body.carries :]):
+        start = body.carries + i * trips
+        if any(nodes := tuple(map(results.get, range(start, start + trips)))):
+            collected.append((output, nodes))
+    roots = [*(output for output, _ in collected), *(carry.argument for carry in carries if carry.result)]
+    live = _live(roots, nodes_of(body.items), carries)
+    while True:
+        read = {*(output for output, _ in collected), *(c.next for c in carries if c.argument in live)}
+        steps = roll(body.items, read)
+        if all(carry.argument in live for carry in carries if carry.argument in read):
+            break
+        live = _live([*live, *read], nodes_of(body.items), carries)
+    carries = [carry for carry in carries if carry.argument in live]
+    invariants = {body.inputs[i]: operands[i] for i in range(body.carries, first) if body.inputs[i] in read}
+    streams = {
+        argument: operands[first + i * trips : first + (i + 1) * trips]
+        for i, argument in enumerate(body.inputs[first:])
+        if argument in read
+    }
+    needed.update(invariants.values(), *streams.values(), (carry.initial for carry in carries))
+    return Loop(body.at, trips, steps, carries, streams, collected, invariants)
+
+
+def _live(roots: list[Node], body: Iterable[Node], carries: Iterable[Carry]) -> set[Node]:
+    """What `roots` need of a loop's body, in this turn or an earlier one."""
+    inputs = {node: node.operands for node in body}
+    inputs |= {carry.argument: (carry.next,) for carry in carries}
+    live: set[Node] = set()
+    while roots:
+        if (node := roots.pop()) not in live:
+            live.add(node)
+            roots += inputs.get(node, ())
+    return live
 
 
 def _joined(loop: LoopScope, start: int, stop: int) -> list[Item]:
@@ -99,7 +172,7 @@ class _LoopMaker:
     def finish(self, first_turn: list[Item], at: Location, needed: set[Node]) -> list[Loop]:
         collected = self._choose_results(needed)
         finals = [carry.argument for carry in self._carries.values() if carry.result]
-        live = self._live([*collected, *finals])
+        live = _live([*collected, *finals], self._body, self._carries.values())
         if not live:
             return []
         items = _copied(first_turn, dict(zip(self._turns[0], self._body, strict=True)))
@@ -111,10 +184,10 @@ class _LoopMaker:
             # An inner loop runs whole turns, so it may read arguments for results that nothing needs.
             if read & arguments <= live:
                 break
-            live = self._live([*live, *read & arguments])
+            live = _live([*live, *read & arguments], self._body, self._carries.values())
         streams = {argument: values for values, argument in self._streams.items() if argument in live}
         needed.update(read, *streams.values(), (carry.initial for carry in carries))
-        return [Loop(at, len(self._turns), body, carries, streams, collected)]
+        return [Loop(at, len(self._turns), body, carries, streams, list(collected.items()))]
 
     def _choose_results(self, needed: set[Node]) -> dict[Node, tuple[Node, ...]]:
         collected = {}
@@ -133,16 +206,6 @@ class _LoopMaker:
                 self._operand(source)
                 self._carries[source].result = nodes[-age]
         return collected
-
-    def _live(self, roots: list[Node]) -> set[Node]:
-        inputs = {node: node.operands for node in self._body}
-        inputs |= {carry.argument: (carry.next,) for carry in self._carries.values()}
-        live: set[Node] = set()
-        while roots:
-            if (node := roots.pop()) not in live:
-                live.add(node)
-                roots += inputs.get(node, ())
-        return live
 
 
 def _argument_like(node: Node) -> Node:

@@ -1,15 +1,17 @@
-"""The trace: a program's full unrolling, as scalar operations grouped by the loops and calls they ran in.
+"""The trace: a program as scalar operations, grouped by the loops and calls that they ran in.
 
 A program means its trace. The interpreter evaluates it, and the compiler folds it back into loops.
+What is small is unrolled. A larger function or loop is a `Routine`, which stands once however often it runs.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from maskc.core.algebra.operations import Kind, Operation
-from maskc.core.algebra.scalars import Scalar
+from maskc.core.algebra.scalars import U8, Scalar
 from maskc.core.support.errors import Location
 
 
@@ -24,6 +26,20 @@ class Node:
     operands: tuple[Node, ...] = field(default=(), repr=False)
     at: Location | None = None
     constant: int | None = None
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class Invocation(Node):
+    """Runs a routine on its operands. It has no value itself: its `Result`s follow it."""
+
+    routine: Routine = field(repr=False)
+
+
+@dataclass(eq=False, slots=True)
+class Result(Node):
+    """What its one operand, an `Invocation`, gives at `position`."""
+
+    position: int = 0
 
 
 @dataclass(eq=False)
@@ -42,11 +58,41 @@ class LoopScope:
 Item = Node | CallScope | LoopScope
 
 
-@dataclass
+@dataclass(eq=False)
 class Trace:
     inputs: list[Node]  # the elements of all parameters, in order
     items: list[Item]
     outputs: list[Node]
+
+
+@dataclass(eq=False)
+class Routine(Trace):
+    """A function, for one kind of arguments. Its items read nothing but its inputs and constants.
+
+    An input stands for any value of its type, secrecy and possible bits, whatever operation it names.
+    """
+
+    name: str
+    at: Location
+
+
+@dataclass(eq=False)
+class LoopBody(Routine):
+    """A routine that one invocation runs `trips` times.
+
+    Inputs: the carries, the invariants, then one value of each stream.
+    Outputs: the next carries, then what is collected.
+    Operands: the first carries, the invariants, then each stream's value in every turn.
+    Results: the last carries, then each collected value in every turn.
+    """
+
+    trips: int
+    carries: int
+    streams: int
+
+    @property
+    def first_stream(self) -> int:
+        return len(self.inputs) - self.streams
 
 
 def nodes_of(items: Iterable[Item]) -> Iterator[Node]:
@@ -60,12 +106,42 @@ def nodes_of(items: Iterable[Item]) -> Iterator[Node]:
                 yield from nodes_of(iteration)
 
 
+def routines_of(trace: Trace) -> list[Routine]:
+    """All that a trace reaches, each after those that it invokes."""
+    found: dict[Routine, None] = {}
+
+    def visit(caller: Trace) -> None:
+        for node in nodes_of(caller.items):
+            if isinstance(node, Invocation) and node.routine not in found:
+                visit(node.routine)
+                found[node.routine] = None
+
+    visit(trace)
+    return list(found)
+
+
+def free_values(items: Iterable[Item], outputs: Iterable[Node] = ()) -> list[Node]:
+    """What `items` read, or `outputs` name, that is neither made there nor constant."""
+    nodes = list(nodes_of(items))
+    used = dict.fromkeys([*(operand for node in nodes for operand in node.operands), *outputs])
+    made = set(nodes)
+    return [node for node in used if node not in made and node.constant is None]
+
+
 class Recorder:
     """Makes nodes, and appends them to the open scope. What is constant is computed at once."""
 
     def __init__(self) -> None:
         self.items: list[Item] = []
         self._constants: dict[tuple[Scalar, int], Node] = {}
+
+    @contextmanager
+    def into(self, items: list[Item]) -> Iterator[None]:
+        outer, self.items = self.items, items
+        try:
+            yield
+        finally:
+            self.items = outer
 
     def constant(self, type: Scalar, value: int) -> Node:
         """Equal constants are one node, so that nodes can be compared by identity."""
@@ -85,6 +161,42 @@ class Recorder:
         node = Node(operation.type, secret, _possible_bits(operation, operands), operation, operands, at)
         self.items.append(node)
         return node
+
+    def call(self, routine: Routine, arguments: Sequence[Node], at: Location | None) -> list[Node]:
+        """The outputs of a function. One that is an input or a constant does not go through the call."""
+        invocation = Invocation(U8, False, 0, None, tuple(arguments), at, routine=routine)
+        values = dict(zip(routine.inputs, arguments, strict=True))
+        results = []
+        for position, output in enumerate(routine.outputs):
+            if output.constant is None and output not in values:
+                values[output] = _result(invocation, position, output)
+                results.append(values[output])
+        if results:
+            self.items += [invocation, *results]
+        return [values.get(output, output) for output in routine.outputs]
+
+    def repeat(self, body: LoopBody, operands: Sequence[Node], at: Location | None) -> list[Node]:
+        """The results of a loop."""
+        invocation = Invocation(U8, False, 0, None, tuple(operands), at, routine=body)
+        like = body.inputs[: body.carries]
+        for output in body.outputs[body.carries :]:
+            like += [output] * body.trips
+        results = [_result(invocation, position, output) for position, output in enumerate(like)]
+        self.items += [invocation, *results]
+        return results
+
+    def as_secret(self, node: Node) -> Node:
+        """The same value, for a place whose type is secret."""
+        if node.secret:
+            return node
+        operands = () if node.constant is not None else (node, self.constant(node.type, 0))
+        operation = Operation(Kind.XOR, node.type) if operands else node.operation
+        self.items.append(secret := Node(node.type, True, node.possible, operation, operands, node.at))
+        return secret
+
+
+def _result(invocation: Invocation, position: int, like: Node) -> Node:
+    return Result(like.type, like.secret, like.possible, None, (invocation,), invocation.at, None, position)
 
 
 def _possible_bits(operation: Operation, operands: tuple[Node, ...]) -> int:

@@ -8,15 +8,17 @@ import operator as python
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from maskc.compiler.frontend import builtins, syntax
 from maskc.compiler.frontend.budget import CALL, TURN, Budget
 from maskc.compiler.frontend.forecast import Forecast
 from maskc.compiler.frontend.indexing import ArrayView, look_up
 from maskc.compiler.frontend.operators import Operators
-from maskc.compiler.frontend.steady import Steadiness
+from maskc.compiler.frontend.specialise import Specialiser
 from maskc.compiler.frontend.syntax import Syntax
-from maskc.compiler.frontend.trace import CallScope, Item, LoopScope, Node, Recorder
+from maskc.compiler.frontend.trace import CallScope, LoopScope, Node, Recorder
+from maskc.compiler.frontend.uniformity import Uniformity
 from maskc.compiler.frontend.values import (
     Array,
     Digits,
@@ -68,17 +70,29 @@ Watcher = Callable[[Sighting], None]
 
 class Unroller:
     def __init__(
-        self, declarations: Mapping[str, syntax.Declaration], watcher: Watcher | None = None
+        self,
+        declarations: Mapping[str, syntax.Declaration],
+        watcher: Watcher | None = None,
+        makes_routines: bool = False,
     ) -> None:
         self._watcher = watcher
         self.recorder = Recorder()
         self.budget = Budget()
         self._operators = Operators(self.recorder, self.budget)
+        self._specialiser = Specialiser(self.recorder, self.budget) if makes_routines else None
         self._declarations = declarations
         self._forecast = Forecast(declarations)
-        self._steadiness = Steadiness(declarations)
+        self._uniformity = Uniformity(declarations)
         self._globals: dict[str, Value | Type] = {}
         self._active: list[str] = []  # the calls and constants being evaluated
+
+    @property
+    def has_routines(self) -> bool:
+        return self._specialiser is not None and self._specialiser.has_routines
+
+    def _foresee(self, steps: int, at: Location) -> None:
+        """Refuses what is sure to take too many `steps` if it is all unrolled."""
+        (self.budget.require_run if self._specialiser else self.budget.require)(steps, at)
 
     @contextmanager
     def _entered(self, name: str, at: Location) -> Iterator[None]:
@@ -91,12 +105,6 @@ class Unroller:
         self.budget.ascend()
         self._active.pop()
 
-    @contextmanager
-    def _recording(self, items: list[Item]) -> Iterator[None]:
-        outer, self.recorder.items = self.recorder.items, items
-        yield
-        self.recorder.items = outer
-
     # Declarations
 
     def resolve(self, name: str, at: Location) -> Value | Type:
@@ -107,7 +115,7 @@ class Unroller:
             # A declaration is no part of the code that happens to name it first.
             callers = self._active
             self._active = [outer for outer in callers if not self._is_function(outer)]
-            with self._entered(name, at), self._recording([]):
+            with self._entered(name, at), self.recorder.into([]):
                 self._globals[name] = self._declared(name, at)
             self._active = callers
         return self._globals[name]
@@ -161,15 +169,42 @@ class Unroller:
         raise SourceError(expression.at, "expected a type")
 
     def call(self, function: syntax.Function, arguments: list[tuple[Value, Location]], at: Location) -> Value:
+        """Records the body in the open scope, as for an export."""
+        with self._entered(function.name, at):
+            return self._body(function, self._parameters(function, arguments, at))
+
+    def _scoped_call(
+        self, function: syntax.Function, arguments: list[tuple[Value, Location]], at: Location
+    ) -> Value:
+        self.budget.spend(CALL, at)
+        self._foresee(self._forecast.block(function.body, self.budget.depth_left)[0], at)
+        with self._entered(function.name, at):
+            scope = self._parameters(function, arguments, at)
+            if self._specialiser:
+                values = [variable.value for variable in scope.values()]
+                body = partial(self._body, function, scope)
+                return self._specialiser.call(function.name, values, at, self._active, body)
+            record = CallScope(function.name, at, [])
+            with self.recorder.into(record.items):
+                result = self._body(function, scope)
+        if record.items:
+            self.recorder.items.append(record)
+        return result
+
+    def _parameters(
+        self, function: syntax.Function, arguments: list[tuple[Value, Location]], at: Location
+    ) -> _Scope:
         scope: _Scope = {}
         self.budget.spend(len(arguments), at)
-        with self._entered(function.name, at):
-            for parameter, (value, place) in zip(function.parameters, arguments, strict=True):
-                type = self.type(parameter.type, scope)
-                scope[parameter.name] = _Variable(self._operators.coerce(value, type, place))
-                self._show(parameter.name, parameter.at, scope[parameter.name].value)
-            result_type = self.type(function.result.type, scope)
-            returned = self._block(function.body, scope)
+        for parameter, (value, place) in zip(function.parameters, arguments, strict=True):
+            type = self.type(parameter.type, scope)
+            scope[parameter.name] = _Variable(self._operators.coerce(value, type, place))
+            self._show(parameter.name, parameter.at, scope[parameter.name].value)
+        return scope
+
+    def _body(self, function: syntax.Function, scope: _Scope) -> Value:
+        result_type = self.type(function.result.type, scope)
+        returned = self._block(function.body, scope)
         if returned is None:
             raise SourceError(function.at, f"`{function.name}` ends without a `return`")
         result = self._operators.coerce(returned[0], result_type, returned[1])
@@ -235,7 +270,7 @@ class Unroller:
             raise SourceError(
                 loop.start.at, f"{start}..{stop} runs backwards; count up and subtract the index"
             )
-        self.budget.require(self._forecast.loop(loop.body, stop - start, self.budget.depth_left), loop.at)
+        self._foresee(self._forecast.loop(loop.body, stop - start, self.budget.depth_left), loop.at)
         self.budget.copy(4 * len(scope), loop.at)
         record, inner = LoopScope(loop.at, []), dict(scope)
         returned, outer_items = None, self.recorder.items
@@ -249,7 +284,7 @@ class Unroller:
                 break
             if index == start + 1:  # the first turn may have paid for constants and copies
                 rest = (stop - index - 1) * (self.budget.sure_steps - before)
-                if not self.budget.allows(rest) and self._steadiness.is_steady(loop, self.budget.depth_left):
+                if not self.budget.allows(rest) and self._uniformity.is_uniform(loop, self.budget.depth_left):
                     self.budget.require(rest, loop.at)
         self.recorder.items = outer_items
         if any(record.iterations):
@@ -358,14 +393,7 @@ class Unroller:
         if isinstance(function, syntax.Function):
             _check_arity(call, len(function.parameters))
             arguments = [(self._evaluate(argument, scope), argument.at) for argument in call.arguments]
-            self.budget.spend(CALL, at)
-            self.budget.require(self._forecast.block(function.body, self.budget.depth_left)[0], at)
-            record = CallScope(name, at, [])
-            with self._recording(record.items):
-                result = self.call(function, arguments, at)
-            if record.items:
-                self.recorder.items.append(record)
-            return result
+            return self._scoped_call(function, arguments, at)
         if name in builtins.ARITIES:
             _check_arity(call, builtins.ARITIES[name] or max(1, len(call.arguments)))
             if name == "cast":

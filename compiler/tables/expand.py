@@ -1,6 +1,17 @@
 """Puts a circuit in place of each look-up at a secret index, and logs it to be proved equal to the table."""
 
-from maskc.compiler.frontend.trace import CallScope, Item, LoopScope, Node, Recorder, Trace, nodes_of
+from maskc.compiler.frontend.rewriting import Parts, Rewriter
+from maskc.compiler.frontend.trace import (
+    CallScope,
+    Invocation,
+    Item,
+    LoopScope,
+    Node,
+    Result,
+    Trace,
+    nodes_of,
+    routines_of,
+)
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.compiler.tables.choice import Choice, Chooser
 from maskc.compiler.tables.layers import (
@@ -27,30 +38,36 @@ def has_tables(log: RewriteLog) -> bool:
 
 def expand_tables(trace: Trace, scheme: Scheme, log: RewriteLog) -> Trace:
     """`trace` is legalized, so no entry is a u64 and no index is past the limit."""
-    if not any(map(is_secret_look_up, nodes_of(trace.items))):
+    traces = (trace, *routines_of(trace))
+    if not any(is_secret_look_up(node) for each in traces for node in nodes_of(each.items)):
         return trace
-    chooser = Chooser(scheme)
-    live = only(trace.items, sources_of(trace.outputs, trace.items).__contains__)
-    expander = _Expander(chooser, log)
-    items = expander.items(batched(live, lambda table, lanes: bool(chooser.on_words(table, lanes))))
-    return Trace(trace.inputs, items, [expander.new(node) for node in trace.outputs])
+    return _Expander(Chooser(scheme), log).rewrite(trace)
 
 
-class _Expander:
+class _Expander(Rewriter):
     def __init__(self, chooser: Chooser, log: RewriteLog) -> None:
+        super().__init__()
         self._chooser, self._log = chooser, log
-        self._recorder = Recorder()
         self._new: dict[Node, Node] = {}
         self._operations = 0
         self._logged: set[Choice] = set()  # hashing a rewrite reads all of it
 
+    def width(self, node: Node) -> int:
+        return 1
+
+    def rewrite(self, trace: Trace) -> Trace:
+        live = only(trace.items, sources_of(trace.outputs, trace.items).__contains__)
+        layers = batched(live, lambda table, lanes: bool(self._chooser.on_words(table, lanes)))
+        self._new.update((node, node) for node in trace.inputs)
+        with self.recorder.into([]):
+            return Trace(trace.inputs, self.items(layers), list(map(self.new, trace.outputs)))
+
     def new(self, node: Node) -> Node:
-        if node.constant is not None:
-            return self._recorder.constant(node.type, node.constant)
-        return self._new[node] if node.operation else node
+        return self._new[node] if node.constant is None else self.recorder.constant(node.type, node.constant)
 
     def items(self, items: list[Item]) -> list[Item]:
         result: list[Item] = []
+        results: list[Parts] = []  # of the latest invocation
         rows = {row[0]: row for row in rows_of(item for item in items if isinstance(item, Node))}
         for item in items:
             if isinstance(item, LookUpBatch):
@@ -61,13 +78,18 @@ class _Expander:
                 result.append(CallScope(item.name, item.at, self.items(item.items)))
             elif isinstance(item, LoopScope):
                 result.append(LoopScope(item.at, [self.items(iteration) for iteration in item.iterations]))
+            elif isinstance(item, Invocation):
+                self.recorder.items = result
+                results = self.invoke(item, [[self.new(operand)] for operand in item.operands])
+            elif isinstance(item, Result):
+                (self._new[item],) = results[item.position]
             elif item in rows:
                 result += self._circuit(self._chooser.in_field(table_of(rows[item])), [rows[item]])
             elif item not in self._new:
                 assert item.operation is not None
-                self._recorder.items = result
+                self.recorder.items = result
                 operands = tuple(map(self.new, item.operands))
-                self._new[item] = self._recorder.apply(item.operation, operands, item.at)
+                self._new[item] = self.recorder.apply(item.operation, operands, item.at)
         return result
 
     def _circuit(self, choice: Choice, rows: list[Row]) -> list[Item]:
@@ -87,8 +109,8 @@ class _Expander:
         def make(position: int, wire: Wire, operands: list[Node]) -> Node:
             assert wire.operation is not None
             outside = before if position < choice.body.start else after
-            self._recorder.items = call.items if position in choice.body else outside
-            return self._recorder.apply(wire.operation, tuple(operands), at)
+            self.recorder.items = call.items if position in choice.body else outside
+            return self.recorder.apply(wire.operation, tuple(operands), at)
 
         entries = outputs_of(circuit, replay(circuit, [self.new(row[0].operands[0]) for row in rows], make))
         self._new.update(zip((node for row in rows for node in row), entries, strict=True))

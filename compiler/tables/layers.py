@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from maskc.compiler.frontend.trace import CallScope, Item, LoopScope, Node, nodes_of
+from maskc.compiler.frontend.trace import CallScope, Item, LoopScope, Node, Result, nodes_of
 from maskc.compiler.tables.slices import MOST_LANES
 from maskc.compiler.tables.table import NAME, SecretTable
 from maskc.core.algebra.operations import Kind
@@ -56,11 +56,12 @@ def only(items: Iterable[Item], keeps: Callable[[Node], bool]) -> list[Item]:
 
 
 def sources_of(values: Iterable[Node], items: Iterable[Item]) -> set[Node]:
-    """`values`, and whatever `items` read to make them."""
-    needed = set(values)
-    for node in reversed(list(nodes_of(items))):
+    """`values`, and whatever `items` read to make them. An invocation is never parted from its results."""
+    needed, nodes = set(values), list(nodes_of(items))
+    for node in reversed(nodes):
         if node in needed:
             needed.update(node.operands)
+    needed.update([node for node in nodes if isinstance(node, Result) and node.operands[0] in needed])
     return needed
 
 

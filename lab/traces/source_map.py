@@ -32,7 +32,7 @@ class SourceMap:
         self._functions: dict[str, str] = {}  # by line
         if target.export:
             program, name = target.export
-            self._walk(program.trace(name).items, name)
+            self._walk(program.unroll(name).items, name)
             self._calls[name].append(range(self._count))
 
     @property

@@ -141,7 +141,7 @@ def test_parameters_and_their_secrecy(name):
 def test_only_the_sboxes_need_gadgets(name, function, expected):
     non_linear = Counter(
         node.operation.kind
-        for node in nodes_of(example(name).trace(function).items)
+        for node in nodes_of(example(name).unroll(function).items)
         if not node.operation.is_affine([operand.secret for operand in node.operands])
     )
     assert non_linear == expected
@@ -149,7 +149,7 @@ def test_only_the_sboxes_need_gadgets(name, function, expected):
 
 def test_encrypt2_keeps_its_count_of_masked_operations():
     """Shifts and rotations are left out: they fold into the operation that uses them."""
-    nodes = nodes_of(example("aes_bitsliced").trace("encrypt2").items)
+    nodes = nodes_of(example("aes_bitsliced").unroll("encrypt2").items)
     count = sum(node.secret and node.operation.kind not in (Kind.SHL, Kind.SHR, Kind.ROTL) for node in nodes)
     sboxes, round_keys, mix_columns, unpacking = 10 * 106, 11 * 8, 5 * 75 + 2 * 51 + 2 * 27, 48
     assert count == sboxes + round_keys + mix_columns + unpacking

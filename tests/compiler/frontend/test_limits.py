@@ -106,15 +106,15 @@ def test_field_width(tmp_path):
     "text",
     [
         export("for i in 0..2 ** 4000 { }"),
-        export("for i in 0..300000 { x = ~x }"),
-        export("for i in 0..1000 { for j in 0..1000 { x = ~x } }"),
+        export("for i in 0..300000000 { x = ~x }"),
+        export("for i in 0..100000 { for j in 0..10000 { x = ~x } }"),
         export("for i in 0..2 {" * 60 + "}" * 60),
         calls(30, "g{next}(g{next}(x))"),
     ],
     ids=["huge", "long", "square", "doubling loops", "doubling calls"],
 )
 def test_a_sure_overrun_is_refused_before_it_runs(tmp_path, text):
-    with pytest.raises(SourceError, match="past the limit of 1,000,000 steps") as caught:
+    with pytest.raises(SourceError, match="runs past the limit of 1,000,000,000 steps") as caught:
         load(tmp_path, text)
     assert caught.value.location.line == 2
     assert caught.value.location.column in (1, len("return g"))
@@ -178,7 +178,7 @@ def steps_taken(monkeypatch, folder, text):
     [
         "for i in 0..N { for j in 0..N { x = ~x } }",
         "let a = [x, x, x, x]; for i in 0..N * 100 { a = a ^ a }",
-        "for i in 0..N * 20 { x = g(x, 4, i) }",
+        "for i in 0..N * 200 { x = g(x, 4, i) }",
     ],
 )
 def test_a_long_loop_of_like_turns_is_refused_after_two(tmp_path, monkeypatch, body):

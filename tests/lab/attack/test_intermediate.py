@@ -52,7 +52,7 @@ def test_the_circuit_of_a_random_program_gives_its_results(tmp_path, seed):
     source, cases = random_program(seed, size=25, secret_sums=True, secret_tables=True)
     (tmp_path / "f.mask").write_text(source)
     program = load(tmp_path / "f.mask")
-    trace = program.trace("f")
+    trace = program.unroll("f")
     splitter = Splitter(trace)
     padded = (bits + [0] * (-len(bits) % 8) for bits in splitter.forms(trace.outputs))
     circuit = splitter.circuit([form for bits in padded for form in bits])

@@ -1,7 +1,7 @@
-"""Tells whether every turn of a loop runs the same code on the same shapes.
+"""Tells whether a loop is uniform: every turn runs the same code on the same shapes.
 
 If so, one turn shows what the others will cost, and a loop that is too long is refused without running them.
-Names are followed with no regard to order or scope, which can only make a steady loop seem unsteady.
+Names are followed with no regard to order or scope, which can only make a uniform loop seem not to be.
 """
 
 from collections import defaultdict
@@ -17,7 +17,7 @@ class _TooDeep(Exception):
     pass
 
 
-class Steadiness:
+class Uniformity:
     """`depth` is how much deeper a method may look."""
 
     def __init__(self, declarations: Mapping[str, syntax.Declaration]) -> None:
@@ -25,7 +25,7 @@ class Steadiness:
         self._loops: dict[int, bool] = {}  # by identity
         self._functions: dict[str, list[bool]] = {}
 
-    def is_steady(self, loop: syntax.For, depth: int) -> bool:
+    def is_uniform(self, loop: syntax.For, depth: int) -> bool:
         if id(loop) not in self._loops:
             self._loops[id(loop)] = False
             with suppress(_TooDeep):
@@ -52,9 +52,9 @@ class Steadiness:
 class _Flow:
     """Which names feed which in one body, and which stand in a condition, a bound or a length."""
 
-    def __init__(self, steadiness: Steadiness) -> None:
+    def __init__(self, uniformity: Uniformity) -> None:
         self.assigned: set[str] = set()
-        self._steadiness = steadiness
+        self._uniformity = uniformity
         self._deciding: set[str] = set()
         self._sources: dict[str, set[str]] = defaultdict(set)
 
@@ -94,7 +94,7 @@ class _Flow:
                 return self.read(elements, depth)
             case syntax.Call(_, name, arguments):
                 deciding = (
-                    [False, True] if name == "cast" else self._steadiness.deciding_parameters(name, depth)
+                    [False, True] if name == "cast" else self._uniformity.deciding_parameters(name, depth)
                 )
                 names: set[str] = set()
                 for place, argument in enumerate(arguments):
