@@ -12,7 +12,7 @@ from operator import xor
 
 from maskc.compiler.tables.power_maps import PowerMap, find_power_map
 from maskc.compiler.tables.table import SecretTable
-from maskc.compiler.tables.truth import Span, normal_form, ones_of, transposed
+from maskc.core.algebra.gf2 import Span, moebius, set_bits, transpose_bits
 from maskc.core.algebra.operations import apply_linear
 
 _SEARCHED_BITS = 4  # past this, an AND that gives no result at once is seldom a step towards one
@@ -22,7 +22,7 @@ _MOST_FACTORS, _MOST_DETOURS = 128, 40  # tried at each step of the search
 class AndCircuit:
     def __init__(self, bits: int) -> None:
         self.bits = bits
-        self.signals = [(1 << (1 << bits)) - 1, *transposed(range(1 << bits), bits)]  # as truth tables
+        self.signals = [(1 << (1 << bits)) - 1, *transpose_bits(range(1 << bits), bits)]  # as truth tables
         self.gates: list[tuple[int, int]] = []
         self.results: list[int] = []
 
@@ -35,14 +35,14 @@ class AndCircuit:
         return apply_linear(self.signals, form)
 
     def forms(self, truths: Sequence[int]) -> list[int]:
-        return list(map(Span(self.signals).tag_of, truths))
+        return list(map(Span.numbered(self.signals).tag_of, truths))
 
 
 @cache
 def and_circuits(table: SecretTable) -> list[AndCircuit]:
     """A few to choose from: the fewest ANDs may take the most XORs."""
     values, width = table.core.values, len(table.core.images)
-    targets = transposed(values, width)
+    targets = transpose_bits(values, width)
     circuits = [_by_normal_form(values, width, low) for low in range(table.bits // 2, table.bits + 1)]
     found = [_by_search(table.bits, targets)]
     if (power := find_power_map(table)) and (power.field.bits, power.exponent) == (8, 254):
@@ -67,12 +67,12 @@ def _by_normal_form(values: Sequence[int], width: int, low: int) -> AndCircuit:
 
     @cache
     def term(high: int, coefficients: int) -> int:
-        form = reduce(xor, map(monomial, ones_of(coefficients)), 0)
+        form = reduce(xor, map(monomial, set_bits(coefficients)), 0)
         if not high or not form:
             return form
         return monomial(high) if form == 1 else circuit.product(monomial(high), form)
 
-    for coefficients in transposed(normal_form(values), width):
+    for coefficients in transpose_bits(moebius(values), width):
         highs = range(0, len(values), 1 << low)
         circuit.results.append(
             reduce(xor, (term(h, coefficients >> h & (1 << (1 << low)) - 1) for h in highs))
@@ -90,14 +90,13 @@ def _short_forms(circuit: AndCircuit) -> Iterator[int]:
 def _advance(circuit: AndCircuit, targets: Sequence[int]) -> int:
     """Adds the ANDs that give a new sum of targets at once. Returns how many targets are still missing."""
     while True:
-        known, wanted = Span(circuit.signals), Span()
-        for truth in (*circuit.signals, *targets):
-            wanted.add(truth)
-        if len(known) == len(wanted):
+        known = Span(circuit.signals)
+        wanted = known.extended(targets)
+        if known.rank == wanted.rank:
             return 0
         gate = next(_useful_gates(circuit, known, wanted), None)
         if gate is None:
-            return len(wanted) - len(known)
+            return wanted.rank - known.rank
         circuit.product(*gate)
 
 
@@ -106,7 +105,7 @@ def _useful_gates(circuit: AndCircuit, known: Span, wanted: Span) -> Iterator[tu
     for left in _short_forms(circuit):
         truth, products = circuit.truth(left), wanted.copy()
         for number, signal in enumerate(circuit.signals):
-            right = products.add(truth & signal, 1 << number)
+            right = products.add_tagged(truth & signal, 1 << number)
             if right and truth & circuit.truth(right) not in known:
                 yield left, right
 
@@ -156,7 +155,7 @@ def _by_subfield(power: PowerMap) -> AndCircuit:
     traces = {x: x ^ raised(x, 2) ^ raised(x, 4) ^ raised(x, 8) for x in (0, *subfield)}
 
     def nine_bits(elements: Sequence[int]) -> list[int]:
-        return [transposed([traces[times(w, x)] for x in elements], 1)[0] for w in weights]
+        return [transpose_bits([traces[times(w, x)] for x in elements], 1)[0] for w in weights]
 
     def multiply(a: Sequence[int], b: Sequence[int]) -> None:
         for pair in zip(circuit.forms(nine_bits(a)), circuit.forms(nine_bits(b)), strict=True):
@@ -167,11 +166,11 @@ def _by_subfield(power: PowerMap) -> AndCircuit:
     multiply(*halves)
     norms = [raised(y, 17) for y in bases]
     basis = Span()
-    units = [x for x in subfield if basis.add(x, 1 << len(basis)) is None]
+    units = [x for x in subfield if basis.add_tagged(x, 1 << basis.rank) is None]
     inverses = [basis.tag_of(raised(apply_linear(units, x), 14)) for x in range(16)]
-    small = _by_search(4, transposed(inverses, 4))
+    small = _by_search(4, transpose_bits(inverses, 4))
     assert small is not None
-    forms = [1, *circuit.forms(transposed(list(map(basis.tag_of, norms)), 4))]
+    forms = [1, *circuit.forms(transpose_bits(list(map(basis.tag_of, norms)), 4))]
     for left, right in small.gates:
         forms.append(circuit.product(apply_linear(forms, left), apply_linear(forms, right)))
     for half in halves:

@@ -13,7 +13,7 @@ from itertools import count
 from operator import xor
 
 from maskc.compiler.tables.table import NAME, SecretTable, affine
-from maskc.compiler.tables.truth import Span, normal_form, transposed
+from maskc.core.algebra.gf2 import Span, moebius, transpose_bits
 from maskc.core.algebra.operations import apply_linear
 from maskc.core.algebra.scalars import Field
 from maskc.core.builder import Builder, Value
@@ -40,7 +40,7 @@ def _shapes(table: SecretTable, field: Field) -> Iterator[_Shape]:
     """Those with enough unknowns, by their number of products. A small system is worth more tries."""
     core = table.core
     width, parts = min(field.bits, len(core.images)), -(-len(core.images) // field.bits)
-    degree = max(monomial.bit_count() for monomial, value in enumerate(normal_form(core.values)) if value)
+    degree = max(monomial.bit_count() for monomial, value in enumerate(moebius(core.values)) if value)
     tries = max(1, 256 >> table.bits)
     for products in count():
         for terms in range(products // parts + 1):
@@ -73,7 +73,9 @@ class _Attempt:
         self._span = self._system()
 
     def _stacked(self, values: Sequence[int]) -> int:
-        return sum(truth << bit * len(values) for bit, truth in enumerate(transposed(values, self._width)))
+        return sum(
+            truth << bit * len(values) for bit, truth in enumerate(transpose_bits(values, self._width))
+        )
 
     def _system(self) -> Span:
         """The unknowns run through the terms, then the constant and the chain's bits, then the bits of p."""
@@ -87,7 +89,7 @@ class _Attempt:
             chain.append([field.multiply(a, b) for a, b in zip(chain[-1], values_of(link), strict=True)])
         signals = [(1 << size) - 1]
         signals += [
-            t for values, bits in zip(chain, self._widths, strict=True) for t in transposed(values, bits)
+            t for values, bits in zip(chain, self._widths, strict=True) for t in transpose_bits(values, bits)
         ]
         every_bit = sum(1 << bit * size for bit in range(self._width))
         scaled = [
@@ -97,7 +99,9 @@ class _Attempt:
             ]
             for factor in ([1] * size, *map(values_of, self._factors))
         ]
-        return Span(signal * every_bit & each for term in scaled for signal in signals for each in term)
+        return Span.numbered(
+            signal * every_bit & each for term in scaled for signal in signals for each in term
+        )
 
     def _target(self, start: int) -> int:
         return self._stacked([value >> start for value in self._table.core.values])

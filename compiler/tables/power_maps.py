@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from maskc.compiler.tables.table import NAME, SecretTable, affine
-from maskc.compiler.tables.truth import Span
+from maskc.core.algebra.gf2 import Span
 from maskc.core.algebra.linear_maps import Columns, identity_map
 from maskc.core.algebra.operations import Kind, apply_linear
 from maskc.core.algebra.scalars import Field
@@ -61,7 +61,7 @@ def power_circuit(table: SecretTable, power: PowerMap) -> Netlist:
 def _linear_map(pairs: Iterable[tuple[int, int]], bits: int) -> Columns | None:
     """One that sends the first of each pair to the second, if any does."""
     span = Span()
-    if any(span.add(value, image) for value, image in pairs):
+    if any(span.add_tagged(value, image) for value, image in pairs):
         return None
     for unit in identity_map(bits):
         span.add(unit)
@@ -150,7 +150,9 @@ class _Search:
                 more = {x ^ point: y ^ image for x, y in inner.items()}
                 spans = outer.copy(), back.copy()
                 pairs = ((power[y], centred[x]) for x, y in more.items())
-                fits = not any(spans[0].add(value, row) or spans[1].add(row, value) for value, row in pairs)
+                fits = not any(
+                    spans[0].add_tagged(value, row) or spans[1].add_tagged(row, value) for value, row in pairs
+                )
                 if fits and (whole := extended(inner | more, *spans)):
                     return whole
             return None

@@ -4,13 +4,13 @@ import heapq
 from collections.abc import Sequence
 from functools import cache
 
-from maskc.compiler.tables.truth import ones_of, transposed
+from maskc.core.algebra.gf2 import set_bits, transpose_bits
 
 
 @cache
 def shared_sums(forms: Sequence[int], signals: int) -> tuple[list[tuple[int, int]], list[list[int]]]:
     """The pairs, which are numbered on from `signals`, and what is then left to add for each form."""
-    readers = transposed(forms, signals)
+    readers = transpose_bits(forms, signals)
     pairs: list[tuple[int, int]] = []
     queue: list[tuple[int, int, int]] = []
 
@@ -33,4 +33,4 @@ def shared_sums(forms: Sequence[int], signals: int) -> tuple[list[tuple[int, int
         pairs.append((a, b))
         for other in range(len(readers) - 1):
             offer(other, len(readers) - 1)
-    return pairs, [ones_of(form) for form in transposed(readers, len(forms))]
+    return pairs, [list(set_bits(form)) for form in transpose_bits(readers, len(forms))]

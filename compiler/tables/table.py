@@ -7,9 +7,9 @@ from functools import cached_property, reduce
 from itertools import accumulate
 from operator import xor
 
-from maskc.compiler.tables.truth import Span, ones_of, transposed
+from maskc.core.algebra.gf2 import Span, spread, transpose_bits
 from maskc.core.algebra.linear_maps import identity_map
-from maskc.core.algebra.operations import Kind, Operation, apply_linear
+from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U8, U32, Field, Scalar
 from maskc.core.builder import Builder, Value
 from maskc.core.netlist import Netlist
@@ -55,26 +55,25 @@ class SecretTable:
     @cached_property
     def rows(self) -> tuple[int, ...]:
         """By the gathered index, each with its columns side by side."""
-        places = [1 << bit for bit in ones_of(self.reach)]
         return tuple(
             sum(
                 column.table[index] << start
                 for column, start in zip(self.columns, self._starts, strict=False)
             )
-            for index in (apply_linear(places, gathered) for gathered in range(1 << self.bits))
+            for index in (spread(gathered, self.reach) for gathered in range(1 << self.bits))
         )
 
     @cached_property
     def core(self) -> TableCore:
         """A T-table has 32 bits, but only 8 that must be computed."""
         ones = (1 << len(self.rows)) - 1
-        span, chosen, sums = Span([ones]), list[int](), []
-        for truth in transposed(self.rows, self._starts[-1]):
-            if span.add(truth, 2 << len(chosen)) is None:
+        span, chosen, sums = Span.numbered([ones]), list[int](), []
+        for truth in transpose_bits(self.rows, self._starts[-1]):
+            if span.add_tagged(truth, 2 << len(chosen)) is None:
                 chosen.append(truth)
             sums.append(span.tag_of(truth))
-        offset, *images = transposed(sums, 1 + len(chosen))
-        return TableCore(tuple(transposed(chosen, len(self.rows))), tuple(images), offset)
+        offset, *images = transpose_bits(sums, 1 + len(chosen))
+        return TableCore(tuple(transpose_bits(chosen, len(self.rows))), tuple(images), offset)
 
     def gathered(self, index: Value) -> Value:
         """The bits in `reach`, moved together at the bottom."""

@@ -41,9 +41,24 @@ def pack(word: _Words, mask: int) -> _Words:
     return packed
 
 
+def from_bits(bits: Iterable[int]) -> int:
+    """The number with these bits, the lowest first. Whatever is not zero counts as 1."""
+    return sum(1 << place for place, bit in enumerate(bits) if bit)
+
+
 def transpose_bits(rows: Sequence[int], width: int) -> list[int]:
     """Bit i of entry j is bit j of row i. It turns a function's values into its truth tables, and back."""
     return [sum((row >> bit & 1) << at for at, row in enumerate(rows)) for bit in range(width)]
+
+
+def moebius(values: Sequence[int]) -> list[int]:
+    """A table's algebraic normal form: entry m is the coefficient of the product of the bits in m."""
+    coefficients = list(values)
+    for bit in set_bits(len(values) - 1):
+        for monomial in range(len(values)):
+            if monomial >> bit & 1:
+                coefficients[monomial] ^= coefficients[monomial ^ 1 << bit]
+    return coefficients
 
 
 class Span:
@@ -53,8 +68,7 @@ class Span:
     `lowest`, the rows whose pivot lies above the n low bits span all the vectors that are zero in those.
 
     A vector may come with a tag, and the tag of a sum is the sum of the tags. If each vector has a bit of its
-    own for a tag, as with `numbered`, then `tag_of` solves a linear system. A span is filled either with tags
-    or without, which is faster.
+    own for a tag, as with `numbered`, then `tag_of` solves a linear system. One that comes without has 0.
     """
 
     __slots__ = ("_lowest", "_rows", "_tags")
@@ -63,7 +77,8 @@ class Span:
         self._lowest = lowest
         self._rows: dict[int, int] = {}  # by the bit length of the pivot, so that the zero vector finds none
         self._tags: dict[int, int] = {}
-        self.extend(vectors)
+        if vectors:
+            self.extend(vectors)
 
     @staticmethod
     def numbered(vectors: Iterable[int]) -> "Span":
@@ -108,8 +123,15 @@ class Span:
 
     def add(self, vector: int) -> bool:
         """False if it was in the span already."""
-        if vector := self.reduce(vector):
-            self._rows[(vector & -vector if self._lowest else vector).bit_length()] = vector
+        rows = self._rows
+        if self._lowest:  # as in `reduce`: a call would take longer than the loop does
+            while row := rows.get(length := (vector & -vector).bit_length()):
+                vector ^= row
+        else:
+            while row := rows.get(length := vector.bit_length()):
+                vector ^= row
+        if vector:
+            rows[length] = vector
             return True
         return False
 
@@ -133,7 +155,7 @@ class Span:
         rows, tags, lowest = self._rows, self._tags, self._lowest
         while row := rows.get(length := (vector & -vector if lowest else vector).bit_length()):
             vector ^= row
-            tag ^= tags[length]
+            tag ^= tags.get(length, 0)
         return vector, tag
 
     def add_tagged(self, vector: int, tag: int) -> int | None:

@@ -6,6 +6,7 @@ from itertools import combinations
 from operator import xor
 
 from maskc.core.algebra.scalars import Field
+from maskc.core.algebra.vectors import Vectors, vectors_over
 
 Matrix = tuple[tuple[int, ...], ...]
 
@@ -24,24 +25,25 @@ def dot(field: Field, a: Iterable[int], b: Iterable[int]) -> int:
 
 def echelon(field: Field, matrix: Iterable[Sequence[int]]) -> Matrix:
     """The reduced row echelon form, without its zero rows."""
-    rows: dict[int, list[int]] = {}  # by pivot
-
-    def cancelled(row: Sequence[int], pivot: int, by: Sequence[int]) -> list[int]:
-        return [x ^ field.multiply(row[pivot], y) for x, y in zip(row, by, strict=True)]
-
-    for row in matrix:
-        for pivot, known in rows.items():
-            row = cancelled(row, pivot, known)
-        if any(row):
-            pivot = next(column for column, entry in enumerate(row) if entry)
-            inverse = field.inverse(row[pivot])
-            unit = [field.multiply(inverse, entry) for entry in row]
-            rows = {other: cancelled(known, pivot, unit) for other, known in rows.items()} | {pivot: unit}
-    return tuple(tuple(rows[pivot]) for pivot in sorted(rows))
+    vectors, rows = vectors_over(field), list(matrix)
+    pivots = _pivot_rows(vectors, rows)
+    starts = range(vectors.width * (len(rows[0]) - 1), -1, -vectors.width) if rows else ()
+    reduced = []
+    for top in sorted(pivots, reverse=True):
+        unit = 1 << top - 1
+        row = unit | vectors.reduce_by(pivots, pivots[top] ^ unit)
+        reduced.append(tuple(row >> start & vectors.full for start in starts))
+    return tuple(reduced)
 
 
 def rank(field: Field, matrix: Iterable[Sequence[int]]) -> int:
-    return len(echelon(field, matrix))
+    return len(_pivot_rows(vectors_over(field), matrix))
+
+
+def _pivot_rows(vectors: Vectors, matrix: Iterable[Sequence[int]]) -> dict[int, int]:
+    """The first column goes into the top slot, where elimination begins."""
+    packed = (sum(x << place * vectors.width for place, x in enumerate(reversed(row))) for row in matrix)
+    return vectors.echelon(packed)[0]
 
 
 def null_space(field: Field, matrix: Matrix) -> Matrix:

@@ -14,8 +14,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
 from maskc.core.algebra.gf2 import union
+from maskc.core.algebra.vectors import Vectors
 from maskc.core.support.run import Run
-from maskc.verify.gadgets.algebra.vectors import Vectors
 
 Points = tuple[int, ...]
 

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import lru_cache
 
-from maskc.core.algebra.gf2 import echelon
+from maskc.core.algebra.gf2 import Span
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field, Scalar
 from maskc.core.netlist import Netlist, Port, Role, Wire
@@ -53,7 +53,7 @@ def columns(operation: Operation, operand: Scalar) -> tuple[int, ...]:
 
 def is_onto(images: Sequence[int], target: Scalar) -> bool:
     """Whether the linear map with these columns takes a uniform value to a uniform one."""
-    return len(echelon(images)[0]) == target.bits
+    return Span(images).rank == target.bits
 
 
 def cone(netlist: Netlist, wires: Iterable[int], stop: Container[int] = ()) -> list[int]:

@@ -12,6 +12,7 @@ from functools import reduce
 from operator import xor
 
 from maskc.compiler.schemes.rpc.precomputing import NestedGadget
+from maskc.core.algebra.gf2 import Span, union
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.builder import Builder, Value
 from maskc.core.columns import find_columns
@@ -137,13 +138,5 @@ def _are_uniform(netlist: Netlist, opened: Sequence[int]) -> bool:
             is_sum = wire.operation in (Operation(Kind.XOR, wire.type), alias)
             added[position] ^= added[operand] if is_sum else 0
             mixed[position] |= mixed[operand] | (0 if is_sum else added[operand])
-    spoilt = reduce(int.__or__, (mixed[position] for position in opened))
-    pivots: dict[int, int] = {}
-    for position in opened:
-        row = added[position] & ~spoilt
-        while row.bit_length() in pivots:
-            row ^= pivots[row.bit_length()]
-        if not row:
-            return False
-        pivots[row.bit_length()] = row
-    return True
+    spoilt, span = union(mixed[position] for position in opened), Span()
+    return all(span.add(added[position] & ~spoilt) for position in opened)

@@ -12,6 +12,8 @@ from math import comb
 import numpy as np
 from numpy.typing import NDArray
 
+from maskc.core.algebra.gf2 import Span, transpose_bits
+
 LISTED_SUMS = 1 << 22  # the most that either method holds at once
 
 _Rows = NDArray[np.uint64]  # a word in each row, in limbs of 64 bits
@@ -29,18 +31,10 @@ def words_by_weight(checks: Sequence[int], length: int) -> Iterator[set[int]]:
 
 def _reduced(rows: Sequence[int], allowed: int) -> dict[int, int]:
     """Gauss-Jordan elimination with pivots among the `allowed` bits: the rows that got one, by pivot."""
-    pivots: dict[int, int] = {}
+    span = Span(lowest=True)
     for row in rows:
-        for pivot, known in pivots.items():
-            if row & pivot:
-                row ^= known
-        if candidates := row & allowed:
-            pivot = candidates & -candidates
-            for other, known in pivots.items():
-                if known & pivot:
-                    pivots[other] = known ^ row
-            pivots[pivot] = row
-    return pivots
+        span.add_tagged(row & allowed, row)
+    return {1 << pivot: span.tag_of(part) for pivot, part in span.reduced_rows().items()}
 
 
 def _by_information_sets(basis: list[int], length: int) -> Iterator[set[int]]:
@@ -65,7 +59,7 @@ def _by_information_sets(basis: list[int], length: int) -> Iterator[set[int]]:
 
 
 def _by_collisions(checks: list[int], length: int) -> Iterator[set[int]]:
-    syndromes = [sum((check >> p & 1) << i for i, check in enumerate(checks)) for p in range(length)]
+    syndromes = transpose_bits(checks, length)
     rows = _as_rows([1 << 64 + p | syndrome for p, syndrome in enumerate(syndromes)], 64 + length)
     stream = _sums(rows)
     smaller = larger = np.zeros_like(rows[:1])

@@ -4,18 +4,13 @@ import random
 
 import pytest
 
+from maskc.core.algebra import vectors
 from maskc.core.algebra.scalars import GF2, Word
 from maskc.core.netlist import Property
 from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check
-from maskc.verify.gadgets.algebra import (
-    bit_polynomials,
-    coefficients,
-    distribution,
-    vectors,
-    word_polynomials,
-)
+from maskc.verify.gadgets.algebra import bit_polynomials, coefficients, distribution, word_polynomials
 from support import gadget_zoo as zoo
 from support.brute_force import BruteForce
 from support.gadget_zoo import GF4

@@ -8,8 +8,8 @@ import pytest
 
 from maskc.core.algebra.matrices import rank
 from maskc.core.algebra.scalars import Field
+from maskc.core.algebra.vectors import vectors_over
 from maskc.core.support.run import Run
-from maskc.verify.gadgets.algebra.vectors import vectors_over
 from maskc.verify.gadgets.dependent_sets import DependentSets
 from support.coded_gadgets import GF2_128, GF8
 from support.gadget_zoo import GF4, GF256

@@ -1,10 +1,9 @@
 """Gaussian elimination on forms: of uniform masks, and of what the public results give away."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
-from operator import or_
 
 from maskc.core.algebra import word_maps
+from maskc.core.algebra.gf2 import union
 from maskc.core.algebra.word_maps import Matrix, compose, pseudo_inverse
 from maskc.verify.binary.algebra.forms import Atom, AtomRole, Form, Forms, add, mapped, ones, whole
 
@@ -55,7 +54,7 @@ def _free_masks(forms: Forms, state: Sequence[Form]) -> Iterator[tuple[int, Atom
             free = word_maps.inputs(form[atom])
             for bits, piece in forms.pieces.get(atom, {}).items():
                 if blocked is None:
-                    blocked = reduce(or_, (a.masks for other in state for a in other if a.operands), 0)
+                    blocked = union(a.masks for other in state for a in other if a.operands)
                 if blocked & 1 << piece.number:
                     free &= ~bits
             if free:

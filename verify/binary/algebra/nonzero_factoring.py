@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from maskc.core.algebra import word_maps
-from maskc.core.algebra.gf2 import set_bits
+from maskc.core.algebra.gf2 import Span, set_bits
 from maskc.core.algebra.word_maps import Values
 from maskc.core.support.run import Run
 from maskc.verify.binary.algebra.factoring import Factoring
@@ -131,26 +131,26 @@ def is_never_zero(form: Form) -> bool:
     """Supposes that it is 0, and looks for a contradiction. An AND with a known operand is linear."""
     system = _System()
     for bit in set_bits(ones(form)):
-        system.assume_zero(system.vector(form, bit))
+        system.zeros.add(system.vector(form, bit))
     gates: list[list[int]] = []
     while system.ands and len(gates) < _MOST_GATES:
         _, bit, atom = heapq.heappop(system.ands)
         gates.append([system.vector(f, bit) for f in (whole(atom), *(o.form for o in atom.operands))])
     known = -1
-    while known < len(system.basis):
-        known = len(system.basis)
+    while known < system.zeros.rank:
+        known = system.zeros.rank
         for result, a, b in gates:
             for fixed, other in (a, b), (b, a):
-                if (value := system.reduced(fixed)) <= 1:
-                    system.assume_zero(result ^ other * value)
-    return system.reduced(1) == 0
+                if (value := system.zeros.reduce(fixed)) <= 1:
+                    system.zeros.add(result ^ other * value)
+    return 1 in system.zeros
 
 
 class _System:
     """Linear equations over GF(2). Bit 0 of a vector is the constant, and each other is a bit of an atom."""
 
     def __init__(self) -> None:
-        self.basis: dict[int, int] = {}  # by length
+        self.zeros = Span()  # the vectors that are supposed to be 0
         self.ands: list[tuple[int, int, Atom]] = []  # a heap of the bits of ANDs, the latest first
         self._places = {(ONE, 0): 0}
 
@@ -162,12 +162,3 @@ class _System:
                     heapq.heappush(self.ands, (-atom.number, read, atom))
                 vector ^= 1 << self._places.setdefault((atom, read), len(self._places))
         return vector
-
-    def reduced(self, vector: int) -> int:
-        while row := self.basis.get(vector.bit_length()):
-            vector ^= row
-        return vector
-
-    def assume_zero(self, vector: int) -> None:
-        if vector := self.reduced(vector):
-            self.basis[vector.bit_length()] = vector

@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maskc.core.algebra import word_maps
+from maskc.core.algebra.gf2 import Span
 from maskc.core.algebra.word_maps import Matrix, compose
 from maskc.verify.binary.algebra.forms import (
     Atom,
@@ -184,18 +185,11 @@ def _merges(edges: tuple[_Edge, ...]) -> dict[int, _Merge]:
             for bit, block in enumerate(_blocks(product, matrix, side)):
                 rows[own][bit] ^= block << 32 * _BITS * other
 
-    basis: dict[int, tuple[int, int]] = {}  # by leading bit: a row, and the vector that gives it
-    merges = {}
+    span, merges = Span(), {}  # the tag of a row is the vector that gives it
     for operand in sorted(rows):
-        rank, radical = len(basis), []
-        for bit, row in enumerate(rows[operand]):
-            vector = 1 << _BITS * operand + bit
-            while known := basis.get(row.bit_length()):
-                row, vector = row ^ known[0], vector ^ known[1]
-            if row:
-                basis[row.bit_length()] = row, vector
-            radical.append(vector)
-        if len(basis) == rank:
+        tags = [span.add_tagged(row, 1 << _BITS * operand + bit) for bit, row in enumerate(rows[operand])]
+        radical = [vector for vector in tags if vector is not None]
+        if len(radical) == _BITS:
             into = {n: _map([_byte(v, n) for v in radical]) for n in range(operand) if n not in merges}
             linear = _map([_value(edges, vector) for vector in radical])
             merges[operand] = _Merge({n: matrix for n, matrix in into.items() if matrix}, linear)

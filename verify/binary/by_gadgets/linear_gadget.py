@@ -6,9 +6,9 @@ set too. The *cell* of a random is the set of the outputs that hold it.
 
 from collections.abc import Iterable
 from functools import reduce
-from operator import or_, xor
+from operator import xor
 
-from maskc.core.algebra.gf2 import set_bits
+from maskc.core.algebra.gf2 import Span, set_bits, union
 from maskc.core.algebra.operations import Kind
 from maskc.core.algebra.scalars import Field
 from maskc.core.domains import find_domains
@@ -18,22 +18,6 @@ from maskc.verify.binary.by_gadgets.scales import find_scales
 
 _Polynomial = frozenset[tuple[int, ...]]  # each monomial lists the positions of inputs and randoms
 _ONE: _Polynomial = frozenset({()})
-
-
-class Echelon(dict[int, int]):
-    """A basis, by the lowest bit of each row. So the rows without a random span all the sums without one."""
-
-    def reduce(self, vector: int) -> int:
-        while row := self.get(vector & -vector):
-            vector ^= row
-        return vector
-
-    def extended(self, vectors: Iterable[int]) -> "Echelon":
-        basis = Echelon(self)
-        for vector in vectors:
-            if rest := basis.reduce(vector):
-                basis[rest & -rest] = rest
-        return basis
 
 
 class LinearGadget:
@@ -84,18 +68,21 @@ class LinearGadget:
         for port in (*netlist.inputs, *netlist.outputs):
             for index, position in enumerate(port.wires):
                 self.domains[position] |= 1 << index
-        self._views: dict[int, Echelon] = {}
+        self._views: dict[int, Span] = {}
 
     @property
     def fingerprint(self) -> str:
         """All that its property depends on."""
         return repr((self.randoms, self._holding, self.outputs, self.domains, list(map(sorted, self.shown))))
 
-    def view(self, indices: int) -> Echelon:
-        """All that index probes on these indices see of the gadget."""
+    def view(self, indices: int) -> Span:
+        """All that index probes on these indices see of the gadget.
+
+        Pivots are the lowest bits, so the rows without a random span all the sums without one.
+        """
         if indices not in self._views:
             seen = (shown for shown, held in zip(self.shown, self.domains, strict=True) if held & indices)
-            self._views[indices] = Echelon().extended(vector for shown in seen for vector in shown)
+            self._views[indices] = Span((vector for shown in seen for vector in shown), lowest=True)
         return self._views[indices]
 
     def reads(self, vector: int) -> list[int]:
@@ -103,7 +90,7 @@ class LinearGadget:
         return [sum(1 << i for i, held in enumerate(port) if vector & held) for port in self._holding]
 
     def indices_in(self, vector: int) -> int:
-        return reduce(or_, self.reads(vector))
+        return union(self.reads(vector))
 
     def determines(self, indices: int, vectors: Iterable[int]) -> bool:
         rests = map(self.view(indices).reduce, vectors)
@@ -111,9 +98,9 @@ class LinearGadget:
 
     def span(self, vectors: frozenset[int]) -> int | None:
         """The indices of the shares and the cells in these vectors, if their domains determine them."""
-        held = reduce(or_, vectors, 0)
+        held = union(vectors)
         cells = (self.cells[1 << bit] for bit in set_bits(held & self.randoms))
-        indices = reduce(or_, cells, self.indices_in(held))
+        indices = union(cells) | self.indices_in(held)
         return indices if indices.bit_count() <= 2 and self.determines(indices, vectors) else None
 
 

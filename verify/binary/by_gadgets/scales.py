@@ -6,7 +6,7 @@ A probe on the one tells exactly as much as a probe on the other.
 """
 
 from maskc.core.algebra.encoding import Encoding
-from maskc.core.algebra.matrices import echelon
+from maskc.core.algebra.matrices import rank
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
 from maskc.core.netlist import Netlist
@@ -20,7 +20,7 @@ def factors_of(encoding: Encoding) -> tuple[int, ...]:
         encoding.lanes != 1
         or not all(factors)
         or [encoding.decode(row) for row in rows] != [[1], *[[0]] * (encoding.length - 1)]
-        or len(echelon(encoding.field, rows)) != encoding.length
+        or rank(encoding.field, rows) != encoding.length
     ):
         raise Doubt("the encoding is no inner product")
     return factors

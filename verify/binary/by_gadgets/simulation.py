@@ -9,13 +9,12 @@ docs/proofs/higher-orders.md says why that suffices, and why `has_cell_form` giv
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import combinations
-from operator import or_
 
+from maskc.core.algebra.gf2 import Span, union
 from maskc.core.support.cache import memoized
 from maskc.core.support.run import Run
-from maskc.verify.binary.by_gadgets.linear_gadget import Echelon, LinearGadget
+from maskc.verify.binary.by_gadgets.linear_gadget import LinearGadget
 
 
 @dataclass(frozen=True)
@@ -101,14 +100,14 @@ def has_cell_form(gadget: LinearGadget, probes: Sequence[LocalProbe], demands: D
             gadget.view(1 << index),
             {r: cell for r, cell in gadget.cells.items() if cell >> index & 1},
         )
-        if {pivot for pivot in view if pivot & gadget.randoms} != own.keys():
+        if view.pivots & gadget.randoms != union(own):
             return False
         rests = [(view.reduce(random), cell) for random, cell in own.items()]
-        rests += [(row, 1 << index) for row in view.values() if not row & gadget.randoms]
+        rests += [(row, 1 << index) for row in view.basis if not row & gadget.randoms]
         if any(rest & gadget.randoms or gadget.indices_in(rest) & ~cell for rest, cell in rests):
             return False
     for probe in probes:
-        if random := reduce(or_, probe.vectors) & gadget.randoms:
+        if random := union(probe.vectors) & gadget.randoms:
             cell = gadget.cells.get(random)
             if (
                 demands.opened
@@ -117,7 +116,7 @@ def has_cell_form(gadget: LinearGadget, probes: Sequence[LocalProbe], demands: D
                 or not gadget.determines(cell, probe.vectors)
             ):
                 return False
-        if not _can_simulate(gadget, Echelon().extended(_seen(gadget, probe, 0)), 0, 1, demands):
+        if not _can_simulate(gadget, Span(_seen(gadget, probe, 0), lowest=True), 0, 1, demands):
             return False
     return True
 
@@ -127,15 +126,16 @@ def _seen(gadget: LinearGadget, probe: LocalProbe, number: int) -> list[int]:
     return [vector | bool(probe.veils) << gadget.width + number for vector in probe.vectors]
 
 
-def _can_simulate(gadget: LinearGadget, view: Echelon, indices: int, probes: int, demands: Demands) -> bool:
-    bare = reduce(or_, (row for pivot, row in view.items() if not pivot & gadget.randoms), 0)
+def _can_simulate(gadget: LinearGadget, view: Span, indices: int, probes: int, demands: Demands) -> bool:
+    randoms = gadget.randoms
+    bare = union([row for row in view.basis if not row & randoms])
     if bare >> gadget.width:
         return False
     needs = [gadget.indices_in(bare)] if demands.isolating else gadget.reads(bare)
     return all((need & ~indices).bit_count() <= probes for need in needs)
 
 
-def _leaves_uniform(gadget: LinearGadget, view: Echelon, indices: int) -> bool:
+def _leaves_uniform(gadget: LinearGadget, view: Span, indices: int) -> bool:
     others = [output for index, output in enumerate(gadget.outputs) if not indices >> index & 1]
-    gained = view.extended(others).keys() - view.keys()
-    return sum(1 for pivot in gained if pivot & gadget.randoms) == len(others) - 1
+    gained = view.extended(others).basis[view.rank :]
+    return sum(1 for row in gained if row & gadget.randoms) == len(others) - 1

@@ -7,9 +7,9 @@ from operator import xor
 from maskc.core.algebra import matrices
 from maskc.core.algebra.operations import Kind
 from maskc.core.algebra.scalars import GF2, Field
+from maskc.core.algebra.vectors import vectors_over
 from maskc.core.netlist import Netlist
 from maskc.verify.gadgets import wiring
-from maskc.verify.gadgets.algebra.vectors import vectors_over
 
 _MOST_LINEARISED_BITS = 8  # a map of k bits has up to k terms, and a product of two such has k * k
 _OF_EVERY_FIELD = (Kind.XOR, Kind.MUL, Kind.POW)

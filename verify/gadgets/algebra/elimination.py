@@ -9,9 +9,9 @@ from collections.abc import Iterable, Sequence
 
 from maskc.core.algebra.gf2 import set_bits, union
 from maskc.core.algebra.scalars import Field
+from maskc.core.algebra.vectors import vectors_over
 from maskc.core.support.run import Run
 from maskc.verify.gadgets.algebra.polynomials import Polynomial, Symbols, Terms
-from maskc.verify.gadgets.algebra.vectors import vectors_over
 
 
 class MonomialTable:

@@ -10,11 +10,11 @@ from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.gf2 import set_bits
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
+from maskc.core.algebra.vectors import vectors_over
 from maskc.core.netlist import Netlist, Port, Role
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Run
 from maskc.verify.gadgets import wiring
-from maskc.verify.gadgets.algebra.vectors import vectors_over
 from maskc.verify.gadgets.wiring import Draft
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import xor
 
+from maskc.core.algebra.gf2 import union
 from maskc.core.algebra.operations import Kind
 from maskc.core.algebra.scalars import Field
 from maskc.core.builder import replay
@@ -82,7 +83,7 @@ class UnitModel:
                     needed.remove(secret)
                     masks.remove(mask)
                     break
-        return reduce(int.__or__, (self._shares.get(number, 0) for number in needed), 0)
+        return union(self._shares.get(number, 0) for number in needed)
 
     def _unmasked(self, rows: list[Polynomial]) -> list[Polynomial]:
         """A row u r + q, for a unit u and a uniform r, is uniform: it takes the place of r, and then goes.

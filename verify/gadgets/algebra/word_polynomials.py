@@ -16,12 +16,12 @@ from collections.abc import Hashable, Iterable
 from maskc.core.algebra.gf2 import set_bits, union
 from maskc.core.algebra.operations import Kind, Operation, apply_linear
 from maskc.core.algebra.scalars import GF2, Field, Scalar
+from maskc.core.algebra.vectors import vectors_over
 from maskc.core.netlist import Netlist, Role, Wire
 from maskc.core.support.run import Run
 from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.algebra.coefficients import linearised
 from maskc.verify.gadgets.algebra.polynomials import Symbols, Terms
-from maskc.verify.gadgets.algebra.vectors import vectors_over
 
 _LARGEST_PRODUCT = 1 << 12  # terms
 _MOST_TERMS = 1 << 19  # in all wires together; later wires are opaque
