@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from maskc.compiler.schemes.registry import SCHEMES, make_scheme
+from maskc.compiler.schemes.registry import DEFAULT_SCHEME, SCHEMES, make_scheme
 from maskc.core.chip.chip import Chip
 from maskc.core.chip.leakage import VALUE, LeakageModel
 from maskc.core.chip.model_file import load_model
@@ -32,7 +32,7 @@ _UNSTATED = _Unstated(1)
 class Options:
     """`model` is `value`, `transition`, `strict` or a model file."""
 
-    scheme: str = "isw"
+    scheme: str = DEFAULT_SCHEME
     order: int = _UNSTATED
     target: str = "armv7m"
     refresh: str = "auto"
@@ -75,6 +75,10 @@ class Options:
         return self.scheme
 
     @property
+    def is_masked(self) -> bool:
+        return make_scheme(self.scheme, self.order).shares > 1
+
+    @property
     def promises(self) -> Target:
         return TARGETS[self.target]
 
@@ -101,7 +105,6 @@ class Options:
     @property
     def hardening(self) -> LeakageModel:
         """The leaks that the code is built to avoid. Checking only for values does not change the code."""
-        is_wanted = self.harden != "none" and self.promises.hardens
-        if not is_wanted or make_scheme(self.scheme, self.order).shares == 1:
+        if self.harden == "none" or not self.promises.hardens or not self.is_masked:
             return VALUE
         return load_model("transition" if self.model == "value" else self.model)

@@ -1,5 +1,6 @@
 """The compiler's stages in order, from a source file to kernels. See docs/reference/architecture.md.
 
+A stage is a list of passes, which a scheme may change through `Scheme.passes`.
 Each kernel goes through alone, so its code does not depend on what else is compiled with it.
 """
 
@@ -10,47 +11,41 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from maskc.compiler.dialects.circuit import kernel_of
-from maskc.compiler.dialects.text import make_context, print_module
+from maskc.compiler.dialects.text import print_module
 from maskc.compiler.frontend.emitter import emit_circuit
 from maskc.compiler.frontend.program import Program
-from maskc.compiler.gadget_graph import build_graph
 from maskc.compiler.masked_size import check_masked_size
 from maskc.compiler.options import Options
 from maskc.compiler.passes.circuit.inline import InlineCalls
 from maskc.compiler.passes.circuit.lower import LowerToGadgets
 from maskc.compiler.passes.circuit.regroup_bits import RegroupBits
 from maskc.compiler.passes.circuit.simplify import Simplify
-from maskc.compiler.passes.circuit.word_packing.pack_words import PackWords, has_narrow_products, is_better
-from maskc.compiler.passes.gadget.bind import BindGadgets, PlaceRefreshes
+from maskc.compiler.passes.circuit.word_packing.pack_words import is_better
+from maskc.compiler.passes.gadget.bind import BindGadgets
 from maskc.compiler.passes.gadget.expand import ExpandGadgets
 from maskc.compiler.passes.gadget.peel import PeelFunctions
 from maskc.compiler.passes.gadget.powers import ExpandPowers
-from maskc.compiler.passes.gadget.refresh_placement import plan_refreshes
+from maskc.compiler.passes.gadget.satisfy_rule import SatisfyRule, judged
 from maskc.compiler.passes.share.draws import PlaceDraws, StreamCounts
-from maskc.compiler.schemes.packed.pool_randoms import PoolRandoms
 from maskc.compiler.schemes.refusals import find_refusal
 from maskc.compiler.schemes.registry import make_scheme
-from maskc.compiler.schemes.rpc.fold_words import FoldWords
-from maskc.compiler.schemes.rpc.nests import ExpandNests
-from maskc.compiler.schemes.rpc.phases import split_phases
-from maskc.compiler.schemes.rpc.precomputing import PrecomputingScheme
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.compiler.share_kernels import share_kernel
+from maskc.compiler.stages import Stage, apply_passes
 from maskc.compiler.tables.expand import has_tables
 from maskc.core.algebra.scalars import U32
 from maskc.core.graph import GadgetGraph
 from maskc.core.interface import Purpose
 from maskc.core.netlist import Netlist
 from maskc.core.rewrites import RewriteLog
-from maskc.core.support.errors import Location, MaskcError, SourceError
+from maskc.core.support.errors import Location, SourceError
 from maskc.core.task import Job
 from maskc.verify.composition import Judgement
 
-STAGES = ("circuit", "gadget", "scheme", "share")
+STAGES = tuple(stage.value for stage in Stage)
 # With --optimize speed: the operations that a kernel may grow to by inlining functions, and gadgets,
 # and may grow by through peeling.
 _FUNCTION_BUDGET, _GADGET_BUDGET, _PEELING_BUDGET = 5000, 12_000, 10_000
-
 
 _DEFAULTS = Options()
 
@@ -63,85 +58,112 @@ class Masked:
     graph: GadgetGraph
     judgement: Judgement
     rewrites: RewriteLog
-    is_packed: bool = False  # narrow values lie several to a word
 
 
-def _apply(module: ModuleOp, *passes: ModulePass) -> ModuleOp:
-    context = make_context()
-    for step in passes:
-        step.apply(context, module)
-    return module
+@dataclass(frozen=True)
+class _Circuit:
+    """An export after the `circuit` stage. The later stages change its module and add to its log."""
+
+    module: ModuleOp
+    scheme: Scheme
+    log: RewriteLog
+
+    def copy(self) -> "_Circuit":
+        return _Circuit(self.module.clone(), self.scheme, dict(self.log))
 
 
-def _circuit(program: Program, function: str, scheme: Scheme, log: RewriteLog) -> ModuleOp:
+def _circuits(program: Program, function: str, options: Options) -> list[_Circuit]:
+    """The `circuit` stage. If the scheme's optional passes change anything, their result comes second."""
+    log: RewriteLog = {}
+    scheme = make_scheme(options.scheme_of(function), options.order)
     check_masked_size(program.signature(function), scheme)
-    circuit = _apply(emit_circuit(program, function, scheme, log), InlineCalls(), Simplify(log))
+    module = emit_circuit(program, function, scheme, log)
+    usual: list[ModulePass] = [InlineCalls(), Simplify(log)]
     if has_tables(log) and not scheme.objection(U32, Job.MUL):
-        _apply(circuit, RegroupBits(log), Simplify(log))
-    check_masked_size(program.signature(function), scheme, circuit)
-    return circuit
+        usual += [RegroupBits(log), Simplify(log)]
+    apply_passes(module, scheme.passes(Stage.CIRCUIT, usual, log))
+    check_masked_size(program.signature(function), scheme, module)
+
+    circuits = [_Circuit(module, scheme, log)]
+    changes: RewriteLog = {}
+    # They may need refreshes, and make a loop's body longer.
+    may_try = (options.refresh, options.optimize) == ("auto", "speed")
+    if may_try and (optional := scheme.optional_passes(module, changes)):
+        other = apply_passes(module.clone(), optional)
+        circuits += [_Circuit(other, scheme, log | changes)] if changes else []
+    return circuits
+
+
+def _lower(circuit: _Circuit) -> ModuleOp:
+    """The `gadget` stage."""
+    usual = [LowerToGadgets(circuit.log)]
+    return apply_passes(circuit.module, circuit.scheme.passes(Stage.GADGET, usual, circuit.log))
 
 
 def bind(module: ModuleOp, scheme: Scheme, refresh: str = "auto") -> Masked:
-    """From the `gadget` stage to the `scheme` stage. The rule judges the result afresh."""
+    """The `scheme` stage. The rule judges the graph as the last pass leaves it."""
     log: RewriteLog = {}
-    if Job.POW not in scheme.native_jobs:
-        _apply(module, ExpandPowers(log, scheme.chain))
-    graph = build_graph(_apply(module, *scheme.rewriting_passes(log), *scheme.grouping_passes()), scheme)
-    judgement = scheme.rule.judge(graph)
-    while refresh == "auto" and (repairs := scheme.repairs(judgement.findings)):
-        graph = build_graph(_apply(module, *repairs), scheme)
-        judgement = scheme.rule.judge(graph)
-    changes = list(scheme.finishing_passes())
-    if judgement.findings and refresh == "auto":
-        changes.insert(0, PlaceRefreshes(plan_refreshes(graph, judgement.findings)))
-    if changes:
-        graph = build_graph(_apply(module, *changes), scheme)
-        judgement = scheme.rule.judge(graph)
-    return Masked(_apply(module, BindGadgets(scheme)), graph, judgement, log)
+    powers = [] if Job.POW in scheme.native_jobs else [ExpandPowers(log, scheme.chain)]
+    satisfy = SatisfyRule(scheme)
+    passes = [*powers, *scheme.passes(Stage.SCHEME, [satisfy] if refresh == "auto" else [], log)]
+    apply_passes(module, passes)
+    if satisfy.unchanged and passes[-1] is satisfy:
+        graph, judgement = satisfy.unchanged[-1]
+    else:
+        graph, judgement = judged(module, scheme)
+    return Masked(apply_passes(module, [BindGadgets(scheme)]), graph, judgement, log)
+
+
+def expand(masked: Masked, options: Options = _DEFAULTS) -> list[ModuleOp]:
+    """The `share` stage, on a copy. It gives a kernel for each phase of a call, in the order they run."""
+    scheme = masked.graph.scheme
+    budget = _GADGET_BUDGET if options.inlines else 0
+    usual = [*_peeling(scheme, options), ExpandGadgets(scheme, budget, options.draws_in_lots)]
+    module = apply_passes(masked.module.clone(), scheme.passes(Stage.SHARE, usual, {}))
+    return [apply_passes(phase, [PlaceDraws()]) for phase in scheme.phases(module)]
+
+
+def _peeling(scheme: Scheme, options: Options) -> list[ModulePass]:
+    return [PeelFunctions(scheme, _PEELING_BUDGET)] if options.inlines else []
+
+
+def peeled(masked: Masked, options: Options) -> ModuleOp:
+    """A copy of the `scheme` stage whose functions and loops take and give what those of the code will."""
+    return apply_passes(masked.module.clone(), _peeling(masked.graph.scheme, options))
+
+
+def inline(module: ModuleOp, options: Options) -> ModuleOp:
+    return apply_passes(module, [InlineCalls(_FUNCTION_BUDGET if options.inlines else 0)])
 
 
 def mask(program: Program, function: str, options: Options) -> Masked:
-    log: RewriteLog = {}
-    scheme = make_scheme(options.scheme_of(function), options.order)
-    circuit = _circuit(program, function, scheme, log)
-    # Packing may need refreshes, and it makes a loop's body longer.
-    packed = _packed(circuit, scheme) if (options.refresh, options.optimize) == ("auto", "speed") else None
-    module = _apply(circuit, LowerToGadgets(log))
-    if refusal := find_refusal(module, scheme):
-        raise SourceError(program.quote(refusal.at or program.exports[function].at), refusal.message)
-    if isinstance(scheme, PrecomputingScheme):
-        _require_secret_parameters(program, scheme.online_secrets)
-        _apply(module, FoldWords(log))  # its products are stored, so narrower ones take less room
-    masked = bind(module, scheme, options.refresh)
-    if packed and is_better(_netlists(packed), _netlists(masked)):
-        masked = replace(packed, is_packed=True)
-    return replace(masked, rewrites=log | masked.rewrites)
+    """Through the `scheme` stage."""
+    return _cheapest(program, function, _circuits(program, function, options), options)[1]
 
 
-def _require_secret_parameters(program: Program, names: frozenset[str]) -> None:
-    secrets = {each.name for export in program.exports.values() for each in export.parameters if each.secret}
-    if unknown := sorted(names - secrets):
-        raise MaskcError(
-            f"`online` names `{unknown[0]}`, which is no secret parameter of an export "
-            f"({', '.join(sorted(secrets)) or 'there is none'}); public ones always arrive online"
+def _cheapest(
+    program: Program, function: str, circuits: Sequence[_Circuit], options: Options
+) -> tuple[int, Masked]:
+    """Masks each circuit. Another wins over the first if the rule accepts it and it costs less."""
+    results: list[Masked] = []
+    for circuit in circuits:
+        module, scheme = _lower(circuit), circuit.scheme
+        if refusal := find_refusal(module, scheme):
+            raise SourceError(program.quote(refusal.at or program.exports[function].at), refusal.message)
+        scheme.check_parameters(
+            {each.name for export in program.exports.values() for each in export.parameters if each.secret}
         )
+        masked = bind(module, scheme, options.refresh)
+        results.append(replace(masked, rewrites=circuit.log | masked.rewrites))
+    best = 0
+    for index, other in enumerate(results[1:], 1):
+        if not other.judgement.findings and is_better(_gadget_runs(other), _gadget_runs(results[best])):
+            best = index
+    return best, results[best]
 
 
-def _packed(circuit: ModuleOp, scheme: Scheme) -> Masked | None:
-    """With narrow values several to a word, if any can be."""
-    if not scheme.packs_words or not has_narrow_products(circuit):
-        return None
-    log: RewriteLog = {}
-    module = _apply(circuit.clone(), PackWords(scheme.shares, log))
-    if not log:
-        return None
-    masked = bind(_apply(module, LowerToGadgets(log)), scheme)
-    return None if masked.judgement.findings else replace(masked, rewrites=log | masked.rewrites)
-
-
-def _netlists(masked: Masked) -> list[Netlist]:
-    return [use.gadget.netlist for use in masked.graph.runs().elements() if use.gadget]
+def _gadget_runs(masked: Masked) -> list[tuple[Netlist, int]]:
+    return [(use.gadget.netlist, runs) for use, runs in masked.graph.runs().items() if use.gadget]
 
 
 def share_kernels(exports: Iterable[Masked], scheme: Scheme) -> list[Masked]:
@@ -154,43 +176,12 @@ def share_kernels(exports: Iterable[Masked], scheme: Scheme) -> list[Masked]:
     ]
 
 
-def peeled(masked: Masked, options: Options) -> ModuleOp:
-    """A copy of the `scheme` stage whose functions and loops take and give what those of the code will."""
-    module = masked.module.clone()
-    return _apply(module, PeelFunctions(masked.graph.scheme, _PEELING_BUDGET)) if options.inlines else module
-
-
-def expand(masked: Masked, options: Options = _DEFAULTS) -> ModuleOp:
-    """From the `scheme` stage to the `share` stage."""
-    scheme = masked.graph.scheme
-    return _apply(
-        peeled(masked, options),
-        ExpandGadgets(scheme, _GADGET_BUDGET if options.inlines else 0, options.draws_in_lots),
-        *[PoolRandoms()] * scheme.shares_words,
-        PlaceDraws(),
-    )
-
-
 def random_words(masked: Masked, options: Options) -> int:
-    """What one call draws."""
-    if not masked.graph.scheme.shares_words:
+    """What one call draws. Of code that has been made, `Kernel.random_words` says it for nothing."""
+    if not masked.graph.scheme.pools_randoms:
         runs = masked.graph.runs()
         return sum(count * use.gadget.random_words for use, count in runs.items() if use.gadget)
-    module = expand(masked, options)
-    return StreamCounts(module).of_block(kernel_of(module).body).total()
-
-
-def expand_phases(masked: Masked, options: Options = _DEFAULTS) -> list[ModuleOp]:
-    """As `expand`, for any scheme. An export that is precomputed gives two kernels, the online one last."""
-    scheme = masked.graph.scheme
-    if not isinstance(scheme, PrecomputingScheme):
-        return [expand(masked, options)]
-    phases = split_phases(_apply(masked.module.clone(), ExpandNests(scheme)))
-    return [_apply(module, PlaceDraws()) for module in phases]
-
-
-def inline(module: ModuleOp, options: Options) -> ModuleOp:
-    return _apply(module, InlineCalls(_FUNCTION_BUDGET if options.inlines else 0))
+    return sum(StreamCounts(each).of_block(kernel_of(each).body).total() for each in expand(masked, options))
 
 
 def objections(program: Program, masked: Masked, options: Options) -> list[str]:
@@ -205,19 +196,18 @@ def objections(program: Program, masked: Masked, options: Options) -> list[str]:
 
 
 def emit(program: Program, functions: Sequence[str], options: Options, stage: str) -> str:
-    def modules_of(function: str) -> list[ModuleOp]:
-        if stage in ("circuit", "gadget"):
-            scheme = make_scheme(options.scheme, options.order)
-            circuit = _circuit(program, function, scheme, {})
-            may_pack = scheme.packs_words and has_narrow_products(circuit)
-            if may_pack and mask(program, function, options).is_packed:
-                _apply(circuit, PackWords(scheme.shares, {}))
-            return [circuit if stage == "circuit" else _apply(circuit, LowerToGadgets())]
-        masked = mask(program, function, options)
-        objections(program, masked, options)
-        return [masked.module] if stage == "scheme" else expand_phases(masked, options)
-
-    modules = [module for function in functions for module in modules_of(function)]
+    modules = [module for name in functions for module in _stop_after(Stage(stage), program, name, options)]
     return print_module(
         ModuleOp([module.body.block.detach_op(op) for module in modules for op in list(module.ops)])
     )
+
+
+def _stop_after(stage: Stage, program: Program, function: str, options: Options) -> list[ModuleOp]:
+    if stage in (Stage.SCHEME, Stage.SHARE):
+        masked = mask(program, function, options)
+        objections(program, masked, options)
+        return [masked.module] if stage is Stage.SCHEME else expand(masked, options)
+    circuits, best = _circuits(program, function, options), 0
+    if circuits[1:]:  # only the later stages can tell which is kept
+        best, _ = _cheapest(program, function, [each.copy() for each in circuits], options)
+    return [circuits[best].module if stage is Stage.CIRCUIT else _lower(circuits[best])]

@@ -13,7 +13,7 @@ from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.masked_size import check_masked_size
 from maskc.compiler.options import Options
-from maskc.compiler.pipeline import Masked, expand_phases, inline, mask, objections, peeled, share_kernels
+from maskc.compiler.pipeline import Masked, expand, inline, mask, objections, peeled, share_kernels
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.interface import Kernel, Purpose
 
@@ -48,7 +48,7 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
 
     masked, plans, purposes = {}, {}, {}
     for unit in units:
-        for module in expand_phases(unit, options):
+        for module in expand(unit, options):
             purpose = kernel_of(module).kernel_purpose
             symbol = _symbol(name, unit) + "_precompute" * (purpose is Purpose.PRECOMPUTE)
             masked[symbol], plans[symbol], purposes[symbol] = (

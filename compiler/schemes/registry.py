@@ -13,16 +13,11 @@ from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.support.errors import MaskcError
 
 SCHEMES: dict[str, type[Scheme]] = {
-    "isw": Isw,
-    "ipm": InnerProduct,
-    "code": CodeBased,
-    "packed": Packed,
-    "multiplicative": Multiplicative,
-    "rpc": Rpc,
-    "shamir": Shamir,
-    "packed-shamir": PackedShamir,
-    "none": Unmasked,
+    scheme.name: scheme
+    for scheme in (Isw, InnerProduct, CodeBased, Packed, Multiplicative, Rpc, Shamir, PackedShamir, Unmasked)
 }
+DEFAULT_SCHEME = Isw.name
+BASELINE_SCHEME = Unmasked.name  # what the cost of masking is measured against
 
 
 def split_scheme(text: str) -> tuple[str, dict[str, str]]:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from maskc.compiler.stages import Stage
 from maskc.core.algebra.chains import Chain, shortest_chain
+from maskc.core.algebra.codes.metrics import systematic
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.scalars import Field, Scalar
 from maskc.core.builder import Builder, Value
@@ -29,6 +32,7 @@ if TYPE_CHECKING:
 _NUMBER = re.compile(r"[0-9]{1,9}|0[xX][0-9a-fA-F]{1,8}")
 
 Shares = list[Value]
+Passes = Sequence[ModulePass]
 
 
 def numbers_in(key: str, text: str) -> tuple[int, ...]:
@@ -47,10 +51,12 @@ class Scheme(ABC):
     orders: ClassVar[range]
     choices: ClassVar[Mapping[str, Sequence[str]]] = {}  # keys with a few values, the default first
     numeric_keys: ClassVar[Sequence[str]] = ()  # keys that take numbers; in `options` only if given
-    packs_words: ClassVar[bool] = False  # whether narrow bitwise work may share a word, priced as under ISW
     level_key: ClassVar[str] = ""  # if it has a bound in the random-probing model, the key that tightens it
     takes_arrays: ClassVar[bool] = True  # not if its own passes need each value of a long buffer listed
     native_jobs: ClassVar[frozenset[Job]] = frozenset(Job) - {Job.POW}  # the rest are rewritten to these
+    precomputes: ClassVar[bool] = False  # whether each call has a phase that runs ahead
+    has_code_metrics: ClassVar[bool] = False  # whether `maskc codes` can measure its code
+    chooses_code: ClassVar[bool] = False  # whether its keys can name any code, as `keys_of` spells it
 
     order: int
     options: dict[str, str] = field(default_factory=dict)
@@ -110,8 +116,8 @@ class Scheme(ABC):
         return True
 
     @property
-    def shares_words(self) -> bool:
-        """Whether it takes a probe to see one element, so that several randoms may come from one word."""
+    def pools_randoms(self) -> bool:
+        """Whether its passes cut several randoms from one word, so that its gadgets overstate the draws."""
         return False
 
     @property
@@ -142,6 +148,20 @@ class Scheme(ABC):
         """
         return False
 
+    def widest_code(self, field: Field) -> Encoding:
+        """To be measured: the code of its fullest codeword, even if that is too weak for the order."""
+        if self.shares == 1:
+            return Encoding(field, ((1,),), ((1,),))
+        return self.encoding(field, 1) or systematic(field, 1, ((1,),) * (self.shares - 1))
+
+    def keys_of(self, code: Encoding) -> Mapping[str, Sequence[int]]:
+        """The keys that choose a code."""
+        return {}
+
+    def check_parameters(self, secrets: Set[str]) -> None:
+        """Raises MaskcError if its keys do not fit a program whose exports have these secret parameters."""
+        return
+
     def objection(self, type: Scalar, job: Job | None) -> str | None:
         """Why the scheme cannot do a job on secrets of a type, or with no job cannot hold them."""
         return None
@@ -150,21 +170,25 @@ class Scheme(ABC):
         """How a power is made of products, unless powers are native."""
         return shortest_chain(field, exponent)
 
-    def rewriting_passes(self, log: RewriteLog) -> Sequence[ModulePass]:
-        """Run first on the gadget dialect. They change what is computed, and log each change for proof."""
+    def passes(self, stage: Stage, usual: Passes, log: RewriteLog) -> Passes:
+        """The passes of a stage, given the usual ones. One that changes what is computed logs it for proof.
+
+        At the `scheme` stage the usual ones place the refreshes, and the rule judges what the last pass
+        leaves. Nothing judges the `share` stage but the proof of the machine code, and its log is not read.
+        """
+        return usual
+
+    def optional_passes(self, circuit: ModuleOp, log: RewriteLog) -> Passes:
+        """Tried on a copy after the `circuit` stage, which is kept if they log a change and it costs less."""
         return ()
 
-    def grouping_passes(self) -> Sequence[ModulePass]:
-        """Run on the gadget dialect before refreshes are placed, to fill the lanes of codewords."""
-        return ()
-
-    def repairs(self, findings: Sequence[Finding]) -> Sequence[ModulePass]:
+    def repairs(self, findings: Sequence[Finding]) -> Passes:
         """Passes that answer some of its rule's findings more cheaply than refreshes would."""
         return ()
 
-    def finishing_passes(self) -> Sequence[ModulePass]:
-        """Run after refreshes are placed. The rule then judges the result."""
-        return ()
+    def phases(self, module: ModuleOp) -> list[ModuleOp]:
+        """A kernel of the `share` stage as one for each phase of a call, in the order they run."""
+        return [module]
 
     def level_for(self, exports: Mapping[str, GadgetGraph], rate: float, bits: int, run: Run) -> int:
         """The least value of `level_key` that bounds failure by 2^-bits at a leak rate, or else the most."""

@@ -11,8 +11,7 @@ from maskc.comparison.rows import LeftOut, Measurement, Row
 from maskc.compiler import pipeline
 from maskc.compiler.frontend.library import load
 from maskc.compiler.options import Options
-from maskc.compiler.schemes.boolean.unmasked import Unmasked
-from maskc.compiler.schemes.registry import SCHEMES, make_scheme, split_scheme
+from maskc.compiler.schemes.registry import BASELINE_SCHEME, SCHEMES, make_scheme, split_scheme
 from maskc.core.support.campaign import in_order
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.output import FileKind, destination, write_files
@@ -83,9 +82,9 @@ def _choices(
         if not 1 <= order <= _HIGHEST_ORDER:
             raise MaskcError(f"an order is from 1 to {_HIGHEST_ORDER}, not {order}")
         asked.add(order)
-    choices, left_out = {(Unmasked.name, 0): replace(options, scheme=Unmasked.name, order=0)}, []
+    choices, left_out = {(BASELINE_SCHEME, 0): replace(options, scheme=BASELINE_SCHEME, order=0)}, []
     for text in schemes:
-        if split_scheme(text)[0] == Unmasked.name:
+        if split_scheme(text)[0] == BASELINE_SCHEME:
             continue
         refused = []
         for order in sorted(asked) or [make_scheme(text).order]:

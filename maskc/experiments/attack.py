@@ -305,7 +305,7 @@ def _sample_numbers(source: TraceSource) -> list[int]:
 def _explain_failure(result: Attack, options: Options | None) -> None:
     """A failure can make a margin look larger than it is."""
     warn, leader = getLogger("maskc").warning, result.best[0]
-    if options and options.scheme != "none" and result.attack_order <= options.order:
+    if options and options.is_masked and result.attack_order <= options.order:
         text = "note: masking of order %d should defeat an attack of order %d; its margin shows at order %d"
         warn(text, options.order, result.attack_order, options.order + 1)
     is_ghost = leader.value != result.secret and leader.score * math.sqrt(result.traces) > _BEYOND_CHANCE

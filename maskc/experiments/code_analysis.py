@@ -2,10 +2,7 @@
 
 from dataclasses import asdict, dataclass, fields, replace
 
-from maskc.compiler.schemes.boolean.isw import Isw
-from maskc.compiler.schemes.linear.code import CodeBased
-from maskc.compiler.schemes.linear.ipm import InnerProduct
-from maskc.compiler.schemes.registry import make_scheme
+from maskc.compiler.schemes.registry import SCHEMES, make_scheme
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.codes.defaults import default_masks
 from maskc.core.algebra.codes.metrics import Metrics, PastLimitError, metrics, systematic
@@ -54,9 +51,10 @@ def analyze_code(
     chosen, scalar = make_scheme(scheme, order), small_field(field)
     if not search:
         return _figures(chosen, scalar)
-    if not isinstance(chosen, InnerProduct | CodeBased):
-        raise MaskcError(f"`{chosen.name}` has no code to choose; --search takes `ipm` or `code`")
-    given = chosen.code(scalar)
+    if not chosen.chooses_code:
+        able = " or ".join(f"`{name}`" for name, each in SCHEMES.items() if each.chooses_code)
+        raise MaskcError(f"`{chosen.name}` has no code to choose; --search takes {able}")
+    given = chosen.widest_code(scalar)
     k, m, n = given.lanes, given.masks, given.length
     block = tuple(row[:-m] for row in given.generator[k:])
     start = block if word_probing_order(given) == m else default_masks(scalar, k, m, n)
@@ -79,18 +77,16 @@ def small_field(polynomial: int) -> Field:
 
 
 def _figures(scheme: Scheme, field: Field) -> CodeFigures:
-    limits = []
-    order: int | None = scheme.order  # that of a sum of shares, each with a nonzero factor
-    if isinstance(scheme, InnerProduct | CodeBased):
-        code = scheme.code(field)  # unlike `encoding`, it does not refuse a weak H
+    if not scheme.has_code_metrics:
+        able = ", ".join(name for name, each in SCHEMES.items() if each.has_code_metrics)
+        raise MaskcError(f"`{scheme.name}` has no code to measure; choose from {able}")
+    code, limits = scheme.widest_code(field), []
+    order: int | None = scheme.order
+    if scheme.chooses_code:  # then it may be too weak
         try:
             order = word_probing_order(code)
         except MaskcError as error:
             order, limits = None, [str(error)]
-    elif isinstance(scheme, Isw):
-        code = systematic(field, 1, ((1,),) * scheme.order)
-    else:
-        raise MaskcError(f"`{scheme.name}` has no code to measure; choose from isw, ipm, code")
     figures: dict[str, int | None]
     try:
         found = metrics(code)
@@ -106,12 +102,5 @@ def _figures(scheme: Scheme, field: Field) -> CodeFigures:
 
 
 def _spelt_out(scheme: Scheme, code: Encoding) -> str:
-    if isinstance(scheme, InnerProduct):
-        keys = {"L": code.decoder[0]}
-    elif isinstance(scheme, CodeBased):
-        entries = tuple(entry for row in code.generator[code.lanes :] for entry in row)
-        keys = {"k": (code.lanes,), "m": (code.masks,), "n": (code.length,), "H": entries}
-    else:
-        keys = {}
-    options = scheme.options | {key: "/".join(map(str, numbers)) for key, numbers in keys.items()}
-    return str(type(scheme)(scheme.order, options))
+    keys = {key: "/".join(map(str, numbers)) for key, numbers in scheme.keys_of(code).items()}
+    return str(type(scheme)(scheme.order, scheme.options | keys))

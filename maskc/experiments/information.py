@@ -7,17 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from maskc.compiler.schemes.linear.code import CodeBased
-from maskc.compiler.schemes.linear.packed_shamir import PackedShamir
-from maskc.compiler.schemes.packed.packed import Packed
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.compiler.schemes.scheme import Scheme
-from maskc.core.algebra.codes.metrics import systematic
-from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.scalars import Field
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Progress, Run
-from maskc.core.task import Job
 from maskc.experiments.code_analysis import small_field
 from maskc.experiments.trace_options import TraceOptions
 from maskc.lab.information.curves import Point, draw_curves, measure_curves
@@ -94,7 +88,7 @@ def mutual_information(
     noises, odds = _noises(noise, float(np.std(levels))), _mask_odds(rng, scalar)
 
     chosen = _schemes([schemes] if isinstance(schemes, str) else schemes, orders)
-    encodings = [_encoding(scheme, scalar) for scheme in chosen]
+    encodings = [scheme.widest_code(scalar) for scheme in chosen]
     observations = [observe(encoding, model, joint, levels, odds) for encoding in encodings]
     for scheme, observation in zip(chosen, observations, strict=True):
         _require_in_reach(scheme, observation)
@@ -147,19 +141,6 @@ def _schemes(texts: Sequence[str], orders: Sequence[int]) -> list[Scheme]:
         raise MaskcError(f"the schemes times the orders make 1 to {_MOST_CURVES} curves, not {count}")
     schemes = (make_scheme(text, order) for text in texts for order in wanted)
     return list({(str(scheme), scheme.order): scheme for scheme in schemes}.values())
-
-
-def _encoding(scheme: Scheme, field: Field) -> Encoding:
-    if isinstance(scheme, CodeBased):
-        return scheme.code(field)  # unlike `encoding`, it does not refuse a weak H
-    lanes = 1
-    if isinstance(scheme, Packed | PackedShamir):
-        if objection := scheme.objection(field, Job.MUL):
-            raise MaskcError(objection)
-        lanes = scheme.width(field)
-    if scheme.shares == 1:
-        return Encoding(field, ((1,),), ((1,),))
-    return scheme.encoding(field, lanes) or systematic(field, 1, ((1,),) * (scheme.shares - 1))
 
 
 def _require_in_reach(scheme: Scheme, observation: Observation) -> None:

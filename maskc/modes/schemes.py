@@ -4,18 +4,19 @@ import logging
 from dataclasses import dataclass, fields
 
 from maskc.compiler.options import Options
-from maskc.compiler.schemes.registry import make_scheme
-from maskc.compiler.schemes.rpc.precomputing import PrecomputingScheme
-from maskc.core.algebra.scalars import U8
+from maskc.compiler.schemes.registry import DEFAULT_SCHEME, make_scheme
+from maskc.compiler.schemes.scheme import Scheme
+from maskc.core.algebra.scalars import U8, U32, Field
 from maskc.core.support.errors import MaskcError
+from maskc.core.task import Job
 from maskc.modes.registry import DEFINITIONS, Mode
 
-_FOR_FIELDS_ONLY, _FOR_WORDS = "packed", "isw"
+_HASH_FIELD = Field(128, 1 << 128 | 0x87)
 
 
 @dataclass(frozen=True)
 class ModeOptions(Options):
-    hash_scheme: str = _FOR_WORDS
+    hash_scheme: str = DEFAULT_SCHEME
     hash_kernels: frozenset[str] = frozenset()
 
     def scheme_of(self, export: str) -> str:
@@ -31,15 +32,15 @@ def choose_schemes(mode: Mode, options: Options) -> ModeOptions:
     hash_kernels = DEFINITIONS[mode.name].hash_kernels
     cipher = make_scheme(options.scheme, options.order)
     hash = cipher if mode.hash_scheme is None else make_scheme(mode.hash_scheme, options.order)
-    if hash_kernels and mode.hash_scheme is None and cipher.name == _FOR_FIELDS_ONLY:
-        cipher = make_scheme(_FOR_WORDS, options.order)
+    if hash_kernels and mode.hash_scheme is None and _suits_only_the_hash(cipher):
+        cipher = make_scheme(DEFAULT_SCHEME, options.order)
         logging.getLogger("maskc").warning(
             "note: the hash is under `%s`, which multiplies no words; the other kernels are under `%s`",
             hash,
             cipher,
         )
     for scheme in (cipher, hash):
-        if isinstance(scheme, PrecomputingScheme):
+        if scheme.precomputes:
             raise MaskcError(
                 f"--mode {mode.name} cannot use `{scheme}`: a mode makes as many calls as its message needs, "
                 "and that scheme must precompute each one"
@@ -57,3 +58,7 @@ def choose_schemes(mode: Mode, options: Options) -> ModeOptions:
     common = {field.name: getattr(options, field.name) for field in fields(Options)}
     common["scheme"] = str(cipher)
     return ModeOptions(**common, hash_scheme=str(hash), hash_kernels=hash_kernels)
+
+
+def _suits_only_the_hash(scheme: Scheme) -> bool:
+    return bool(scheme.objection(U32, Job.MUL)) and not scheme.objection(_HASH_FIELD, None)

@@ -340,7 +340,7 @@ class _Verification:
                     u.graph,
                     u.judgement,
                     self._places,
-                    pipeline.random_words(u, options),
+                    self._random_words(u),
                     self._stack(name),
                 )
                 for name, u in self._exports.items()
@@ -359,6 +359,12 @@ class _Verification:
             outputs=digests(c_sources.library(self._api) if self._api else {}),
             paths={name: path for path, name in names.items()},
         )
+
+    def _random_words(self, unit: Masked) -> int:
+        if self._api is None:
+            return pipeline.random_words(unit, self._options)
+        translation = self._api.translation
+        return sum(k.random_words for k in translation.kernels if translation.masked[k.symbol] is unit)
 
     def _stack(self, export: str) -> int | None:
         return self._api.exports[export].stack_bytes if self._api and self._api.stack_is_known else None

@@ -73,7 +73,7 @@ def test_the_highest_order(tmp_path, seed, target):
 
 def loop_features(masked):
     seen = set()
-    for op in pipeline.expand(masked).walk():
+    for op in pipeline.expand(masked)[0].walk():
         if isinstance(op, LoopOp):
             parts = {"carry": op.carry_count, "stream": op.streams, "collection": op.collections}
             seen |= {name for name, part in parts.items() if part}

@@ -4,7 +4,7 @@ from functools import reduce
 from itertools import combinations
 from operator import xor
 
-from maskc.compiler.schemes.boolean.share_wise import BooleanScheme
+from maskc.compiler.schemes.boolean.share_wise import WordScheme
 from maskc.compiler.schemes.scheme import Shares
 from maskc.core.builder import Builder
 from maskc.core.gadget import Claim, Gadget
@@ -64,9 +64,9 @@ def multiply_pini(builder: Builder, a: Shares, b: Shares) -> Shares:
     return c
 
 
-class Isw(BooleanScheme):
+class Isw(WordScheme):
     name = "isw"
-    packs_words = True
+    has_code_metrics = True
     orders = range(1, 32)
     choices = {"mul": ("isw", "pini"), "rule": ("best", "sni")}  # noqa: RUF012
 

@@ -3,11 +3,15 @@
 from functools import partial, reduce
 from operator import xor
 
-from maskc.compiler.schemes.scheme import Scheme, Shares
+from xdsl.dialects.builtin import ModuleOp
+
+from maskc.compiler.passes.circuit.word_packing.pack_words import PackWords, has_narrow_products
+from maskc.compiler.schemes.scheme import Passes, Scheme, Shares
 from maskc.core.algebra.operations import Kind
 from maskc.core.builder import Builder
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
+from maskc.core.rewrites import RewriteLog
 from maskc.core.task import Job, Task
 
 _SHARE_WISE = "each wire depends on one share index only"
@@ -46,3 +50,10 @@ class BooleanScheme(Scheme):
             first,
             *(builder.apply(operation, *(values[i] for values in shared), *public) for i in others),
         ]
+
+
+class WordScheme(BooleanScheme):
+    """One whose products cost as those of ISW, so that narrow bitwise work may gain by sharing a word."""
+
+    def optional_passes(self, circuit: ModuleOp, log: RewriteLog) -> Passes:
+        return [PackWords(self.shares, log)] if has_narrow_products(circuit) else []

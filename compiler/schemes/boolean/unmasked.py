@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from maskc.compiler.schemes.boolean.share_wise import BooleanScheme
+from maskc.compiler.schemes.boolean.share_wise import WordScheme
 from maskc.core.gadget import Gadget
 from maskc.core.graph import GadgetGraph, Slice, Use, UsePair
 from maskc.core.task import Job, Task
@@ -41,10 +41,9 @@ class NothingMasked(CompositionRule):
         return Basis.NONE
 
 
-class Unmasked(BooleanScheme):
+class Unmasked(WordScheme):
     name = "none"
     orders = range(32)  # accepted and ignored, so that only the scheme's flag has to change
-    packs_words = True
     native_jobs = frozenset(Job)
 
     @property

@@ -9,15 +9,14 @@ from functools import reduce
 from math import comb
 from operator import xor
 
-from xdsl.passes import ModulePass
-
 from maskc.compiler.passes.gadget.widen import WidenToLanes
 from maskc.compiler.schemes.boolean import isw
 from maskc.compiler.schemes.linear.checks import CheckCodewords
 from maskc.compiler.schemes.linear.images import times, total
 from maskc.compiler.schemes.linear.lanes import GroupLanes
 from maskc.compiler.schemes.linear.resharing import ResharingScheme
-from maskc.compiler.schemes.scheme import Shares, numbers_in
+from maskc.compiler.schemes.scheme import Passes, Shares, numbers_in
+from maskc.compiler.stages import Stage
 from maskc.core.algebra.codes.defaults import default_masks
 from maskc.core.algebra.codes.mds import is_cauchy, singular_minor
 from maskc.core.algebra.codes.metrics import systematic
@@ -29,6 +28,7 @@ from maskc.core.algebra.scalars import Field
 from maskc.core.builder import Builder, Value
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
+from maskc.core.rewrites import RewriteLog
 from maskc.core.support.errors import MaskcError
 from maskc.core.task import Job, Task
 
@@ -40,6 +40,7 @@ class CodeBased(ResharingScheme):
     name = "code"
     takes_arrays = False
     orders = range(1, 9)
+    has_code_metrics = chooses_code = True
     numeric_keys = ("k", "m", "n", "H")
     choices = {"check": ("0", "1")}  # noqa: RUF012
 
@@ -110,11 +111,19 @@ class CodeBased(ResharingScheme):
                 f"its {which}. The true order of its codewords is {word_probing_order(encoding)}"
             )
 
-    def grouping_passes(self) -> Sequence[ModulePass]:
-        return [WidenToLanes(self.lanes), GroupLanes(self.lanes)] if self.lanes > 1 else []
+    def widest_code(self, field: Field) -> Encoding:
+        return self.code(field)
 
-    def finishing_passes(self) -> Sequence[ModulePass]:
-        return [CheckCodewords(self, self.shares - self.lanes - self.order)] if self.checks else []
+    def keys_of(self, code: Encoding) -> Mapping[str, Sequence[int]]:
+        entries = [entry for row in code.generator[code.lanes :] for entry in row]
+        return {"k": [code.lanes], "m": [code.masks], "n": [code.length], "H": entries}
+
+    def passes(self, stage: Stage, usual: Passes, log: RewriteLog) -> Passes:
+        if stage is not Stage.SCHEME:
+            return usual
+        grouping = [WidenToLanes(self.lanes), GroupLanes(self.lanes)] if self.lanes > 1 else []
+        checks = [CheckCodewords(self, self.shares - self.lanes - self.order)] if self.checks else []
+        return [*grouping, *usual, *checks]
 
     def define(self, task: Task) -> Gadget:
         if task.job is Job.MUL:

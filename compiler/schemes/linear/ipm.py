@@ -8,13 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import combinations
 
-from xdsl.passes import ModulePass
-
 from maskc.compiler.dialects.gadget import MulOp
 from maskc.compiler.schemes.linear.codewords import LinearScheme, as_shares, linear_images, offsets_of
 from maskc.compiler.schemes.linear.images import times, total
 from maskc.compiler.schemes.linear.mark_related import MarkRelated
-from maskc.compiler.schemes.scheme import Shares, numbers_in
+from maskc.compiler.schemes.scheme import Passes, Shares, numbers_in
 from maskc.core.algebra.codes.defaults import default_masks
 from maskc.core.algebra.codes.metrics import systematic
 from maskc.core.algebra.encoding import Encoding
@@ -33,6 +31,7 @@ _Mask = Callable[[], Value]  # makes its wire where it is needed
 class InnerProduct(LinearScheme):
     name = "ipm"
     orders = range(1, 9)
+    has_code_metrics = chooses_code = True
     numeric_keys = ("L",)
     choices = {"mul": ("refresh", "dependent")}  # noqa: RUF012
 
@@ -66,7 +65,7 @@ class InnerProduct(LinearScheme):
     def is_proved_by_gadgets(self) -> bool:
         return type(self) is InnerProduct and not self.multiplies_related
 
-    def repairs(self, findings: Sequence[Finding]) -> Sequence[ModulePass]:
+    def repairs(self, findings: Sequence[Finding]) -> Passes:
         ops = dict.fromkeys(use.op for finding in findings for use, _ in finding.operands)
         products = [op for op in ops if isinstance(op, MulOp) and not op.task.related]
         return [MarkRelated(products)] if products and self.multiplies_related else []
@@ -74,6 +73,9 @@ class InnerProduct(LinearScheme):
     def code(self, field: Field) -> Encoding:
         column = tuple((entry,) for entry in self.elements("L", field)[1:])
         return systematic(field, 1, column or default_masks(field, 1, self.order, self.shares))
+
+    def keys_of(self, code: Encoding) -> Mapping[str, Sequence[int]]:
+        return {"L": code.decoder[0]}
 
     def define(self, task: Task) -> Gadget:
         if task.job is Job.AFFINE and not self.is_scaling(task):

@@ -4,23 +4,22 @@ Everything else works on single sharings, as under `shamir:mul=open`. The switch
 Algorithms 3 and 4 of Grosso, Standaert and Faust, with their indices corrected.
 """
 
-from collections.abc import Sequence
 from functools import cached_property, partial, reduce
 from operator import xor
-
-from xdsl.passes import ModulePass
 
 from maskc.compiler.passes.gadget.widen import WidenToLanes
 from maskc.compiler.schemes.linear.images import times
 from maskc.compiler.schemes.linear.pack_around_products import SwitchPackings
 from maskc.compiler.schemes.linear.shamir import Shamir, expand, random_zero, weighted_sum
-from maskc.compiler.schemes.scheme import Shares
+from maskc.compiler.schemes.scheme import Passes, Shares
+from maskc.compiler.stages import Stage
 from maskc.core.algebra.chains import Chain, addition_chain
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.interpolation import lagrange
 from maskc.core.algebra.scalars import Field, Scalar
 from maskc.core.builder import Builder
 from maskc.core.gadget import Gadget
+from maskc.core.rewrites import RewriteLog
 from maskc.core.support.errors import MaskcError
 from maskc.core.task import Job, Task
 
@@ -71,8 +70,15 @@ class PackedShamir(_Lanes):
         """Squaring would move packed secrets to other points, so a square is a product."""
         return addition_chain(exponent) if self.width(field) > 1 else super().chain(field, exponent)
 
-    def grouping_passes(self) -> Sequence[ModulePass]:
-        return [WidenToLanes(self._width, products_only=True), SwitchPackings(self.width)] * (self._width > 1)
+    def widest_code(self, field: Field) -> Encoding:
+        if objection := self.objection(field, Job.MUL):
+            raise MaskcError(objection)
+        return self.encoding(field, self.width(field))
+
+    def passes(self, stage: Stage, usual: Passes, log: RewriteLog) -> Passes:
+        if stage is Stage.SCHEME and self._width > 1:
+            return [WidenToLanes(self._width, products_only=True), SwitchPackings(self.width), *usual]
+        return usual
 
     def define(self, task: Task) -> Gadget:
         if task.job is Job.PACK:

@@ -1,6 +1,6 @@
 """`multiplicative`: Boolean shares at rest, and powers taken whole on multiplicative shares.
 
-After Genelle, Prouff and Quisquater. Multiplicative shares cannot hide 0, so `passes/dirac.py` first moves
+After Genelle, Prouff and Quisquater. Multiplicative shares cannot hide 0, so `dirac.py` first moves
 each base away from it. docs/proofs/schemes.md says what is proved.
 """
 
@@ -9,13 +9,12 @@ from dataclasses import replace
 from functools import partial, reduce
 from operator import xor
 
-from xdsl.passes import ModulePass
-
 from maskc.compiler.passes.gadget.widen import WidenToLanes
 from maskc.compiler.schemes.boolean.isw import Isw
 from maskc.compiler.schemes.boolean.share_wise import BooleanScheme
 from maskc.compiler.schemes.multiplicative.dirac import LANES, AvoidZeroBases
-from maskc.compiler.schemes.scheme import Shares
+from maskc.compiler.schemes.scheme import Passes, Shares
+from maskc.compiler.stages import Stage
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field, Scalar, is_wide
 from maskc.core.builder import Builder, Value
@@ -84,8 +83,10 @@ class Multiplicative(BooleanScheme):
             )
         return None
 
-    def rewriting_passes(self, log: RewriteLog) -> Sequence[ModulePass]:
-        return [WidenToLanes(LANES, products_only=True), AvoidZeroBases(log)]
+    def passes(self, stage: Stage, usual: Passes, log: RewriteLog) -> Passes:
+        if stage is Stage.SCHEME:
+            return [WidenToLanes(LANES, products_only=True), AvoidZeroBases(log), *usual]
+        return usual
 
     def define(self, task: Task) -> Gadget:
         if task.job is Job.POW:

@@ -10,15 +10,15 @@ from dataclasses import replace
 from functools import cache, reduce
 from operator import xor
 
-from xdsl.passes import ModulePass
-
 from maskc.compiler.passes.gadget.widen import WidenToLanes
 from maskc.compiler.schemes.boolean.isw import Isw
 from maskc.compiler.schemes.boolean.share_wise import BooleanScheme
 from maskc.compiler.schemes.packed.chunk_rule import Chunks, packing_repairs
 from maskc.compiler.schemes.packed.packings import BatchProducts
+from maskc.compiler.schemes.packed.pool_randoms import PoolRandoms
 from maskc.compiler.schemes.packed.rows import Apart, Rows, Together
-from maskc.compiler.schemes.scheme import Shares
+from maskc.compiler.schemes.scheme import Passes, Shares
+from maskc.compiler.stages import Stage
 from maskc.core.algebra.codes.mds import is_cauchy, mds_matrix, most_columns, singular_minor
 from maskc.core.algebra.codes.metrics import systematic
 from maskc.core.algebra.encoding import Encoding
@@ -27,6 +27,7 @@ from maskc.core.algebra.scalars import Field, Scalar, is_wide
 from maskc.core.builder import Builder
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
+from maskc.core.rewrites import RewriteLog
 from maskc.core.support.errors import MaskcError
 from maskc.core.task import Job, Task
 from maskc.verify.composition import CompositionRule, Finding
@@ -100,20 +101,27 @@ class Packed(BooleanScheme):
         return Chunks()
 
     @property
-    def shares_words(self) -> bool:
+    def _probes_see_elements(self) -> bool:
+        """And not whole words, so that a word may hold several shares or randoms."""
         return self.options["probe"] == "element"
+
+    @property
+    def pools_randoms(self) -> bool:
+        return self._probes_see_elements
 
     @property
     def has_domains(self) -> bool:
         """The lanes of one product have their masks in common, so not even shares of one index may meet."""
-        return self.shares_words
+        return self._probes_see_elements
 
     @property
     def caveat(self) -> str:
+        if not self._probes_see_elements:
+            return ""
         return (
             "This assumes that a probe sees one field element, though a word holds several of one packing. "
             "A probe on a whole word can break it."
-        ) * self.shares_words
+        )
 
     @property
     def assumptions(self) -> Sequence[str]:
@@ -143,10 +151,19 @@ class Packed(BooleanScheme):
             )
         return None
 
-    def grouping_passes(self) -> Sequence[ModulePass]:
-        return [WidenToLanes(self._width, products_only=True), BatchProducts(self.width)]
+    def widest_code(self, field: Field) -> Encoding:
+        if objection := self.objection(field, Job.MUL):
+            raise MaskcError(objection)
+        return self.encoding(field, self.width(field)) or super().widest_code(field)
 
-    def repairs(self, findings: Sequence[Finding]) -> Sequence[ModulePass]:
+    def passes(self, stage: Stage, usual: Passes, log: RewriteLog) -> Passes:
+        if stage is Stage.SCHEME:
+            return [WidenToLanes(self._width, products_only=True), BatchProducts(self.width), *usual]
+        if stage is Stage.SHARE and self.pools_randoms:
+            return [*usual, PoolRandoms()]
+        return usual
+
+    def repairs(self, findings: Sequence[Finding]) -> Passes:
         return packing_repairs(findings)
 
     def define(self, task: Task) -> Gadget:
@@ -178,6 +195,6 @@ class Packed(BooleanScheme):
                 Claim(claim, self.order),
             )
 
-        if self.shares_words and not is_wide(field):
+        if self._probes_see_elements and not is_wide(field):
             return replace(traced(Apart), layout=traced(Together).netlist)
         return traced(Apart)

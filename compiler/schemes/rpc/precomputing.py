@@ -34,10 +34,7 @@ class NestedGadget(Gadget):
 
 
 class PrecomputingScheme(Scheme):
-    @property
-    @abstractmethod
-    def online_secrets(self) -> frozenset[str]:
-        """The names of the secret parameters that arrive online. Public parameters always do."""
+    precomputes = True
 
     @abstractmethod
     def define(self, task: Task) -> NestedGadget: ...

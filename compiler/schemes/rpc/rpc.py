@@ -3,12 +3,12 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from functools import cache, reduce
 from operator import xor
 
-from xdsl.passes import ModulePass
+from xdsl.dialects.builtin import ModuleOp
 
 from maskc.compiler.schemes.rpc.admit_inputs import AdmitParameters, MultiplyOnlineFactors
 from maskc.compiler.schemes.rpc.base_gadgets import (
@@ -24,8 +24,13 @@ from maskc.compiler.schemes.rpc.base_gadgets import (
 )
 from maskc.compiler.schemes.rpc.expansion_rule import ExpansionRule
 from maskc.compiler.schemes.rpc.fan_out import CopyFanOut
+from maskc.compiler.schemes.rpc.fold_words import FoldWords
+from maskc.compiler.schemes.rpc.nests import ExpandNests
+from maskc.compiler.schemes.rpc.phases import split_phases
 from maskc.compiler.schemes.rpc.precomputing import NestedGadget, PrecomputingScheme
 from maskc.compiler.schemes.rpc.program_bound import ProgramBound
+from maskc.compiler.schemes.scheme import Passes
+from maskc.compiler.stages import Stage
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field, Scalar
 from maskc.core.builder import Builder
@@ -33,6 +38,7 @@ from maskc.core.gadget import Claim, Gadget
 from maskc.core.graph import GadgetGraph
 from maskc.core.nesting import Bundle, Nest, NestBuilder, Part, flatten, parts_of
 from maskc.core.netlist import Netlist, Property
+from maskc.core.rewrites import RewriteLog
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Run
 from maskc.core.task import Job, Task, TaskOperand
@@ -74,6 +80,7 @@ class Rpc(PrecomputingScheme):
 
     @property
     def online_secrets(self) -> frozenset[str]:
+        """The names of the secret parameters that arrive online. Public parameters always do."""
         return frozenset(self.options["online"].split("/") if "online" in self.options else ())
 
     @property
@@ -87,8 +94,25 @@ class Rpc(PrecomputingScheme):
             "Online inputs are chosen without sight of the context.",
         )
 
-    def grouping_passes(self) -> Sequence[ModulePass]:
-        return MultiplyOnlineFactors(), AdmitParameters(self.online_secrets), CopyFanOut()
+    def check_parameters(self, secrets: Set[str]) -> None:
+        if unknown := sorted(self.online_secrets.difference(secrets)):
+            raise MaskcError(
+                f"`online` names `{unknown[0]}`, which is no secret parameter of an export "
+                f"({', '.join(sorted(secrets)) or 'there is none'}); public ones always arrive online"
+            )
+
+    def passes(self, stage: Stage, usual: Passes, log: RewriteLog) -> Passes:
+        match stage:
+            case Stage.GADGET:  # products are stored, so narrower ones take less room
+                return [*usual, FoldWords(log)]
+            case Stage.SCHEME:
+                return [MultiplyOnlineFactors(), AdmitParameters(self.online_secrets), CopyFanOut(), *usual]
+            case Stage.SHARE:
+                return [ExpandNests(self)]
+        return usual
+
+    def phases(self, module: ModuleOp) -> list[ModuleOp]:
+        return split_phases(module)
 
     def level_for(self, exports: Mapping[str, GadgetGraph], rate: float, bits: int, run: Run) -> int:
         return ProgramBound(exports, self.parts, run).level_for(math.log2(rate), bits)

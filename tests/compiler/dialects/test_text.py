@@ -42,8 +42,8 @@ def test_round_trip(tmp_path, seed, stage):
 def test_what_is_read_back_compiles_to_the_same_code(tmp_path, seed):
     source = random_program(seed, 40).source
     gadgets, shares = (parse_module(emit(tmp_path, source, stage)) for stage in ("gadget", "share"))
-    direct = pipeline.expand(pipeline.mask(load(tmp_path, source), "f", Options()))
-    modules = [direct, shares, pipeline.expand(pipeline.bind(gadgets, make_scheme("isw", 1)))]
+    direct = pipeline.expand(pipeline.mask(load(tmp_path, source), "f", Options()))[0]
+    modules = [direct, shares, pipeline.expand(pipeline.bind(gadgets, make_scheme("isw", 1)))[0]]
     assert len({write_c("toy", {"f": make_plan(module)}, True).text for module in modules}) == 1
 
 

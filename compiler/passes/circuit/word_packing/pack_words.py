@@ -120,17 +120,19 @@ def has_narrow_products(module: ModuleOp) -> bool:
     return any(map(is_product, module.walk()))
 
 
-def is_better(packed: Iterable[Netlist], plain: Iterable[Netlist]) -> bool:
-    """Each lists the gadgets of a call, with its refreshes. Packing may cost neither randoms nor time."""
+def is_better(packed: Iterable[tuple[Netlist, int]], plain: Iterable[tuple[Netlist, int]]) -> bool:
+    """Each lists a call's gadgets with how often they run. Packing may cost neither randoms nor time."""
     (randoms, cycles), (old_randoms, old_cycles) = _totals(packed), _totals(plain)
     return randoms <= old_randoms and cycles < old_cycles
 
 
-def _totals(gadgets: Iterable[Netlist]) -> tuple[int, float]:
+def _totals(gadgets: Iterable[tuple[Netlist, int]]) -> tuple[int, float]:
     runs = list(gadgets)
-    counts = Counter(map(id, runs))  # hashing a netlist reads all of it
+    counts: Counter[int] = Counter()
+    for netlist, times in runs:
+        counts[id(netlist)] += times  # hashing a netlist reads all of it
     randoms, cycles = 0, 0.0
-    for key, netlist in {id(netlist): netlist for netlist in runs}.items():
+    for key, netlist in {id(netlist): netlist for netlist, _ in runs}.items():
         wires = netlist.wires
         work = sum(
             leaf_price(w.operation, wires[w.operands[0]].type.bits)

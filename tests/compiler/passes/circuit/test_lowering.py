@@ -41,7 +41,7 @@ def test_public_values_cost_no_masking(tmp_path):
 def test_loops_and_calls_survive(tmp_path):
     helper = "fn g(x: u32, y: u32) -> u32 { return ((x & y ^ x) & y ^ x) & (x & y & y & x ^ y) & y }"
     source = function(WORDS, "for i in 0..30 { x = g(x, y) }", "g(y, x)") + helper
-    module = pipeline.expand(mask(tmp_path, source))
+    module = pipeline.expand(mask(tmp_path, source))[0]
     assert list(functions_of(module)) == ["f.g", "f"]
     assert [op.trip_count for op in module.walk() if isinstance(op, LoopOp)] == [30]
     assert sum(isinstance(op, CallOp) for op in module.walk()) == 2

@@ -98,7 +98,7 @@ def test_without_the_dirac_function_one_probe_tells_zero(field, order):
 
 
 def test_a_program_without_the_dirac_function_is_not_proved(tmp_path, monkeypatch):
-    monkeypatch.setattr(Multiplicative, "rewriting_passes", lambda self, log: ())
+    monkeypatch.setattr(Multiplicative, "passes", lambda self, stage, usual, log: usual)
     report = verify(tmp_path, function("(x: secret F16) -> secret F16", "x ** 14"))
     assert report.verdict is Verdict.UNPROVEN
     assert "refuted" in report.reason

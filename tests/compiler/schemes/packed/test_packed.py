@@ -171,7 +171,7 @@ def test_pooled_randoms_are_disjoint_bits(tmp_path):
             return [None]
         return [operands[0][op.operation.amount :]]
 
-    used, module = [], pipeline.expand(masked)
+    used, module = [], pipeline.expand(masked)[0]
     run_kernel(module, [None] * len(kernel_of(module).body.args), step)
     assert len(set(used)) == len(used) == 4 * (4 * 9 + 2 * 6) == 32 * len(drawn)
 

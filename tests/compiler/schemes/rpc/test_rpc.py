@@ -114,7 +114,7 @@ def test_a_factor_that_arrives_online_needs_a_product(tmp_path, operator, factor
 
 
 def phases(folder, source, scheme="rpc"):
-    return pipeline.expand_phases(mask(folder, source, scheme=scheme))
+    return pipeline.expand(mask(folder, source, scheme=scheme))
 
 
 def context_words(modules):

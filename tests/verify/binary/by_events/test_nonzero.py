@@ -49,7 +49,7 @@ def test_powers_are_proved(tmp_path, source):
 
 
 def test_without_the_dirac_function_they_leak(tmp_path, monkeypatch):
-    monkeypatch.setattr(multiplicative.Multiplicative, "rewriting_passes", lambda self, log: ())
+    monkeypatch.setattr(multiplicative.Multiplicative, "passes", lambda self, stage, usual, log: usual)
     assert check(tmp_path, INVERSE).verdict is Verdict.INSECURE
 
 

@@ -1,0 +1,38 @@
+"""Changes a kernel until its scheme's rule accepts it: by the scheme's own repairs, then by refreshes."""
+
+from dataclasses import dataclass, field
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from maskc.compiler.gadget_graph import build_graph
+from maskc.compiler.passes.gadget.bind import PlaceRefreshes
+from maskc.compiler.passes.gadget.refresh_placement import plan_refreshes
+from maskc.compiler.schemes.scheme import Scheme
+from maskc.compiler.stages import apply_passes
+from maskc.core.graph import GadgetGraph
+from maskc.verify.composition import Judgement
+
+
+def judged(module: ModuleOp, scheme: Scheme) -> tuple[GadgetGraph, Judgement]:
+    graph = build_graph(module, scheme)
+    return graph, scheme.rule.judge(graph)
+
+
+@dataclass(frozen=True)
+class SatisfyRule(ModulePass):
+    """Nothing rests on it: what it has changed is judged afresh."""
+
+    name = "satisfy-rule"
+    scheme: Scheme
+    # The last judgement, if the pass has left the module as it was judged.
+    unchanged: list[tuple[GadgetGraph, Judgement]] = field(default_factory=list)
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        graph, judgement = judged(op, self.scheme)
+        while repairs := self.scheme.repairs(judgement.findings):
+            graph, judgement = judged(apply_passes(op, repairs), self.scheme)
+        placements = plan_refreshes(graph, judgement.findings) if judgement.findings else []
+        self.unchanged[:] = [] if placements else [(graph, judgement)]
+        PlaceRefreshes(placements).apply(ctx, op)
