@@ -1,4 +1,4 @@
-"""Changes a kernel until its scheme's rule accepts it: by the scheme's own repairs, then by refreshes."""
+"""Changes a kernel until its scheme's composition rule accepts it."""
 
 from dataclasses import dataclass, field
 
@@ -22,7 +22,14 @@ def judged(module: ModuleOp, scheme: Scheme) -> tuple[GadgetGraph, Judgement]:
 
 @dataclass(frozen=True)
 class SatisfyRule(ModulePass):
-    """Nothing rests on it: what it has changed is judged afresh."""
+    """Makes the scheme's own repairs, and then places the fewest refreshes that its rule accepts.
+
+    For every scheme, unless --refresh is none. No proof rests on it: what it has changed is judged afresh.
+
+        mul(x, x)   ->   mul(x, refresh(x))
+
+    Before and after: tests/compiler/passes/gadget/satisfy_rule.mlir
+    """
 
     name = "satisfy-rule"
     scheme: Scheme
