@@ -73,7 +73,8 @@ class Instruction:
     operands: tuple[Value, ...] = field(init=False)  # without repeats
 
     def __post_init__(self) -> None:
-        self.operands = tuple(dict.fromkeys(value for value in (self.a, self.b) if value))
+        a, b = self.a, self.b
+        self.operands = (a, b) if a and b and a is not b else (a,) if a else (b,) if b else ()
 
     @property
     def commutes(self) -> bool:

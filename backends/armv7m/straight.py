@@ -13,7 +13,7 @@ from maskc.backends.armv7m.schedule.allocation import allocate
 from maskc.backends.armv7m.schedule.annealing import improve
 from maskc.backends.armv7m.schedule.live_ranges import ScheduledOp, SpillSlots, with_live_ranges
 from maskc.backends.armv7m.schedule.ordering import first_orders
-from maskc.backends.armv7m.schedule.spilling import fit
+from maskc.backends.armv7m.schedule.spilling import shortest_fit
 from maskc.backends.armv7m.selection import Selected, select
 from maskc.backends.armv7m.spelling import Line, spell
 from maskc.backends.armv7m.target import Target
@@ -40,12 +40,12 @@ def compile_straights(
 
     def schedule(straight: Straight) -> list[Instruction]:
         selected, count = selections[straight], len(registers[straight]) - target.stores_need_register
-        code = min((fit(order, count, hardened) for order in first_orders(selected.units)), key=len)
+        code = shortest_fit(first_orders(selected.units), count, hardened)
         if code and effort:
             with_live_ranges(code, own := SpillSlots(by_index), hardened)
             likely = replace(target, frame=target.frame.with_slots(own.count))
             code = improve(code, count, likely, effort * steps[straight])
-        return [*code, *fit(selected.last, count, hardened)]
+        return [*code, *shortest_fit([selected.last], count, hardened)]
 
     with ThreadPool() as pool:
         jobs = {s: pool.apply_async(schedule, (s,)) for s in sorted(runs, key=lambda s: -steps[s])}

@@ -1,6 +1,5 @@
 """What emitting any code of one kernel needs to know, and the encodings that this leaves an instruction."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,11 +20,39 @@ _NARROW_REACH_OF_SP, _NARROW_REACH = 1024, 32  # in bytes; in elements
 class _Use(NamedTuple):
     """All that the encodings of an instruction depend on."""
 
+    form: Form
     group: Group
-    taps: tuple[tuple[Tap, Slot | None], ...]
+    has_secret: tuple[bool | None, ...]  # in the result, A and B; None where there is no value
+    is_shifted: bool
     region: Region = Region.RAM
     low: tuple[Slot, ...] | None = None  # for its 16-bit encoding, if it has one
     commutes: bool = False
+
+    @property
+    def taps(self) -> Taps:
+        _, a, b = self.has_secret
+        shifted = {Tap.SHIFTED: Slot.SHIFTED} if self.is_shifted else {}
+        made: Taps = {**WRITES, Tap.WRITTEN: Slot.RESULT}
+        taps: Taps
+        if self.form is Form.LITERAL:  # of its instructions, only the first can show anything
+            first = {Tap.FIRST: None} if self.group is Group.IMMEDIATE else {}
+            taps = {**made, Tap.IMMEDIATE: None, Tap.RESULT: None, **first}
+        elif self.form is Form.ALU:
+            operands = {} if a is None else {Tap.FIRST: Slot.A}
+            operands[Tap.IMMEDIATE if b is None else Tap.SECOND] = Slot.B
+            taps = {**made, **operands, **shifted, Tap.RESULT: Slot.RESULT}
+        elif self.form is Form.LOOKUP:  # the word has the neighbouring entries, so it tells as the index does
+            taps = {**made, **dict.fromkeys((Tap.INDEX, Tap.ADDRESS, Tap.WORD), Slot.B), **shifted}
+            taps = {**taps, Tap.BASE: None, Tap.VALUE: Slot.RESULT}
+        else:
+            slot = Slot.RESULT if self.form is Form.LOAD else Slot.B
+            own: Taps = made if self.form is Form.LOAD else {Tap.NAMED: slot, Tap.DATA: slot}
+            taps = {**own, Tap.BASE: None, Tap.ADDRESS: None, Tap.WORD: slot, Tap.VALUE: slot}
+        if self.commutes:  # if they change places, a public operand's latch gets the other one
+            return taps
+        slots = Slot.RESULT, Slot.A, Slot.B, Slot.SHIFTED
+        public = [slot for slot, secret in zip(slots, (*self.has_secret, b), strict=True) if not secret]
+        return {tap: None if slot in public else slot for tap, slot in taps.items()}
 
 
 @dataclass(frozen=True)
@@ -52,56 +79,35 @@ class Target:
     def encodings(self, instruction: Instruction) -> tuple[InstructionEncoding, ...]:
         """The 16-bit one first. None of them leaves a value where no clear reaches it."""
         use = self._use(instruction)
-        if use not in self._known:
+        if (known := self._known.get(use)) is None:
             widths = [use.low, None] if use.low and self.clears.may_be_narrow else [None]
-            found = [encoding(self.model, use.group, dict(use.taps), use.region, low) for low in widths]
+            found = [encoding(self.model, use.group, use.taps, use.region, low) for low in widths]
             usable = [each for each in found if not each.effect.dirties & ~self.clears.cells]
             if not usable:
                 latch = latch_of(self.model, found[-1].effect.dirties & ~self.clears.cells)
                 raise cannot_harden(self.model, f"no clearing instruction surely feeds `{latch}`")
-            self._known[use] = (*usable, *(each.swapped() for each in usable if use.commutes))
-        return self._known[use]
+            known = self._known[use] = (*usable, *(each.swapped() for each in usable if use.commutes))
+        return known
 
     def _use(self, i: Instruction) -> _Use:
-        values = {Slot.RESULT: i.result, Slot.A: i.a, Slot.B: i.b, Slot.SHIFTED: i.b}
-
-        def fed(taps: Taps) -> tuple[tuple[Tap, Slot | None], ...]:
-            public = [slot for slot, value in values.items() if value is None or value.exposure.is_public]
-            return tuple((tap, None if slot in public else slot) for tap, slot in taps.items())
-
-        shifted = {Tap.SHIFTED: Slot.SHIFTED} if i.is_shifted else {}
-        made: Taps = {**WRITES, Tap.WRITTEN: Slot.RESULT}
-        if i.form is Form.LITERAL:  # of its instructions, only the first can show anything
+        form, is_shifted = i.form, i.is_shifted
+        secrets = tuple([None if v is None else not v.exposure.is_public for v in (i.result, i.a, i.b)])
+        if form is Form.LITERAL:
             assert i.result and i.result.literal is not None
-            group, first = _literal_group(i.result.literal), {Tap.FIRST: None}
-            taps = {
-                **made,
-                Tap.IMMEDIATE: None,
-                Tap.RESULT: None,
-                **(first if group is Group.IMMEDIATE else {}),
-            }
-            return _Use(group, fed(taps))
-        if i.form is Form.ALU:
+            return _Use(form, _literal_group(i.result.literal), secrets, is_shifted)
+        if form is Form.ALU:
             group = _LONE.get(i.mnemonic, Group.REGISTERS if i.b else Group.IMMEDIATE)
-            operands = {**({Tap.FIRST: Slot.A} if i.a else {}), Tap.SECOND if i.b else Tap.IMMEDIATE: Slot.B}
-            taps = {**made, **operands, **shifted, Tap.RESULT: Slot.RESULT}
-            commutes = i.commutes and self.model.has_transitions
-            # If they change places, a public operand's latch gets the other one.
-            return _Use(group, tuple(taps.items()) if commutes else fed(taps), commutes=commutes)
-        if i.form is Form.LOOKUP:  # the word holds the neighbouring entries, so it tells as much as the index
-            taps = {**made, **dict.fromkeys((Tap.INDEX, Tap.ADDRESS, Tap.WORD), Slot.B), **shifted}
-            taps |= {Tap.BASE: None, Tap.VALUE: Slot.RESULT}
+            return _Use(form, group, secrets, is_shifted, commutes=i.commutes and self.model.has_transitions)
+        if form is Form.LOOKUP:
             assert i.a and isinstance(i.a.literal, Place)
             all_three = None if i.suffix else (Slot.RESULT, Slot.A, Slot.B)
-            return _Use(Group.LOAD_INDEXED, fed(taps), self._region(i.a.literal, False), all_three)
-        is_load = i.form is Form.LOAD
-        slot, value = (Slot.RESULT, i.result) if is_load else (Slot.B, i.b)
-        own: Mapping[Tap, Slot | None] = made if is_load else {Tap.NAMED: slot, Tap.DATA: slot}
-        taps = {**own, Tap.BASE: None, Tap.ADDRESS: None, Tap.WORD: slot, Tap.VALUE: slot}
-        is_public = value is None or value.exposure.is_public
-        region = self._region(i.memory, is_public) if isinstance(i.memory, Place) else Region.RAM
-        low = (slot, Slot.A) if value and self._is_in_narrow_reach(i) else None
-        return _Use(Group.LOAD if is_load else Group.STORE, fed(taps), region, low)
+            return _Use(
+                form, Group.LOAD_INDEXED, secrets, is_shifted, self._region(i.a.literal, False), all_three
+            )
+        group, slot = (Group.LOAD, Slot.RESULT) if form is Form.LOAD else (Group.STORE, Slot.B)
+        region = self._region(i.memory, not secrets[slot]) if isinstance(i.memory, Place) else Region.RAM
+        low = (slot, Slot.A) if secrets[slot] is not None and self._is_in_narrow_reach(i) else None
+        return _Use(form, group, secrets, is_shifted, region, low)
 
     def _region(self, place: Place, is_public: bool) -> Region:
         if isinstance(place.base, ConstantTable):

@@ -1,65 +1,84 @@
 """Makes ordered code fit the registers, by evicting the value that is needed last (Belady's rule)."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 from maskc.backends.armv7m.instructions import Instruction, Value, reload, spill
 
 _NEVER = float("inf")
 _SAVED_BIAS = 1.5  # a value that is in memory already is cheaper to evict
 
+_Transfer = tuple[Callable[[Value], Instruction], Value]  # a reload or a spill, made only for the best order
 
-def fit(code: list[Instruction], registers: int, hardened: bool) -> list[Instruction]:
-    """The same code with reloads and spills."""
-    uses: dict[Value, list[int]] = defaultdict(list)  # the next one last
-    for time, instruction in reversed(list(enumerate(code))):
-        for value in instruction.operands:
+
+def shortest_fit(orders: Iterable[list[Instruction]], registers: int, hardened: bool) -> list[Instruction]:
+    """Of several orders of the same code, the first that needs the fewest reloads and spills, with those."""
+    needs_spare = cache(lambda instruction: instruction.needs_spare(hardened))
+    fitted = (_fit(order, registers, needs_spare) for order in dict.fromkeys(map(tuple, orders)))
+    return [each if isinstance(each, Instruction) else each[0](each[1]) for each in min(fitted, key=len)]
+
+
+def _fit(
+    code: Sequence[Instruction], registers: int, needs_spare: Callable[[Instruction], bool]
+) -> list[Instruction | _Transfer]:
+    uses: dict[Value, list[float]] = defaultdict(lambda: [_NEVER])  # the next one last
+    for time in reversed(range(len(code))):
+        for value in code[time].operands:
             uses[value].append(time)
-    first_loads: dict[Value, list[int]] = defaultdict(list)  # through each pointer
-    for value, times in sorted(uses.items(), key=lambda item: -item[1][-1]):
+    first_loads: dict[Value, list[float]] = defaultdict(lambda: [_NEVER])  # through each pointer, likewise
+    for value, times in uses.items():
         if value.base:
             first_loads[value.base].append(times[-1])
-    made = {instruction.result for instruction in code}
-    held: dict[Value, None] = {}
-    spilled: set[Value] = set()
-    fitted: list[Instruction] = []
+    for times in first_loads.values():
+        times.sort(reverse=True)
+    unsaved = {instruction.result for instruction in code}
+    held: dict[Value, list[float]] = {}  # with its uses
+    fitted: list[Instruction | _Transfer] = []
 
     def next_use(value: Value) -> float:
-        loads = first_loads.get(value, [])
-        while loads and loads[-1] < now:
+        if value not in first_loads:
+            return uses[value][-1]
+        loads = first_loads[value]
+        while loads[-1] < now:
             loads.pop()
-        return min([*uses[value][-1:], *loads[-1:]], default=_NEVER)
-
-    def is_saved(value: Value) -> bool:
-        return value in spilled or value not in made
+        return min(uses[value][-1], loads[-1])
 
     def make_room(pinned: tuple[Value, ...]) -> None:
-        if len(held) == registers:
-            choices = (value for value in held if value not in pinned)
-            victim = max(choices, key=lambda v: (next_use(v) - now + 1) * (_SAVED_BIAS if is_saved(v) else 1))
-            if not is_saved(victim):
-                fitted.append(spill(victim))
-                spilled.add(victim)
-            del held[victim]
+        victim, longest = None, 0.0
+        for value, times in held.items():
+            wait = (next_use(value) if value in first_loads else times[-1]) - now + 1
+            wait *= 1 if value in unsaved else _SAVED_BIAS
+            if wait > longest and value not in pinned:
+                victim, longest = value, wait
+        assert victim is not None
+        if victim in unsaved:
+            fitted.append((spill, victim))
+            unsaved.remove(victim)
+        del held[victim]
 
     def fetch(value: Value, pinned: tuple[Value, ...]) -> None:
-        if value not in held:
-            if value.base:
-                pinned = (*pinned, value.base)
+        if value.base:
+            pinned = (*pinned, value.base)
+            if value.base not in held:
                 fetch(value.base, pinned)
+        if len(held) == registers:
             make_room(pinned)
-            fitted.append(reload(value))
-            held[value] = None
+        fitted.append((reload, value))
+        held[value] = uses[value]
 
     for now, instruction in enumerate(code):  # noqa: B007 (the functions above read it)
-        for value in instruction.operands:
-            fetch(value, instruction.operands)
-            uses[value].pop()
-        dying = [value for value in instruction.operands if next_use(value) == _NEVER]
-        if instruction.result and (not dying or instruction.needs_spare(hardened)):
-            make_room(instruction.operands)
+        operands, result = instruction.operands, instruction.result
+        for value in operands:
+            if value not in held:
+                fetch(value, operands)
+            held[value].pop()
+        dying = [value for value in operands if next_use(value) == _NEVER]
+        if result and len(held) == registers and (not dying or needs_spare(instruction)):
+            make_room(operands)
         fitted.append(instruction)
         for value in dying:
             del held[value]
-        if instruction.result:
-            held[instruction.result] = None
+        if result:
+            held[result] = uses[result]
     return fitted
