@@ -36,6 +36,7 @@ lint:
 	$(BIN)/ruff format --check .
 	@rm -rf $(SHAPE) && mkdir -p $(SHAPE)/maskc && ln -s $(CURDIR)/maskc/* $(addprefix $(CURDIR)/,$(FOLDERS)) $(SHAPE)/maskc/
 	cd $(SHAPE) && $(CURDIR)/$(BIN)/mypy --config-file $(CURDIR)/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache -p maskc
+	cd $(SHAPE) && $(CURDIR)/$(BIN)/lint-imports --no-cache --no-logo $(CURDIR)/pyproject.toml
 
 tools-for-%:
 	@PYTHON="$(PYTHON)" scripts/install-tools $*

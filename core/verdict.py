@@ -1,5 +1,6 @@
 """The three answers that every check can give, and what an answer rests on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
@@ -35,3 +36,8 @@ class Proof:
     order: int | None
     basis: Basis
     detail: str
+
+
+def on_chips(needs: Sequence[str]) -> str:
+    """The end of a witness that holds only if the chip does these things."""
+    return f"; on a chip where {', and '.join(needs)}" if needs else ""

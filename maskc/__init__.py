@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from maskc.api import (
         Mode,
         Options,
-        analyze_code,
         bench,
         bench_mode,
         build,
@@ -21,17 +20,20 @@ if TYPE_CHECKING:
         emit,
         run,
         run_vectors,
-        simulate_faults,
         verify_program,
     )
     from maskc.comparison.run import compare
     from maskc.experiments.attack import attack
+    from maskc.experiments.code_analysis import analyze_code
     from maskc.experiments.export import save_traces
+    from maskc.experiments.faults import simulate_faults
     from maskc.experiments.information import mutual_information
     from maskc.experiments.leak import leak
     from maskc.experiments.trace_options import TraceOptions
 else:
     _OUTSIDE_API = {
+        "analyze_code": "maskc.experiments.code_analysis",
+        "simulate_faults": "maskc.experiments.faults",
         "attack": "maskc.experiments.attack",
         "leak": "maskc.experiments.leak",
         "mutual_information": "maskc.experiments.information",

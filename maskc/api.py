@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,10 +18,8 @@ from maskc.core.support.errors import MaskcError, SourceError, UnprovenError
 from maskc.core.support.output import FileKind, destination, write_files
 from maskc.core.support.run import OutOfTime, Progress, Run
 from maskc.core.support.toolchain import ARM_CC
-from maskc.experiments.code_analysis import analyze_code as analyze_code
-from maskc.experiments.faults import FaultResults, run_campaign
 from maskc.firmware import runners
-from maskc.firmware.bundle import Build, Firmware
+from maskc.firmware.build import Build, Firmware
 from maskc.firmware.generators import files_for_a_project
 from maskc.modes import vectors as mode_vectors
 from maskc.modes.library import ModeCode, ModeRequest
@@ -33,6 +30,7 @@ from maskc.proof.provenance import command_line
 from maskc.translation import translate
 from maskc.vectors.known_answers import Suite, VectorResults
 from maskc.vectors.plain_values import pack
+from maskc.verify.machine import Image
 from maskc.verify.report.model import Report
 
 if TYPE_CHECKING:
@@ -108,10 +106,10 @@ def build(
     )
 
     def judge(linked: Path) -> Report:
-        report = verification.report_of(api, command, proves, linked if proves else None)
+        report = verification.report_of(api, command, proves, Image.load(linked) if proves else None)
         if require_proof:
             verification.require_secure(report)
-        return report
+        return verification.with_outputs(report, c_sources.library(api))
 
     return chosen.write(api, api.exports[export], paths, judge)
 
@@ -191,21 +189,19 @@ def verify_program(
     elf: str | Path | None = None,
 ) -> Report:
     """Proves some exports secure, or all, or a mode's kernels. (`maskc.verify` is the checkers' package.)"""
-    effort = Run(timeout, jobs, progress, cluster)
+    this_run = Run(timeout, jobs, progress, cluster)
     program = load(source, needs_export=mode is None)
     plan = None if mode is None else _plan(program, function, options, mode)
-    firmware = None if elf is None else Path(elf)
-    flags = _subject(program, function, mode, name) | {"binary": binary, "elf": firmware and firmware.name}
+    flags = _subject(program, function, mode, name) | {"binary": binary, "elf": elf and Path(elf).name}
     command = command_line("verify", program, options, **flags)
     functions, options = (plan.kernels, plan.options) if plan else (select_all(program, function), options)
     page = None if html is None else destination(html, FileKind.PAGE, program.sources)
     name = plan.name(name) if plan else output_name(program.path, name)
-    if firmware:
-        _require_library(firmware, name)
+    firmware = None if elf is None else _firmware_with(name, Path(elf))
     if binary := binary or firmware is not None:
         ARM_CC.find()
     with suppress(OutOfTime):  # the report will say so
-        options = with_level(program, functions, options, effort)
+        options = with_level(program, functions, options, this_run)
     api = code = None
     try:
         if plan and (binary or page):
@@ -214,31 +210,20 @@ def verify_program(
         elif binary or page:
             api = Api(translate(program, functions, options, name))
     except SourceError:  # no code is made of a program that its rule rejects, but a report is
-        report = verification.verify(program, functions, options, effort, command=command)
+        report = verification.verify(program, functions, options, this_run, command=command)
         if not report.findings:
             raise
     else:
         report = verification.verify(
-            program, functions, options, effort, api=api, binary=binary, firmware=firmware, command=command
+            program, functions, options, this_run, api=api, binary=binary, firmware=firmware, command=command
         )
     if plan:
         report = (code or plan).complete(report)
+    if api:
+        report = verification.with_outputs(report, code.files() if code else c_sources.library(api))
     if page:
         write_files(page.parent, {page.name: report.to_html().encode()})
     return report
-
-
-def simulate_faults(
-    source: str | Path,
-    *,
-    function: str | None = None,
-    options: Options = _DEFAULTS,
-    faults: int = 10_000,
-    seed: int = 0,
-) -> FaultResults:
-    """Runs one export `faults` times with a corrupted share, and as often with a fault inside a gadget."""
-    program = load(source)
-    return run_campaign(program, select_one(program, function).name, options, faults, seed)
 
 
 def select_one(program: Program, function: str | None) -> Signature:
@@ -287,7 +272,7 @@ def make_library(
         files, report = code.files(), code.complete(verification.report_of(code.core, command, binary))
     if require_proof:
         verification.require_secure(report)
-    report = replace(report, outputs=verification.digests(files | generator))
+    report = verification.with_outputs(report, files | generator)
     return Library(name, files | verification.report_files(name, report) | generator)
 
 
@@ -305,14 +290,14 @@ def _subject(
     return {"mode": mode.name, "hash_scheme": mode.hash_scheme, "key_bits": mode.key_bits, "name": name}
 
 
-def _require_library(firmware: Path, name: str) -> None:
-    """Before the long work."""
-    from maskc.verify.machine import Image
-
-    if not any(s.startswith(f"{name}_") and s.endswith("_kernel") for s in Image.load(firmware).symbols):
+def _firmware_with(library: str, path: Path) -> Image:
+    """Fails before the long work."""
+    image = Image.load(path)
+    if not any(symbol.startswith(f"{library}_") and symbol.endswith("_kernel") for symbol in image.symbols):
         raise MaskcError(
-            f"{firmware} has no kernel of {name}; give the --name of its compile, and do not strip it"
+            f"{path} has no kernel of {library}; give the --name of its compile, and do not strip it"
         )
+    return image
 
 
 def make_api(

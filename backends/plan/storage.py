@@ -14,8 +14,7 @@ from maskc.compiler.dialects.bundle import width_of
 from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, WithBody, kernel_of
 from maskc.compiler.dialects.leaves import element_of, location_of, scalar_of
 from maskc.compiler.dialects.share import DrawOp, ShareType, Stream
-from maskc.compiler.passes.share.draws import StreamCounts
-from maskc.compiler.schemes.rpc.phases import ContextCounts
+from maskc.compiler.passes.share.draws import ContextCounts, StreamCounts
 
 
 def domains_of(value: SSAValue) -> int | None:

@@ -1,8 +1,9 @@
 """Keeps what `maskc compile` writes on disk, so that a repeat does not even import the compiler.
 
-The key holds what is known beforehand: the flags, the file named, a model file and maskc's own code. What
-the file uses is known only once it is parsed, so the entry lists each path where a `use` may look and
-what was there. A proof of machine code also depends on the toolchain.
+The key holds what is known beforehand: the flags, the file named, a model file, maskc's own code and
+Python's version, which the report states. What the file uses is known only once it is parsed, so the entry
+lists each path where a `use` may look and what was there.
+A proof of machine code also depends on the toolchain.
 
 The Python API does without this: a process that lives on may be running other code than is on the disk.
 """
@@ -10,6 +11,7 @@ The Python API does without this: a process that lives on may be running other c
 import json
 import logging
 import os
+import platform
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -46,7 +48,9 @@ def cached_library(
 
     files = named_files()
     entry = memoized(
-        json.dumps(["compile", source, flags, mode, request, files], sort_keys=True),
+        json.dumps(
+            ["compile", platform.python_version(), source, flags, mode, request, files], sort_keys=True
+        ),
         lambda: _compiled(source, flags, mode, request),
         keep=lambda entry: (
             files == named_files() and _is_unchanged(entry["seen"])

@@ -110,9 +110,9 @@ def command(
     if kind == _GADGET and (notion := (property or "").lower()) in _RANDOM_PROBING:
         if glitch or cluster is not None:
             raise MaskcError(f"--{'glitch' if glitch else 'cluster'} does not apply to --property {notion}")
-        effort = Run(timeout, jobs, ProgressNotes())
+        run = Run(timeout, jobs, ProgressNotes())
         raise typer.Exit(
-            _count_failures(Path(source), notion, flags.get("order"), max_size, field, effort, as_json)
+            _count_failures(Path(source), notion, flags.get("order"), max_size, field, run, as_json)
         )
     if max_size is not None:
         raise MaskcError(f"--max-size needs --property {'|'.join(_RANDOM_PROBING)}")
@@ -123,14 +123,12 @@ def command(
             source, flags, as_json, **subject, html=page, timeout=timeout, jobs=jobs, cluster=cluster
         )
     elif kind == _GADGET:
-        effort = Run(timeout, jobs, ProgressNotes(), cluster)
-        verdict = _verify_gadget(Path(source), property, flags.get("order"), glitch, field, effort, as_json)
+        run = Run(timeout, jobs, ProgressNotes(), cluster)
+        verdict = _verify_gadget(Path(source), property, flags.get("order"), glitch, field, run, as_json)
     else:
-        effort = Run(timeout, jobs, ProgressNotes())
+        run = Run(timeout, jobs, ProgressNotes())
         described = by_name(variables or (), "--global", "A")
-        verdict = _verify_elf(
-            Path(source), function or [], arguments or [], described, flags, effort, as_json
-        )
+        verdict = _verify_elf(Path(source), function or [], arguments or [], described, flags, run, as_json)
     raise typer.Exit(_STATUSES[verdict])
 
 
@@ -159,7 +157,7 @@ def _verify_gadget(
     order: int | None,
     glitch: bool,
     polynomial: str | None,
-    effort: "Run",
+    run: "Run",
     as_json: bool,
 ) -> Verdict:
     from maskc.core.netlist import Property
@@ -172,7 +170,7 @@ def _verify_gadget(
     netlist = read_sage(path, field)
     shares = len(netlist.inputs[0].wires)
     order = shares - 1 if order is None else order
-    outcome = check(netlist, Property(name), order, glitch=glitch, run=effort)
+    outcome = check(netlist, Property(name), order, glitch=glitch, run=run)
     facts = {
         "reason": outcome.reason,
         "witness": [{"name": p.name, "line": p.line, "is_output": p.is_output} for p in outcome.witness],
@@ -194,7 +192,7 @@ def _count_failures(
     order: int | None,
     size: int | None,
     polynomial: str | None,
-    effort: "Run",
+    run: "Run",
     as_json: bool,
 ) -> Status:
     """The coefficients are the answer, so the status is 0 whatever they say, unless the time runs out."""
@@ -212,7 +210,7 @@ def _count_failures(
     if notion is RandomProbingNotion.RP and order is not None:
         note("note: rp has no order; a set fails if it needs every share of an input")
     try:
-        failures = count_cached(netlist, notion, order, size, run=effort)
+        failures = count_cached(netlist, notion, order, size, run=run)
     except OutOfTime:
         reason = "The time limit ran out before any set was counted."
         _show(
@@ -252,7 +250,7 @@ def _verify_elf(
     parameters: list[str],
     variables: dict[str, str],
     flags: dict[str, Any],
-    effort: "Run",
+    run: "Run",
     as_json: bool,
 ) -> Verdict:
     from maskc.verify.binary import ArgumentKind, check_binary
@@ -264,15 +262,17 @@ def _verify_elf(
         raise MaskcError("an ELF file takes one --fn, since --arg describes one function")
     symbol = symbols[0] if symbols else ""
     call, arguments = read_parameters(symbol, parameters)
-    # With no secret, any code at all would be `secure`.
-    has_secret = any(argument.kind is ArgumentKind.SECRET for argument in arguments)
-    if not (symbol and (has_secret or any("secret" in text.lower() for text in variables.values()))):
-        raise MaskcError(
-            "an ELF file needs --fn SYMBOL, one --arg for each parameter and one --global for each variable, "
-            "at least one of them secret"
-        )
+    needs = (
+        "an ELF file needs --fn SYMBOL, one --arg for each parameter and one --global for each variable, "
+        "at least one of them secret"
+    )
+    if not symbol:
+        raise MaskcError(needs)
     image = Image.load(path)
     arguments = with_variables(image, arguments, variables)
+    # With no secret, any code at all would be `secure`.
+    if not any(argument.kind is ArgumentKind.SECRET for argument in arguments):
+        raise MaskcError(needs)
     order = flags.pop("order", 1)
     model = maskc.Options(**flags).leakage
     outcome = check_binary(
@@ -281,8 +281,8 @@ def _verify_elf(
         arguments,
         order,
         model,
-        timeout=effort.timeout,
-        progress=effort.step(symbol),
+        timeout=run.timeout,
+        progress=run.step(symbol),
     )
     coverage = [*omissions(model), NOT_MODELLED]
     facts = {

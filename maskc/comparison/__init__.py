@@ -1,6 +1,1 @@
-"""`maskc compare`: one export under many schemes and orders.
-
-rows      compiles, prices and verifies one choice
-ranking   puts the rows in order, and finds the Pareto front
-terminal, figures, page   show the result
-"""
+"""`maskc compare`: compiles, prices and verifies one export under many schemes and orders, and ranks them."""

@@ -90,8 +90,8 @@ class Measurement:
             return LeftOut(options.scheme, options.order, reason)
         except MaskcError as error:
             return LeftOut(options.scheme, options.order, str(error))
-        effort = Run(self.timeout, jobs=1)
-        report = verification.verify(program, functions, options, effort, api=api, binary=self.binary)
+        run = Run(self.timeout, jobs=1)
+        report = verification.verify(program, functions, options, run, api=api, binary=self.binary)
         return Row(
             report.scheme, options.order, report.shares, cost, report.verdict, report.reason, report.caveat
         )

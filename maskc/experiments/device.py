@@ -12,9 +12,9 @@ from maskc.core.chip.leakage import LeakageModel
 from maskc.core.chip.timing import M4_TIMING
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.toolchain import ARM_CC, scratch_folder
-from maskc.experiments.export_target import export_target
 from maskc.experiments.trace_options import TraceOptions
 from maskc.firmware.boards import MPS2_AN386
+from maskc.firmware.export_target import export_target
 from maskc.lab.traces.setup import Bench, Setup
 from maskc.lab.traces.signal import Leakage
 from maskc.lab.traces.simulation import Simulation

@@ -1,12 +1,15 @@
 """`maskc faults` as a function: what a scheme's checks catch of single simulated faults."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
+from maskc.api import select_one
 from maskc.compiler import pipeline
 from maskc.compiler.dialects.circuit import kernel_of
+from maskc.compiler.frontend.library import load
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.options import Options
 from maskc.compiler.schemes.registry import make_scheme
@@ -14,6 +17,7 @@ from maskc.core.interface import Purpose, Shape
 from maskc.core.support.errors import MaskcError
 from maskc.lab.faults import FaultSite, Outcomes, Subject, campaign
 
+_DEFAULTS = Options()
 _MOST_FAULTS = 10_000_000
 
 
@@ -26,6 +30,19 @@ class FaultResults:
     seed: int
     shares: Outcomes  # of a corrupted share, which is what `code:check=1` is to detect
     wires: Outcomes  # of a fault inside a gadget, of which it claims nothing
+
+
+def simulate_faults(
+    source: str | Path,
+    *,
+    function: str | None = None,
+    options: Options = _DEFAULTS,
+    faults: int = 10_000,
+    seed: int = 0,
+) -> FaultResults:
+    """Runs one export `faults` times with a corrupted share, and as often with a fault inside a gadget."""
+    program = load(source)
+    return run_campaign(program, select_one(program, function).name, options, faults, seed)
 
 
 def run_campaign(program: Program, function: str, options: Options, faults: int, seed: int) -> FaultResults:

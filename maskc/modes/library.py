@@ -14,7 +14,6 @@ from maskc.compiler.options import Options
 from maskc.core.support.errors import MaskcError
 from maskc.modes.registry import DEFINITIONS, Mode
 from maskc.modes.schemes import choose_schemes
-from maskc.proof import verification
 from maskc.translation import translate
 from maskc.verify.report.model import Report
 
@@ -94,8 +93,7 @@ class ModeCode:
         return self.files() | c_sources.test_support() | {"maskc_harness.c": main}
 
     def complete(self, report: Report) -> Report:
-        build, outputs = replace(report.build, name=self.name), verification.digests(self.files())
-        return replace(self.plan.complete(report), build=build, outputs=outputs)
+        return replace(self.plan.complete(report), build=replace(report.build, name=self.name))
 
     def _render(self, template: str, **values: object) -> str:
         return c_sources.render(

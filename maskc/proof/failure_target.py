@@ -13,14 +13,14 @@ from maskc.core.support.run import Run
 from maskc.translation import Translation
 
 
-def with_level(program: Program, functions: Sequence[str], options: Options, effort: Run) -> Options:
+def with_level(program: Program, functions: Sequence[str], options: Options, run: Run) -> Options:
     """With both flags and no level: the lowest that is enough, or else the highest. Raises OutOfTime."""
     name, keys = split_scheme(options.scheme)
     scheme = make_scheme(options.scheme, options.order)
     if options.leak_rate is None or options.security is None or scheme.level_key in keys:
         return options
     graphs = {function: pipeline.mask(program, function, options).graph for function in functions}
-    level = scheme.level_for(graphs, options.leak_rate, options.security, effort)
+    level = scheme.level_for(graphs, options.leak_rate, options.security, run)
     logging.getLogger("maskc").warning("note: --leak-rate and --security pick level %d", level)
     settings = (f"{key}={value}" for key, value in {scheme.level_key: level, **keys}.items())
     return replace(options, scheme=f"{name}:{','.join(settings)}")

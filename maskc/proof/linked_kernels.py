@@ -17,8 +17,8 @@ from maskc.capi.declarations import Api
 from maskc.core.chip.leakage import VALUE
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.toolchain import ARM_CC, compile_objects, scratch_folder
-from maskc.experiments.export_target import export_target
 from maskc.firmware.boards import CORTEX_M4
+from maskc.firmware.export_target import export_target
 from maskc.lab.traces.recording import MOST_STEPS, Recording
 from maskc.lab.traces.source import InputPlan
 from maskc.lab.traces.stimuli import Stimuli

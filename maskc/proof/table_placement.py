@@ -3,9 +3,6 @@
 The proof finds a table in flash. One in another RAM has a bus that no clear reaches.
 """
 
-from elftools.elf.constants import SH_FLAGS
-from elftools.elf.elffile import ELFFile
-
 from maskc.core.interface import RAM_TABLE
 from maskc.firmware.boards import STM32F405
 from maskc.verify.machine import Image
@@ -47,9 +44,7 @@ class TablePlacement:
 
 def _initial_stack(image: Image) -> int | None:
     """From the vector table: the first section that begins with a stack pointer and an entry point."""
-    with image.path.open("rb") as file:
-        sections = [each for each in ELFFile(file).iter_sections() if each["sh_flags"] & SH_FLAGS.SHF_ALLOC]
-    for start in sorted(section["sh_addr"] for section in sections if section["sh_size"] >= 8):
+    for start in image.section_starts:
         top, entry = (int.from_bytes(image.content(start + at, 4), "little") for at in (0, 4))
         if top % 4 == 0 and top >> 28 in (1, 2) and entry % 2 and image.constant_bytes(entry, 1):
             return top

@@ -13,7 +13,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from maskc.capi import c_sources
 from maskc.capi.declarations import Api
 from maskc.compiler import pipeline
 from maskc.compiler.dialects.circuit import kernel_of
@@ -59,36 +58,36 @@ def verify(
     program: Program,
     functions: Sequence[str],
     options: Options,
-    effort: Run,
+    run: Run,
     *,
     api: Api | None = None,
     binary: bool = False,
-    firmware: Path | None = None,
+    firmware: "Image | None" = None,
     find_attacks: bool = True,
     command: str = "",
 ) -> Report:
     """`api` is the code made of `functions`, if it has been made. `binary` needs it.
 
-    Without `firmware`, the ELF that is checked is linked here.
+    Without `firmware`, the ELF that is checked is linked here. `with_outputs` adds the files made.
     """
-    run = _Verification(program, options, effort, api)
+    steps = _Verification(program, options, run, api)
     try:
-        run.mask(functions)
-        run.compose()
-        run.prove_gadgets()
-        run.meet_further_obligations()
-        run.prove_rewrites()
-        run.bound_failure()
+        steps.mask(functions)
+        steps.compose()
+        steps.prove_gadgets()
+        steps.meet_further_obligations()
+        steps.prove_rewrites()
+        steps.bound_failure()
         if binary:
-            run.check_machine_code(firmware)
+            steps.check_machine_code(firmware)
         if find_attacks:
-            run.find_attack()
+            steps.find_attack()
     except OutOfTime:
-        run.findings.append(Remark(f"the time limit of {effort.timeout:g} s ran out"))
-    return run.report(binary, firmware is not None, command)
+        steps.findings.append(Remark(f"the time limit of {run.timeout:g} s ran out"))
+    return steps.report(binary, firmware is not None, command)
 
 
-def report_of(api: Api, command: str, binary: bool = False, firmware: Path | None = None) -> Report:
+def report_of(api: Api, command: str, binary: bool = False, firmware: "Image | None" = None) -> Report:
     """For code that is written out. The search for attacks is left out: it depends on the clock."""
     program, options = api.translation.program, api.translation.options
     report = verify(
@@ -121,8 +120,8 @@ def report_files(name: str, report: Report) -> dict[str, str]:
 
 
 class _Verification:
-    def __init__(self, program: Program, options: Options, effort: Run, api: Api | None) -> None:
-        self._program, self._options, self._effort, self._api = program, options, effort, api
+    def __init__(self, program: Program, options: Options, run: Run, api: Api | None) -> None:
+        self._program, self._options, self._run, self._api = program, options, run, api
         self._scheme = make_scheme(options.scheme, options.order)
         self._places = Places(program.sources, program.path, LIBRARY)
         self._exports: dict[str, Masked] = {}
@@ -145,8 +144,8 @@ class _Verification:
             self._helpers = [unit for k, unit in units.items() if k.purpose is not Purpose.EXPORT]
             return
         for done, function in enumerate(functions):
-            self._effort.check()
-            self._effort.step("composing the exports")(done, len(functions))
+            self._run.check()
+            self._run.step("composing the exports")(done, len(functions))
             self._exports[function] = pipeline.mask(self._program, function, self._options)
         self._helpers = pipeline.share_kernels(self._exports.values(), self._scheme)
 
@@ -180,8 +179,8 @@ class _Verification:
                         first.setdefault((scheme, use.gadget.task), (unit.judgement.rule, use.gadget, use.at))
                         uses[scheme, use.gadget.task] += weight * runs
         for done, ((scheme, task), (rule, gadget, at)) in enumerate(first.items()):
-            self._effort.step("proving the gadgets")(done, len(first))
-            proofs = rule.prove_gadget(gadget, self._effort)
+            self._run.step("proving the gadgets")(done, len(first))
+            proofs = rule.prove_gadget(gadget, self._run)
             summary = GadgetSummary(gadget.name, str(task.operation.type), 0, gadget.random_count, proofs)
             self._gadgets[summary] += uses[scheme, task]
             for proof in proofs:
@@ -194,15 +193,15 @@ class _Verification:
     def meet_further_obligations(self) -> None:
         helpers = [(kernel_of(unit.module).symbol, unit) for unit in self._helpers]
         for name, unit in [*self._exports.items(), *helpers]:
-            for finding in unit.judgement.rule.further_findings(unit.graph, self._effort):
+            for finding in unit.judgement.rule.further_findings(unit.graph, self._run):
                 self.findings.append(Remark(finding.message, self._places(finding.at), name))
 
     def prove_rewrites(self) -> None:
         log = {rewrite: at for unit in self._exports.values() for rewrite, at in unit.rewrites.items()}
         for done, (rewrite, at) in enumerate(log.items()):
-            self._effort.step("proving the rewrites")(done, len(log))
-            outcome = check_rewrite(rewrite, self._effort.remaining)
-            self._effort.check()
+            self._run.step("proving the rewrites")(done, len(log))
+            outcome = check_rewrite(rewrite, self._run.remaining)
+            self._run.check()
             name, is_proved = rewrite.before.name, outcome.verdict is Verdict.SECURE
             basis = Basis(outcome.scope) if is_proved else Basis.NONE
             self._rewrites.append(RewriteSummary(name, self._places(at), basis))
@@ -217,27 +216,26 @@ class _Verification:
         rate, bits = self._options.leak_rate, self._options.security
         if not any(unit.judgement.findings for unit in self._exports.values()):
             graphs = {name: unit.graph for name, unit in self._exports.items()}
-            self._leaks = self._scheme.rule.failure_bound(graphs, rate, bits, self._effort)
+            self._leaks = self._scheme.rule.failure_bound(graphs, rate, bits, self._run)
         if self._leaks and self._leaks.shortfall:
             self.findings.append(Remark(self._leaks.shortfall))
         elif self._leaks is None and rate is not None:
             self.findings.append(Remark("there is no failure bound, because the gadgets do not compose"))
 
-    def check_machine_code(self, firmware: Path | None) -> None:
+    def check_machine_code(self, firmware: "Image | None") -> None:
         # Nothing else here needs the machine model.
         from maskc.proof.machine_code import MachineCode, linked
-        from maskc.verify.machine import Image
 
         assert self._api is not None
-        self._effort.check()
-        with nullcontext(Image.load(firmware)) if firmware else linked(self._api) as image:
-            self._elf_sha256, code = image.sha256, MachineCode(self._api, image, self._effort)
+        self._run.check()
+        with nullcontext(firmware) if firmware else linked(self._api) as image:
+            self._elf_sha256, code = image.sha256, MachineCode(self._api, image, self._run)
             if not any(map(code.has, self._exports)):
                 symbols = " or ".join(export.kernel.symbol for export in self._api.exports.values())
-                raise MaskcError(f"{firmware} has no {symbols}; give the --name that it was compiled with")
+                raise MaskcError(f"{image.path} has no {symbols}; give the --name that it was compiled with")
             is_ours = firmware is None or self._check_placement(self._api, image)
             for name in self._exports:
-                self._effort.check()
+                self._run.check()
                 if is_ours:
                     self._note_machine_code(name, code.check(name), code.has(name))
                 elif code.has(name):
@@ -269,7 +267,7 @@ class _Verification:
                 for p in outcome.witness
             ]
         elif outcome.verdict is Verdict.UNPROVEN:
-            self._effort.check()
+            self._run.check()
             self.findings.append(Remark(f"the machine code is not proved: {outcome.reason}", function=name))
         elif outcome.argument:
             basis, detail = Basis.ARGUMENT, outcome.argument
@@ -289,7 +287,7 @@ class _Verification:
             if finding.operands
         ]
         for name, graph, finding in failures[:_MOST_ATTACK_SEARCHES]:
-            if not self._witness and (attack := find_attack(graph, finding, self._effort)):
+            if not self._witness and (attack := find_attack(graph, finding, self._run)):
                 remark = Remark(finding.message, self._places(finding.at), name)
                 self.findings = [other for other in self.findings if other != remark]
                 self._attacks.append(replace(remark, message=f"{finding.message}. {attack.reason}"))
@@ -356,7 +354,7 @@ class _Verification:
             random_probing=self._leaks,
             build=provenance(command, options, self._api.name if self._api else None, self._elf_sha256),
             sources=sources,
-            outputs=digests(c_sources.library(self._api) if self._api else {}),
+            outputs={},
             paths={name: path for path, name in names.items()},
         )
 
@@ -378,5 +376,6 @@ def _reason(finding: Remark) -> str:
     return f"{finding.at}: {finding.message}" if finding.at else finding.message
 
 
-def digests(files: Mapping[str, str]) -> dict[str, str]:
-    return {name: hashlib.sha256(text.encode()).hexdigest() for name, text in files.items()}
+def with_outputs(report: Report, files: Mapping[str, str]) -> Report:
+    digests = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in files.items()}
+    return replace(report, outputs=digests)

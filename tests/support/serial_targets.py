@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 from maskc.core.support.toolchain import QEMU
 from maskc.firmware.boards import STM32F405
-from maskc.firmware.bundle import Build
+from maskc.firmware.build import Build
 from support.c_programs import STRICT
 
 V1, V2 = "simpleserial-1.1", "simpleserial-2.1"

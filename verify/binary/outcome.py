@@ -1,9 +1,8 @@
 """What a check of a binary returns."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from maskc.core.verdict import Verdict
+from maskc.core.verdict import Verdict, on_chips
 
 # The kinds of finding, besides the kinds of event.
 BRANCH = "branch"
@@ -24,10 +23,6 @@ class Leak:
         place = f"{self.source}: " if self.source else ""
         what = f"{self.kind}: {self.values}{on_chips(self.needs)}"
         return f"{place}{self.address:#010x} `{self.instruction}`: {what}"
-
-
-def on_chips(needs: Sequence[str]) -> str:
-    return f"; on a chip where {', and '.join(needs)}" if needs else ""
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.graph import Part, Public, Use
 from maskc.core.netlist import Netlist, Port, Role, Wire
+from maskc.core.sharing import Sharing
 from maskc.verify.gadgets.wiring import Draft
 
 
-def flatten(uses: Sequence[Use], scheme: Scheme, named: bool = True) -> tuple[Netlist, list[Use]]:
+def flatten(uses: Sequence[Use], sharing: Sharing, named: bool = True) -> tuple[Netlist, list[Use]]:
     """The netlist, and for each of its wires the use that it lies in or is first read by.
 
     Whatever `uses` read from outside becomes an input. Without names, like parts give equal netlists.
@@ -22,10 +22,10 @@ def flatten(uses: Sequence[Use], scheme: Scheme, named: bool = True) -> tuple[Ne
     def add_input(value: Use | Public) -> None:
         name = value.name if named and isinstance(value, Use) else f"in{len(inputs)}"
         lanes = 0 if isinstance(value, Public) else value.gadget.task.lanes if value.gadget else 1
-        count = scheme.sharing.length(value.type, lanes) if lanes else 1
+        count = sharing.length(value.type, lanes) if lanes else 1
         wires[value] = [draft.add(Wire(Role.INPUT, value.type, f"{name}.{index}")) for index in range(count)]
         inputs.append(
-            Port(name, tuple(wires[value]), not lanes, scheme.encoding(value.type, lanes) if lanes else None)
+            Port(name, tuple(wires[value]), not lanes, sharing.encoding(value.type, lanes) if lanes else None)
         )
 
     def read(use: Use) -> Iterator[int]:

@@ -31,7 +31,7 @@ def find_attack(graph: GadgetGraph, finding: Finding, effort: Run) -> GraphAttac
         return None
     if not (cone := _small_cone(finding)):
         return None
-    netlist, owners = flatten([use for use in graph.flat.uses if use in cone], graph.scheme)
+    netlist, owners = flatten([use for use in graph.flat.uses if use in cone], graph.sharing)
     if any(port.encoding and port.encoding.lanes > 1 for port in netlist.inputs):
         return None  # what leaks might be a spare lane, which is no secret
     outcome = check(

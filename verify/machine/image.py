@@ -56,6 +56,7 @@ class Image:
     symbols: Mapping[str, Symbol]
     ambiguous: frozenset[str] = frozenset()  # names of several local symbols, and of no global one
     sha256: str = ""  # of the file
+    section_starts: tuple[int, ...] = ()  # of those that take memory and could hold a vector table
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Image":
@@ -69,7 +70,10 @@ class Image:
             elf = _linked_arm_elf(content)
             tables = (each for each in elf.iter_sections() if isinstance(each, SymbolTableSection))
             entries = [entry for table in tables for entry in table.iter_symbols()]
-            return cls(path, _segments(elf, entries), *_symbols(entries), hashlib.sha256(content).hexdigest())
+            loaded = (each for each in elf.iter_sections() if each["sh_flags"] & SH_FLAGS.SHF_ALLOC)
+            starts = tuple(sorted(each["sh_addr"] for each in loaded if each["sh_size"] >= 8))
+            digest = hashlib.sha256(content).hexdigest()
+            return cls(path, _segments(elf, entries), *_symbols(entries), digest, starts)
         except MaskcError as error:
             raise MaskcError(f"{path}: {error}") from error
         except (ELFError, ConstructError, ValueError, OverflowError, AssertionError) as error:

@@ -1,8 +1,5 @@
-"""The report on a program, and its three forms. docs/reference/report.md says how to read it.
+"""The report on a program. docs/reference/report.md says how to read it.
 
-model       the report as data, which is also its JSON
-wording     what it says of the model, the assumptions and the rules
-summary     a kernel's refreshes and costs;  drawing  its folded graph;  places  its source lines
-leaks       the failure bound under random probing;  plot  its curves
-terminal    the short form;  page  the HTML form, with equal entries taken together by grouping
+A `Report` is plain data, and its fields are the keys of the JSON form. The terminal form and the HTML page
+are made from it alone. What it says of a composition rule or a scheme is worded by that rule or scheme.
 """

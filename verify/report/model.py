@@ -7,8 +7,7 @@ from typing import Any
 
 from maskc.core.algebra.matrices import Matrix
 from maskc.core.support.errors import Location
-from maskc.core.verdict import KINDS_OF_BASIS, Basis, Proof, Verdict
-from maskc.verify.binary.outcome import on_chips
+from maskc.core.verdict import KINDS_OF_BASIS, Basis, Proof, Verdict, on_chips
 from maskc.verify.report.drawing import Drawing
 from maskc.verify.report.plot import Plot
 

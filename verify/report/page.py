@@ -5,6 +5,7 @@ from importlib import resources
 
 import jinja2
 
+from maskc.core.targets import TARGETS
 from maskc.verify.report import grouping, wording
 from maskc.verify.report.model import Report
 
@@ -13,7 +14,7 @@ def render_page(report: Report) -> str:
     return (
         page_environment()
         .get_template("page.html.j2")
-        .render(report=report, wording=wording, grouping=grouping)
+        .render(report=report, target=TARGETS[report.target], wording=wording, grouping=grouping)
     )
 
 

@@ -16,6 +16,7 @@ from xdsl.ir import Block
 from xdsl.ir import Operation as Op
 from xdsl.passes import ModulePass
 
+from maskc.compiler.dialects.bundle import FetchOp, KeepOp
 from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, functions_of, kernel_of
 from maskc.compiler.dialects.leaves import integer, scalar_of
 from maskc.compiler.dialects.share import DrawOp, GadgetStartOp, RandomOp, Stream
@@ -55,6 +56,14 @@ class StreamCounts:
         """Adds those of an op that is no call and no loop."""
         if isinstance(op, RandomOp):
             words[op.stream] += scalar_of(op.result.type).words
+
+
+class ContextCounts(StreamCounts):
+    """How many words of the context the ops of a module keep or fetch, all as one stream."""
+
+    def count(self, op: Op, words: Counter[Stream]) -> None:
+        if isinstance(op, KeepOp | FetchOp):
+            words[Stream()] += scalar_of((op.operands or op.results)[0].type).words
 
 
 class _Sizes(NamedTuple):

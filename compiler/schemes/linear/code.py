@@ -12,8 +12,8 @@ from operator import xor
 from maskc.compiler.passes.gadget.widen import WidenToLanes
 from maskc.compiler.schemes.boolean import isw
 from maskc.compiler.schemes.linear.checks import CheckCodewords
-from maskc.compiler.schemes.linear.images import times, total
 from maskc.compiler.schemes.linear.lanes import GroupLanes
+from maskc.compiler.schemes.linear.pending_maps import times, total
 from maskc.compiler.schemes.linear.resharing import ResharingScheme
 from maskc.compiler.schemes.scheme import Passes, Shares, numbers_in
 from maskc.compiler.stages import Stage

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property, partial
 
-from maskc.compiler.schemes.linear.images import PendingMap, times, total
+from maskc.compiler.schemes.linear.pending_maps import PendingMap, times, total
 from maskc.compiler.schemes.scheme import Scheme, Shares
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.linear_maps import identity_map, linear_part

@@ -10,8 +10,8 @@ from itertools import combinations
 
 from maskc.compiler.dialects.gadget import MulOp
 from maskc.compiler.schemes.linear.codewords import LinearScheme, as_shares, linear_images, offsets_of
-from maskc.compiler.schemes.linear.images import times, total
 from maskc.compiler.schemes.linear.mark_related import MarkRelated
+from maskc.compiler.schemes.linear.pending_maps import times, total
 from maskc.compiler.schemes.scheme import Passes, Shares, numbers_in
 from maskc.core.algebra.codes.defaults import default_masks
 from maskc.core.algebra.codes.metrics import systematic

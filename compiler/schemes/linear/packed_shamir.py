@@ -8,8 +8,8 @@ from functools import cached_property, partial, reduce
 from operator import xor
 
 from maskc.compiler.passes.gadget.widen import WidenToLanes
-from maskc.compiler.schemes.linear.images import times
 from maskc.compiler.schemes.linear.pack_around_products import SwitchPackings
+from maskc.compiler.schemes.linear.pending_maps import times
 from maskc.compiler.schemes.linear.shamir import Shamir, expand, random_zero, weighted_sum
 from maskc.compiler.schemes.scheme import Passes, Shares
 from maskc.compiler.stages import Stage

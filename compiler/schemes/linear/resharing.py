@@ -13,7 +13,7 @@ from maskc.compiler.schemes.linear.codewords import (
     offsets_of,
     terms_of,
 )
-from maskc.compiler.schemes.linear.images import PendingMap, times, total
+from maskc.compiler.schemes.linear.pending_maps import PendingMap, times, total
 from maskc.compiler.schemes.scheme import Shares
 from maskc.core.algebra.matrices import transposed
 from maskc.core.algebra.scalars import Scalar

@@ -10,7 +10,7 @@ from operator import xor
 from typing import ClassVar
 
 from maskc.compiler.schemes.linear.codewords import as_shares
-from maskc.compiler.schemes.linear.images import PendingMap, times, total
+from maskc.compiler.schemes.linear.pending_maps import PendingMap, times, total
 from maskc.compiler.schemes.linear.resharing import ResharingScheme
 from maskc.compiler.schemes.linear.whole_rule import Whole
 from maskc.compiler.schemes.scheme import Shares

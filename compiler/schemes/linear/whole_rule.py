@@ -50,7 +50,7 @@ class Whole(Propagation):
 def _whole_findings(graph: GadgetGraph, run: Run) -> Iterator[Finding]:
     """The rule must accept the graph too: it covers the unmaskings, and parts made of NI gadgets alone."""
     graph = graph.flat
-    order, seen = graph.scheme.order, set()
+    order, seen = graph.order, set()
     parts = _regions(graph) if order == 1 else _components(graph)
     for uses in parts:
         if not (uncovered := next((use for use in uses if _is_uncovered(use, order)), None)):
@@ -58,7 +58,7 @@ def _whole_findings(graph: GadgetGraph, run: Run) -> Iterator[Finding]:
         size = sum(len(use.gadget.netlist.wires) for use in uses if use.gadget)
         if size > _MOST_WIRES.get(order, 0):
             problem = f"the {size:,} wires around it are too many to check as a whole at order {order}"
-        elif (netlist := flatten(uses, graph.scheme, named=False)[0]) in seen:
+        elif (netlist := flatten(uses, graph.sharing, named=False)[0]) in seen:
             continue
         else:
             seen.add(netlist)

@@ -25,10 +25,10 @@ from maskc.verify.gadgets import check_function
 from maskc.verify.gadgets.claims import prove_gadget
 
 
-def prove_nested(gadget: NestedGadget, effort: Run) -> tuple[Proof, ...]:
+def prove_nested(gadget: NestedGadget, run: Run) -> tuple[Proof, ...]:
     """Its function, its wiring, then what each of its base gadgets claims. Raises `OutOfTime`."""
     whole, opened = _outermost_layer(gadget)
-    proofs = [_prove_function(gadget, whole, effort), _prove_wiring(gadget)]
+    proofs = [_prove_function(gadget, whole, run), _prove_wiring(gadget)]
     if opened and gadget.task.job is not Job.DECODE:
         is_uniform = _are_uniform(whole, opened)
         detail = (
@@ -36,17 +36,17 @@ def prove_nested(gadget: NestedGadget, effort: Run) -> tuple[Proof, ...]:
         )
         proofs.append(Proof("online share", None, Basis.ALGEBRA if is_uniform else Basis.NONE, detail))
     for base in gadget.bases.values():
-        proofs += (replace(p, property=f"{base.name} {p.property}") for p in prove_gadget(base, effort))
+        proofs += (replace(p, property=f"{base.name} {p.property}") for p in prove_gadget(base, run))
     return tuple(proofs)
 
 
-def _prove_function(gadget: NestedGadget, whole: Netlist, effort: Run) -> Proof:
+def _prove_function(gadget: NestedGadget, whole: Netlist, run: Run) -> Proof:
     inner = [part for part in parts_of(gadget.nest) if part in gadget.meanings]
     for name, netlist, spec in [
         *((part.name, _layer(part, gadget), gadget.meanings[part]) for part in inner),
         (gadget.name, whole, gadget.task.specification()),
     ]:
-        effort.check()
+        run.check()
         if (outcome := check_function(netlist, spec)).verdict is not Verdict.SECURE:
             return Proof("function", None, Basis.NONE, f"In `{name}`: {outcome.reason}")
     detail = f"Each layer is proved, given what its parts are proved to compute. {outcome.scope}"

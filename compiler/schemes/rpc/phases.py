@@ -7,7 +7,6 @@ order, so the context is a queue. A function is split once for each pattern of o
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from enum import IntEnum
@@ -30,8 +29,7 @@ from maskc.compiler.dialects.circuit import (
     plain_op,
 )
 from maskc.compiler.dialects.leaves import Leaf, constant_of, is_secret, scalar_of
-from maskc.compiler.dialects.share import Stream
-from maskc.compiler.passes.share.draws import StreamCounts
+from maskc.compiler.passes.share.draws import ContextCounts
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U32
 from maskc.core.interface import CONTEXT, Buffer, Direction, Purpose, Shape
@@ -50,14 +48,6 @@ class Time(IntEnum):
 _PHASES = (Time.AHEAD, Time.ONLINE)
 _Times = dict[SSAValue, Time]
 _Pattern = tuple[str, tuple[Time, ...]]  # a function, and the times of its arguments
-
-
-class ContextCounts(StreamCounts):
-    """How many words of the context the ops of a module keep or fetch, all as one stream."""
-
-    def count(self, op: Op, words: Counter[Stream]) -> None:
-        if isinstance(op, KeepOp | FetchOp):
-            words[Stream()] += scalar_of((op.operands or op.results)[0].type).words
 
 
 def split_phases(module: ModuleOp) -> list[ModuleOp]:

@@ -32,7 +32,7 @@ _OPENINGS: dict[Job, tuple[str, Callable[[Scalar], Netlist], int]] = {
 class ProgramBound:
     """Rates and bounds are logarithms to base 2. The graphs of any one level give the bounds of all."""
 
-    def __init__(self, graphs: Mapping[str, GadgetGraph], parts_of: PartCounter, effort: Run) -> None:
+    def __init__(self, graphs: Mapping[str, GadgetGraph], parts_of: PartCounter, run: Run) -> None:
         """`graphs` are by export. Raises OutOfTime."""
         self.work: dict[str, Workload] = {}
         used, jobs = set(_IN_EVERY_EXPANSION), set()
@@ -52,9 +52,9 @@ class ProgramBound:
             self.work[name] = Workload(parts.total(), openings)
         base = base_gadgets.base_gadgets(GF2)
         self.expansion = Expansion(
-            {name: _count(base[name], RandomProbingNotion.RPE, _BASE_SIZE, effort) for name in sorted(used)},
+            {name: _count(base[name], RandomProbingNotion.RPE, _BASE_SIZE, run) for name in sorted(used)},
             {
-                name: Opening(gadgets, _count(netlist(GF2), RandomProbingNotion.RPC, _OPENING_SIZE, effort))
+                name: Opening(gadgets, _count(netlist(GF2), RandomProbingNotion.RPC, _OPENING_SIZE, run))
                 for job, (name, netlist, gadgets) in _OPENINGS.items()
                 if job in jobs
             },
@@ -78,10 +78,10 @@ class ProgramBound:
         return next((level for level in LEVELS if self.at(level, rate) <= -bits), LEVELS[-1])
 
 
-def _count(netlist: Netlist, notion: RandomProbingNotion, size: int, effort: Run) -> Failures:
+def _count(netlist: Netlist, notion: RandomProbingNotion, size: int, run: Run) -> Failures:
     """By rules that hold for every type, so that one count serves any program."""
     failures = count_cached(
-        netlist, notion, 1, size, any_ring=True, run=effort, step=f"wire sets of {netlist.name}"
+        netlist, notion, 1, size, any_ring=True, run=run, step=f"wire sets of {netlist.name}"
     )
     if failures.is_cut_short:
         raise OutOfTime

@@ -7,9 +7,9 @@ import pytest
 from maskc.capi.declarations import Api
 from maskc.compiler.options import Options
 from maskc.core.chip.timing import M4_TIMING, Timing
-from maskc.experiments.export_target import export_target
 from maskc.firmware.boards import MPS2_AN386
 from maskc.firmware.cost import measure
+from maskc.firmware.export_target import export_target
 from maskc.lab.traces.recording import MOST_STEPS, Recording
 from maskc.lab.traces.source import InputPlan
 from maskc.lab.traces.stimuli import Stimuli

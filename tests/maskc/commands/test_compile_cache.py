@@ -72,6 +72,13 @@ def test_other_flags_compile_again(compiles, flags):
     assert compiles(*flags)
 
 
+def test_another_python_compiles_again(compiles, monkeypatch):
+    compiles()
+    monkeypatch.setattr("platform.python_version", lambda: "3.99.0")
+    assert compiles()
+    assert '"python": "3.99.0"' in Path("out/main_report.json").read_text()
+
+
 def test_a_file_that_is_gone_is_an_error_again(cli, compiles):
     compiles()
     Path("part.mask").unlink()

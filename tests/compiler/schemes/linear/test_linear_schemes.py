@@ -5,7 +5,7 @@ from itertools import combinations
 import pytest
 
 import maskc
-from maskc.compiler.schemes.linear.images import times
+from maskc.compiler.schemes.linear.pending_maps import times
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.algebra.codes.redundancy import parity_checks
 from maskc.core.algebra.operations import Kind

@@ -2,7 +2,7 @@
 
 import pytest
 
-from maskc.compiler.schemes.linear.images import times
+from maskc.compiler.schemes.linear.pending_maps import times
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.scalars import Field
 from maskc.core.builder import Builder

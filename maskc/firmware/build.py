@@ -20,14 +20,24 @@ from maskc.verify.machine import Image
 from maskc.verify.report.model import Report
 
 _OBJCOPY = Tool("arm-none-eabi-objcopy", "binutils-arm-none-eabi")
-_BESIDE = {  # the ELF
-    "hex": (".hex", FileKind.HEX),
-    "bin": (".bin", FileKind.IMAGE),
-    "capture": ("_capture.py", FileKind.SCRIPT),
-    "report": (".report.json", FileKind.REPORT),
-    "page": (".report.html", FileKind.PAGE),
+
+
+class _Companion(NamedTuple):
+    """A file that is written beside the ELF."""
+
+    suffix: str
+    kind: FileKind
+    objcopy_format: str = ""  # if it is an image of the firmware
+
+
+_BESIDE = {
+    "hex": _Companion(".hex", FileKind.HEX, "ihex"),
+    "bin": _Companion(".bin", FileKind.IMAGE, "binary"),
+    "capture": _Companion("_capture.py", FileKind.SCRIPT),
+    "report": _Companion(".report.json", FileKind.REPORT),
+    "page": _Companion(".report.html", FileKind.PAGE),
 }
-_FORMATS = {".hex": "ihex", ".bin": "binary"}
+_IMAGES = {kind: each for kind, each in _BESIDE.items() if each.objcopy_format}
 _COMMON_FILES = ("maskc_generator.h", "maskc_generator.c", "maskc_session.h", "maskc_session.c")
 _COMMAND_FILES = ("maskc_commands.h", "maskc_commands.c")
 
@@ -105,14 +115,14 @@ class Build:
         kinds = ["report", "page"] * has_report
         if self.board.is_real:
             _OBJCOPY.find()
-            if elf.suffix.lower() in _FORMATS:
+            if any(elf.suffix.lower() == image.suffix for image in _IMAGES.values()):
                 raise MaskcError(
                     f"-o names the ELF: give {elf.stem}.elf, and {elf.name} is written beside it"
                 )
-            kinds = ["hex", "bin", *["capture"] * self.protocol.is_simpleserial, *kinds]
+            kinds = [*_IMAGES, *["capture"] * self.protocol.is_simpleserial, *kinds]
         destination(elf, FileKind.ELF, inputs)
         for kind in kinds:
-            destination(_beside(elf, kind), _BESIDE[kind][1], inputs)
+            destination(_beside(elf, kind), _BESIDE[kind].kind, inputs)
         return {"elf": elf} | {kind: _beside(elf, kind) for kind in kinds}
 
     def write(
@@ -123,9 +133,10 @@ class Build:
         with scratch_folder() as folder:
             elf, usage = self._link(api, sources, folder)
             contents, report = {"elf": elf.read_bytes()}, judge(elf)
-            for suffix, kind in _FORMATS.items() if self.board.is_real else ():
-                execute([_OBJCOPY.find(), "-O", kind, elf.name, f"firmware{suffix}"], folder)
-                contents[suffix[1:]] = elf.with_suffix(suffix).read_bytes()
+            for kind, image in _IMAGES.items() if self.board.is_real else ():
+                made = elf.with_suffix(image.suffix)
+                execute([_OBJCOPY.find(), "-O", image.objcopy_format, elf.name, made.name], folder)
+                contents[kind] = made.read_bytes()
         if "capture" in paths:
             contents["capture"] = self._capture_script(api, function, paths["hex"].name)
         if "report" in paths:
@@ -133,12 +144,12 @@ class Build:
         elf = real_path(paths["elf"]) if len(paths) == 1 else paths["elf"]
         # These are about another firmware. An image may be the user's own, so it stays.
         others = [
-            kind for kind in _BESIDE if kind not in paths and _BESIDE[kind][1].matches(_beside(elf, kind))
+            kind for kind in _BESIDE if kind not in paths and _BESIDE[kind].kind.matches(_beside(elf, kind))
         ]
-        stale = [_beside(elf, kind) for kind in others if kind not in ("hex", "bin")]
-        for image in (_beside(elf, kind) for kind in others if kind in ("hex", "bin")):
+        stale = [_beside(elf, kind) for kind in others if kind not in _IMAGES]
+        for old in (_beside(elf, kind) for kind in others if kind in _IMAGES):
             logging.getLogger("maskc").warning(
-                "warning: %s is not of this build; do not flash it for one", image
+                "warning: %s is not of this build; do not flash it for one", old
             )
         files = {path.name: contents[kind] for kind, path in (paths | {"elf": elf}).items()}
         write_files(elf.parent, files, stale)
@@ -204,7 +215,7 @@ class Build:
 
 
 def _beside(elf: Path, kind: str) -> Path:
-    return elf.parent / ((elf.stem if elf.suffix.lower() == ".elf" else elf.name) + _BESIDE[kind][0])
+    return elf.parent / ((elf.stem if elf.suffix.lower() == ".elf" else elf.name) + _BESIDE[kind].suffix)
 
 
 def parameters_of(function: CFunction) -> Iterator[FirmwareParameter]:
