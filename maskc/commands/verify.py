@@ -254,6 +254,7 @@ def _verify_elf(
     as_json: bool,
 ) -> Verdict:
     from maskc.verify.binary import ArgumentKind, check_binary
+    from maskc.verify.binary.run.arguments import parse_argument
     from maskc.verify.binary.run.description import read_parameters, with_variables
     from maskc.verify.machine import Image
     from maskc.verify.report.wording import NOT_MODELLED, omissions, reach
@@ -262,17 +263,16 @@ def _verify_elf(
         raise MaskcError("an ELF file takes one --fn, since --arg describes one function")
     symbol = symbols[0] if symbols else ""
     call, arguments = read_parameters(symbol, parameters)
-    needs = (
-        "an ELF file needs --fn SYMBOL, one --arg for each parameter and one --global for each variable, "
-        "at least one of them secret"
-    )
-    if not symbol:
-        raise MaskcError(needs)
+    sized = (text for text in variables.values() if text.strip().lower() != ArgumentKind.INITIAL.value)
+    kinds = {argument.kind for argument in (*arguments, *map(parse_argument, sized))}
+    # With no secret, any code at all would be `secure`.
+    if not symbol or ArgumentKind.SECRET not in kinds:
+        raise MaskcError(
+            "an ELF file needs --fn SYMBOL, one --arg for each parameter and one --global for each variable, "
+            "at least one of them secret"
+        )
     image = Image.load(path)
     arguments = with_variables(image, arguments, variables)
-    # With no secret, any code at all would be `secure`.
-    if not any(argument.kind is ArgumentKind.SECRET for argument in arguments):
-        raise MaskcError(needs)
     order = flags.pop("order", 1)
     model = maskc.Options(**flags).leakage
     outcome = check_binary(

@@ -68,6 +68,8 @@ def test_asking_for_transitions_without_the_binary_is_noted(cli):
         ("verify g.sage --property ni --field 1", "degree 1 to"),
         ("verify absent.sage --property ni", "cannot read"),
         ("verify x.elf --fn f --arg public:4", "at least one of them secret"),
+        ("verify x.elf --fn f --global a=initial --global b=out:4", "at least one of them secret"),
+        ("verify x.elf --fn f --global a=no-secret", "describes no argument"),
         ("verify x.elf --arg secret:4x2", "--fn"),
         ("verify x.elf --fn f --arg secret", "describes no argument"),
         ("gadget divide", "choose from mul"),
