@@ -1,5 +1,6 @@
 """The `maskc` program: lists the commands, and turns every way of ending into a message and a status."""
 
+import atexit
 import gc
 import json
 import re
@@ -85,7 +86,8 @@ def _is_out_of_memory(error: BaseException | None) -> bool:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    gc.set_threshold(100_000)  # IR and graphs live long, and scanning them often takes a quarter of a run
+    gc.set_threshold(500_000)  # IR and graphs live long, and scanning them often takes a quarter of a run
+    atexit.register(gc.freeze)  # or else Python takes them apart, one by one, before it ends
 
     def fail(status: int, message: str, text: str = "", **place: object) -> int:
         with suppress(OSError):

@@ -36,6 +36,7 @@ from maskc.core.algebra.scalars import Field, Scalar, Word
 from maskc.core.support.errors import Location
 
 _BINARY = (Kind.XOR, Kind.AND, Kind.OR, Kind.ADD, Kind.SUB, Kind.MUL)
+_KINDS = {kind.value: kind for kind in Kind}
 _WIDE_INTEGER = IntegerType(128, Signedness.UNSIGNED)
 
 
@@ -72,6 +73,8 @@ class FieldType(CompactType):
 
 class MaskedType(CompactType):
     """A secret scalar in any dialect. The first parameter is its plain type."""
+
+    plain: Attribute
 
 
 @irdl_attr_definition
@@ -112,7 +115,7 @@ def plain_type(scalar: Scalar) -> Attribute:
 def scalar_of(type: Attribute) -> Scalar:
     type = element_of(type)
     if isinstance(type, MaskedType):
-        type = type.parameters[0]
+        type = type.plain
     if isinstance(type, FieldType):
         return Field(type.bits.data, type.polynomial.data)
     assert isinstance(type, IntegerType)
@@ -184,7 +187,7 @@ class Leaf(IRDLOperation):
 
     @property
     def kind(self) -> Kind:
-        return Kind(self.name.partition(".")[2])
+        return _KINDS[self.name.partition(".")[2]]
 
     @property
     def operation(self) -> Operation:
