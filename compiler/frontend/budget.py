@@ -47,14 +47,19 @@ class Budget:
         if self._steps_left < 0:
             raise _overrun(at)
 
+    def spend_once(self, steps: int, at: Location) -> None:
+        """For work on all the turns of a loop at once, which an unrolling would not do."""
+        self.spend(steps, at, incidental=steps)
+        self._saved -= steps
+
     def doubt(self, sure_steps: int) -> None:
         """What was spent since there were `sure_steps` may not be needed another time."""
         self._incidental = self.steps - sure_steps
 
     def save(self, steps: int, at: Location) -> None:
         """Counts steps that a routine stands for."""
-        self.require_run(steps, at)
         self._saved += steps
+        self.require_run(0, at)
 
     def allows(self, steps: int) -> bool:
         return steps <= self._steps_left

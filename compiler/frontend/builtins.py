@@ -11,9 +11,11 @@ from maskc.compiler.frontend.values import (
     checked_type,
     describe,
     elements_of,
+    integer_of,
     known_integer,
     type_of,
 )
+from maskc.compiler.frontend.varying import Varying
 from maskc.core.algebra.operations import Kind
 from maskc.core.algebra.scalars import U8, U16, U32, U64, Scalar, Word, is_wide
 from maskc.core.support import limits
@@ -46,6 +48,8 @@ def _extract(operators: Operators, value: Value, start: int, stop: int, at: Loca
     if not 0 <= start < stop <= width:
         raise SourceError(at, f"bits {start}..{stop} are not within {describe(value)}")
     mask = (1 << (stop - start)) - 1
+    if isinstance(value, Varying):
+        return operators.apply("&", operators.apply(">>", value, start, at), mask, at)
     if not isinstance(value, Node):
         return known_integer(value, "this", at) >> start & mask
     if is_wide(value.type):
@@ -63,7 +67,7 @@ def convert(operators: Operators, value: Value, scalar: Scalar | None, at: Locat
     target = Type(scalar, type.dimensions)
     operators.budget.spend(type.count, at)
     if scalar is None:
-        return assemble(target, [known_integer(element, "an integer", at) for element in elements_of(value)])
+        return assemble(target, [integer_of(element, "an integer", at) for element in elements_of(value)])
     if type.scalar is None:
         return operators.coerce(value, target, at)
     nodes = [operators.typed(element, type.scalar, at) for element in elements_of(value)]

@@ -1,11 +1,14 @@
 """Parts of arrays: elements and slices at known places, and table look-ups at a run-time index."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from maskc.compiler.frontend.memory import Memory
 from maskc.compiler.frontend.operators import Operators
+from maskc.compiler.frontend.streams import gather
 from maskc.compiler.frontend.trace import Node
 from maskc.compiler.frontend.values import Element, Type, Value, assemble, elements_of, not_known, type_of
+from maskc.compiler.frontend.varying import Integer, difference, fixed, is_within
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U8, U32
 from maskc.core.support.errors import Location, SourceError
@@ -16,37 +19,55 @@ class ArrayView:
     """A view of the `type.count` elements from `offset` on. Narrowing one copies nothing."""
 
     type: Type
-    whole: list[Element]
-    offset: int = 0
+    whole: list[Element] | Memory
+    offset: Integer = 0
 
     @staticmethod
     def of(value: Value) -> "ArrayView":
         return ArrayView(type_of(value), elements_of(value))
 
-    @property
-    def span(self) -> slice:
-        return slice(self.offset, self.offset + self.type.count)
+    def reader(self) -> Callable[[int], Element]:
+        """From a place in the whole to its element."""
+        return self.whole.read if isinstance(self.whole, Memory) else self.whole.__getitem__
+
+    def elements(self) -> list[Element]:
+        whole, offset, count = self.whole, self.offset, self.type.count
+        if isinstance(whole, Memory):
+            return [whole.read(offset + i) for i in range(count)]
+        if isinstance(offset, int):
+            return whole[offset : offset + count]
+        places = (offset + i for i in range(count))
+        return [whole[at] if isinstance(at, int) else gather(whole.__getitem__, at) for at in places]
+
+    def assign(self, elements: list[Element]) -> None:
+        if isinstance(self.whole, Memory):
+            for i, element in enumerate(elements):
+                self.whole.write(self.offset + i, element)
+        else:
+            offset = fixed(self.offset)
+            self.whole[offset : offset + len(elements)] = elements
 
     def copy(self) -> Value:
-        return assemble(self.type, self.whole[self.span])
+        return assemble(self.type, self.elements())
 
     def row_type(self, at: Location) -> Type:
         if not self.type.dimensions:
             raise SourceError(at, f"{self.type} is not an array; for a bit write `bit(x, i)`")
         return Type(self.type.scalar, self.type.dimensions[1:])
 
-    def element(self, index: int, at: Location) -> "ArrayView":
+    def element(self, index: Integer, at: Location) -> "ArrayView":
         row = self.row_type(at)
-        if not 0 <= index < self.type.dimensions[0]:
-            raise SourceError(at, f"index {index} is out of range for {self.type}")
+        if not is_within(index, 0, self.type.dimensions[0] - 1):
+            raise SourceError(at, f"index {fixed(index)} is out of range for {self.type}")
         return ArrayView(row, self.whole, self.offset + index * row.count)
 
-    def between(self, start: int, stop: int, at: Location) -> "ArrayView":
-        row = self.row_type(at)
-        if not 0 <= start <= stop <= self.type.dimensions[0]:
-            raise SourceError(at, f"slice {start}..{stop} is out of range for {self.type}")
-        type = Type(row.scalar, (stop - start, *row.dimensions))
-        return ArrayView(type, self.whole, self.offset + start * row.count)
+    def between(self, start: Integer, stop: Integer, at: Location) -> "ArrayView":
+        row, length = self.row_type(at), fixed(difference(stop, start))
+        if length < 0 or not is_within(start, 0, self.type.dimensions[0] - length):
+            raise SourceError(at, f"slice {fixed(start)}..{fixed(stop)} is out of range for {self.type}")
+        return ArrayView(
+            Type(row.scalar, (length, *row.dimensions)), self.whole, self.offset + start * row.count
+        )
 
 
 def look_up(operators: Operators, table: ArrayView, index: Node, at: Location) -> ArrayView:
@@ -56,8 +77,10 @@ def look_up(operators: Operators, table: ArrayView, index: Node, at: Location) -
         raise SourceError(at, "a table that is indexed at run time needs a type, as in `const T: u8[16]`")
     steps = 2 * row.count + table.type.count // 32
     operators.budget.spend(steps, at, incidental=steps)  # a constant index would cost nothing
-    entries = [e.constant for e in table.whole[table.span] if isinstance(e, Node) and e.constant is not None]
-    first = _first_index(table.whole[table.span]) if len(entries) < table.type.count else None
+    fixed(table.offset)  # all turns of a kept loop must read one table
+    elements = table.elements()
+    entries = [e.constant for e in elements if isinstance(e, Node) and e.constant is not None]
+    first = _first_index(elements) if len(entries) < table.type.count else None
     if len(entries) < table.type.count and not first:
         raise not_known(index, "an index into anything but a constant table", at)
     if index.possible >= table.type.dimensions[0]:
@@ -101,7 +124,7 @@ def _look_up_twice(
     high, low = (apply(Operation(Kind.CONVERT, word), (index,), at) for index in (first, second))
     high = apply(Operation(Kind.SHL, word, width), (high,), at)
     index = apply(Operation(Kind.XOR, word), (high, low), at)
-    tables = list(map(_table_of, table.whole[table.span]))
+    tables = list(map(_table_of, table.elements()))
     columns = (
         tuple(
             tables[(both & second.possible) * row.count + column][both >> width] for both in range(reach + 1)

@@ -7,7 +7,7 @@ from collections import Counter
 
 from maskc.compiler.frontend.trace import Invocation, LoopBody, Routine, Trace, nodes_of, routines_of
 
-_MOST_OF_ONE = 20_000  # operations in all the copies of one function
+_MOST_OF_ONE = 40_000  # operations in all the copies of one function
 _MOST_OF_ALL = 100_000
 _CALL = 4  # a call takes as long to expand as this many operations
 

@@ -2,8 +2,10 @@
 
 import operator as python
 from collections.abc import Callable
+from functools import partial
 
 from maskc.compiler.frontend.budget import Budget
+from maskc.compiler.frontend.streams import folded, typed_constants
 from maskc.compiler.frontend.trace import Node, Recorder
 from maskc.compiler.frontend.values import (
     Array,
@@ -16,9 +18,11 @@ from maskc.compiler.frontend.values import (
     assemble,
     describe,
     elements_of,
+    integer_of,
     known_integer,
     type_of,
 )
+from maskc.compiler.frontend.varying import Constants, Integer, Varying, combine, fixed, is_within
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field, Scalar, Word
 from maskc.core.support import limits
@@ -61,7 +65,9 @@ class Operators:
             steps = 4 * type.bits  # about what the operations of its adder would take
         sure = 0 if is_folded or amount else 2
         self.budget.spend(steps, at, incidental=steps - sure)
-        return self.recorder.apply(Operation(kind, type, amount), operands, at)
+        operation = Operation(kind, type, amount)
+        varies = isinstance(operands[0], Constants) or isinstance(operands[-1], Constants)
+        return (varies and folded(operation, operands)) or self.recorder.apply(operation, operands, at)
 
     def zero(self, type: Type, at: Location) -> Value:
         self.budget.copy(type.count, at)
@@ -80,7 +86,7 @@ class Operators:
             raise SourceError(at, f"expected {type}, found {describe(value)}")
         self.budget.spend(type.count, at)
         if type.scalar is None:
-            return assemble(type, [known_integer(element, "this", at) for element in elements_of(value)])
+            return assemble(type, [integer_of(element, "this", at) for element in elements_of(value)])
         return assemble(type, [self.typed(element, type.scalar, at) for element in elements_of(value)])
 
     def typed(self, value: Element, type: Scalar, at: Location) -> Node:
@@ -90,8 +96,10 @@ class Operators:
             return value
         if isinstance(value, Formula) and _computes_in(value, type):
             return self._read_as(value, type)
-        number = known_integer(value, "this", at)
-        if not 0 <= number <= type.mask:
+        number = integer_of(value, "this", at)
+        if isinstance(number, Varying) and is_within(number, 0, type.mask):
+            return typed_constants(number.turns, number, type)
+        if not 0 <= (number := fixed(number)) <= type.mask:
             hint = "; an integer has no width, so give it a type before `~` or `-`" if number < 0 else ""
             raise SourceError(at, f"{number:#x} does not fit in {type}{hint}")
         return self.recorder.constant(type, number)
@@ -112,9 +120,16 @@ class Operators:
         if isinstance(left, bool) or isinstance(right, bool):
             raise SourceError(at, f"`{operator}` does not apply to a condition")
         if operator in _BY_AMOUNT and right is not None:
-            right = known_integer(
+            amount = integer_of(
                 right, "an exponent" if operator == "**" else "a shift or rotation amount", at
             )
+            if (
+                isinstance(amount, Varying)
+                and operator in ("rotl", "rotr")
+                and (word := type_of(left).scalar)
+            ):
+                amount = combine("%", python.mod, amount, word.bits)
+            right = fixed(amount)
         if not isinstance(left, Array) and not isinstance(right, Array):
             return self._on_elements(operator, left, right, at)
         type = type_of(left)
@@ -139,7 +154,11 @@ class Operators:
         needs_width = operator in _NEED_WIDTH or _needs_width(left) or _needs_width(right)
         bare = isinstance(left, Literal) and (isinstance(right, Literal | None) or operator in _BY_AMOUNT)
         if operator in "/%" or not (needs_width or bare):
+            if isinstance(left, Varying) or isinstance(right, Varying):
+                return _on_varying(operator, left, right, at)
             return _on_integers(operator, left, right, at)
+        if isinstance(left, Varying) or isinstance(right, Varying):
+            raise next(each for each in (left, right) if isinstance(each, Varying)).restart()
         try:
             integer: int | SourceError = _on_integers(operator, left, right, at)
         except SourceError as error:
@@ -209,6 +228,12 @@ def _computes_in(formula: Formula, type: Scalar) -> bool:
     if isinstance(type, Field):
         return formula.operator in _ON_FIELDS or formula.operator == "**"
     return isinstance(formula.integer, int) and formula.integer < 0
+
+
+def _on_varying(operator: str, left: Element, right: Element | None, at: Location) -> Integer:
+    a, b = (0, left) if right is None else (left, right)  # the one unary operator that needs no width is `-`
+    function = partial(_on_integers, operator, at=at)
+    return combine(operator, function, integer_of(a, "this", at), integer_of(b, "this", at))
 
 
 def _on_integers(operator: str, left: Element, right: Element | None, at: Location) -> int:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import accumulate, groupby
 from weakref import WeakKeyDictionary
 
-from maskc.compiler.frontend.trace import Invocation, LoopScope, Node, Result, Routine, nodes_of
+from maskc.compiler.frontend.trace import Invocation, LoopScope, Node, Routine, nodes_of
 from maskc.core.algebra.operations import Kind
 from maskc.core.algebra.scalars import Field
 
@@ -107,7 +107,7 @@ def _shapes(iterations: list[list[Node]]) -> list[int]:
     keys = (
         tuple(
             (
-                node.operation or _opaque(node),
+                node.action,
                 node.secret,
                 node.at,
                 *((o.type, o.secret) for o in node.operands),
@@ -117,11 +117,6 @@ def _shapes(iterations: list[list[Node]]) -> list[int]:
         for nodes in iterations
     )
     return [numbers.setdefault(key, len(numbers)) for key in keys]
-
-
-def _opaque(node: Node) -> Routine | int:
-    assert isinstance(node, Invocation | Result)
-    return node.routine if isinstance(node, Invocation) else node.position
 
 
 def _true_spans(flags: list[bool]) -> list[tuple[int, int]]:

@@ -170,6 +170,7 @@ class Program:
             elements: list[Element] = [*nodes]
             arguments.append((assemble(Type(scalar, parameter.shape.dimensions), elements), slot.at))
         result = unroller.call(function, arguments, function.at)
+        unroller.budget.require_run(0, function.at)
         outputs = [element for element in elements_of(result) if isinstance(element, Node)]
         return Trace(inputs, unroller.recorder.items, outputs)
 

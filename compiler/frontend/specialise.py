@@ -11,6 +11,7 @@ from maskc.compiler.frontend.budget import Budget
 from maskc.compiler.frontend.indexing import is_table_row
 from maskc.compiler.frontend.trace import CallScope, Node, Recorder, Routine, free_values
 from maskc.compiler.frontend.values import Element, Value, assemble, elements_of, type_of
+from maskc.compiler.frontend.varying import Constants, Varying
 from maskc.core.support.errors import Location
 
 _LEAST_STEPS = 64  # a body that takes fewer, beside one for each element passed, is evaluated every time
@@ -49,7 +50,7 @@ class Specialiser:
         budget, sure_steps = self._budget, self._budget.sure_steps
         count = sum(len(elements_of(argument)) for argument in arguments)
         known = None
-        if self._most_steps.get(name, 0) >= _LEAST_STEPS + count:
+        if self._most_steps.get(name, 0) >= _LEAST_STEPS + count and not _vary(arguments):
             kind, nodes = _kind(name, arguments)
             known = self._known.get(kind)
         # Too deep a call, or a recursive one, is evaluated again to find the place of the error.
@@ -81,7 +82,7 @@ class Specialiser:
             self._callees = outer_callees | callees
         steps, run_steps = budget.steps - steps, budget.run_steps - run_steps
         outputs = [element for element in elements_of(result) if isinstance(element, Node)]
-        if steps >= least_steps and not is_table_row(outputs):
+        if steps >= least_steps and not is_table_row(outputs) and not _vary(arguments):
             kind, nodes = _kind(name, arguments)
             inputs = free_values(scope.items, outputs)
             if all(node in nodes for node in inputs):  # a second index into a table reads the first
@@ -98,6 +99,11 @@ class Specialiser:
         distinct = list(nodes)
         outputs = self._recorder.call(known.routine, [distinct[place] for place in known.passed], at)
         return assemble(type_of(known.result), list[Element](outputs)) if outputs else known.result
+
+
+def _vary(arguments: list[Value]) -> bool:
+    """Whether the body may learn which turn of a kept loop it runs in."""
+    return any(isinstance(each, Varying | Constants) for value in arguments for each in elements_of(value))
 
 
 def _kind(name: str, arguments: list[Value]) -> tuple[Hashable, dict[Node, int]]:

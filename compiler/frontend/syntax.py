@@ -136,3 +136,12 @@ class Function(Declaration):
     parameters: tuple[Slot, ...]
     result: Slot
     body: Block
+
+
+def index_path(expression: Syntax) -> tuple[Syntax, list[Index]]:
+    """`a`, and the steps `[i]` and `[j]`, of `a[i][j]`."""
+    path = []
+    while isinstance(expression, Index):
+        path.append(expression)
+        expression = expression.base
+    return expression, path[::-1]

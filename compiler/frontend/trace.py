@@ -6,7 +6,7 @@ What is small is unrolled. A larger function or loop is a `Routine`, which stand
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -27,6 +27,11 @@ class Node:
     at: Location | None = None
     constant: int | None = None
 
+    @property
+    def action(self) -> Hashable:
+        """Equal for nodes that do the same to their operands."""
+        return self.operation
+
 
 @dataclass(eq=False, slots=True, kw_only=True)
 class Invocation(Node):
@@ -34,12 +39,20 @@ class Invocation(Node):
 
     routine: Routine = field(repr=False)
 
+    @property
+    def action(self) -> Hashable:
+        return self.routine
+
 
 @dataclass(eq=False, slots=True)
 class Result(Node):
     """What its one operand, an `Invocation`, gives at `position`."""
 
     position: int = 0
+
+    @property
+    def action(self) -> Hashable:
+        return self.position
 
 
 @dataclass(eq=False)

@@ -1,7 +1,8 @@
 """Runs a function on symbolic inputs, checking types and secrecy as it goes, and leaves its trace.
 
 Everything known at compile time is computed here, so only taken branches are checked, and each element
-of each iteration of each call has a secrecy of its own.
+of each iteration of each call has a secrecy of its own. With `makes_routines`, calls that are alike are
+evaluated once (specialise.py), and so are the turns of a long loop (keeping.py).
 """
 
 import operator as python
@@ -11,14 +12,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from maskc.compiler.frontend import builtins, syntax
-from maskc.compiler.frontend.budget import CALL, TURN, Budget
+from maskc.compiler.frontend.budget import CALL, Budget
 from maskc.compiler.frontend.forecast import Forecast
 from maskc.compiler.frontend.indexing import ArrayView, look_up
+from maskc.compiler.frontend.keeping import Keeper
+from maskc.compiler.frontend.loops import Loops, Returned
 from maskc.compiler.frontend.operators import Operators
 from maskc.compiler.frontend.specialise import Specialiser
 from maskc.compiler.frontend.syntax import Syntax
-from maskc.compiler.frontend.trace import CallScope, LoopScope, Node, Recorder
-from maskc.compiler.frontend.uniformity import Uniformity
+from maskc.compiler.frontend.trace import CallScope, Node, Recorder
 from maskc.compiler.frontend.values import (
     Array,
     Digits,
@@ -27,9 +29,13 @@ from maskc.compiler.frontend.values import (
     checked_type,
     describe,
     elements_of,
+    integer_of,
+    is_known,
     known_integer,
     type_of,
 )
+from maskc.compiler.frontend.variables import Scope, Variable
+from maskc.compiler.frontend.varying import Integer, holds
 from maskc.core.algebra.scalars import Field
 from maskc.core.support import limits
 from maskc.core.support.errors import Location, SourceError
@@ -42,16 +48,6 @@ _COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     ">": python.gt,
     ">=": python.ge,
 }
-
-
-@dataclass
-class _Variable:
-    value: Value
-    assignable: bool = True
-    private: bool = False  # nothing else sees this array, so an element can be set in place
-
-
-_Scope = dict[str, _Variable]  # a block has a copy, which shares the variables from outside it
 
 
 @dataclass(frozen=True)
@@ -82,13 +78,16 @@ class Unroller:
         self._specialiser = Specialiser(self.recorder, self.budget) if makes_routines else None
         self._declarations = declarations
         self._forecast = Forecast(declarations)
-        self._uniformity = Uniformity(declarations)
+        self._keeper = Keeper(self.recorder, self.budget, self._block) if makes_routines else None
+        self._loops = Loops(
+            declarations, self._forecast, self.recorder, self.budget, self._block, self._keeper
+        )
         self._globals: dict[str, Value | Type] = {}
         self._active: list[str] = []  # the calls and constants being evaluated
 
     @property
     def has_routines(self) -> bool:
-        return self._specialiser is not None and self._specialiser.has_routines
+        return any(maker and maker.has_routines for maker in (self._specialiser, self._keeper))
 
     def _foresee(self, steps: int, at: Location) -> None:
         """Refuses what is sure to take too many `steps` if it is all unrolled."""
@@ -99,11 +98,13 @@ class Unroller:
         if name in self._active:
             cycle = " -> ".join([*self._active[self._active.index(name) :], name])
             raise SourceError(at, f"recursion is not allowed: {cycle}")
-        self._active.append(name)
         self.budget.descend(at)
-        yield
+        self._active.append(name)
+        try:
+            yield
+        finally:  # an attempt to keep a loop survives an error
+            self._active.pop()
         self.budget.ascend()
-        self._active.pop()
 
     # Declarations
 
@@ -115,9 +116,11 @@ class Unroller:
             # A declaration is no part of the code that happens to name it first.
             callers = self._active
             self._active = [outer for outer in callers if not self._is_function(outer)]
-            with self._entered(name, at), self.recorder.into([]):
-                self._globals[name] = self._declared(name, at)
-            self._active = callers
+            try:
+                with self._entered(name, at), self.recorder.into([]):
+                    self._globals[name] = self._declared(name, at)
+            finally:
+                self._active = callers
         return self._globals[name]
 
     def _is_function(self, name: str) -> bool:
@@ -153,7 +156,7 @@ class Unroller:
             raise SourceError(modulus.at, f"{field.polynomial:#x} is reducible, so it does not make a field")
         return field
 
-    def type(self, expression: Syntax, scope: _Scope) -> Type:
+    def type(self, expression: Syntax, scope: Scope) -> Type:
         dimensions = []
         while isinstance(expression, syntax.Index) and expression.stop is None:
             dimensions.append(self._integer(expression.start, "an array's length", scope))
@@ -193,16 +196,16 @@ class Unroller:
 
     def _parameters(
         self, function: syntax.Function, arguments: list[tuple[Value, Location]], at: Location
-    ) -> _Scope:
-        scope: _Scope = {}
+    ) -> Scope:
+        scope: Scope = {}
         self.budget.spend(len(arguments), at)
         for parameter, (value, place) in zip(function.parameters, arguments, strict=True):
             type = self.type(parameter.type, scope)
-            scope[parameter.name] = _Variable(self._operators.coerce(value, type, place))
+            scope[parameter.name] = Variable(self._operators.coerce(value, type, place))
             self._show(parameter.name, parameter.at, scope[parameter.name].value)
         return scope
 
-    def _body(self, function: syntax.Function, scope: _Scope) -> Value:
+    def _body(self, function: syntax.Function, scope: Scope) -> Value:
         result_type = self.type(function.result.type, scope)
         returned = self._block(function.body, scope)
         if returned is None:
@@ -218,7 +221,7 @@ class Unroller:
 
     # Statements. Each gives the value of a `return` that it reached, with its place.
 
-    def _block(self, block: syntax.Block, outer: _Scope) -> tuple[Value, Location] | None:
+    def _block(self, block: syntax.Block, outer: Scope) -> Returned:
         if not block:
             return None
         self.budget.copy(4 * len(outer), block[0].at)
@@ -231,7 +234,7 @@ class Unroller:
                 return returned
         return None
 
-    def _statement(self, statement: Syntax, scope: _Scope) -> tuple[Value, Location] | None:
+    def _statement(self, statement: Syntax, scope: Scope) -> Returned:
         match statement:
             case syntax.Assign():
                 self._assign(
@@ -240,7 +243,7 @@ class Unroller:
             case syntax.Let(at, name, type, value):
                 if type is None and value is None:
                     raise SourceError(at, f"`{name}` needs a type or a value")
-                scope[name] = _Variable(self._initial(type, value, scope))
+                scope[name] = Variable(self._initial(type, value, scope))
                 self._show(name, at, scope[name].value)
             case syntax.For():
                 return self._loop(statement, scope)
@@ -253,7 +256,7 @@ class Unroller:
                 return self._evaluate(value, scope), value.at
         return None
 
-    def _initial(self, type: Syntax | None, expression: Syntax | None, scope: _Scope) -> Value:
+    def _initial(self, type: Syntax | None, expression: Syntax | None, scope: Scope) -> Value:
         if expression is None:
             assert type is not None
             return self._operators.zero(self.type(type, scope), type.at)
@@ -264,35 +267,17 @@ class Unroller:
             value, self.type(type, scope) if type else type_of(value), expression.at
         )
 
-    def _loop(self, loop: syntax.For, scope: _Scope) -> tuple[Value, Location] | None:
+    def _loop(self, loop: syntax.For, scope: Scope) -> Returned:
         start, stop = (self._integer(bound, "a loop's bound", scope) for bound in (loop.start, loop.stop))
         if stop < start:
             raise SourceError(
                 loop.start.at, f"{start}..{stop} runs backwards; count up and subtract the index"
             )
         self._foresee(self._forecast.loop(loop.body, stop - start, self.budget.depth_left), loop.at)
-        self.budget.copy(4 * len(scope), loop.at)
-        record, inner = LoopScope(loop.at, []), dict(scope)
-        returned, outer_items = None, self.recorder.items
-        for index in range(start, stop):
-            before = self.budget.sure_steps
-            self.budget.spend(TURN, loop.at)
-            record.iterations.append([])
-            self.recorder.items = record.iterations[-1]
-            inner[loop.name] = _Variable(index, assignable=False)
-            if returned := self._block(loop.body, inner):
-                break
-            if index == start + 1:  # the first turn may have paid for constants and copies
-                rest = (stop - index - 1) * (self.budget.sure_steps - before)
-                if not self.budget.allows(rest) and self._uniformity.is_uniform(loop, self.budget.depth_left):
-                    self.budget.require(rest, loop.at)
-        self.recorder.items = outer_items
-        if any(record.iterations):
-            self.recorder.items.append(record)
-        return returned
+        return self._loops.run(loop, start, stop, scope)
 
-    def _assign(self, target: Syntax, value: Value, at: Location, scope: _Scope) -> None:
-        root, path = _index_path(target)
+    def _assign(self, target: Syntax, value: Value, at: Location, scope: Scope) -> None:
+        root, path = syntax.index_path(target)
         if not isinstance(root, syntax.Name):
             raise SourceError(target.at, "only a variable, or an element or a slice of one, can be assigned")
         variable = scope.get(root.name)
@@ -304,11 +289,11 @@ class Unroller:
             variable.value = value  # the commonest case needs no more checks
             self._show(root.name, root.at, value)
             return
-        if path and not variable.private:
+        if path and not variable.private and not variable.memory:
             whole = ArrayView.of(variable.value)
             self.budget.copy(whole.type.count, at)
             variable.value, variable.private = whole.copy(), True
-        part = ArrayView.of(variable.value)
+        part = variable.view()
         for step in path:
             part = self._narrow(part, step, self._evaluate(step.start, scope), scope)
         if part.type.scalar is None and type_of(value).scalar:
@@ -316,32 +301,39 @@ class Unroller:
             raise SourceError(at, f"`{root.name}` holds compile-time integers, not {describe(value)}; {hint}")
         if not (isinstance(value, bool) and isinstance(variable.value, bool)):
             value = self._operators.coerce(value, part.type, at)
-        if path:
+        if path or variable.memory:
             self.budget.copy(part.type.count, at)
-            part.whole[part.span] = elements_of(value)
+            part.assign(elements_of(value))
         else:
             variable.value, variable.private = value, False
         self._show(root.name, root.at, value, variable.value)
 
     # Expressions
 
-    def _integer(self, expression: Syntax, what: str, scope: _Scope) -> int:
+    def _integer(self, expression: Syntax, what: str, scope: Scope) -> int:
         return known_integer(self._evaluate(expression, scope), what, expression.at)
 
-    def _condition(self, expression: Syntax, scope: _Scope) -> bool:
-        value = self._evaluate(expression, scope)
-        return value if isinstance(value, bool) else bool(known_integer(value, "a condition", expression.at))
+    def _varying(self, expression: Syntax, what: str, scope: Scope) -> Integer:
+        """An integer that may differ between the turns of a kept loop."""
+        return integer_of(self._evaluate(expression, scope), what, expression.at)
 
-    def _evaluate(self, expression: Syntax, scope: _Scope) -> Value:
+    def _condition(self, expression: Syntax, scope: Scope) -> bool:
+        value = self._evaluate(expression, scope)
+        if isinstance(value, bool):
+            return value
+        return holds(python.ne, integer_of(value, "a condition", expression.at), 0)
+
+    def _evaluate(self, expression: Syntax, scope: Scope) -> Value:
         at = expression.at
         self.budget.descend(at)
         value: Value
         match expression:
             case syntax.Name():  # a pattern that captures is several times slower
                 if variable := scope.get(expression.name):
-                    value, variable.private = variable.value, False
+                    value = variable.view().copy() if variable.memory else variable.value
+                    variable.private = False
                 else:
-                    value = self._read(expression.name, at, scope)
+                    value = self._global(expression.name, at)
             case syntax.Chain():
                 value = self._chain(expression, scope)
             case syntax.Number():
@@ -361,13 +353,13 @@ class Unroller:
         self.budget.ascend()
         return value
 
-    def _read(self, name: str, at: Location, scope: _Scope) -> Value:
-        value = scope[name].value if name in scope else self.resolve(name, at)
+    def _global(self, name: str, at: Location) -> Value:
+        value = self.resolve(name, at)
         if isinstance(value, Type):
             raise SourceError(at, f"`{name}` is a type, not a value")
         return value
 
-    def _chain(self, chain: syntax.Chain, scope: _Scope) -> Value:
+    def _chain(self, chain: syntax.Chain, scope: Scope) -> Value:
         operator = chain.links[0].operator
         if operator in ("and", "or"):
             for operand in (chain.first, *(link.operand for link in chain.links)):
@@ -375,10 +367,10 @@ class Unroller:
                     return operator == "or"
             return operator == "and"
         if operator in _COMPARISONS:
-            left = self._integer(chain.first, "a condition", scope)
+            left = self._varying(chain.first, "a condition", scope)
             for link in chain.links:
-                right = self._integer(link.operand, "a condition", scope)
-                if not _COMPARISONS[link.operator](left, right):
+                right = self._varying(link.operand, "a condition", scope)
+                if not holds(_COMPARISONS[link.operator], left, right):
                     return False
                 left = right
             return True
@@ -387,7 +379,7 @@ class Unroller:
             value = self._operators.apply(link.operator, value, self._evaluate(link.operand, scope), link.at)
         return value
 
-    def _invoke(self, call: syntax.Call, scope: _Scope) -> Value:
+    def _invoke(self, call: syntax.Call, scope: Scope) -> Value:
         name, at = call.name, call.at
         function = self._declarations.get(name)
         if isinstance(function, syntax.Function):
@@ -406,38 +398,30 @@ class Unroller:
         _check_arity(call, 1)
         return builtins.convert(self._operators, self._evaluate(call.arguments[0], scope), type.scalar, at)
 
-    def _select(self, expression: syntax.Index, scope: _Scope) -> Value:
-        root, path = _index_path(expression)
+    def _select(self, expression: syntax.Index, scope: Scope) -> Value:
+        root, path = syntax.index_path(expression)
         # Reading part of a variable copies that part, and so leaves the variable private.
-        value = (
-            self._read(root.name, root.at, scope)
-            if isinstance(root, syntax.Name)
-            else self._evaluate(root, scope)
-        )
-        part = ArrayView.of(value)
+        if not isinstance(root, syntax.Name):
+            part = ArrayView.of(self._evaluate(root, scope))
+        elif variable := scope.get(root.name):
+            part = variable.view()
+        else:
+            part = ArrayView.of(self._global(root.name, root.at))
         for step in path:
             index = self._evaluate(step.start, scope)
-            if isinstance(index, Node) and index.constant is None and step.stop is None:
+            if isinstance(index, Node) and not is_known(index) and step.stop is None:
                 part = look_up(self._operators, part, index, step.start.at)
             else:
                 part = self._narrow(part, step, index, scope)
         self.budget.copy(part.type.count, expression.at)
         return part.copy()
 
-    def _narrow(self, part: ArrayView, step: syntax.Index, index: Value, scope: _Scope) -> ArrayView:
+    def _narrow(self, part: ArrayView, step: syntax.Index, index: Value, scope: Scope) -> ArrayView:
         at = step.start.at
-        start = known_integer(index, "this index", at)
+        start = integer_of(index, "this index", at)
         if step.stop is None:
             return part.element(start, at)
-        return part.between(start, self._integer(step.stop, "this index", scope), at)
-
-
-def _index_path(expression: Syntax) -> tuple[Syntax, list[syntax.Index]]:
-    path = []
-    while isinstance(expression, syntax.Index):
-        path.append(expression)
-        expression = expression.base
-    return expression, path[::-1]
+        return part.between(start, self._varying(step.stop, "this index", scope), at)
 
 
 def _as_row(value: Value, at: Location) -> Value:

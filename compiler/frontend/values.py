@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 
 from maskc.compiler.frontend.trace import Node
+from maskc.compiler.frontend.varying import Constants, Integer, Varying, fixed
 from maskc.core.algebra.scalars import Scalar
 from maskc.core.support import limits
 from maskc.core.support.errors import Location, SourceError
@@ -46,7 +47,7 @@ class Digits(int):
 
 
 Literal = Digits | Formula
-Element = Node | int | Formula
+Element = Node | int | Formula | Varying
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,18 +89,31 @@ def assemble(type: Type, elements: list[Element]) -> Value:
 
 
 def known_integer(value: Value, what: str, at: Location) -> int:
-    """The value of something that has to be known at compile time."""
+    """The value of something that has to be known at compile time, and the same in all turns being kept."""
+    return fixed(integer_of(value, what, at))
+
+
+def integer_of(value: Value, what: str, at: Location) -> Integer:
+    """The same for what may differ from turn to turn."""
+    if type(value) is int or isinstance(value, Varying):
+        return value
     if isinstance(value, Formula):
         if isinstance(value.integer, SourceError):
             raise value.integer
         return value.integer
     if isinstance(value, Node):
+        if isinstance(value, Constants):
+            return value.values
         if value.constant is None:
             raise not_known(value, what, at)
         return value.constant
     if isinstance(value, Array | bool):
         raise SourceError(at, f"{what} must be an integer, not {describe(value)}")
     return int(value)
+
+
+def is_known(node: Node) -> bool:
+    return node.constant is not None or isinstance(node, Constants)
 
 
 def not_known(value: Node, what: str, at: Location) -> SourceError:

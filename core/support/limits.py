@@ -9,6 +9,7 @@ INTEGER_DIGITS = 1024  # of a literal
 FIELD_BITS = 128
 UNROLLED_STEPS = 1_000_000  # of one export; frontend/budget.py says what a step is
 RUN_STEPS = 1_000_000_000  # the same, with every call and every turn of a loop counted
+LOOP_TURNS = 1 << 24
 TABLE_INDEX_BITS = 8  # of a secret index, unless the table is affine
 TABLE_OPERATIONS = 500_000  # of one export, in the circuits for all its look-ups at a secret index
 MASKED_VALUES = 4_000_000  # of one export; each takes about 2 KB to compile

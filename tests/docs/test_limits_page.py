@@ -37,6 +37,7 @@ OF_PROGRAMS = {
     "Bits in a field": "FIELD_BITS",
     "Steps to unroll": "UNROLLED_STEPS",
     "Steps that one call": "RUN_STEPS",
+    "Turns of a loop": "LOOP_TURNS",
     "Bits in a secret index": "TABLE_INDEX_BITS",
     "Operations in the circuits": "TABLE_OPERATIONS",
     "Masked values": "MASKED_VALUES",

@@ -1,5 +1,7 @@
 """Each limit: what is within it is accepted, and what is past it gets a message and no other exception."""
 
+import re
+
 import pytest
 
 from maskc.compiler.frontend import unroller
@@ -16,6 +18,11 @@ def lines(pattern, count):
 def calls(count, expression):
     chain = lines("fn g{i}(x: u32) -> u32 {{ return " + expression + " }}", count)
     return export("return g0(x)", f"{chain}fn g{count}(x: u32) -> u32 {{ return ~x }}")
+
+
+def unkeepable(body):
+    """With loops that must be unrolled: each turn sets an `int` in a way that only running it shows."""
+    return "let m = 2; " + re.sub(r"(for [^{]*\{)", r"\1 m = (m * m + 1) % 1009;", body)
 
 
 NESTS = {
@@ -132,8 +139,10 @@ def test_a_sure_overrun_is_refused_before_it_runs(tmp_path, text):
     ],
     ids=["loops", "comparisons", "zeros", "copies", "tables", "field arithmetic"],
 )
-def test_every_kind_of_work_counts(tmp_path, monkeypatch, body):
-    monkeypatch.setattr(limits, "UNROLLED_STEPS", 20_000)
+@pytest.mark.parametrize("limit", ["UNROLLED_STEPS", "RUN_STEPS"])
+def test_every_kind_of_work_counts(tmp_path, monkeypatch, body, limit):
+    monkeypatch.setattr(limits, limit, 20_000)
+    body = unkeepable(body) if limit == "UNROLLED_STEPS" else body
     with pytest.raises(SourceError, match="past the limit of 20,000 steps"):
         load(tmp_path, export(f"{body}; return x", "field G = GF(2^128, 1 << 128 | 0x87)"))
 
@@ -176,7 +185,7 @@ def steps_taken(monkeypatch, folder, text):
 @pytest.mark.parametrize(
     "body",
     [
-        "for i in 0..N { for j in 0..N { x = ~x } }",
+        "for i in 0..N { for j in 0..N / 4 { x = ~x } }",
         "let a = [x, x, x, x]; for i in 0..N * 100 { a = a ^ a }",
         "for i in 0..N * 200 { x = g(x, 4, i) }",
     ],
@@ -184,7 +193,8 @@ def steps_taken(monkeypatch, folder, text):
 def test_a_long_loop_of_like_turns_is_refused_after_two(tmp_path, monkeypatch, body):
     declarations = """const N = 1000
     fn g(x: u32, n: int, k: int) -> u32 { for r in 0..n { if r < 3 { x = (x & x) ^ k } }; return x }"""
-    steps, refusal = steps_taken(monkeypatch, tmp_path, export(f"{body}; return x", declarations))
+    text = export(f"{unkeepable(body)}; return x", declarations)
+    steps, refusal = steps_taken(monkeypatch, tmp_path, text)
     assert "past the limit of 1,000,000 steps" in refusal.message
     assert steps < 20_000
 

@@ -1,56 +1,21 @@
 """A function or a loop that stands once in the trace means what its unrolling means."""
 
-import random
-
 import pytest
 
 from maskc.compiler import pipeline
 from maskc.compiler.dialects.circuit import CallOp, functions_of
-from maskc.compiler.dialects.unrolling import run_kernel
-from maskc.compiler.frontend import inlining, legalize, specialise
-from maskc.compiler.frontend.emitter import emit_circuit
-from maskc.compiler.frontend.interpreter import interpret, run_trace
+from maskc.compiler.frontend.interpreter import interpret
 from maskc.compiler.frontend.trace import routines_of
 from maskc.compiler.options import Options
-from maskc.compiler.schemes.registry import make_scheme
-from maskc.core.algebra.scalars import U64
 from maskc.core.support.errors import SourceError
 from support.language import export, load
 from support.random_programs import random_program
+from support.routines import check, circuit_of, keep_everything
 
 
 @pytest.fixture
 def eager(monkeypatch):
-    """Makes a routine of whatever can be one, however small."""
-    monkeypatch.setattr(specialise, "_LEAST_STEPS", -1000)
-    monkeypatch.setattr(inlining, "_MOST_OF_ONE", 0)
-    monkeypatch.setattr(legalize, "_MOST_EXPANDED_ADDERS", 0)
-
-
-def circuit_of(program):
-    module = emit_circuit(program, "f", make_scheme("isw", 1), {})
-    module.verify()
-    return module
-
-
-def limbs(nodes, values):
-    pairs = zip(nodes, values, strict=True)
-    return [limb for node, v in pairs for limb in ([v % 2**32, v >> 32] if node.type == U64 else [v])]
-
-
-def check(program):
-    """The trace and the circuit agree with the whole unrolling, in values and secrecy. Gives the circuit."""
-    whole, trace, module = program.unroll("f"), program.trace("f"), circuit_of(program)
-    assert [node.secret for node in trace.outputs] == [node.secret for node in whole.outputs]
-    rng = random.Random(0)
-    for _ in range(2):
-        inputs = [rng.getrandbits(node.type.bits) for node in whole.inputs]
-        expected = run_trace(whole, inputs)
-        assert run_trace(trace, inputs) == expected
-        assert all(value & ~node.possible == 0 for node, value in zip(trace.outputs, expected, strict=True))
-        found = run_kernel(module, limbs(whole.inputs, inputs), lambda op, a: [op.operation.evaluate(*a)])
-        assert found == limbs(whole.outputs, expected)
-    return module
+    keep_everything(monkeypatch)
 
 
 @pytest.mark.parametrize(
