@@ -19,6 +19,11 @@ def routine_symbol(kernel: str, number: int, name: str) -> str:
     return f"{kernel}_{number}_" + re.sub(r"\W", "_", name.partition(".")[2])
 
 
+def common_prefix(name: str) -> str:
+    """Stands for a kernel in the symbols of the routines that several kernels of the output `name` call."""
+    return f"{name}_kernels"
+
+
 def wipe_symbol(kernel: str) -> str:
     """Where a kernel starts to wipe, for a profile. No C name has a dot."""
     return f"{kernel}.wipe"

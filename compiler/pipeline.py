@@ -1,7 +1,7 @@
 """The compiler's stages in order, from a source file to kernels. See docs/reference/architecture.md.
 
 A stage is a list of passes, which a scheme may change through `Scheme.passes`.
-Each kernel goes through alone, so its code does not depend on what else is compiled with it.
+Each kernel goes through alone. Only the back ends see them together, and write their like routines once.
 """
 
 from collections.abc import Iterable, Sequence

@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from maskc.backends.armv7m.writer import write_assembly
 from maskc.backends.c.writer import write_c
 from maskc.backends.plan.planner import make_plan
+from maskc.backends.plan.storage import Library
 from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.masked_size import check_masked_size
@@ -47,13 +48,15 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
     warnings = [warning for unit in units for warning in objections(program, unit, options)]
 
     masked, plans, purposes = {}, {}, {}
+    library = Library() if len(functions) > 1 else None  # with it, the exports have like routines in common
     for unit in units:
+        is_export = kernel_of(unit.module).kernel_purpose is Purpose.EXPORT
         for module in expand(unit, options):
             purpose = kernel_of(module).kernel_purpose
             symbol = _symbol(name, unit) + "_precompute" * (purpose is Purpose.PRECOMPUTE)
             masked[symbol], plans[symbol], purposes[symbol] = (
                 unit,
-                make_plan(inline(module, options)),
+                make_plan(inline(module, options), library if is_export else None),
                 purpose,
             )
     in_ram = options.tables == "ram"
@@ -66,7 +69,7 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
         function, stack = kernel_of(masked[symbol].module), code.stack_bytes[symbol]
         purpose, buffers = purposes[symbol], tuple(plan.buffers)
         largest, nonzero = (
-            max((pool.words for pool in plan.pools.values()), default=0),
+            max((draw.words for draw in plan.draws()), default=0),
             tuple(plan.nonzero_words.items()),
         )
         kernels.append(

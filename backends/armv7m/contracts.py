@@ -26,13 +26,14 @@ def contracts_of(
     plan: Plan,
     frame: Frame,
     slots: SpillSlots,
-    emitted: Mapping[Repeat | Routine | None, Emitted],
+    emitted: Mapping[Repeat | Routine, Emitted],
+    lines: int,
     frame_bytes: int,
     is_clean: bool,
     keeps_wake: bool,
 ) -> Contracts:
-    """`emitted[None]` is the kernel's own body."""
-    inner, instructions = _Bodies(frame, emitted).within(None, plan.steps)
+    """`lines` are those of the kernel's own body."""
+    inner, instructions = _Bodies(plan, frame, emitted).within(plan.steps, lines)
     pools = {
         stream.lot: frame.offset(Place(pool, 0))
         for stream, pool in plan.pools.items()
@@ -43,16 +44,14 @@ def contracts_of(
 
 
 class _Bodies:
-    def __init__(self, frame: Frame, emitted: Mapping[Repeat | Routine | None, Emitted]) -> None:
-        self._frame, self._emitted = frame, emitted
+    def __init__(self, plan: Plan, frame: Frame, emitted: Mapping[Repeat | Routine, Emitted]) -> None:
+        self._names, self._frame, self._emitted = plan.routines, frame, emitted
         self._known: dict[Repeat | Routine, tuple[tuple[Contract, ...], int]] = {}
 
-    def within(
-        self, owner: Repeat | Routine | None, steps: Sequence[Step]
-    ) -> tuple[tuple[Contract, ...], int]:
+    def within(self, steps: Sequence[Step], lines: int) -> tuple[tuple[Contract, ...], int]:
         """The contracts of a body's calls and loops, and the instructions of one run of it."""
         contracts: list[Contract] = []
-        instructions = self._emitted[owner].lines
+        instructions = lines
         for step in steps:
             # A leaf with one call lies in its caller.
             if isinstance(step, Repeat | Routine) and step in self._emitted:
@@ -66,7 +65,8 @@ class _Bodies:
     def _of(self, step: Repeat | Routine) -> tuple[tuple[Contract, ...], int]:
         """Its contract, or if it has none those within it."""
         if step not in self._known:
-            inner, instructions = self.within(step, step.body if isinstance(step, Repeat) else step.steps)
+            steps = step.body if isinstance(step, Repeat) else step.steps
+            inner, instructions = self.within(steps, self._emitted[step].lines)
             if signature := step.signature:
                 loans = tuple(
                     Loan(stream.lot, self._location(first), words)
@@ -74,7 +74,7 @@ class _Bodies:
                     if not stream.nonzero_bits
                 )
                 contract = Contract(
-                    step.name if isinstance(step, Routine) else "",
+                    self._names[step] if isinstance(step, Routine) else "",
                     self._emitted[step].entry,
                     tuple(map(self._parameter, signature.inputs)),
                     tuple(map(self._parameter, signature.outputs)),
@@ -110,7 +110,7 @@ def _labels(plan: Plan, frame: Frame, slots: SpillSlots) -> Iterator[tuple[range
     for stream, pool in plan.pools.items():
         lot = max(stream.lot, 0)  # see `find_lots`
         label = Label(cell=lot) if lot.bit_count() == 2 else _in_domain(lot)
-        yield words(frame.offset(Place(pool, 0)), pool.words), label
+        yield words(frame.offset(Place(pool, 0)), plan.areas[pool]), label
     for domains, free in slots.free.items():  # in the end all are free
         if domains != ALL_INDICES or not slots.by_index:
             label = _in_domain(domains * slots.by_index)

@@ -3,6 +3,8 @@
 The search is seeded and counted in steps, never timed, so the same input always gives the same code.
 """
 
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from multiprocessing.pool import ThreadPool
@@ -27,19 +29,32 @@ _NARROWEST_BEAM, _WIDEST_BEAM, _STEPS_A_PATH = 8, 256, 16  # of the allocator, w
 
 
 def compile_straights(
-    plan: Plan, target: Target, effort: int
-) -> tuple[dict[Straight, list[Line]], Frame, SpillSlots]:
-    """The code of each, the frame, and the spill slots in it that they use."""
-    hardened, by_index = target.model.has_transitions, target.model.memory_overwrite
-    runs = {step: count for step, count in plan.run_counts().items() if isinstance(step, Straight)}
-    selections = {straight: _select(straight, target) for straight in runs}
+    family: Mapping[str, Plan], targets: Mapping[str, Target], effort: int
+) -> tuple[dict[Straight, list[Line]], dict[str, tuple[Frame, SpillSlots]]]:
+    """The code of each, and for each kernel its frame and the spill slots in it."""
+    model = next(iter(targets.values())).model
+    hardened, by_index = model.has_transitions, model.memory_overwrite
+    runs = {
+        symbol: {step: count for step, count in plan.run_counts().items() if isinstance(step, Straight)}
+        for symbol, plan in family.items()
+    }
+    # Common code finds what it names at the same place in any frame.
+    target_of = {straight: targets[symbol] for symbol in family for straight in runs[symbol]}
+    selections = {straight: _select(straight, target) for straight, target in target_of.items()}
     sizes = {straight: sum(map(len, selected.units)) for straight, selected in selections.items()}
-    steps = _share_out_steps({s: (sizes[s], runs[s]) for s in runs}, hardened)
-    without_page = tuple(name for name in target.registers if name != PAGE_REGISTER)
-    registers = {s: without_page if _reaches_far(selections[s], target) else target.registers for s in runs}
+    steps = dict.fromkeys(target_of, 0)
+    for own in runs.values():
+        for straight, count in _share_out_steps({s: (sizes[s], own[s]) for s in own}, hardened).items():
+            steps[straight] = max(steps[straight], count)
+    registers = {
+        s: _without_page(target) if _reaches_far(selections[s], target) else target.registers
+        for s, target in target_of.items()
+    }
+    ops: dict[Straight, list[ScheduledOp]] = {}
 
     def schedule(straight: Straight) -> list[Instruction]:
-        selected, count = selections[straight], len(registers[straight]) - target.stores_need_register
+        target, selected = target_of[straight], selections[straight]
+        count = len(registers[straight]) - target.stores_need_register
         code = shortest_fit(first_orders(selected.units), count, hardened)
         if code and effort:
             with_live_ranges(code, own := SpillSlots(by_index), hardened)
@@ -47,21 +62,35 @@ def compile_straights(
             code = improve(code, count, likely, effort * steps[straight])
         return [*code, *shortest_fit([selected.last], count, hardened)]
 
-    with ThreadPool() as pool:
-        jobs = {s: pool.apply_async(schedule, (s,)) for s in sorted(runs, key=lambda s: -steps[s])}
-        slots, ops = SpillSlots(by_index), dict[Straight, list[ScheduledOp]]()
-        for straight in runs:
-            before = deepcopy(slots)
+    def give_slots(straights: Iterable[Straight], taken: SpillSlots) -> SpillSlots:
+        """To those that have none yet. They use the `taken` ones again."""
+        slots = deepcopy(taken)
+        for straight in (straight for straight in straights if straight not in ops):
+            before, target = deepcopy(slots), target_of[straight]
             ops[straight] = with_live_ranges(jobs[straight].get(), slots, hardened)
             places = filter(None, (op.instruction.memory for op in ops[straight]))
             if PAGE_REGISTER in registers[straight] and any(target.frame.locate(p)[0] for p in places):
-                slots, registers[straight] = before, without_page  # for a far spill slot
+                slots, registers[straight] = before, _without_page(target)  # for a far spill slot
                 ops[straight] = with_live_ranges(schedule(straight), slots, hardened)
-        final = replace(target, frame=target.frame.with_slots(slots.count))
-        paths = {s: effort * hardened * steps[s] // (_STEPS_A_PATH * sizes[s] + 1) for s in runs}
+        return slots
+
+    with ThreadPool() as pool:
+        jobs = {s: pool.apply_async(schedule, (s,)) for s in sorted(steps, key=lambda s: -steps[s])}
+        users = Counter(straight for own in runs.values() for straight in own)
+        common = give_slots((s for s in users if users[s] > 1), SpillSlots(by_index))
+        slots = {symbol: give_slots(own, common) for symbol, own in runs.items()}
+        most = max(each.count for each in slots.values())
+        frames = {symbol: targets[symbol].frame.with_slots(own.count, most) for symbol, own in slots.items()}
+        final = {s: replace(targets[symbol], frame=frames[symbol]) for symbol in family for s in runs[symbol]}
+        paths = {s: effort * hardened * steps[s] // (_STEPS_A_PATH * sizes[s] + 1) for s in steps}
         widths = {s: min(max(_NARROWEST_BEAM, count), _WIDEST_BEAM) for s, count in paths.items()}
-        allocated = pool.starmap(allocate, [(ops[s], final, registers[s], widths[s]) for s in runs], 1)
-    return {s: spell(*each, final) for s, each in zip(runs, allocated, strict=True)}, final.frame, slots
+        allocated = pool.starmap(allocate, [(ops[s], final[s], registers[s], widths[s]) for s in steps], 1)
+    code = {s: spell(*each, final[s]) for s, each in zip(steps, allocated, strict=True)}
+    return code, {symbol: (frames[symbol], slots[symbol]) for symbol in family}
+
+
+def _without_page(target: Target) -> tuple[str, ...]:
+    return tuple(name for name in target.registers if name != PAGE_REGISTER)
 
 
 def _select(straight: Straight, target: Target) -> Selected:

@@ -19,3 +19,13 @@ def grown(size: int) -> str:
 def exception_index(registers: str, frame_bytes: int = 0) -> list[str]:
     """It holds until `.fnend`."""
     return [".fnstart", f".save {{{registers}, lr}}", *[f".pad #{frame_bytes}"] * bool(frame_bytes)]
+
+
+def through_exit(offset: int) -> tuple[list[str], list[str]]:
+    """For a common routine: the exception index of its section, and DWARF's directives for its start.
+
+    It has no frame, and does not know how large its kernel's is. So it seems to have been called from the
+    kernel's exit, whose address lies `offset` above the stack pointer, and the kernel's own rule goes on.
+    """
+    index = [".fnstart", f".pad #{-offset - 4}", ".save {lr}", f".pad #{offset}"]
+    return index, [f".cfi_offset 14, {offset}"]

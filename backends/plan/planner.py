@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -21,10 +22,12 @@ from maskc.backends.plan.steps import (
     Plan,
     Pointer,
     Repeat,
+    Routine,
     Step,
     Straight,
+    within,
 )
-from maskc.backends.plan.storage import Storage, domains_of, note_share
+from maskc.backends.plan.storage import Library, Storage, domains_of, note_share
 from maskc.backends.wide.splitting import LeafCallOp, split_wide_values
 from maskc.compiler.dialects.arrays import ArrayOp, GetOp, TableOp
 from maskc.compiler.dialects.bundle import FetchOp, JoinOp, KeepOp, SplitOp, width_of
@@ -47,43 +50,51 @@ from maskc.core.support.errors import Location
 _LONGEST_STRAIGHT = 4000  # in values; it keeps the back ends' time and memory linear
 
 
-def make_plan(module: ModuleOp) -> Plan:
-    leaves = split_wide_values(module)
+def make_plan(module: ModuleOp, library: Library | None = None) -> Plan:
+    """Plans that are made with one `library` have their like routines in common."""
+    leaves, library = split_wide_values(module), library or Library()
     insert_copies(module)
-    kernel, frame = kernel_of(module), Storage(module, leaves)
+    kernel, frame = kernel_of(module), Storage(module, leaves, library)
     for function in list(functions_of(module).values())[:-1]:
-        routine = frame.declare(function)
-        randoms = {stream: Place(pointer, 0, foreign=True) for stream, pointer in routine.randoms.items()}
-        body = _Body(frame, function.body, routine.parameters, randoms, _start_of(routine.context))
-        routine.steps = body.plan(routine.results)
-        routine.signature = frame.signature(function, [*routine.parameters, *routine.results], randoms)
-        frame.routines[function.symbol] = routine
+        frame.add(function, partial(_plan_routine, frame, function))
     buffers = {
         buffer: frame.pointer(not buffer.shares or buffer.name == CONTEXT) for buffer in kernel.buffers
     }
-    inputs, outputs = _lay_out(kernel, {b: p for b, p in buffers.items() if b.name != CONTEXT}, frame.strides)
+    inputs, outputs = _buffer_places(
+        kernel, {b: p for b, p in buffers.items() if b.name != CONTEXT}, frame.strides
+    )
     context = next(
         (_start_of(pointer) for buffer, pointer in buffers.items() if buffer.name == CONTEXT), None
     )
     steps = _Body(frame, kernel.body, inputs, {}, context).plan(outputs)
-    routines, words = list(frame.routines.values()), frame.counts.of_block(kernel.body)
+    words = frame.counts.of_block(kernel.body)
     nonzero = {bits: sum(words[s] for s in words if s.nonzero_bits == bits) for bits in frame.sources[1:]}
-    has_signatures = context is None and not any(isinstance(op, SplitOp | JoinOp) for op in module.walk())
+    sizes = {area: area.words for area in frame.areas}
+    for step in within([*steps, *(step for routine in frame.names for step in routine.steps)]):
+        if isinstance(step, Draw):
+            sizes[step.pool] = max(sizes[step.pool], step.words)
     return Plan(
         buffers,
         steps,
-        routines,
+        frame.names,
         frame.pools,
-        frame.workspace,
-        frame.areas,
-        frame.pointers,
+        library.workspace,
+        dict(sorted(sizes.items(), key=lambda each: each[1])),
+        list(frame.pointers),
         words.total(),
         nonzero,
-        has_signatures,
+        has_signatures=context is None and not any(isinstance(op, SplitOp | JoinOp) for op in module.walk()),
     )
 
 
-def _lay_out(
+def _plan_routine(frame: Storage, function: FuncOp, routine: Routine) -> None:
+    randoms = {stream: Place(pointer, 0, foreign=True) for stream, pointer in routine.randoms.items()}
+    body = _Body(frame, function.body, routine.parameters, randoms, _start_of(routine.context))
+    routine.steps = body.plan(routine.results)
+    routine.signature = frame.signature(function, [*routine.parameters, *routine.results], randoms)
+
+
+def _buffer_places(
     kernel: FuncOp, buffers: Mapping[Buffer, Pointer], strides: dict[SSAValue, int]
 ) -> tuple[list[Place], list[Place]]:
     """The places of a kernel's arguments and of its results. Adds to `strides` for those that are arrays."""
@@ -179,15 +190,14 @@ class _Body:
             elif isinstance(op, DrawOp):
                 self._cut(2 * position)
                 words, pool = op.words.value.data, self._frame.pools[op.stream]
-                pool.words = max(pool.words, words)
                 self._steps.append(
                     Draw(words, pool, self._frame.sources.index(op.stream.nonzero_bits), op.stream.lot)
                 )
                 self._randoms[op.stream] = Place(pool, 0, foreign=True)
             elif isinstance(op, GuardOp):
-                self._write([self._frame.alarm], op.operands)
+                self._write([self._frame.alarm()], op.operands)
                 self._cut(2 * position)
-                self._steps.append(Guard(self._frame.alarm))
+                self._steps.append(Guard(self._frame.alarm()))
             elif isinstance(op, SplitOp | JoinOp | KeepOp | FetchOp):
                 self._transfer(op, 2 * position)
             elif isinstance(op, GadgetStartOp):

@@ -8,7 +8,7 @@ shares of one index, or is blanked between uses, so overwriting it never brings 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ from maskc.core.support.errors import Location
 class Area:
     """Words of the frame."""
 
-    words: int = 0
+    words: int = 0  # but a pool is as large as each kernel needs it
     # For the bytes that ever hold a share: the indices whose domain holds all such values, as a bit set.
     domains: dict[range, int] = field(default_factory=dict)
 
@@ -132,9 +132,8 @@ class Guard:
 
 @dataclass(eq=False)
 class Routine:
-    """As a step, a call of it."""
+    """As a step, a call of it. Several plans may have it in common."""
 
-    name: str
     parameters: list[Place]  # that of a bundle, here or in `results`, is where a pointer leads
     results: list[Place]
     randoms: dict[Stream, Pointer]  # where its caller has drawn its randoms
@@ -144,51 +143,59 @@ class Routine:
     at: Location | None = None  # of a leaf's first call
     signature: Signature | None = None  # a gadget or a leaf has none
 
+    def parts(self) -> list[Area | Pointer | Repeat | Routine]:
+        """All in the frame that its own code names. A loop has its count there, and a routine its return."""
+        places, found = [*self.parameters, *self.results], list[object]([self, self.context])
+        found += self.randoms.values()
+        for step in within(self.steps):
+            if isinstance(step, Straight):
+                places += [*filter(None, (node.place for node in step.nodes)), *step.writes]
+                places += step.pointers.values()
+                found += step.pointers
+            else:
+                found.append(
+                    step.pool
+                    if isinstance(step, Draw)
+                    else step.place.base
+                    if isinstance(step, Guard)
+                    else step
+                )
+        unique = dict.fromkeys([*found, *(place.base for place in places)])
+        return [part for part in unique if isinstance(part, Area | Pointer | Repeat | Routine)]
+
 
 Step = Straight | Repeat | Draw | Guard | Routine
+
+
+def within(steps: Iterable[Step]) -> Iterator[Step]:
+    """With those in their loops, and not those of the routines that they call."""
+    for step in steps:
+        yield step
+        if isinstance(step, Repeat):
+            yield from within(step.body)
 
 
 @dataclass
 class Plan:
     buffers: dict[Buffer, Pointer]
     steps: list[Step]
-    routines: list[Routine]  # each after those that it calls
+    routines: dict[Routine, str]  # each after those that it calls, with its name in this kernel
     pools: dict[Stream, Area]  # where the draws put their words
-    workspace: Area  # of the leaves of wide fields; it is not among `areas`
-    areas: list[Area]
+    workspace: Area  # of the leaves of wide fields, at the bottom of the frame; it is not among `areas`
+    areas: dict[Area, int]  # with their words, the small first: they are the busy ones, and near is cheaper
     pointers: list[Pointer]
     random_words: int
     nonzero_words: dict[int, int]  # how many of those each further stream gives
     has_signatures: bool  # they tell all that crosses a boundary, which bundles and a context would not
 
-    def offsets(self, start: int) -> dict[Area, int]:
-        """In bytes, the small areas first: they are the busy ones, and near offsets are cheaper.
-
-        The workspace is at 0, so `start` must leave room for it.
-        """
-        offsets = {self.workspace: 0}
-        for area in sorted(self.areas, key=lambda area: area.words):
-            offsets[area] = start
-            start += 4 * area.words
-        return offsets
+    def all_steps(self) -> Iterator[Step]:
+        return within([*self.steps, *(step for routine in self.routines for step in routine.steps)])
 
     def call_sites(self) -> Counter[Routine]:
-        def calls(steps: list[Step]) -> Iterator[Routine]:
-            for step in steps:
-                if isinstance(step, Routine):
-                    yield step
-                elif isinstance(step, Repeat):
-                    yield from calls(step.body)
-
-        return Counter(calls([*self.steps, *(step for routine in self.routines for step in routine.steps)]))
+        return Counter(step for step in self.all_steps() if isinstance(step, Routine))
 
     def draws(self) -> list[Draw]:
-        bodies = (
-            step.body if isinstance(step, Repeat) else step.steps
-            for step in self.run_counts()
-            if not isinstance(step, Straight)
-        )
-        return [step for steps in (self.steps, *bodies) for step in steps if isinstance(step, Draw)]
+        return [step for step in self.all_steps() if isinstance(step, Draw)]
 
     def run_counts(self) -> Counter[Straight | Repeat | Routine]:
         """How often one call of the kernel runs each step."""
@@ -205,7 +212,3 @@ class Plan:
         for routine in reversed(self.routines):
             count(routine.steps, counts[routine])
         return counts
-
-    @property
-    def area_bytes(self) -> int:
-        return 4 * sum(area.words for area in self.areas)

@@ -1,7 +1,7 @@
 """The areas, pointers and routines of one kernel, which the planner fills."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation as Op
@@ -15,6 +15,7 @@ from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, WithBody, ke
 from maskc.compiler.dialects.leaves import element_of, location_of, scalar_of
 from maskc.compiler.dialects.share import DrawOp, ShareType, Stream
 from maskc.compiler.passes.share.draws import ContextCounts, StreamCounts
+from maskc.core.interface import CONTEXT
 
 
 def domains_of(value: SSAValue) -> int | None:
@@ -30,51 +31,96 @@ def note_share(first: Place, domains: int | None, words: int = 1) -> None:
         first.base.domains[span] = first.base.domains.get(span, domains) & domains
 
 
-class Storage:
-    """What all the bodies of one kernel share."""
+class Library:
+    """The routines that have been planned for some kernels, which the next may call as they are."""
 
-    def __init__(self, module: ModuleOp, leaves: Mapping[Op, WideLeaf]) -> None:
+    def __init__(self) -> None:
+        self.routines: dict[Hashable, Routine] = {}
+        self.overwritten: dict[Routine, set[object]] = {}  # as `Storage.overwritten_by` a call of it
+        # Their code names these, so each kernel must take the same.
+        self.pools: dict[Stream, Area] = defaultdict(Area)
+        self.workspace, self.alarm = Area(), Area(1)
+
+
+class Storage:
+    """What all the bodies of one kernel use."""
+
+    def __init__(self, module: ModuleOp, leaves: Mapping[Op, WideLeaf], library: Library) -> None:
+        kernel = kernel_of(module)
         self.counts, self.kept = StreamCounts(module), ContextCounts(module)
-        self.areas: list[Area] = []
-        self.pointers: list[Pointer] = []
-        self.routines: dict[str | WideLeaf, Routine] = {}
+        self.pools = {stream: library.pools[stream] for stream in self.counts.of_block(kernel.body)}
+        self.areas = dict.fromkeys(self.pools.values())
+        self.pointers: dict[Pointer, None] = {}
+        self.names: dict[Routine, str] = {}
         self.homes: dict[SSAValue, Place] = {}  # an array's is that of its first element
         self.strides: dict[SSAValue, int] = {}  # of arrays, in bytes
-        self.pools = {stream: self.area() for stream in self.counts.of_block(kernel_of(module).body)}
         # By the bits that must not be 0, the caller's own first.
         self.sources = sorted({0, *(stream.nonzero_bits for stream in self.pools)})
-        self.workspace = Area()
-        self._leaves = leaves
-        self._overwritten: dict[str, set[object]] = {}
+        self._leaves, self._library = leaves, library
+        self._functions: dict[str, Routine] = {}
         self._drawing: set[str] = set()
+        self._twins: Counter[Hashable] = Counter()
+        # The code of a draw depends on these facts about its kernel.
+        has_phases = any(buffer.name == CONTEXT for buffer in kernel.buffers)
+        self._way_to_draw = tuple(self.sources), any(stream.lot for stream in self.pools), has_phases
 
-    @cached_property
     def alarm(self) -> Place:
-        return self.area().grow()
+        self.areas.setdefault(self._library.alarm)
+        return Place(self._library.alarm, 0)
 
     def area(self) -> Area:
-        self.areas.append(Area())
-        return self.areas[-1]
+        self.areas[area := Area()] = None
+        return area
 
     def pointer(self, packed: bool = False) -> Pointer:
-        self.pointers.append(Pointer(packed))
-        return self.pointers[-1]
+        self.pointers[pointer := Pointer(packed)] = None
+        return pointer
 
-    def declare(self, function: FuncOp) -> Routine:
-        """A routine with no steps yet. It joins `routines` once it has them."""
+    def add(self, function: FuncOp, plan: Callable[[Routine], None]) -> None:
+        """Takes the library's routine of the same structure, or else has `plan` fill a new one."""
+        draws = self.draws(function)
+        structure = self._structure(function, {}), self._way_to_draw if draws else None
+        self._twins[structure] += 1  # two functions of one kernel stay two, each with its name
+        key = structure, self._twins[structure]
+        if routine := self._library.routines.get(key):
+            self.areas.update(
+                (p, None) for p in routine.parts() if isinstance(p, Area) and p is not self._library.workspace
+            )
+            self.pointers.update((part, None) for part in routine.parts() if isinstance(part, Pointer))
+            for op in function.walk():
+                if isinstance(op, LeafCallOp):
+                    self.callee(op)
+        else:
+            plan(routine := self._declare(function, draws))
+            self._library.routines[key] = routine
+        if draws:
+            self._drawing.add(function.symbol)
+        self._functions[function.symbol], self.names[routine] = routine, function.symbol
+
+    def _structure(self, owner: WithBody, numbers: dict[SSAValue, int]) -> Hashable:
+        """Equal for bodies that differ only in names and in source lines."""
+        parts: list[Hashable] = [owner.body.arg_types, owner.shares]
+        for argument in owner.body.args:
+            numbers[argument] = len(numbers)
+        for op in owner.body.ops:
+            what = self._functions[op.symbol] if isinstance(op, CallOp) else tuple(op.attributes.items())
+            inner = self._structure(op, numbers) if isinstance(op, WithBody) else self._leaves.get(op)
+            parts.append((op.name, what, inner, tuple(numbers[o] for o in op.operands), *op.result_types))
+            for result in op.results:
+                numbers[result] = len(numbers)
+        return tuple(parts)
+
+    def _declare(self, function: FuncOp, draws: bool) -> Routine:
+        """With no steps yet."""
         given, taken = self.area(), self.area()
         parameters, results = (
             [Place(self.pointer(), 0) if width_of(value) else area.grow() for value in values]
             for area, values in ((given, function.body.args), (taken, function.terminator.operands))
         )
-        if self.draws(function):
-            self._drawing.add(function.symbol)
-        streams = {} if self.draws(function) else self.counts.of_block(function.body)
-        routine = Routine(
-            function.symbol, parameters, results, {stream: self.pointer() for stream in streams}
-        )
+        streams = {} if draws else self.counts.of_block(function.body)
+        routine = Routine(parameters, results, {stream: self.pointer() for stream in streams})
         routine.context = self.pointer(packed=True) if self.kept.of_block(function.body) else None
-        self._overwritten[function.symbol] = {taken, *self.overwritten_by(function)}
+        self._library.overwritten[routine] = {taken, *self.overwritten_by(function)}
         return routine
 
     def signature(
@@ -95,16 +141,14 @@ class Storage:
 
     def callee(self, op: CallOp | LeafCallOp) -> Routine:
         if isinstance(op, CallOp):
-            return self.routines[op.symbol]
-        leaf = self._leaves[op]
-        if leaf not in self.routines:
-            words = [Place(self.workspace, 4 * word) for word in range(RESULT_WORDS + len(op.operands))]
-            self.workspace.words = max(self.workspace.words, len(words))
+            return self._functions[op.symbol]
+        leaf, library = self._leaves[op], self._library
+        if leaf not in library.routines:
+            words = [Place(library.workspace, 4 * word) for word in range(RESULT_WORDS + len(op.operands))]
             parameters, results = words[RESULT_WORDS:], words[: len(op.results)]
-            self.routines[leaf] = Routine(
-                f"wide.{leaf.name}", parameters, results, {}, leaf=leaf.program, at=location_of(op)
-            )
-        return self.routines[leaf]
+            library.routines[leaf] = Routine(parameters, results, {}, leaf=leaf.program, at=location_of(op))
+        self.names.setdefault(library.routines[leaf], f"wide.{leaf.name}")
+        return library.routines[leaf]
 
     def draws(self, op: Op) -> bool:
         return any(
@@ -113,7 +157,10 @@ class Storage:
 
     def overwritten_by(self, op: Op) -> set[object]:
         """The areas in which the calls of an op leave their results."""
-        areas = {
-            area for call in op.walk() if isinstance(call, CallOp) for area in self._overwritten[call.symbol]
-        }
-        return areas | {self.workspace for call in op.walk() if isinstance(call, LeafCallOp)}
+        areas: set[object] = set()
+        for call in op.walk():
+            if isinstance(call, CallOp):
+                areas |= self._library.overwritten[self._functions[call.symbol]]
+            elif isinstance(call, LeafCallOp):
+                areas.add(self._library.workspace)
+        return areas

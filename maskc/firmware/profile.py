@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from maskc.backends.code import wipe_symbol
+from maskc.backends.code import common_prefix, wipe_symbol
 from maskc.verify.binary.source_lines import source_lines
 from maskc.verify.machine import CallRecord, Image
 from maskc.verify.machine.armv7m.decoder import Decoder
@@ -74,19 +74,24 @@ def is_clearing(i: Instruction) -> bool:
 
 
 def routines_of(kernel: str, image: Image) -> list[Symbol]:
-    own = re.compile(rf"{re.escape(kernel)}_\d+_\w*")
-    return [symbol for name, symbol in image.symbols.items() if own.fullmatch(name)]
+    """Its own, and all that the kernels of its output have in common."""
+    outputs = (kernel[:end] for end, letter in enumerate(kernel) if letter == "_")  # its name is one of these
+    prefixes = "|".join(map(re.escape, [kernel, *map(common_prefix, outputs)]))
+    pattern = re.compile(rf"({prefixes})_\d+_\w*")
+    return [
+        symbol for name, symbol in image.symbols.items() if pattern.fullmatch(name) and symbol.is_function
+    ]
 
 
 class _Layout:
     def __init__(self, image: Image, kernel: str) -> None:
         symbols = [image.symbol(kernel), *routines_of(kernel, image)]
-        self._code = range(min(s.address for s in symbols), max(s.address + s.size for s in symbols))
+        self._code = [range(symbol.address, symbol.address + symbol.size) for symbol in symbols]
         main = image.symbol(kernel)
         self._wiping = range(image.symbol(wipe_symbol(kernel)).address, main.address + main.size)
 
     def kind(self, instruction: Instruction, has_line: bool) -> str:
-        if instruction.address not in self._code:
+        if not any(instruction.address in span for span in self._code):
             return "wrapper"
         if instruction.address in self._wiping:
             # What the return costs depends on how the C compiler has aligned its target.

@@ -45,18 +45,18 @@ def jobs(masked):
     return Counter(use.job.value for use in masked.graph.flat.uses if use.job)
 
 
-def run(folder, translation, cases, compiler=("cc", "-O2")):
+def run(folder, translation, cases, compiler=("cc", "-O2"), name="f"):
     """The result for each of `cases`, a dict of arguments: on QEMU, or as C built by `compiler`."""
     api = Api(translation)
     inputs = [b"".join(arguments.values()) for arguments in cases]
     if translation.options.target != "c":
-        return runners.run_cases(api, api.exports["f"], inputs)
+        return runners.run_cases(api, api.exports[name], inputs)
     if not shutil.which(compiler[0]):
         pytest.skip(f"{compiler[0]} is not installed")
-    files = c_sources.harness(api, api.exports["f"]) | c_sources.runtime_files("host/maskc_stdio.c")
-    for name, text in files.items():
-        (folder / name).write_text(text)
-    sources = [name for name in files if name.endswith(".c")]
+    files = c_sources.harness(api, api.exports[name]) | c_sources.runtime_files("host/maskc_stdio.c")
+    for file, text in files.items():
+        (folder / file).write_text(text)
+    sources = [file for file in files if file.endswith(".c")]
     execute(
         [*compiler, "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", *sources, "-o", "harness"], folder
     )
