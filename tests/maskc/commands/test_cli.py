@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import pytest
 
-from maskc.compiler import pipeline
+from maskc import api
 from support import toy
 
 ARGUMENTS = ("--fn", "cipher", f"key={toy.KEY.hex()}", f"block={toy.BLOCK.hex()}")
@@ -95,7 +95,7 @@ def test_neither_ctrl_c_nor_a_bug_looks_like_a_finding(cli, monkeypatch, error, 
     def translate(*_):
         raise error
 
-    monkeypatch.setattr(pipeline, "translate", translate)
+    monkeypatch.setattr(api, "translate", translate)
     outcome = cli(*RUN, "--json")
     assert (outcome.status, list(outcome.json)) == (status, ["error"])
 

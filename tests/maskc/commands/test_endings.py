@@ -14,7 +14,7 @@ import psutil
 import pytest
 import z3
 
-from maskc.compiler import pipeline
+from maskc import api
 from maskc.compiler.passes.gadget import refresh_placement
 from maskc.core.support.output import write_files
 from maskc.firmware import runners
@@ -133,7 +133,7 @@ def test_running_out_of_memory_is_no_bug(cli, monkeypatch, error):
     def fail(*arguments):
         raise error
 
-    monkeypatch.setattr(pipeline, "translate", fail)
+    monkeypatch.setattr(api, "translate", fail)
     outcome = cli(*COMPILE, "--json")
     assert outcome.status == 2 and outcome.json["error"].startswith("out of memory")
 
@@ -216,7 +216,7 @@ def interruptible():
 @pytest.mark.parametrize("work", [in_a_finalizer, in_ctypes, in_z3])
 def test_no_library_swallows_ctrl_c(cli, monkeypatch, interruptible, work):
     finished = []
-    monkeypatch.setattr(pipeline, "translate", lambda *_: finished.append(work()))
+    monkeypatch.setattr(api, "translate", lambda *_: finished.append(work()))
     outcome = cli(*RUN)
     assert (outcome.status, outcome.err.strip(), finished) == (130, "maskc: error: interrupted", [])
 

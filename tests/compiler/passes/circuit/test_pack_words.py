@@ -7,7 +7,6 @@ from dataclasses import replace
 import pytest
 
 import maskc
-from maskc.compiler import pipeline
 from maskc.compiler.dialects.circuit import CallOp, LoopOp, kernel_of
 from maskc.compiler.dialects.leaves import scalar_of
 from maskc.compiler.dialects.text import make_context
@@ -17,6 +16,7 @@ from maskc.compiler.frontend.interpreter import interpret
 from maskc.compiler.passes.circuit.inline import InlineCalls
 from maskc.compiler.passes.circuit.simplify import Simplify
 from maskc.compiler.passes.circuit.word_packing.pack_words import PackWords
+from maskc.compiler.schemes.boolean.share_wise import WordScheme
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.algebra.operations import Kind
 from maskc.core.verdict import Verdict
@@ -127,7 +127,7 @@ def randoms(masked):
 
 def unpacked(monkeypatch, folder, source, **options):
     with monkeypatch.context() as patch:
-        patch.setattr(pipeline, "has_narrow_products", lambda module: False)
+        patch.setattr(WordScheme, "optional_passes", lambda self, circuit, log: ())
         return mask(folder, source, **options)
 
 
