@@ -24,6 +24,7 @@ class Label(NamedTuple):
     domain: int | None = None  # a value of the domain of this share index
     cell: int = 0  # a random that goes into these two outputs of its gadget, as a bit set
     is_opaque: bool = False  # anything, so only a public value may replace it
+    is_drawn: bool = False  # besides, a word as the source gave it. The checker finds this out itself
 
 
 class Location(NamedTuple):
@@ -74,7 +75,10 @@ class Contract:
 
 @dataclass(frozen=True)
 class Contracts:
-    """Of one kernel. All its routines use its frame, and the stack pointer does not move."""
+    """Of one kernel. All its routines use its frame, and the stack pointer does not move.
+
+    The word at the stack pointer is there for clearing the buses, and nothing may depend on what it holds.
+    """
 
     inner: tuple[Contract, ...]
     instructions: int  # roughly those of one call
@@ -83,3 +87,13 @@ class Contracts:
     pools: Mapping[int, int]  # the offset at which the draws of each lot put their words
     is_clean: bool  # whether registers and latches are public wherever a routine or a turn starts or ends
     keeps_wake: bool  # whether what the source left below the stack pointer stays there until the exit
+
+    def each(self) -> list[Contract]:
+        """At any depth, and once."""
+        found: dict[Contract, None] = {}
+        pending = list(self.inner)
+        while pending:
+            if (contract := pending.pop()) not in found:
+                found[contract] = None
+                pending += contract.inner
+        return list(found)

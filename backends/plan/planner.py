@@ -149,7 +149,7 @@ class _Body:
     ) -> None:
         self._context = context
         self._has_joined = False  # in this straight-line code, which cannot read back what it writes
-        self._frame, self._homes, self._randoms = frame, frame.homes, randoms
+        self._frame, self._homes, self._randoms = frame, frame.homes, dict(randoms)
         self._homes.update(zip(block.args, arguments, strict=True))
         self._ops = list(block.ops)
         self._steps: list[Step] = []

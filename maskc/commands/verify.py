@@ -281,8 +281,8 @@ def _verify_elf(
         arguments,
         order,
         model,
-        timeout=run.timeout,
-        progress=run.step(symbol),
+        run=run,
+        step=symbol,
     )
     coverage = [*omissions(model), NOT_MODELLED]
     facts = {

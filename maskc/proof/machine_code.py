@@ -1,14 +1,18 @@
 """Checks the machine code of exports: picks the checker for each kernel of an ELF."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from maskc.capi import c_sources
 from maskc.capi.declarations import Api
+from maskc.compiler.gadget_graph import build_graph
 from maskc.compiler.tables.expand import has_tables
 from maskc.core.algebra.operations import Kind
+from maskc.core.contract import Contracts
+from maskc.core.graph import GadgetGraph
 from maskc.core.interface import Kernel, Purpose
 from maskc.core.netlist import Netlist
 from maskc.core.rewrites import RewriteLog
@@ -18,9 +22,14 @@ from maskc.core.verdict import Verdict
 from maskc.firmware.boards import MPS2_AN386, keeping_kernels
 from maskc.translation import Translation
 from maskc.verify.binary import BinaryOutcome, calls_of, check_binary
+from maskc.verify.binary.by_events.by_contract import check_by_contract
 from maskc.verify.binary.by_events.event_proof import MOST_SETS
 from maskc.verify.binary.by_gadgets import check_gadgetwise
+from maskc.verify.binary.run.by_contract import LEAST_SAVING, savings
+from maskc.verify.binary.run.symbolic import MOST_STEPS
 from maskc.verify.machine import Image
+
+_Attempt = Callable[[], BinaryOutcome]
 
 
 @contextmanager
@@ -34,8 +43,8 @@ def linked(api: Api) -> Iterator[Image]:
 class MachineCode:
     """The kernels of `api` as they lie in an image. One that was not linked needs no proof."""
 
-    def __init__(self, api: Api, image: Image, effort: Run) -> None:
-        self._api, self._image, self._effort = api, image, effort
+    def __init__(self, api: Api, image: Image, run: Run) -> None:
+        self._api, self._image, self._run = api, image, run
         self._outcomes: dict[str, BinaryOutcome] = {}
 
     def has(self, export: str) -> bool:
@@ -50,16 +59,14 @@ class MachineCode:
         ahead = [k for k in translation.kernels if (k.purpose, k.name) == (Purpose.PRECOMPUTE, export)]
         outcome = BinaryOutcome(Verdict.SECURE)
         if self.has(export):
-            outcome = _check_kernel(self._image, translation, function.kernel, self._effort, ahead)
+            outcome = _check_kernel(self._image, translation, function.kernel, self._run, ahead)
         if outcome.verdict is not Verdict.SECURE or not translation.options.promises.checks_helpers:
             return outcome
         types = [argument.type for argument in function.arguments if argument.type]
         for kernel in (helper.kernel for type in types for helper in type.functions.values()):
             if kernel.symbol in self._image.symbols:
                 if kernel.symbol not in self._outcomes:
-                    self._outcomes[kernel.symbol] = _check_kernel(
-                        self._image, translation, kernel, self._effort
-                    )
+                    self._outcomes[kernel.symbol] = _check_kernel(self._image, translation, kernel, self._run)
                 other = self._outcomes[kernel.symbol]
                 if other.verdict is not Verdict.SECURE:
                     return replace(other, reason=f"in {kernel.symbol}, {other.reason}", events=outcome.events)
@@ -68,56 +75,95 @@ class MachineCode:
 
 
 def _check_kernel(
-    image: Image, translation: Translation, kernel: Kernel, effort: Run, ahead: Sequence[Kernel] = ()
+    image: Image, translation: Translation, kernel: Kernel, run: Run, ahead: Sequence[Kernel] = ()
 ) -> BinaryOutcome:
-    """The checker that suits the order goes first, and the other gets what that one leaves unproven.
+    """Each checker gets what those before it leave unproven. The first to fail on the whole run says why."""
+    checkers = _Checkers(image, translation, kernel, run, ahead)
+    failures = []
+    for attempts in checkers.by_contracts(), checkers.on_the_whole_run():
+        outcomes = []
+        for attempt in attempts:
+            if (outcome := attempt()).verdict is not Verdict.UNPROVEN:
+                return outcome
+            outcomes.append(outcome)
+        failures += outcomes[:1]
+    return failures[-1] if failures else BinaryOutcome(Verdict.UNPROVEN, checkers.excuse)
 
-    A precomputation that runs `ahead` is part of the same run, since its context depends on the secrets.
-    """
-    options = translation.options
-    order, model = max(options.order, 1), options.leakage  # `none` takes order 0 too
-    clean, progress = options.promises.leaves_clean, effort.step(f"machine code of {kernel.name}")
-    graph = translation.masked[kernel.symbol].graph
 
-    def by_events() -> BinaryOutcome:
-        calls, arguments = calls_of([*ahead, kernel], graph.scheme.sharing)
-        return check_binary(
+class _Checkers:
+    """A precomputation that runs `ahead` is part of the run, since its context depends on the secrets."""
+
+    def __init__(
+        self, image: Image, translation: Translation, kernel: Kernel, run: Run, ahead: Sequence[Kernel]
+    ) -> None:
+        self._image, self._translation, self._kernel, self._run, self._ahead = (
             image,
-            calls,
-            arguments,
-            order,
-            model,
-            require_clean=clean,
-            timeout=effort.remaining,
-            progress=progress,
+            translation,
+            kernel,
+            run,
+            ahead,
         )
+        options, self._unit = translation.options, translation.masked[kernel.symbol]
+        self._order, self._model = max(options.order, 1), options.leakage  # `none` takes order 0 too
+        self._clean, self._scheme = options.promises.leaves_clean, self._unit.graph.scheme
+        self.excuse = ""  # for trying none
 
-    def by_gadgets() -> BinaryOutcome:
-        left = effort.remaining
-        return check_gadgetwise(
-            image, kernel, graph.flat, order, model, require_clean=clean, timeout=left, progress=progress
-        )
+    def by_contracts(self) -> list[_Attempt]:
+        """A short kernel does without: the proof on its whole run rests on less."""
+        contracts, attempts = self._kernel.contracts, list[_Attempt]()
+        if contracts is None or self._ahead or sum(savings(contracts).values()) < LEAST_SAVING:
+            return attempts
+        if self._scheme.is_proved_by_gadgets:
+            hint = build_graph(self._translation.peeled[self._kernel.symbol], self._scheme)
+            attempts.append(partial(self._by_gadgets, hint, contracts))
+        if self._order == 1:
+            subject = self._image, self._kernel, self._scheme.sharing, contracts, self._model
+            attempts.append(partial(check_by_contract, *subject, require_clean=self._clean, run=self._run))
+        return attempts
 
-    if not graph.scheme.is_proved_by_gadgets:
-        wires = sum(runs * len(use.gadget.netlist.wires) for use, runs in graph.runs().items() if use.gadget)
-        if order > 1 and math.comb(wires, order) > MOST_SETS:
-            reason = (
-                f"above order 1, code under `{graph.scheme.name}` is proved by trying every set of probes, "
+    def on_the_whole_run(self) -> list[_Attempt]:
+        graph, kernel, order = self._unit.graph, self._kernel, self._order
+        if kernel.contracts and kernel.contracts.instructions > MOST_STEPS:
+            self.excuse = (
+                f"it runs about {kernel.contracts.instructions:,} instructions, "
+                f"and at most {MOST_STEPS:,} can be followed one by one"
+            )
+            return []
+        if not self._scheme.is_proved_by_gadgets:
+            wires = sum(
+                runs * len(use.gadget.netlist.wires) for use, runs in graph.runs().items() if use.gadget
+            )
+            self.excuse = (
+                f"above order 1, code under `{self._scheme.name}` is proved by trying every set of probes, "
                 f"and its {wires:,} wires make too many"
             )
-            return BinaryOutcome(Verdict.UNPROVEN, reason)
-        return by_events()
-    # Along a chain of adders or tables, an event takes longer the deeper it lies. A gadget does not.
-    rewrites = translation.masked[kernel.symbol].rewrites
-    suits_events = order == 1 and not (_has_adder(rewrites) or has_tables(rewrites))
-    # The kernel that shares has no secret for an event to show: only its gadget's property says anything.
-    if kernel.purpose is Purpose.SHARE and order > 1 and kernel.buffers[0].shape.limb.bits <= 32:
-        return by_gadgets()
-    first, second = (by_events, by_gadgets) if suits_events else (by_gadgets, by_events)
-    outcome = first()
-    if outcome.verdict is Verdict.UNPROVEN and (other := second()).verdict is not Verdict.UNPROVEN:
-        return other
-    return outcome
+            return [] if order > 1 and math.comb(wires, order) > MOST_SETS else [self._by_events]
+        by_gadgets = partial(self._by_gadgets, graph, None)
+        # The kernel that shares has no secret for an event to show: only its gadget's property says anything.
+        if kernel.purpose is Purpose.SHARE and order > 1 and kernel.buffers[0].shape.limb.bits <= 32:
+            return [by_gadgets]
+        # Along a chain of adders or tables, an event takes longer the deeper it lies. A gadget does not.
+        if order == 1 and not (_has_adder(self._unit.rewrites) or has_tables(self._unit.rewrites)):
+            return [self._by_events, by_gadgets]
+        return [by_gadgets, self._by_events]
+
+    def _by_events(self) -> BinaryOutcome:
+        calls, arguments = calls_of([*self._ahead, self._kernel], self._scheme.sharing)
+        step = f"machine code of {self._kernel.name}"
+        return check_binary(
+            self._image,
+            calls,
+            arguments,
+            self._order,
+            self._model,
+            require_clean=self._clean,
+            run=self._run,
+            step=step,
+        )
+
+    def _by_gadgets(self, hint: GadgetGraph, contracts: Contracts | None) -> BinaryOutcome:
+        subject = self._image, self._kernel, hint, self._scheme.rule, self._order, self._model
+        return check_gadgetwise(*subject, contracts=contracts, require_clean=self._clean, run=self._run)
 
 
 def _has_adder(rewrites: RewriteLog) -> bool:

@@ -1,7 +1,9 @@
 """Compiles a small export, and checks its machine code gadget by gadget, with or without an edit."""
 
+from maskc.compiler.gadget_graph import build_graph
 from maskc.core.chip.model_file import load_model
 from maskc.verify.binary import arguments_of, check_binary
+from maskc.verify.binary.by_events.by_contract import check_by_contract
 from maskc.verify.binary.by_gadgets import check_gadgetwise
 from maskc.verify.machine import Image
 from support.compiling import translate
@@ -32,7 +34,21 @@ class Compiled:
     def check(self, edits=None, hint=None, kernel=None, **limits):
         kernel = kernel or self.kernel
         hint = hint or self.translation.masked[kernel.symbol].graph.flat
-        return check_gadgetwise(self.image(edits), kernel, hint, *self._settings, **limits)
+        return check_gadgetwise(self.image(edits), kernel, hint, hint.scheme.rule, *self._settings, **limits)
+
+    def peeled_graph(self, kernel=None):
+        return build_graph(self.translation.peeled[(kernel or self.kernel).symbol], self.graph.scheme)
+
+    def by_contracts(self, edits=None, contracts=None, hint=None, kernel=None):
+        """Gadget by gadget, with each routine and loop proved once."""
+        kernel = kernel or self.kernel
+        return self.check(
+            edits, hint or self.peeled_graph(kernel), kernel, contracts=contracts or kernel.contracts
+        )
+
+    def events_by_contracts(self, edits=None, contracts=None):
+        subject = self.kernel, self.graph.sharing, contracts or self.kernel.contracts, self._settings[1]
+        return check_by_contract(self.image(edits), *subject, least_saving=0)
 
     def enumerate(self, edits=None):
         """The verdict of the checker that tries every set of probes, and knows no graph."""

@@ -1,20 +1,7 @@
 """Proves linked Cortex-M4 code secure in a leakage model, from the ELF and a description of its arguments.
 
-The symbolic run
-    arguments   what a function is given;  buffers  a compiled kernel;  description  anyone's function
-    origins     what it computes with besides
-    terms       symbolic words;  evaluation  their values in many runs at once
-    symbolic    `run`, on `memory`, with the events that `probed` and `latches` name
-    execution   what it records
-The algebra
-    forms       words as sums of `matrices` applied to atoms;  products  finds field products in look-ups
-    sharings    the shares of an input, in terms of secrets and masks
-    elimination, factoring, radical    exact rewriting of forms
-The decisions
-    rules       proofs;  regions  one for many events;  local  a small exact equivalent of a set of probes
-    witness     two secrets that it tells apart, out of `samples`
-    judge       each of these in turn
-    checker     `check_binary`;  outcome  what it returns, with `source_lines`
+`run/` executes the code on symbolic words and records each event. Two provers read that record: `by_events/`
+needs nothing else, and `by_gadgets/` takes the compiler's graph as a hint and reaches any order.
 """
 
 from maskc.verify.binary.by_events.event_proof import check_binary
@@ -22,7 +9,7 @@ from maskc.verify.binary.outcome import BinaryOutcome, Leak
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind, Entry, parse_argument
 from maskc.verify.binary.run.buffers import arguments_of, calls_of
 from maskc.verify.binary.run.execution import Event, Execution
-from maskc.verify.binary.run.symbolic import run
+from maskc.verify.binary.run.symbolic import run_symbolically
 
 __all__ = [
     "Argument",
@@ -36,5 +23,5 @@ __all__ = [
     "calls_of",
     "check_binary",
     "parse_argument",
-    "run",
+    "run_symbolically",
 ]

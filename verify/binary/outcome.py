@@ -9,6 +9,11 @@ BRANCH = "branch"
 LEFT_AT_FILL = "left for the randomness source"
 LEFT_AT_RETURN = "left at return"
 
+BY_CONTRACTS = (
+    " Each routine and each loop was proved once, from a contract that was checked on the code, as "
+    "docs/proofs/routines.md argues."
+)
+
 
 @dataclass(frozen=True)
 class Leak:

@@ -15,7 +15,7 @@ from maskc.verify.binary.outcome import BRANCH, LEFT_AT_FILL, LEFT_AT_RETURN, Bi
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind, Entry
 from maskc.verify.binary.run.execution import FLASH_ADDRESS, SOURCE, TIMING, Event, Execution, Leftover
 from maskc.verify.binary.run.origins import complaint
-from maskc.verify.binary.run.symbolic import run
+from maskc.verify.binary.run.symbolic import run_symbolically
 from maskc.verify.binary.run.terms import Term, describe
 from maskc.verify.binary.source_lines import source_lines
 from maskc.verify.machine import Image
@@ -27,8 +27,6 @@ _MOST_NAMED = 6  # words of one draw
 _MOST_ADDRESSES = 256  # in flash, that are tried as one probe
 _MOST_DOUBTS = 60  # undecided questions, after which the search for a witness ends
 
-Progress = Callable[[int, int], None]
-
 
 def check_binary(
     image: Image,
@@ -38,22 +36,23 @@ def check_binary(
     model: LeakageModel,
     *,
     require_clean: bool = False,
-    timeout: float | None = None,
-    progress: Progress | None = None,
+    run: Run | None = None,
+    step: str = "machine code",
 ) -> BinaryOutcome:
     """Whether any `order` probes of the model can be simulated from the public inputs and results.
 
     Several calls in place of `symbol` are one run, and its probes may lie in any of them.
     `require_clean` also asks that registers, latches, dead stack and globals be public on return.
-    `progress(done, total)` counts the events, and then the sets of each larger size.
+    The progress of `step` counts the events, and then the sets of each larger size.
     """
     if order < 1:
         raise MaskcError(f"the order is at least 1, not {order}")
-    check = _Check(order, model, require_clean, Run(timeout), progress or (lambda done, total: None))
+    run = run or Run()
+    check = _Check(order, model, require_clean, run, run.step(step))
     try:
         check.all_paths(image, symbol, arguments)
     except OutOfTime:
-        check.doubts.insert(0, f"the time limit of {timeout:g} s ran out")
+        check.doubts.insert(0, f"the time limit of {run.timeout:g} s ran out")
     except _Enough:
         pass
     if check.findings:
@@ -79,16 +78,37 @@ def cache_doubt(event: Event) -> str:
     )
 
 
+def leftovers_of(
+    execution: Execution, order: int, model: LeakageModel, require_clean: bool
+) -> list[tuple[str, Leftover]]:
+    """All that must be public, with the kind of finding if it is not."""
+    left: list[tuple[str, Leftover]] = []
+    if model.has_transitions:  # else the source can show no value that was not probed already
+        left += [(LEFT_AT_FILL, leftover) for fill in execution.fills for leftover in fill.leftovers]
+    if order > 1:  # the words of two calls would meet
+        left += [(LEFT_AT_FILL, leftover) for fill in execution.fills for leftover in fill.wake]
+    if require_clean or model.has_transitions:
+        left += [(LEFT_AT_RETURN, leftover) for leftover in execution.between]
+    if require_clean:
+        left += [(LEFT_AT_RETURN, leftover) for leftover in execution.leftovers]
+    return left
+
+
 class _Enough(Exception):
     """More work would not change the verdict."""
 
 
 class _Check:
     def __init__(
-        self, order: int, model: LeakageModel, require_clean: bool, deadline: Run, progress: Progress
+        self,
+        order: int,
+        model: LeakageModel,
+        require_clean: bool,
+        run: Run,
+        progress: Callable[[int, int], None],
     ) -> None:
         self._order, self._model, self._require_clean = order, model, require_clean
-        self._deadline, self._progress = deadline, progress
+        self._run, self._progress = run, progress
         self.events = 0
         self.findings: list[Leak] = []
         self.doubts: list[str] = []
@@ -100,7 +120,9 @@ class _Check:
         paths = 1
         while pending and not self.findings:
             choices = pending.pop()
-            execution = run(image, symbol, arguments, self._model, choices=choices, deadline=self._deadline)
+            execution = run_symbolically(
+                image, symbol, arguments, self._model, choices=choices, run=self._run
+            )
             self._require_described(execution)
             decision = execution.stop and execution.stop.decision
             if not (decision and decision.is_public and decision.high == 1):
@@ -119,7 +141,7 @@ class _Check:
             raise _Enough
 
     def _path(self, execution: Execution) -> None:
-        judge = Judge(execution, self._deadline)
+        judge = Judge(execution, self._run)
         self.events += len(execution.events)
         if execution.stop:
             self._stopped(judge, execution)
@@ -185,11 +207,13 @@ class _Check:
         ):
             self.doubts.append(cache_doubt(hidden))
 
-    def _single_probes(self, judge: Judge, events: Sequence[Event], progress: Progress) -> None:
+    def _single_probes(
+        self, judge: Judge, events: Sequence[Event], progress: Callable[[int, int], None]
+    ) -> None:
         done: set[tuple[Term, ...]] = set()
         for number, event in enumerate(events):
             if number % 1024 == 0:
-                self._deadline.check()
+                self._run.check()
                 progress(number, len(events))
             terms = event.terms
             if event.kind == SOURCE:  # masks alone
@@ -204,16 +228,9 @@ class _Check:
         progress(len(events), len(events))
 
     def _leftovers(self, judge: Judge, execution: Execution) -> None:
-        left: list[tuple[str, Leftover]] = []
-        if self._model.has_transitions:  # else the source can show no value that was not probed already
-            left += [(LEFT_AT_FILL, leftover) for fill in execution.fills for leftover in fill.leftovers]
-        if self._order > 1:  # the words of two calls would meet
-            left += [(LEFT_AT_FILL, leftover) for fill in execution.fills for leftover in fill.wake]
-        if self._require_clean or self._model.has_transitions:
-            left += [(LEFT_AT_RETURN, leftover) for leftover in execution.between]
-        if self._require_clean:
-            left += [(LEFT_AT_RETURN, leftover) for leftover in execution.leftovers]
-        for kind, (_, instruction, place, term) in left:
+        for kind, (_, instruction, place, term) in leftovers_of(
+            execution, self._order, self._model, self._require_clean
+        ):
             ruling = judge.is_public(term)
             if ruling.verdict is not Verdict.SECURE:
                 values = f"{place} holds {describe(term)}"

@@ -30,35 +30,35 @@ _SECURE, _UNPROVEN = Ruling(Verdict.SECURE), Ruling(Verdict.UNPROVEN)
 class Judge:
     """Serves a run and its failure exits. All it says assumes that the public results depend on no mask."""
 
-    def __init__(self, execution: Execution, deadline: Run) -> None:
+    def __init__(self, execution: Execution, run: Run) -> None:
         self._execution = execution
-        self._deadline = deadline
-        self._forms = Forms(execution.arguments)
+        self._run = run
+        self.forms = Forms(execution.arguments)
         has_nonzeros = any(
             each.nonzero_bits or each.kind is ArgumentKind.NONZERO for each in execution.arguments
         )
-        self._factoring = (NonzeroFactoring if has_nonzeros else Factoring)(self._forms, deadline)
+        self.factoring = (NonzeroFactoring if has_nonzeros else Factoring)(self.forms, run)
         for event in execution.events:  # in the order of the run, which numbers the masks
-            deadline.check()
+            run.check()
             if event.kind != SOURCE:
-                self._forms.folded(event.terms[-1])
-        self._results = FormSpan(map(self._forms.of, execution.results))
-        self._rules = Rules(self._forms, self._results)
-        self._region = ProvedRegion(self._forms, self._rules)
+                self.forms.folded(event.terms[-1])
+        self._results = FormSpan(map(self.forms.of, execution.results))
+        self._rules = Rules(self.forms, self._results)
+        self._region = ProvedRegion(self.forms, self._rules)
 
     def results_vary(self) -> bool:
         """Whether the public results are seen to change with the masks."""
-        return witness.varies(self._execution, self._forms, self._execution.results)
+        return witness.varies(self._execution, self.forms, self._execution.results)
 
     def results_are_fixed(self) -> bool:
         """Whether they are proved to be a function of the secrets and the public inputs alone."""
-        forms = map(self._forms.of, self._execution.results)
-        return not any(has_mask(self._factoring.settle(form)) for form in forms)
+        forms = map(self.forms.of, self._execution.results)
+        return not any(has_mask(self.factoring.settle(form)) for form in forms)
 
     def probe(self, terms: Sequence[Term]) -> Form:
         """What a probe on the XOR of these terms adds to the public values. Empty if that is nothing."""
         seen: Form = {}
-        for form in map(self._forms.of, terms):
+        for form in map(self.forms.of, terms):
             if not (self._results and form in self._results):
                 seen = add(seen, form) if seen else form
         return seen
@@ -74,43 +74,55 @@ class Judge:
     def decide_event(self, terms: Sequence[Term]) -> Ruling:
         """As `decide` for one probe, and faster if the events come in the order of the run."""
         terms = _cancelled(terms)
+        return _SECURE if self._proves_quickly(terms) else self.decide([self.probe(terms)])
+
+    def proves_event(self, terms: Sequence[Term]) -> bool:
+        """As `decide_event`, with no search for a witness."""
+        terms = _cancelled(terms)
+        return self._proves_quickly(terms) or self.decide([self.probe(terms)], searches=False) == _SECURE
+
+    def _proves_quickly(self, terms: Sequence[Term]) -> bool:
         if self._region.covers(terms):
-            return _SECURE
-        seen = reduce(add, map(self._forms.folded, terms))
-        if self._rules.prove_quickly(seen) or self._region.extend(terms):
-            return _SECURE
-        return self.decide([self.probe(terms)])
+            return True
+        seen = reduce(add, map(self.forms.folded, terms))
+        return self._rules.prove_quickly(seen) or self._region.extend(terms)
+
+    def is_known(self, term: Term) -> bool:
+        """Whether the rules alone show it to be a function of the public inputs and results."""
+        return self._rules.is_known(self.forms.of(term))
 
     def proves(self, events: Sequence[Sequence[Term]]) -> bool:
         """Whether the rules alone show these harmless all together."""
         return self._rules.prove([self.probe(terms) for terms in events])
 
-    def decide(self, probes: Sequence[Form]) -> Ruling:
+    def decide(self, probes: Sequence[Form], searches: bool = True) -> Ruling:
         """Whether the probes together can be simulated from the public inputs and results."""
-        self._deadline.check()
+        self._run.check()
         if self._rules.prove(probes):
             return _SECURE
-        if isinstance(self._factoring, NonzeroFactoring) and (
-            self._factoring.hides(probes) or self._rules.reduce_to(probes, self._factoring.hides)
+        if isinstance(self.factoring, NonzeroFactoring) and (
+            self.factoring.hides(probes) or self._rules.reduce_to(probes, self.factoring.hides)
         ):
             return _SECURE
-        if (local := localise(self._forms, self._factoring, probes)) is None:
+        if (local := localise(self.forms, self.factoring, probes)) is None:
             return _UNPROVEN
-        if local.is_blind(self._deadline.check):
+        if local.is_blind(self._run.check):
             return _SECURE
-        found = witness.search(self._execution, self._forms, local, self._deadline.check)
+        if not searches:
+            return _UNPROVEN
+        found = witness.search(self._execution, self.forms, local, self._run.check)
         if found.evidence:
             return Ruling(Verdict.INSECURE, found.evidence)
         return _SECURE if found.is_exhaustive else _UNPROVEN
 
     def is_public(self, term: Term) -> Ruling:
         """Whether it is a function of the public inputs and results."""
-        form = self._forms.of(term)
+        form = self.forms.of(term)
         if self._rules.is_known(form):
             return _SECURE
-        if witness.varies(self._execution, self._forms, [term]):
+        if witness.varies(self._execution, self.forms, [term]):
             return Ruling(Verdict.INSECURE, "it changes with the shares or the randoms")
-        return _UNPROVEN if has_mask(form := self._factoring.settle(form)) else self.decide([form])
+        return _UNPROVEN if has_mask(form := self.factoring.settle(form)) else self.decide([form])
 
 
 def _cancelled(terms: Sequence[Term]) -> Sequence[Term]:

@@ -22,12 +22,12 @@ _NEIGHBOURS = 24  # events on each side
 
 
 def find_attack(
-    execution: Execution, probes: Probes, suspects: Sequence[Event], order: int, deadline: Run
+    execution: Execution, probes: Probes, suspects: Sequence[Event], order: int, run: Run
 ) -> tuple[str, list[Event]] | None:
     """The evidence, and at most `order` events."""
     on_main_path = set(map(id, execution.events))
     suspects = sorted((event for event in suspects if id(event) in on_main_path), key=lambda e: e.step)
-    judge = Judge(execution, deadline)
+    judge = Judge(execution, run)
     if judge.results_vary():
         return None
     # A gadget is blamed for the first probes that defeat it, and a plainer leak may be among its others.

@@ -1,12 +1,14 @@
 """Gives each event its class: an index probe, a local probe of one gadget, or a pair of sharings."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, reduce
 from itertools import chain
 from operator import and_
 
 from maskc.core.algebra.gf2 import set_bits
+from maskc.core.contract import Label
 from maskc.core.graph import Use
 from maskc.verify.binary.by_gadgets.linear_gadget import LinearGadget
 from maskc.verify.binary.by_gadgets.meanings import Meanings
@@ -15,6 +17,7 @@ from maskc.verify.binary.by_gadgets.wiring import KnownWire, Wiring
 from maskc.verify.binary.run.arguments import ArgumentKind
 from maskc.verify.binary.run.execution import SOURCE, Event
 from maskc.verify.binary.run.terms import Op, Term, cone
+from maskc.verify.machine.armv7m.instruction import Instruction
 
 Support = tuple[KnownWire, ...]  # wires that determine a value, given the public inputs
 
@@ -24,19 +27,26 @@ _MOST_WIRES = 8  # a value made of more is of no class
 class Probes:
     """The classes that occur, each with the first event of it."""
 
-    def __init__(self, wiring: Wiring, meanings: Meanings) -> None:
-        self._wiring, self._meanings = wiring, meanings
+    def __init__(
+        self, wiring: Wiring, meanings: Meanings, stale: Mapping[Term, Label], kept: Sequence[Term]
+    ) -> None:
+        """`kept` are values of its caller, which count only as the wires that they are here."""
+        self._wiring, self._meanings, self._stale, self._kept = wiring, meanings, stale, kept
         self.local: defaultdict[Use, dict[LocalProbe, Event]] = defaultdict(dict)
         self.pairs: dict[tuple[Use, Use], Event] = {}
         self.paired: list[Event] = []  # every event of those classes
         self.by_cell: dict[LinearGadget, Event] = {}  # a draw that shows one cell's random in several uses
-        self.strays: list[Event] = []  # of no class
+        self.unclassified: list[Event] = []  # of no class
         self._supports: dict[Term, Support | None] = {}
         self._seen: set[tuple[Term, ...]] = set()
         self._span = cache(lambda gadget, position: gadget.span(gadget.shown[position]))
         self._groups = cache(_groups_by_wire)
 
     def support(self, term: Term) -> Support | None:
+        for kept in self._kept:
+            place = None if kept.is_public else self._exactly(kept)
+            self._supports[kept] = () if kept.is_public else (place,) if place else None
+        self._kept = ()
         if term not in self._supports:
             for below in cone([term], self._supports):
                 self._supports[below] = self._find_support(below)
@@ -45,6 +55,20 @@ class Probes:
     def is_public(self, term: Term) -> bool:
         support = self.support(term)
         return support is not None and all(place.is_open for place in support)
+
+    def meets(self, label: Label, term: Term, instruction: Instruction) -> bool:
+        """Whether the term is public or what the label says."""
+        support = self.support(term)
+        wires = [wire for wire in support or () if not wire.is_open]
+        if support is None or not wires:
+            return support is not None
+        if label.domain is not None:
+            return all(wire.domains >> label.domain & 1 for wire in wires)
+        if not (label.cell and label.is_drawn and term.op is Op.VARIABLE and wires[0].cell == label.cell):
+            return False
+        # A later draw will show it.
+        self.by_cell |= dict.fromkeys(wires[0].gadgets, Event(0, instruction, SOURCE, (term,)))
+        return True
 
     def shares_of(self, sharing: Use) -> list[KnownWire]:
         return [self._wiring.places[word] for word in self._wiring.values[sharing]]
@@ -66,6 +90,12 @@ class Probes:
             return ()
         if place := self._exactly(term):
             return (place,)
+        if label := self._stale.get(term):
+            # It may be newer than any gadget here, so no random veils it.
+            domains = 0 if label.domain is None else 1 << label.domain
+            return (
+                None if label.is_opaque else (KnownWire(math.inf, domains, cell=label.cell * label.is_drawn),)
+            )
         if term.op is Op.VARIABLE:
             # The bits of a random word above its wire's are independent of every wire.
             is_drawn = term.detail.kind is ArgumentKind.RNG and term.detail.index in wiring.randoms
@@ -90,26 +120,30 @@ class Probes:
         wires = list(dict.fromkeys(wires))
         if None not in supports and reduce(and_, (wire.domains for wire in wires), -1):
             return
+        if (
+            None not in supports and len(wires) == 1 and wires[0].is_lent
+        ):  # an event of the body that loads it
+            return
         # A narrow rotation passes through a wider value, which its result determines as well as its operand.
         others = ([image if w is wire else w for w in wires] for wire in wires for image in wire.permuted)
         if None in supports or not any(self._classify(event, choice) for choice in chain([wires], others)):
-            self.strays.append(event)
+            self.unclassified.append(event)
 
     def _add_draw(self, event: Event) -> None:
-        """A word that is no wire is independent of all, and any other event that holds it is a stray."""
+        """A word that is no wire is independent of all, and any other event that holds it has no class."""
         wires = [p for term in event.terms for p in self.support(term) or () if not p.is_open]
-        if reduce(and_, (wire.domains for wire in wires), -1):
+        uses, cells = {wire.drawn_for and wire.drawn_for[0] for wire in wires}, {wire.cell for wire in wires}
+        if any(term in self._stale and self.support(term) is None for term in event.terms):
+            self.unclassified.append(event)
+        elif reduce(and_, (wire.domains for wire in wires), -1):
             return
-        owners = [
-            (use, self._wiring.gadgets[use], wire.inside[use][0]) for wire in wires for use in wire.inside
-        ]
-        cells = {gadget.cells.get(gadget.vectors[position] or 0, 0) for _, gadget, position in owners}
-        if len(owners) == len(wires) and len({use for use, *_ in owners}) == 1:
-            self._note(owners[0][0], _joint(owners[0][1], [position for *_, position in owners]), event)
-        elif len(owners) == len(wires) and len(cells) == 1 and cells.pop().bit_count() == 2:
-            self.by_cell |= {gadget: event for _, gadget, _ in owners}
+        elif len(uses) == 1 and (use := uses.pop()):
+            positions = [wire.drawn_for[1] for wire in wires if wire.drawn_for]
+            self._note(use, _joint(self._wiring.gadgets[use], positions), event)
+        elif len(cells) == 1 and cells.pop().bit_count() == 2:
+            self.by_cell |= {gadget: event for wire in wires for gadget in wire.gadgets}
         else:
-            self.strays.append(event)
+            self.unclassified.append(event)
 
     def _classify(self, event: Event, wires: Sequence[KnownWire]) -> bool:
         """The classes that cost the least are tried first."""

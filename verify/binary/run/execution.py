@@ -1,11 +1,13 @@
 """The record of one symbolic run: all that a proof about the function may rest on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from maskc.core.contract import Contract, Label
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind
 from maskc.verify.binary.run.latches import Meeting
+from maskc.verify.binary.run.symbolic_memory import Row, SymbolicMemory
 from maskc.verify.binary.run.terms import Term, Terms
 from maskc.verify.machine.armv7m.instruction import Instruction
 
@@ -46,6 +48,7 @@ class Fill:
     """One call of the randomness source. Its own work is one event, or none."""
 
     step: int
+    stack: int  # the stack pointer
     address: int
     words: tuple[Term, ...]
     leftovers: tuple[Leftover, ...]  # in registers and latches
@@ -62,6 +65,36 @@ class Stop:
     decision: Term | None = None  # the condition or the branch target, if that was not a constant
 
 
+class Obligation(NamedTuple):
+    """At the edge of a routine or a loop, a value must be public or else what its label says."""
+
+    label: Label
+    leftover: Leftover
+
+
+class Body(NamedTuple):
+    """A routine, or one turn of a loop, run once from all the states that its contract allows."""
+
+    contract: Contract
+    execution: "Execution"
+    inputs: tuple[Term, ...]  # variables
+    outputs: tuple[Term, ...]
+    loans: tuple[tuple[Term, ...], ...]  # variables
+    kept: tuple[Term, ...]  # what it has read besides, as its caller had it
+
+
+class Visit(NamedTuple):
+    """One call of a routine, or all the turns of a loop. The run has skipped it by its contract."""
+
+    body: Body
+    step: int
+    inputs: tuple[
+        Row | Sequence[Term], ...
+    ]  # for each of the contract's, its value in each turn that gets one
+    outputs: tuple[Row, ...]  # likewise; they are new variables
+    loans: tuple[Sequence[Term], ...]  # the words of each, turn after turn
+
+
 @dataclass(frozen=True)
 class Execution:
     """One control path, from the function's entry to its return or to `stop`.
@@ -73,11 +106,11 @@ class Execution:
     """
 
     terms: Terms  # the factory, to make more with
-    arguments: tuple[Argument, ...]
+    arguments: Sequence[Argument]  # under contracts, each value that crosses an edge is a further one
     steps: int
     events: list[Event]
     fills: tuple[Fill, ...]
-    outputs: tuple[tuple[Term, ...], ...]
+    outputs: Sequence[tuple[Term, ...]]
     returned: Term  # r0
     leftovers: tuple[Leftover, ...]  # at the return: in registers, latches, dead stack and globals
     conditions: tuple[tuple[Term, int], ...]  # public conditions, and the value that this path gives each
@@ -86,14 +119,16 @@ class Execution:
     between: tuple[Leftover, ...] = ()  # as `leftovers`, at the return of each call before the last
     timings: tuple[Event, ...] = ()  # of the two kinds that show in the time, and not to a probe
     undescribed: tuple[str, ...] = ()  # what a foreign function has computed with, and took for public
+    memory: SymbolicMemory | None = field(default=None, repr=False)  # at the end
+    visits: tuple[Visit, ...] = ()
+    obligations: tuple[Obligation, ...] = ()
+    stale: Mapping[Term, Label] = field(default_factory=dict)  # variables for what other code left behind
 
     @property
     def results(self) -> tuple[Term, ...]:
         """The words that are declared public."""
-        pairs = zip(self.arguments, self.outputs, strict=True)
-        return tuple(
-            word for argument, words in pairs if argument.kind is ArgumentKind.PUBLIC_OUT for word in words
-        )
+        public = (n for n in range(len(self.outputs)) if self.arguments[n].kind is ArgumentKind.PUBLIC_OUT)
+        return tuple(word for position in public for word in self.outputs[position])
 
     def failure(self, fill: int) -> "Execution":
         """The run in which this one of `fills` returns an error, and leaves its words as they were.

@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial, reduce
+from functools import cache, reduce
+from typing import Self, overload
 
 from maskc.core.chip.leakage import SOURCE_STACK_BYTES, LeakageModel
 from maskc.core.support.run import Run
@@ -32,45 +33,63 @@ from maskc.verify.machine.armv7m.semantics import VARIABLE_TIME
 MOST_STEPS = 2_000_000
 
 
-def run(
+def run_symbolically(
     image: Image,
     symbol: str | Sequence[Entry],
     arguments: Sequence[Argument],
     model: LeakageModel,
     *,
     choices: Sequence[int] = (),
-    deadline: Run | None = None,
+    run: Run | None = None,
 ) -> Execution:
     """Calls `symbol` by the AAPCS, with one pointer for each argument; or makes several calls in turn.
 
     What the run cannot follow ends it with a `stop`. That includes a condition that is no constant, but for
-    the first few that are public: they take the values in `choices`. Past the deadline it raises `OutOfTime`.
+    the first few that are public: they take the values in `choices`. It may raise `OutOfTime`.
     """
     calls = [Entry(symbol, tuple(range(len(arguments))))] if isinstance(symbol, str) else symbol
-    return _Core(image, calls, tuple(arguments), model, choices, deadline or Run()).finish()
+    return SymbolicCore(image, calls, tuple(arguments), model, choices, run or Run()).finish()
 
 
-class _Undecided(Exception):
+class Undecided(Exception):
     def __init__(self, term: Term) -> None:
         self.term = term
 
 
-class _Core(Probed):
+class _Outputs(Sequence[tuple[Term, ...]]):
+    """Each is read only when asked for: a proof by contracts can do without the words of a long one."""
+
+    def __init__(self, memory: SymbolicMemory) -> None:
+        self._count, self._output = len(memory.pointers), cache(memory.output)
+
+    def __len__(self) -> int:
+        return self._count
+
+    @overload
+    def __getitem__(self, index: int) -> tuple[Term, ...]: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[tuple[Term, ...]]: ...
+    def __getitem__(self, index: int | slice) -> tuple[Term, ...] | list[tuple[Term, ...]]:
+        chosen = range(self._count)[index]
+        return self._output(chosen) if isinstance(chosen, int) else list(map(self._output, chosen))
+
+
+class SymbolicCore(Probed):
     def __init__(
         self,
         image: Image,
         calls: Sequence[Entry],
-        arguments: tuple[Argument, ...],
+        arguments: Sequence[Argument],
         model: LeakageModel,
         choices: Sequence[int],
-        deadline: Run,
+        run: Run,
     ) -> None:
         super().__init__(model, image)
         self._image, self._arguments = image, arguments
-        self._choices, self._deadline = choices, deadline
+        self._choices, self._run = choices, run
         self._forms = Forms(arguments)
-        self._factoring = Factoring(self._forms, deadline)
-        self._memory = SymbolicMemory(self, image, arguments)
+        self._factoring = Factoring(self._forms, run)
+        self._memory = SymbolicMemory(self, image, tuple(arguments))
         self._enter(calls[0], "entry")
         self._later_calls = list(calls[1:])
         self._between: tuple[Leftover, ...] = ()
@@ -84,30 +103,32 @@ class _Core(Probed):
         self._timings: list[Event] = []
         self._fills: list[Fill] = []
         self._exits: list[Callable[[], Execution]] = []
+        self._end = CALLER
 
     def finish(self, has_failed: bool = False) -> Execution:
         while not (stop := self._advance()) and self._later_calls:
             self._between += self._leftovers(self._memory.scratch())
             self._spoil_stack(STACK_TOP, name := f"entry{self._step}")
             self._enter(self._later_calls.pop(0), name)
-        positions = range(len(self._arguments))
+        return self._record(stop, self._memory.scratch(), has_outputs=not (stop or has_failed))
+
+    def _record(self, stop: Stop | None, scratch: Iterable[tuple[str, Term]], has_outputs: bool) -> Execution:
         return Execution(
             terms=self,
             arguments=self._arguments,
             steps=self._step + 1,
             events=self._events,
             fills=tuple(self._fills),
-            outputs=tuple(
-                () if stop or has_failed else self._memory.output(position) for position in positions
-            ),
+            outputs=_Outputs(self._memory) if has_outputs else ((),) * len(self._memory.pointers),
             returned=self._registers[0],
-            leftovers=() if stop else self._leftovers(self._memory.scratch()),
+            leftovers=() if stop else self._leftovers(scratch),
             conditions=tuple(self._conditions.items()),
             stop=stop,
             _exits=tuple(self._exits),
             between=self._between,
             timings=tuple(self._timings),
             undescribed=self.undescribed,
+            memory=self._memory,
         )
 
     def _enter(self, call: Entry, name: str) -> None:
@@ -118,14 +139,16 @@ class _Core(Probed):
     def _advance(self) -> Stop | None:
         decision = None
         try:
-            while self.pc != CALLER:
+            while self.pc != self._end:
                 if self.pc >= SOURCES:
                     self._call_source()
+                    continue
+                if self._skips():
                     continue
                 self._instruction = self._decoder.at(self.pc, self.it_state)
                 self._step += 1
                 if self._step % 1024 == 0:
-                    self._deadline.check()
+                    self._run.check()
                 if self._step == MOST_STEPS:
                     raise Fault(f"the function has not returned after {MOST_STEPS:,} instructions")
                 self._shown = set()
@@ -136,7 +159,7 @@ class _Core(Probed):
             return None
         except UnknownInstruction as error:
             return Stop(str(error), self._step, self._instruction if self._step >= 0 else None)
-        except _Undecided as undecided:
+        except Undecided as undecided:
             decision = undecided.term
             cause = f"the control path depends on {describe(decision)}"
         except Fault as fault:
@@ -145,6 +168,10 @@ class _Core(Probed):
             cause = str(fault)
         where = f"{self._image.place(self._instruction.address)}: `{self._instruction.text}`"
         return Stop(f"{where}: {cause}", self._step, self._instruction, decision)
+
+    def _skips(self) -> bool:
+        """Whether it has passed over the code at the program counter."""
+        return False
 
     # The randomness source
 
@@ -167,19 +194,22 @@ class _Core(Probed):
         self.pc = back - 1
         if self._origins:
             self._origins.returned()
-        self._exits.append(partial(_Core._fail, self._fork()))
+        self._exits.append(self._fork()._fail)
         if self._origins:
             self._origins.drawn(address, count)
 
         places = range(address, address + 4 * count, 4)
         words = [self._draw(position, bits) for _ in places]
         if self._model.source_leaks and words:
-            seen = self._show_draw(words, [self._memory.read(at, 4) for at in places])
+            seen = self._show_draw(words, list(map(self._replaced_by_draw, places)))
             self._leave([*kept, *seen], dead, f"{name}.wake")
         for at, word in zip(places, words, strict=True):
             self._memory.write(at, 4, word)
         self._registers[0] = self.constant(0)
-        self._fills.append(Fill(self._step, address, tuple(words), leftovers, wake))
+        self._fills.append(Fill(self._step, stack, address, tuple(words), leftovers, wake))
+
+    def _replaced_by_draw(self, address: int) -> Term:
+        return self._memory.read(address, 4)
 
     def _draw(self, position: int, nonzero_bits: int) -> Term:
         number = len(self._drawn)
@@ -234,7 +264,7 @@ class _Core(Probed):
         """
         return self.xor(self.mul_high(term, self._unknown(name)), self._unknown(f"{name}.offset"))
 
-    def _fork(self) -> "_Core":
+    def _fork(self) -> Self:
         other = copy.copy(self)  # shares the terms
         other._memory = self._memory.fork()
         other._registers, other._latches = list(self._registers), self._latches.fork()
@@ -333,6 +363,6 @@ class _Core(Probed):
             return constant_part(form)  # as a syndrome is, on valid codewords
         if value not in self._conditions:
             if not value.is_public or value.high > 1 or len(self._conditions) >= len(self._choices):
-                raise _Undecided(value)
+                raise Undecided(value)
             self._conditions[value] = self._choices[len(self._conditions)]
         return self._conditions[value]

@@ -8,8 +8,10 @@ changed since start-up.
 import copy
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import reduce
+from typing import Self
 
 from maskc.core.support.errors import MaskcError
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind
@@ -26,7 +28,26 @@ _STACK_BOTTOM = STACK_TOP - (4 << 20)
 CALLER = 0xD8000000  # the return address
 SOURCES = CALLER + 4  # the `fill` of argument n is at SOURCES + 4n; further sources come after all those
 
+_SHORTEST_ROW = 32  # fewer values are handled one by one
 LARGEST_TABLE = 1 << 16  # bytes that a load at a symbolic address may range over
+
+
+@dataclass(frozen=True)
+class Row:
+    """Many values at once: the `size` bytes that an argument had, on entry, at each of `offsets`."""
+
+    argument: int
+    offsets: range
+    size: int
+    read: Callable[[int], Term] = field(compare=False)  # at one of the offsets
+    is_uniform: bool = field(default=True, compare=False)  # all the words of one share have one width
+
+    def __iter__(self) -> Iterator[Term]:
+        return map(self.read, self.offsets)
+
+    def at(self, indices: range) -> "Row":
+        first, step = self.offsets[indices[0]], self.offsets.step * indices.step
+        return replace(self, offsets=range(first, first + step * len(indices), step))
 
 
 class SymbolicMemory:
@@ -49,6 +70,7 @@ class SymbolicMemory:
             raise MaskcError(
                 f"{image.path}: the checker needs the addresses from {_BUFFERS:#x} to {CALLER:#x}"
             )
+        self._tables: dict[tuple[int, ...], tuple[RomTable, RomTable, RomTable]] = {}
         self._stack_end = STACK_TOP
         self._words: dict[int, Term] = {}
         # Words that were written in part keep their bytes apart, so that a constant among them stays one.
@@ -56,7 +78,8 @@ class SymbolicMemory:
         self._written: set[int] = set()
         self._found: list[int] = []  # the words outside the arguments whose unknown content was read
         self._era = ""
-        self._tables: dict[tuple[int, ...], tuple[RomTable, RomTable, RomTable]] = {}
+        self._rows: tuple[tuple[range, Row], ...] = ()  # whole words that `write_row` wrote, the latest first
+        self._pristine = SymbolicMemory.fork(self)
 
     def pass_arguments(self, positions: Sequence[int]) -> list[Term]:
         """Gives the words that go to registers, and puts the rest on the stack."""
@@ -101,7 +124,7 @@ class SymbolicMemory:
             raise Fault(f"there is no read-only code at {address:#010x}")
         return position, (0, *source.nonzero_bits)[stream]
 
-    def fork(self) -> "SymbolicMemory":
+    def fork(self) -> Self:
         other = copy.copy(self)
         other._words, other._bytes, other._written = dict(self._words), dict(self._bytes), set(self._written)
         other._found = list(self._found)
@@ -128,7 +151,8 @@ class SymbolicMemory:
     def word(self, address: int) -> Term:
         """The aligned word at `address`."""
         if address not in self._words:
-            self._words[address] = self._initial_word(address)
+            written = (row.read(row.offsets[at.index(address)]) for at, row in self._rows if address in at)
+            self._words[address] = next(written, None) or self._initial_word(address)
         return self._words[address]
 
     def read(self, address: int, size: int) -> Term:
@@ -153,6 +177,69 @@ class SymbolicMemory:
             parts[at & 3] = self._byte(value, at - address)
             self._words[at & ~3] = self._join(parts)
 
+    def initial_row(self, position: int, offsets: range, size: int) -> Row:
+        start, argument = self.pointers[position], self._arguments[position]
+        is_uniform = argument.element_bits <= 32 and (
+            argument.kind is not ArgumentKind.SECRET or not offsets.step & 3
+        )
+        return Row(position, offsets, size, lambda at: self._pristine.read(start + at, size), is_uniform)
+
+    def read_row(self, addresses: range, size: int) -> Row | list[Term]:
+        """As `read` at each address. It is one `Row` where it can be, and then costs next to nothing."""
+        if len(addresses) >= _SHORTEST_ROW and (row := self._whole_row(addresses, size)):
+            return row
+        return [self.read(address, size) for address in addresses]
+
+    def _whole_row(self, addresses: range, size: int) -> Row | None:
+        first, last, step = addresses[0], addresses[-1], addresses.step
+        for at, row in self._rows:
+            if size == 4 and first in at and last in at and step % at.step == 0:
+                start, stride = at.index(first), step // at.step
+                part = row.at(range(start, start + stride * len(addresses), stride))
+                is_intact = all(
+                    self._words[a] is row.read(part.offsets[addresses.index(a)])
+                    for a in self._words.keys() & addresses
+                )
+                return part if is_intact else None
+            if not set(at).isdisjoint(addresses):
+                return None
+        position, (low, high) = self._owner(first), sorted((first, last))
+        if position is None or {self._owner(low), self._owner(high + size - 1)} != {position}:
+            return None
+        if not self._written.isdisjoint(
+            addresses if size == 4 and not (first | step) & 3 else range(low & ~3, high + size, 4)
+        ):
+            return None
+        start = self.pointers[position]
+        return self.initial_row(position, range(first - start, addresses.stop - start, step), size)
+
+    def write_row(self, addresses: range, row: Row) -> None:
+        if len(addresses) < _SHORTEST_ROW or row.size < 4 or (addresses.start | addresses.step) & 3:
+            for address, value in zip(addresses, row, strict=True):
+                self.write(address, row.size, value)
+            return
+        self.check_row(addresses, 4, writing=True)
+        for address in self._words.keys() & addresses:
+            del self._words[address]
+            self._bytes.pop(address, None)
+        self._written.update(addresses)
+        self._rows = ((addresses, row), *self._rows)
+
+    def check_row(self, addresses: range, size: int, writing: bool) -> None:
+        ends = addresses[0], addresses[-1]
+        for address in ends:
+            self._check(address, size, writing)
+        if (
+            len(
+                {
+                    (self._owner(at), self.is_own_stack(at), self.memory_of(self._terms.constant(at)))
+                    for at in ends
+                }
+            )
+            > 1
+        ):
+            raise Fault("a loop runs from one buffer into another")
+
     def look_up(self, address: Term, size: int, alignment: int) -> tuple[Term, Term]:
         """What a load at a symbolic address gets, and the aligned word that it touches."""
         terms = self._terms
@@ -166,13 +253,16 @@ class SymbolicMemory:
             word = terms.or_(word, terms.and_(overhang, self.word(base + index.high & WORD & ~3)))
         return value, word
 
+    def is_written(self, position: int) -> bool:
+        start = self.pointers[position]
+        return not self._written.isdisjoint(
+            range(start & ~3, start + self._arguments[position].total_size, 4)
+        )
+
     def output(self, position: int) -> tuple[Term, ...]:
         start = self.pointers[position]
-        end = start + self._arguments[position].total_size
-        addresses = range(start, end, 4)
-        if self._written.isdisjoint(range(start & ~3, end, 4)):
-            return ()
-        return tuple(self.read(address, min(4, end - address)) for address in addresses)
+        end = start + self._arguments[position].total_size * self.is_written(position)
+        return tuple(self.read(address, min(4, end - address)) for address in range(start, end, 4))
 
     def written_below(self, stack_pointer: int) -> list[int]:
         return sorted(address for address in self._written if _STACK_BOTTOM <= address < stack_pointer)
@@ -189,13 +279,17 @@ class SymbolicMemory:
                 del self._words[address]
                 self._bytes.pop(address, None)
 
-    def scratch(self) -> Iterator[tuple[str, Term]]:
-        """The words written outside the arguments, with a name for each."""
-        for address in sorted(self._written):
+    def scratch(self, *spared: range) -> Iterator[tuple[str, Term]]:
+        """The words written outside the arguments and these ranges, with a name for each."""
+        buffers = (
+            range(at, at + each.total_size, 4)
+            for at, each in zip(self.pointers, self._arguments, strict=True)
+        )
+        for address in sorted(self._written.difference(*spared, *buffers)):
             if _STACK_BOTTOM <= address < self._stack_end:
-                yield f"the stack at sp{address - STACK_TOP:+}", self._words[address]
+                yield f"the stack at sp{address - STACK_TOP:+}", self.word(address)
             elif self._owner(address) is None:
-                yield f"the memory at {self._image.place(address)}", self._words[address]
+                yield f"the memory at {self._image.place(address)}", self.word(address)
 
     def _require_unchanged(self, first: int, span: int) -> None:
         """Of the variables that a table may lie in, only one that still has its initial content will do."""

@@ -6,6 +6,7 @@ import pytest
 
 from maskc.core.chip.model_file import load_model
 from maskc.core.support.errors import MaskcError
+from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.verify.binary import Argument, ArgumentKind, Entry, check_binary, parse_argument
 from support import FORMAT_1
@@ -298,9 +299,9 @@ def test_an_unknown_instruction(check):
 
 
 def test_time_limit_and_progress(check):
-    assert "time limit" in check(*isw(3), "value", 2, timeout=0).reason
+    assert "time limit" in check(*isw(3), "value", 2, run=Run(0)).reason
     calls = []
-    outcome = check(*isw(2), "value", progress=lambda *call: calls.append(call))
+    outcome = check(*isw(2), "value", run=Run(progress=lambda step, *call: calls.append(call)))
     assert calls == [(0, outcome.events), (outcome.events, outcome.events)]
 
 

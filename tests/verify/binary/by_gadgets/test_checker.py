@@ -146,7 +146,7 @@ def test_a_hint_cannot_unmask_what_is_no_result(tmp_path):
 
 
 def test_the_time_limit(product):
-    outcome = product.check(timeout=0)
+    outcome = product.check(run=Run(0))
     assert (outcome.verdict, outcome.reason) == (UNPROVEN, "the time limit of 0 s ran out")
 
 
@@ -185,10 +185,10 @@ def test_aes(example, export, options, verdict):
 
 
 @pytest.mark.parametrize("scheme", ["ipm:mul=dependent", "code", "code:k=2"])
-def test_other_schemes_are_refused(tmp_path, scheme):
-    source = function("(a: secret F, b: secret F) -> secret F", "a * b")
+def test_gadgets_that_the_argument_does_not_cover_are_refused(tmp_path, scheme):
+    source = function("(a: secret F, b: secret F) -> secret F", "a * (a + b)")
     outcome = Compiled(tmp_path, source, scheme=scheme).check()
-    assert (outcome.verdict, "is for `isw`" in outcome.reason) == (UNPROVEN, True)
+    assert outcome.verdict is UNPROVEN
 
 
 INNER = function(

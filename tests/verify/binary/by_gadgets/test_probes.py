@@ -56,7 +56,13 @@ def check(tmp_path_factory):
     export = translation.kernels[0]
     graph = translation.masked[export.symbol].graph.flat
     return lambda body: check_gadgetwise(
-        assemble(folder, {export.symbol: body}), export, graph, 2, STORE_BUS, require_clean=False
+        assemble(folder, {export.symbol: body}),
+        export,
+        graph,
+        graph.scheme.rule,
+        2,
+        STORE_BUS,
+        require_clean=False,
     )
 
 

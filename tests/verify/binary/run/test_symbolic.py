@@ -5,7 +5,7 @@ import pytest
 from maskc.core.chip.leakage import VALUE
 from maskc.core.chip.model_file import load_model
 from maskc.core.support.errors import MaskcError
-from maskc.verify.binary import Argument, ArgumentKind, parse_argument, run
+from maskc.verify.binary import Argument, ArgumentKind, parse_argument, run_symbolically
 from support import FORMAT_1
 from support.thumb import assemble
 
@@ -16,7 +16,9 @@ TRANSITION = load_model("transition")
 def execute(tmp_path):
     def execute(body, arguments, model=TRANSITION, data="", **options):
         image = assemble(tmp_path, {"f": body}, data=data)
-        return run(image, "f", [parse_argument(text) for text in arguments.split()], model, **options)
+        return run_symbolically(
+            image, "f", [parse_argument(text) for text in arguments.split()], model, **options
+        )
 
     return execute
 
@@ -61,7 +63,12 @@ def test_arguments_past_the_fourth_come_by_the_stack(execute):
 
 def test_narrow_words(tmp_path):
     image = assemble(tmp_path, {"f": "ldr r0, [r0, #4]; bx lr"})
-    assert run(image, "f", [Argument(ArgumentKind.SECRET, 4, 2, element_bits=5)], VALUE).returned.ones == 31
+    assert (
+        run_symbolically(
+            image, "f", [Argument(ArgumentKind.SECRET, 4, 2, element_bits=5)], VALUE
+        ).returned.ones
+        == 31
+    )
 
 
 def test_a_byte_counter_in_an_unknown_word_stays_a_constant(execute):

@@ -1,0 +1,317 @@
+"""Proves a kernel of two shares at order 1 with no graph, and with each routine and loop proved once.
+
+A body is proved as a kernel is: on independent, uniform sharings. So each caller must give it such, and it
+must give such back. docs/proofs/routines.md has the argument. Where that is not shown, the contract is
+dropped and its code is run through.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from maskc.core.algebra.word_maps import masking
+from maskc.core.chip.leakage import LeakageModel
+from maskc.core.contract import Contracts, Parameter
+from maskc.core.interface import Kernel
+from maskc.core.sharing import Sharing
+from maskc.core.support.run import OutOfTime, Run
+from maskc.core.verdict import Verdict
+from maskc.verify.binary.algebra.forms import Atom, add, atoms_below, has_mask, mapped
+from maskc.verify.binary.algebra.sharings import scaling
+from maskc.verify.binary.by_events.domains import Domain, uniform_bits
+from maskc.verify.binary.by_events.event_proof import finding_of, leftovers_of
+from maskc.verify.binary.by_events.judge import Judge
+from maskc.verify.binary.outcome import BY_CONTRACTS, BinaryOutcome
+from maskc.verify.binary.run.body_memory import PUBLIC
+from maskc.verify.binary.run.buffers import arguments_of
+from maskc.verify.binary.run.by_contract import LEAST_SAVING, Breach, run_by_contract, savings
+from maskc.verify.binary.run.crossing import bits_of, values_in
+from maskc.verify.binary.run.edges import samples
+from maskc.verify.binary.run.execution import SOURCE, Body, Event, Execution, Obligation, Visit
+from maskc.verify.binary.run.symbolic_memory import Row
+from maskc.verify.binary.run.terms import Op, Term, cone
+from maskc.verify.machine import Image
+
+_ARGUMENT = "Each event was proved alone, by algebra or by enumeration." + BY_CONTRACTS
+
+
+def check_by_contract(
+    image: Image,
+    kernel: Kernel,
+    sharing: Sharing,
+    contracts: Contracts,
+    model: LeakageModel,
+    *,
+    require_clean: bool = True,
+    run: Run | None = None,
+    least_saving: int = LEAST_SAVING,
+) -> BinaryOutcome:
+    """Never `insecure`: a witness needs the whole run."""
+    run, reason = run or Run(), "no contract spares much"
+    if sharing.shares != 2 or any(buffer.lanes != 1 for buffer in kernel.buffers):
+        return BinaryOutcome(
+            Verdict.UNPROVEN, "without a graph, contracts serve two shares of one secret only"
+        )
+    used = [each for each, saving in savings(contracts).items() if saving >= least_saving]
+    while used:
+        try:
+            execution = run_by_contract(
+                image, kernel.symbol, arguments_of(kernel, sharing), model, sharing, contracts, used, run
+            )
+            proof = _Proof(sharing, model, require_clean, run)
+            _BodyProof(proof, execution, None, None).check()
+            for judge, event, terms in proof.pending:  # the slow part, so only once the contracts hold
+                run.check()
+                if not judge.proves_event(terms):
+                    raise _Unproved(f"no proof was found for {finding_of(event)}")
+            return BinaryOutcome(Verdict.SECURE, events=proof.events, argument=_ARGUMENT)
+        except Breach as breach:
+            reason = str(breach)
+            used.remove(breach.contract)
+        except _Unproved as unproved:
+            return BinaryOutcome(Verdict.UNPROVEN, str(unproved))
+        except OutOfTime:
+            return BinaryOutcome(Verdict.UNPROVEN, f"the time limit of {run.timeout:g} s ran out")
+    return BinaryOutcome(Verdict.UNPROVEN, reason)
+
+
+class _Unproved(Exception):
+    """No contract is to blame."""
+
+
+class _Proof:
+    def __init__(self, sharing: Sharing, model: LeakageModel, require_clean: bool, run: Run) -> None:
+        self.sharing, self.model, self.require_clean, self.run = sharing, model, require_clean, run
+        self.events = 0
+        self.pending: list[tuple[Judge, Event, tuple[Term, ...]]] = []  # events with no stale value
+        self.proved: set[int] = set()  # bodies, by identity
+        self.is_stale: dict[Term, bool] = {}  # whether a stale value lies below
+
+
+class _BodyProof:
+    def __init__(
+        self, proof: _Proof, execution: Execution, body: Body | None, caller: "_BodyProof | None"
+    ) -> None:
+        self._proof, self._execution, self._body = proof, execution, body
+        self._judge = Judge(execution, proof.run)
+        self._forms = self._judge.forms
+        drawn = (
+            [
+                *(word for fill in execution.fills for word in fill.words),
+                *(word for loan in body.loans for word in loan),
+            ]
+            if body
+            else [word for fill in execution.fills for word in fill.words]
+        )
+        self._randoms = {word.detail for word in drawn if word.op is Op.VARIABLE}
+        self._lent: set[Term] = set()
+        self._used: list[Term] = []  # all that might be computed from a word that is lent
+        is_loop = bool(body and body.contract.closing)
+        self._domains: list[Domain] = [
+            Domain(
+                index,
+                self._forms,
+                self._randoms,
+                execution.stale,
+                body.kept if body else (),
+                caller._domains[index] if caller and is_loop else None,
+            )
+            for index in (0, 1)
+        ]
+
+    def check(self) -> None:
+        execution, body = self._execution, self._body
+        failures = list(execution.failures())
+        if stop := next((path.stop for path in (execution, *failures) if path.stop), None):
+            raise self._failure(stop.reason)
+        if any(path.fills for path in failures):
+            raise self._failure("it calls `fill` again after that has failed")
+        # In the order of the run, since a random is a pad only until something depends on it.
+        happenings: list[tuple[int, Event | Obligation | Visit]] = [
+            (event.step, event) for event in execution.events
+        ]
+        happenings += [(each.leftover.step, each) for each in execution.obligations]
+        happenings += [(visit.step, visit) for visit in execution.visits]
+        happenings.sort(key=lambda pair: pair[0])
+        done: set[tuple[Term, ...]] = set()
+        for happening in (
+            *(each for _, each in happenings),
+            *(event for path in failures for event in path.events),
+        ):
+            if isinstance(happening, Visit):
+                self._visit(happening)
+            elif isinstance(happening, Obligation):
+                self._obligation(happening)
+            else:
+                self._event(happening, done)
+        for path in execution, *failures:
+            left = [
+                each.term for _, each in leftovers_of(path, 1, self._proof.model, self._proof.require_clean)
+            ]
+            if not all(map(self._is_public, [*left, *(event.terms[0] for event in path.timings)])):
+                raise self._failure("it leaves a share behind, or its time depends on one")
+        if body:
+            self._outputs(body)
+        elif self._has_stale(execution.results) or not self._judge.results_are_fixed():
+            raise self._failure("its public result was not shown to depend on no mask")
+        if self._lent.intersection(cone([*self._used, *execution.results])):
+            raise self._failure("it uses a random that it lends")
+
+    def _failure(self, reason: str, visit: Visit | None = None) -> Exception:
+        body = visit.body if visit else self._body
+        return Breach(body.contract, reason) if body else _Unproved(reason)
+
+    def _has_stale(self, terms: Iterable[Term]) -> bool:
+        known, terms = self._proof.is_stale, list(terms)
+        for term in cone(terms, known):
+            known[term] = term in self._execution.stale or any(known[operand] for operand in term.operands)
+        return any(known[term] for term in terms)
+
+    def _is_public(self, term: Term) -> bool:
+        return not self._has_stale([term]) and self._judge.is_known(term)
+
+    def _event(self, event: Event, done: set[tuple[Term, ...]]) -> None:
+        self._proof.events += 1
+        terms = tuple(term for term in event.terms if not term.is_public)
+        if event.kind == SOURCE or terms in done:  # masks alone tell nothing
+            return
+        done.update((terms, terms[::-1]))
+        self._used += terms if len(terms) > 1 else terms[0].operands
+        if not self._has_stale(terms):
+            self._proof.pending.append((self._judge, event, terms))
+            return
+        indices = {self._execution.stale[term].domain for term in terms if term in self._execution.stale}
+        index = indices.pop() if len(indices) == 1 else None
+        if index not in (0, 1) or not all(map(self._domains[index or 0].take, terms)):
+            reason = f"what an earlier run left was not shown harmless at {event.address:#010x}"
+            raise self._failure(reason, self._last_visit(event.step))
+
+    def _last_visit(self, step: int) -> Visit | None:
+        """What may be to blame for a stale value. The kernel's own code has no contract to drop."""
+        earlier = [visit for visit in self._execution.visits if visit.step <= step]
+        return earlier[-1] if earlier and not self._body else None
+
+    def _obligation(self, obligation: Obligation) -> None:
+        label, (step, _, place, term) = obligation
+        self._used.append(term)
+        if not (
+            self._is_public(term)
+            if label == PUBLIC
+            else label.domain in (0, 1) and self._domains[label.domain or 0].take(term)
+        ):
+            following = next((visit for visit in self._execution.visits if visit.step >= step), None)
+            raise self._failure(f"{place} is not what its label says", following)
+
+    def _visit(self, visit: Visit) -> None:
+        body, contract = visit.body, visit.body.contract
+        given = [term for values in visit.inputs for term in samples(values)]
+        for each, values in zip(contract.inputs, visit.inputs, strict=True):
+            is_fit: Callable[[Term], bool] = (
+                self._domains[each.share].take if each.share is not None else lambda term: term.is_public
+            )
+            if not all(map(is_fit, samples(values))):
+                raise self._failure("an input is not in the domain of its share", visit)
+        if self._has_stale([*given, *body.kept]) or not self._are_independent(visit):
+            raise self._failure("its inputs were not shown to be independent, uniform sharings", visit)
+        lent = [word for loan in visit.loans for word in loan]
+        if len(set(lent) - self._lent) != len(lent) or not all(
+            word.op is Op.VARIABLE and word.detail in self._randoms for word in lent
+        ):
+            raise self._failure("it is lent a word that is no fresh random", visit)
+        self._lent.update(lent)
+        self._used += [*given, *body.kept]
+        if id(body) not in self._proof.proved:
+            self._proof.proved.add(id(body))
+            _BodyProof(self._proof, body.execution, body, self).check()
+        for domain in self._domains:
+            domain.depend_on([*given, *body.kept, *lent])
+
+    def _are_independent(self, visit: Visit) -> bool:
+        """In each turn, and of all that the body keeps. Later turns get fresh carries from the one before."""
+        contract, kept = visit.body.contract, list(map(self._forms.of, visit.body.kept))
+        fixed = atoms_below(kept)
+        sharings = [
+            (contract.inputs[at[0]], [visit.inputs[n] for n in at], at[0] < contract.carries)
+            for at in values_in(contract.inputs, 2)
+            if len(at) == 2
+        ]
+        rows = [(each, a, b) for each, (a, b), _ in sharings if isinstance(a, Row) and isinstance(b, Row)]
+        others = [entry for entry in sharings if not all(isinstance(values, Row) for values in entry[1])]
+        below = cone(
+            [*visit.body.kept, *(term for _, shares, _ in others for values in shares for term in values)]
+        )
+        if self._are_own_elements(rows, {term.detail.argument for term in below if term.op is Op.VARIABLE}):
+            sharings = others
+        listed = [(each, list(a), list(b), is_carry) for each, (a, b), is_carry in sharings]
+        turns = max((len(values) for _, a, b, _ in listed for values in (a, b)), default=0)
+        return all(
+            self._are_uniform(
+                [
+                    (each, a[turn % len(a)], b[turn % len(b)])
+                    for each, a, b, is_carry in listed
+                    if not (turn and is_carry)
+                ],
+                lambda atom: atom not in fixed,
+            )
+            for turn in range(turns)
+        )
+
+    def _are_own_elements(self, rows: Sequence[tuple[Parameter, Row, Row]], taken: set[int | None]) -> bool:
+        """Whether each pair of rows is the two shares of elements that nothing else here reads."""
+        seen: set[tuple[int, int]] = set()
+        for each, a, b in rows:
+            argument, code = self._execution.arguments[a.argument], self._proof.sharing.encoding(each.type, 1)
+            second = range(a.offsets.start + argument.size, a.offsets.stop + argument.size, a.offsets.step)
+            if (b.argument, b.offsets, argument.shares, argument.encoding, argument.element_bits) != (
+                a.argument,
+                second,
+                2,
+                code,
+                bits_of(each),
+            ):
+                return False
+            seen.update((a.argument, offset) for offset in a.offsets)
+        return len(seen) == sum(len(a.offsets) for _, a, _ in rows) and taken.isdisjoint(
+            a.argument for _, a, _ in rows
+        )
+
+    def _are_uniform(
+        self, sharings: Sequence[tuple[Parameter, Term, Term]], is_free: Callable[[Atom], bool]
+    ) -> bool:
+        """Whether their secrets depend on no mask, and their first shares are uniform by the free masks."""
+        for each, *shares in sharings:
+            code = self._proof.sharing.encoding(each.type, 1)
+            maps = (
+                [scaling(code.field, factor) for factor in code.decoder[0]]
+                if code
+                else [masking((1 << bits_of(each)) - 1)] * 2
+            )
+            secret = add(
+                *(mapped(matrix, self._forms.of(share)) for matrix, share in zip(maps, shares, strict=True))
+            )
+            if not all(maps) or has_mask(self._judge.factoring.settle(secret)):
+                return False
+        firsts = [self._forms.of(first) for _, first, _ in sharings]
+        return uniform_bits(self._forms, firsts, is_free) == sum(bits_of(each) for each, _, _ in sharings)
+
+    def _outputs(self, body: Body) -> None:
+        """They must be fresh: uniform by the body's own randoms, or by those of the bodies that it runs."""
+        parameters, outputs = body.contract.outputs, body.outputs
+        own = {row.argument for visit in self._execution.visits for row in visit.outputs}
+        self._used += outputs
+        if self._has_stale(outputs) or not all(
+            term.is_public if each.share is None else self._domains[each.share].take(term)
+            for each, term in zip(parameters, outputs, strict=True)
+        ):
+            raise self._failure("an output is not in the domain of its share")
+        sharings = [
+            (parameters[at[0]], outputs[at[0]], outputs[at[1]])
+            for at in values_in(parameters, 2)
+            if len(at) == 2
+        ]
+        if not self._are_uniform(
+            sharings,
+            lambda atom: (
+                atom.variable in self._randoms
+                or (atom.variable is not None and atom.variable.argument in own)
+            ),
+        ):
+            raise self._failure("its outputs were not shown to be fresh sharings")

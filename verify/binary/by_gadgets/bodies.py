@@ -1,0 +1,330 @@
+"""Ties each body of the graph to the run of its machine code: its arguments, its results and its scopes.
+
+A routine's arguments are variables there, so what is shown of it holds whatever its callers give it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from maskc.core.algebra.scalars import Scalar
+from maskc.core.contract import Contracts, Parameter
+from maskc.core.graph import Array, GadgetGraph, Public, Scope, Slice, Stream, Use, Value, listed
+from maskc.core.interface import Buffer, Direction
+from maskc.core.sharing import Sharing
+from maskc.core.support.run import Run
+from maskc.verify.binary.by_gadgets.doubt import Doubt
+from maskc.verify.binary.by_gadgets.meanings import Meanings
+from maskc.verify.binary.by_gadgets.normal_form import NormalWord
+from maskc.verify.binary.by_gadgets.probes import Probes
+from maskc.verify.binary.by_gadgets.supply import Supply, number_of, pools_of
+from maskc.verify.binary.by_gadgets.tasks import CheckedGadgets
+from maskc.verify.binary.by_gadgets.wiring import Wiring, is_decoded
+from maskc.verify.binary.run.execution import Body, Execution, Visit
+from maskc.verify.binary.run.symbolic_memory import Row
+from maskc.verify.binary.run.terms import Term
+
+_Content = Row | Sequence[Term]  # of one place, in each turn
+
+
+class Ties:
+    """What all the bodies of one kernel share. `bodies` has each of them, once it is tied."""
+
+    def __init__(self, sharing: Sharing, contracts: Contracts | None, meanings: Meanings, run: Run) -> None:
+        self.sharing, self.contracts, self.meanings, self.run = sharing, contracts, meanings, run
+        self.checked = CheckedGadgets(sharing, meanings)
+        self.bodies: list[TiedBody] = []
+        self.routines: dict[int, TiedBody] = {}  # by the identity of their runs
+
+    def shares_of(self, value: Value | Slice) -> int:
+        """0 for a public one."""
+        is_secret = value.array.is_secret if isinstance(value, Slice) else isinstance(value, Use)
+        return self.sharing.shares * is_secret
+
+
+class TiedBody:
+    def __init__(
+        self, ties: Ties, graph: GadgetGraph, execution: Execution, body: Body | None = None
+    ) -> None:
+        self.graph, self.execution = graph, execution
+        self.runs = [execution, *execution.failures()]
+        self._ties, self._meanings = ties, ties.meanings
+        for path in self.runs:
+            if path.stop:
+                raise Doubt(path.stop.reason)
+            if path.fills and path is not execution:
+                raise Doubt("the function calls `fill` again after it has failed")
+        # Public sums come first, so that the graph's get the bounds by which the run dropped needless masks.
+        terms = {term for path in self.runs for event in path.events for term in event.terms}
+        self._meanings.read(operand for term in terms for operand in term.operands if operand.is_public)
+        self._supply = self._randoms(body)
+        self.wiring = Wiring(graph, self._supply, ties.checked, self._meanings)
+        self.probes = Probes(self.wiring, self._meanings, execution.stale, body.kept if body else ())
+        self._opened: set[Value | Slice] = set()  # the results of its scopes that those unmask
+
+    def _randoms(self, body: Body | None) -> Supply:
+        pools, contracts, has_domains = (
+            pools_of(self.execution.fills),
+            self._ties.contracts,
+            self._ties.sharing.has_domains,
+        )
+        if contracts is None:
+            return Supply({}, pools.values(), has_domains)
+        by_lot: defaultdict[int, list[Term]] = defaultdict(list)
+        for loan, words in zip(body.contract.loans, body.loans, strict=True) if body else ():
+            by_lot[loan.lot] += words
+        stack = self.execution.fills[0].stack if self.execution.fills else 0
+        for lot, offset in contracts.pools.items():
+            by_lot[lot] += pools.pop(stack + offset, [])
+        return Supply(by_lot, (), has_domains)
+
+    # A kernel
+
+    def tie_inputs(self, buffers: Sequence[Buffer]) -> None:
+        arguments, memory = iter(self.graph.arguments), self.execution.memory
+        assert memory is not None
+        for position, buffer in enumerate(buffers):
+            rows = [memory.initial_row(position, offsets, size) for offsets, size in _layout(buffer)]
+            index = 0
+            while index < buffer.shape.limb_count and buffer.direction is not Direction.OUT:
+                argument = next(arguments, None)
+                if argument is None or (self._ties.shares_of(argument), _type_of(argument)) != (
+                    buffer.shares,
+                    buffer.shape.limb,
+                ):
+                    raise Doubt("the graph has other inputs than the function")
+                count = len(argument.indices) if isinstance(argument, Slice) else 1
+                if index + count > buffer.shape.limb_count:
+                    raise Doubt("the graph has other inputs than the function")
+                self._give(argument, [row.at(range(index, index + count)) for row in rows], -1)
+                index += count
+        if next(arguments, None):
+            raise Doubt("the graph has other inputs than the function")
+
+    def tie_outputs(self, buffers: Sequence[Buffer]) -> None:
+        buffer, graph, memory = buffers[0], self.graph, self.execution.memory
+        assert memory is not None
+        if any(map(memory.is_written, range(1, len(memory.pointers)))):
+            raise Doubt("the function writes to an input")
+        layout = graph.layout or [range(index, index + 1) for index in range(len(graph.results))]
+        filled = sorted(index for indices in layout for index in indices)
+        kinds = {(self._ties.shares_of(result), _type_of(result)) for result in graph.results}
+        if (filled, len(layout), kinds) != (
+            list(range(buffer.shape.limb_count)),
+            len(graph.results),
+            {(buffer.shares, buffer.shape.limb)},
+        ):
+            raise Doubt("the graph has other results than the function")
+        rows = [memory.initial_row(0, offsets, size) for offsets, size in _layout(buffer)]
+        for result, indices in zip(graph.results, layout, strict=True):
+            offsets = [row.at(indices).offsets for row in rows]
+            start = memory.pointers[0]
+            contents = [
+                memory.read_row(range(start + at.start, start + at.stop, at.step), rows[0].size)
+                for at in offsets
+            ]
+            if not self._holds(
+                contents, result if isinstance(result, Slice) else (result,), len(indices), is_raw=False
+            ):
+                raise Doubt(
+                    f"what the function writes to `{buffer.name}` was not shown to be the graph's result"
+                )
+
+    # Any body
+
+    def evaluate(self) -> None:
+        wiring, visits = self.wiring, iter(self.execution.visits)
+        if len(self.graph.scopes) != len(self.execution.visits) or len(wiring.positions) != len(
+            self.graph.steps
+        ):
+            raise Doubt("the graph has other calls and loops than the machine code")
+        for step in self.graph.steps:
+            self._ties.run.check()
+            if isinstance(step, Scope):
+                self._scope(step, next(visits))
+            elif step.gadget is None:
+                wiring.value(step)
+            elif step in wiring.values or step.element:
+                raise Doubt(f"the graph defines `{step.name}` twice")
+            else:
+                wiring.run(step, step.gadget)
+        if not self._opened <= set(self.graph.results):
+            raise Doubt("the graph unmasks a value that is no public result")
+        self._ties.bodies.append(self)
+
+    def _give(self, node: Value | Slice, rows: Sequence[Row], age: int) -> None:
+        if not isinstance(node, Slice):
+            self.wiring.give(node, [self._word(term, node) for row in rows for term in row], age)
+        elif (
+            node.array in self.wiring.arrays
+            or node.array.constants is not None
+            or not (node.indices == range(node.array.length) == range(len(rows[0].offsets)))
+        ):
+            raise Doubt(f"the graph defines `{node.array.name}` twice, or in part")
+        else:
+            self.wiring.arrays[node.array] = rows, age
+
+    def _word(self, term: Term, value: Value | Array) -> NormalWord:
+        return self._meanings.masked(self._meanings.of(term), value.type.mask)
+
+    def _holds(self, contents: Sequence[_Content], stream: Stream, count: int, is_raw: bool) -> bool:
+        """Whether these places, one for each share, hold the values. A raw one may have more public bits."""
+        if isinstance(stream, Slice):
+            array, indices = stream.array, stream.indices
+            if len(indices) != count or not (
+                min(indices[0], indices[-1]) >= 0 and max(indices[0], indices[-1]) < array.length
+            ):
+                return False
+            rows, _ = self.wiring.arrays.get(array, ((), 0))
+            is_exact = is_raw or array.is_secret or array.type.bits == 8 * rows[0].size if rows else False
+            if is_exact and list(contents) == [row.at(indices) for row in rows]:
+                return True
+            values = [(self.wiring.element(array, index), array.type.mask) for index in indices]
+        else:
+            values = [(self.wiring.value(value), value.type.mask) for value in stream]
+        meanings = self._meanings
+        for share, content in enumerate(contents):
+            terms = list(content)
+            if len(values) != count or len(terms) not in (1, count):
+                return False
+            for term, (words, mask) in zip(terms * (count // len(terms)), values, strict=True):
+                word = (
+                    meanings.masked(meanings.of(term), mask)
+                    if is_raw and term.is_public
+                    else meanings.of(term)
+                )
+                if len(words) != len(contents) or word is not words[share] or word.ones & ~mask:
+                    return False
+        return True
+
+    # Calls and loops
+
+    def _scope(self, scope: Scope, visit: Visit) -> None:
+        contract, graph = visit.body.contract, scope.body
+        given = len(scope.operands) if scope.trips is None else scope.carries + scope.streams
+        carried = sum(self._ties.shares_of(each) or 1 for each in graph.arguments[: scope.carries])
+        if (
+            (scope.trips is None, scope.turns, carried)
+            != (not contract.closing, contract.trips, contract.carries)
+            or (len(scope.operands), len(scope.results)) != (len(graph.arguments), len(graph.results))
+            or not 0 <= scope.carries <= given <= len(scope.operands)
+            or scope.carries > (0 if scope.trips is None else len(scope.results))
+        ):
+            raise Doubt(f"the graph has another call or loop where the machine code has {contract.entry}")
+        streams = range(0) if scope.trips is None else range(scope.carries, given)
+        operands = [
+            self._as_stream(*pair, n in streams)
+            for n, pair in enumerate(zip(scope.operands, graph.arguments, strict=True))
+        ]
+        for stream, number, places in zip(
+            operands, range(given), self._split(graph.arguments[:given], contract.inputs), strict=False
+        ):
+            if not self._holds(
+                visit.inputs[places], stream, scope.turns if number in streams else 1, is_raw=True
+            ):
+                raise Doubt(f"what {contract.entry} is given was not shown to be the graph's operand")
+        inner = self._ties.routines.get(id(visit.body)) or self._inner(scope, visit.body, given)
+        if inner.graph is not graph:
+            raise Doubt(f"the graph has two functions where the machine code has {contract.entry}")
+        self._lend(visit, inner, self.wiring.positions[scope])
+        self._take_results(scope, visit, inner)
+
+    def _as_stream(self, entry: Value | Stream, inside: Value | Slice, is_stream: bool) -> Stream:
+        """An operand or a result of a scope, which must be of the kind that its body takes it for."""
+        stream = entry if isinstance(entry, tuple | Slice) else (entry,)
+        kinds = {(self._ties.shares_of(value), _type_of(value)) for value in listed([stream])}
+        is_opened = any(
+            isinstance(value, Use) and value.gadget and not value.gadget.task.lanes
+            for value in (*listed([stream]), inside)
+        )
+        if (
+            (stream is entry) != is_stream
+            or isinstance(inside, Slice)
+            or is_opened
+            or kinds != {(self._ties.shares_of(inside), inside.type)}
+        ):
+            raise Doubt("the types around a call or a loop of the graph do not fit it")
+        return stream
+
+    def _split(self, values: Sequence[Value | Slice], parameters: Sequence[Parameter]) -> list[slice]:
+        """The parameters that hold each value."""
+        expected = [
+            (_type_of(value), share)
+            for value in values
+            for share in range(self._ties.shares_of(value)) or [None]
+        ]
+        if expected != [(each.type, each.share) for each in parameters]:
+            raise Doubt("a contract has other parameters or results than the graph")
+        places, start = [], 0
+        for value in values:
+            places.append(slice(start, start := start + (self._ties.shares_of(value) or 1)))
+        return places
+
+    def _inner(self, scope: Scope, body: Body, given: int) -> "TiedBody":
+        graph, contract = scope.body, body.contract
+        inner = TiedBody(self._ties, graph, body.execution, body)
+        arguments = graph.scalar_arguments
+        for argument, places in zip(arguments, self._split(arguments[:given], contract.inputs), strict=False):
+            inner.wiring.give(argument, [self._word(term, argument) for term in body.inputs[places]], -1)
+        for argument, operand in zip(arguments[given:], scope.operands[given:], strict=True):
+            assert isinstance(operand, Use | Public)
+            inner.wiring.give(argument, words := self.wiring.value(operand), -1)
+            if isinstance(argument, Public):  # it may come from a public result
+                inner.wiring.open(words[0])
+        inner.evaluate()
+        results, carries = graph.scalar_results, scope.carries
+        if len(results) != len(graph.results) or [(type(a), a.type) for a in arguments[:carries]] != [
+            (Use if isinstance(result, Use) else Public, result.type) for result in results[:carries]
+        ]:
+            raise Doubt("the types around a call or a loop of the graph do not fit it")
+        for result, places in zip(results, self._split(results, contract.outputs), strict=True):
+            if not inner._holds([[term] for term in body.outputs[places]], (result,), 1, is_raw=False):
+                raise Doubt(f"what {contract.entry} leaves was not shown to be the graph's result")
+        if scope.trips is None:
+            self._ties.routines[id(body)] = inner
+        return inner
+
+    def _lend(self, visit: Visit, inner: "TiedBody", age: int) -> None:
+        for variables, words in zip(visit.body.loans, visit.loans, strict=True):
+            for position, word in enumerate(words):
+                number, own = self._supply.lend(word), number_of(variables[position % len(variables)])
+                if own in inner.wiring.randoms and (
+                    role := inner.wiring.places.get(inner.wiring.randoms[own])
+                ):
+                    self.wiring.lend(number, role, inner.wiring.randoms[own].ones, age)
+
+    def _take_results(self, scope: Scope, visit: Visit, inner: "TiedBody") -> None:
+        graph, age = scope.body, self.wiring.positions[scope]
+        splits = self._split(graph.results, visit.body.contract.outputs)
+        # A value may be returned several times, and need be a result of the kernel only once.
+        unmasked = {
+            result: n
+            for n, result in enumerate(graph.results)
+            if is_decoded(result) or result in inner._opened
+        }
+        for number, (entry, inside, places) in enumerate(
+            zip(scope.results, graph.results, splits, strict=True)
+        ):
+            is_collected = scope.trips is not None and number >= scope.carries
+            stream, rows = self._as_stream(entry, inside, is_collected), visit.outputs[places]
+            if isinstance(stream, Slice):
+                self._give(stream, rows, age)
+            elif len(stream) != len(rows[0].offsets):
+                raise Doubt("a loop of the graph collects more or less than it makes")
+            else:
+                for turn, value in enumerate(stream):
+                    self._give(value, [row.at(range(turn, turn + 1)) for row in rows], age)
+            if unmasked.get(inside) == number:
+                if scope.trips is not None and not is_collected:
+                    raise Doubt("the graph unmasks a value that is no public result")
+                self._opened.update(listed([stream]))
+
+
+def _type_of(value: Value | Slice) -> Scalar:
+    return value.array.type if isinstance(value, Slice) else value.type
+
+
+def _layout(buffer: Buffer) -> Iterator[tuple[range, int]]:
+    """For each share, the offsets of its values and their size."""
+    size, count = 4 if buffer.shares else buffer.shape.limb.size, buffer.shape.limb_count
+    for share in range(buffer.shares or 1):
+        yield range(share * count * size, (share + 1) * count * size, size), size

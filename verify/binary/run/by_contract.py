@@ -1,0 +1,342 @@
+"""Runs a kernel with each routine and loop run once, and passed over by its contract wherever it occurs.
+
+docs/proofs/routines.md gives the argument. This module checks all that is about addresses and control. What
+is about values it records, as `Visit`s and `Obligation`s, for a prover to check.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from maskc.core.chip.leakage import LeakageModel
+from maskc.core.contract import Contract, Contracts, Label, Parameter
+from maskc.core.sharing import Sharing
+from maskc.core.support.run import Run
+from maskc.verify.binary.run.arguments import Argument
+from maskc.verify.binary.run.body_memory import PUBLIC, BodyMemory, Frame, Touch, touching
+from maskc.verify.binary.run.crossing import bits_of
+from maskc.verify.binary.run.edges import EdgeCore, samples, signed
+from maskc.verify.binary.run.evaluation import evaluate
+from maskc.verify.binary.run.execution import Body, Execution, Visit
+from maskc.verify.binary.run.footprint import Footprint, Placed
+from maskc.verify.binary.run.symbolic import Undecided
+from maskc.verify.binary.run.symbolic_memory import CALLER, Row, SymbolicMemory
+from maskc.verify.binary.run.terms import Op, Term, cone, split_constant
+from maskc.verify.machine import Fault, Image
+from maskc.verify.machine.armv7m.instruction import LR, SP
+from maskc.verify.machine.armv7m.semantics import passes
+
+MOST_TRIPS = 1 << 24
+LEAST_SAVING = 4000  # instructions that make contracts worth trying, since an attempt that fails is wasted
+_TURNS_AT_ONCE = 1 << 18  # whose counts are evaluated together
+_RETURNED = CALLER - 4  # where a routine's return leads while it runs alone
+
+
+class Breach(Exception):
+    """The code was not shown to keep to this contract."""
+
+    def __init__(self, contract: Contract, reason: str) -> None:
+        super().__init__(f"the contract of {contract.entry} does not hold: {reason}")
+        self.contract = contract
+
+
+def savings(contracts: Contracts) -> dict[Contract, int]:
+    """For each, the instructions that it spares the checker if those around it are run through."""
+    runs, level = Counter[Contract](), Counter(contracts.inner)
+    for _ in contracts.each():  # nothing recurses, so that is deep enough
+        deeper = Counter[Contract]()
+        for outer, entries in level.items():
+            runs[outer] += entries * outer.trips
+            for inner in outer.inner:
+                deeper[inner] += entries * outer.trips
+        level = deeper
+    return {contract: (count - 1) * contract.instructions for contract, count in runs.items()}
+
+
+def run_by_contract(
+    image: Image,
+    symbol: str,
+    arguments: Sequence[Argument],
+    model: LeakageModel,
+    sharing: Sharing,
+    contracts: Contracts,
+    used: Collection[Contract],
+    run: Run,
+) -> Execution:
+    """The code of the contracts that are not `used` is run through. Raises `Breach` and `OutOfTime`."""
+    for contract in used:
+        if problem := _fault_in(contract, image):
+            raise Breach(contract, problem)
+        if model.has_transitions and not contracts.is_clean:
+            raise Breach(contract, "it leaves shares in registers")
+    core = _Core(image, symbol, list(arguments), model, sharing, contracts, run)
+    core.by_entry = {image.symbol(contract.entry).address: contract for contract in used}
+    core.routines = {}
+    return core.finish()
+
+
+def _fault_in(contract: Contract, image: Image) -> str | None:
+    """What is wrong with it whatever the code does."""
+    carries = contract.inputs[: contract.carries]
+    if any(name not in image.symbols for name in filter(None, (contract.entry, contract.closing))):
+        return "the ELF lacks its symbols"
+    if not 1 <= contract.trips <= (MOST_TRIPS if contract.closing else 1):
+        return f"a loop has from 1 to {MOST_TRIPS:,} turns, and a routine one"
+    if len(carries) != contract.carries or carries != contract.outputs[: contract.carries]:
+        return "a carry must stay where it is"
+    if any(each.location.pointer is not None for each in carries):
+        return "a carry must lie in the frame"
+    for each in (*contract.inputs, *contract.outputs):
+        is_plain = each.share is None and each.location.pointer is not None
+        if each.size not in ((1, 2, 3, 4) if is_plain else (4,)) or (
+            each.location.offset % 4 and not is_plain
+        ):
+            return "only plain bytes may be less than an aligned word"
+    if any(loan.first.offset % 4 or loan.first.pointer is None for loan in contract.loans):
+        return "randoms are lent as aligned words, through a pointer"
+    return None
+
+
+def _pointers_of(contract: Contract) -> list[int]:
+    locations = [
+        *(each.location for each in (*contract.inputs, *contract.outputs)),
+        *(loan.first for loan in contract.loans),
+    ]
+    return sorted({location.pointer for location in locations if location.pointer is not None})
+
+
+class _Proved(NamedTuple):
+    body: Body
+    footprint: Footprint
+    memories: dict[int, int]  # which one each pointer leads to
+
+
+class _Core(EdgeCore):
+    by_entry: dict[int, Contract]
+    routines: dict[Contract, _Proved]
+    _active: tuple[Contract, ...] = ()  # the bodies that are being run alone, this one's last
+    _start = -2  # the step before the first of that body
+    _return: Term | None = None
+
+    def finish(self, has_failed: bool = False) -> Execution:
+        if has_failed:
+            self.by_entry, self._end, self._return = {}, CALLER, None
+            if isinstance(self._memory, BodyMemory):
+                self._memory.has_failed = True
+        return self._completed(super().finish(has_failed))
+
+    def decide(self, value: Term) -> int:
+        return _RETURNED | 1 if value is self._return else super().decide(value)
+
+    # Passing over a body
+
+    def _skips(self) -> bool:
+        contract = self.by_entry.get(self.pc)
+        if contract is None or (self._step == self._start and contract is self._active[-1]):
+            return False
+        try:
+            if contract in self._active:
+                raise Fault("it runs inside itself")
+            self._visit(contract)
+        except Fault as fault:
+            raise Breach(contract, str(fault)) from None
+        return True
+
+    def _visit(self, contract: Contract) -> None:
+        frame, after = Frame(self._contracts, self._fixed(self._registers[SP])), self._address_after(contract)
+        self._note_edge(frame)
+        pointers = {at: self._pointee(frame, at) for at in _pointers_of(contract)}
+        memories = {at: self._memory.memory_of(self.constant(first)) for at, first in pointers.items()}
+        body, footprint, expected = self.routines.get(contract) or self._prove(contract, frame, memories)
+        if (footprint.frame.start, expected) != (frame.start, memories):
+            raise Fault("its callers differ in their stack pointers, or in the memory that they point it to")
+        placed = Placed(footprint, pointers)
+        placed.check()
+        self._meet_premises(footprint, placed)
+        for each in (*contract.inputs, *contract.outputs):
+            addresses = placed.addresses(footprint.address(each.location))
+            self._memory.check_row(addresses, each.size, writing=False)
+            if (
+                each.location.pointer is not None
+                and self._memory.memory_of(self.constant(addresses[0])) != memories[each.location.pointer]
+            ):
+                raise Fault("a pointer leads to two memories")
+        with touching(self._memory, Touch.LOAD):
+            inputs = tuple(
+                self._given(each, placed.addresses(footprint.address(each.location)))
+                for each in contract.inputs
+            )
+            loans = tuple(
+                [
+                    self._memory.read(at + 4 * n, 4)
+                    for at in placed.addresses(footprint.address(loan.first))
+                    for n in range(loan.words)
+                ]
+                for loan in contract.loans
+            )
+        self._visits.append(Visit(body, self._step, inputs, self._take_back(footprint, placed), loans))
+        self._forget_edge(frame)
+        self.pc = after
+
+    def _address_after(self, contract: Contract) -> int:
+        if contract.closing:
+            if self._registers[0] is not self.constant(contract.trips):
+                raise Fault(f"the loop does not start with {contract.trips:,} turns")
+            branch = self._decoder.at(self._image.symbol(contract.closing).address, 0)
+            return branch.address + branch.size
+        back = self._registers[LR]
+        if back.op is not Op.CONSTANT or back.low % 2 == 0:
+            raise Fault("it is entered with no return address")
+        return back.low - 1
+
+    def _pointee(self, frame: Frame, offset: int) -> int:
+        if frame.start + offset not in frame.words:
+            raise Fault("one of its pointers is no word of the frame")
+        with touching(self._memory, Touch.LOAD):
+            address = self._resolved(self._memory.word(frame.start + offset))
+        if address.op is not Op.CONSTANT:
+            raise Fault("one of its pointers is not set")
+        return address.low
+
+    def _meet_premises(self, footprint: Footprint, placed: Placed) -> None:
+        memory, place = self._memory, f"a word that {footprint.contract.entry} overwrites"
+        with touching(memory, Touch.LOAD):
+            if any(memory.word(at) is not term for at, term in footprint.premises.kept.items()):
+                raise Fault(
+                    "it reads a word that its contract does not name, and that differs between its calls"
+                )
+        for at, label in footprint.premises.stale.items():
+            with touching(memory, Touch.DRAW if label.is_drawn else Touch.OVERWRITE):
+                self._oblige(label, place, memory.read_row(placed.words(at), 4))
+
+    def _given(self, parameter: Parameter, addresses: range) -> Row | Sequence[Term]:
+        values = self._memory.read_row(addresses, parameter.size)
+        if any(term.ones >> bits_of(parameter) for term in samples(values)):
+            raise Fault("a value is wider than its type")
+        return values
+
+    def _take_back(self, footprint: Footprint, placed: Placed) -> tuple[Row, ...]:
+        """Puts new variables wherever the body writes, and gives those of its outputs."""
+        outputs, name = footprint.contract.outputs, self._crossing.name("left")
+        for at, label in footprint.left.items():
+            self._memory.write(at, 4, self._left_behind(f"{name}.{at:x}", label))
+        places = [placed.addresses(footprint.address(each.location)) for each in outputs]
+        rows = self._crossing.rows(outputs, list(map(len, places)), "result")
+        for addresses, row in zip(places, rows, strict=True):
+            self._memory.write_row(addresses, row)
+        return tuple(rows)
+
+    # Running a body alone
+
+    def _prove(self, contract: Contract, frame: Frame, memories: dict[int, int]) -> _Proved:
+        core = self._fork()
+        core._active, core._start = (*self._active, contract), self._step
+        proved = _Proved(*core._run_alone(contract, frame, memories, self._memory), memories)
+        self._step = core._step  # steps name the unknowns, so no two may have one number
+        if not contract.closing:
+            self.routines[contract] = proved
+        return proved
+
+    def _run_alone(
+        self, contract: Contract, frame: Frame, memories: dict[int, int], caller: SymbolicMemory
+    ) -> tuple[Body, Footprint]:
+        name = self._crossing.name("body")
+        memory = self._memory = BodyMemory(
+            caller, frame, lambda at, label: self._left_behind(f"{name}.{label.is_opaque:d}.{at:x}", label)
+        )
+        pointers = {at: self._new_pointer(f"{name}.pointer{at}") for at in memories}
+        regions = {at: self._regions[pointer] for at, pointer in pointers.items()}
+        footprint = Footprint(contract, frame, regions, memory.premises, {}, {})
+        for at, pointer in pointers.items():
+            memory.add_region(regions[at], memories[at])
+            memory.give(frame.start + at, 4, pointer)
+        inputs, loans = self._set_up(memory, footprint)
+        turns = self._unknown(f"{name}.turns")
+        if contract.closing:
+            self._registers[0], self._return = turns, None
+            self._end = self._image.symbol(contract.closing).address
+        else:
+            self._registers[LR] = self._return = self._unknown(f"{name}.return")
+            self._end = _RETURNED
+        if stop := self._advance():
+            raise Fault(stop.reason)
+        if contract.closing:
+            self._check_closing(contract, turns)
+        self._note_edge(frame)
+        failures = [fail() for fail in self._exits]  # they add premises too, so they cannot wait
+        self._exits = [partial(failures.__getitem__, number) for number in range(len(failures))]
+        outputs = self._wind_up(memory, footprint, pointers)
+        execution = replace(self._completed(self._record(None, (), has_outputs=False)), leftovers=())
+        return Body(
+            contract, execution, inputs, outputs, loans, tuple(memory.premises.kept.values())
+        ), footprint
+
+    def _set_up(
+        self, memory: BodyMemory, footprint: Footprint
+    ) -> tuple[tuple[Term, ...], tuple[tuple[Term, ...], ...]]:
+        """Gives the variables for the inputs and for the loans."""
+        contract = footprint.contract
+        for each, (at, size) in zip(contract.outputs, footprint.spans(contract.outputs), strict=True):
+            if each.location.pointer is not None:
+                memory.labels[at] = self._crossing.label_of(each)
+                memory.writable.update(range(at, at + size))
+        rows = self._crossing.rows(contract.inputs, [1] * len(contract.inputs), "input")
+        inputs = tuple(term for row in rows for term in row)
+        for (at, size), term in zip(footprint.spans(contract.inputs), inputs, strict=True):
+            memory.give(at, size, term)
+        source = len(memory.pointers) - 1
+        loans = tuple(tuple(self._draw(source, 0) for _ in range(loan.words)) for loan in contract.loans)
+        for at, term in zip(footprint.loaned, (term for loan in loans for term in loan), strict=True):
+            memory.give(at, 4, term)
+        self._forget_edge(footprint.frame)
+        return inputs, loans
+
+    def _check_closing(self, contract: Contract, turns: Term) -> None:
+        """From each count that the loop can have, the branch leads back with one less, until that is 0."""
+        branch, entry = self._decoder.at(self.pc, self.it_state), self._image.symbol(contract.entry).address
+        if (branch.name, branch.operand.register, branch.operand.constant & ~1) != ("b", None, entry):
+            raise Fault("its turn does not end with a branch to its start")
+        try:
+            passes(self, branch)
+            raise Fault("its branch does not depend on the count of turns")
+        except Undecided as undecided:
+            watched = [undecided.term, self._registers[0]]
+        if any(term.op is Op.VARIABLE and term is not turns for term in cone(watched)):
+            raise Fault("its branch depends on more than the count of turns")
+        for first in range(1, contract.trips + 1, _TURNS_AT_ONCE):
+            counts = np.arange(first, min(first + _TURNS_AT_ONCE, contract.trips + 1))
+            condition, following = evaluate(watched, {turns: counts}.__getitem__)
+            if ((condition != branch.condition & 1) != (counts > 1)).any() or (following != counts - 1).any():
+                raise Fault(f"it does not run {contract.trips:,} turns")
+
+    def _wind_up(
+        self, memory: BodyMemory, footprint: Footprint, pointers: dict[int, Term]
+    ) -> tuple[Term, ...]:
+        """Completes the footprint, and gives the outputs."""
+        contract, frame = footprint.contract, footprint.frame
+        spans = footprint.spans(contract.outputs)
+        outputs = tuple(
+            next(iter(self._given(each, range(at, at + 1))))
+            for each, (at, _) in zip(contract.outputs, spans, strict=True)
+        )
+        for at, pointer in pointers.items():
+            base, stride = split_constant(memory.word(frame.start + at)) if contract.closing else (pointer, 0)
+            if base is not pointer:
+                raise Fault("a turn does not advance its pointers evenly")
+            footprint.strides[at] = signed(stride)
+        if contract.closing and any(memory.has_changed(*kept) for kept in memory.premises.kept.items()):
+            raise Fault("a turn changes a word that the next one reads, and that is no carry")
+        for at in sorted(set(memory.written) - {at for at, _ in spans}):
+            term = memory.word(at)
+            label: Label = (
+                PUBLIC if term.is_public else frame.label(at)._replace(is_drawn=term in self._drawn)
+            )
+            if at in memory.premises.stale:  # the next turn relies on that
+                self._oblige(memory.premises.stale[at], "a word that it leaves", [term])
+            self._oblige(label, "a word that it leaves", [term])
+            footprint.left[at] = label
+        return outputs

@@ -1,0 +1,92 @@
+"""The variables that stand for values where they cross the edge of a routine or a loop."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count, takewhile
+
+from maskc.core.contract import Label, Parameter
+from maskc.core.sharing import Sharing
+from maskc.verify.binary.run.arguments import LARGEST_BUFFER, Argument, ArgumentKind
+from maskc.verify.binary.run.symbolic_memory import Row
+from maskc.verify.binary.run.terms import Term, Terms, Variable
+from maskc.verify.machine import Fault
+
+
+def bits_of(parameter: Parameter) -> int:
+    """Those that the word may have set."""
+    is_raw = parameter.is_foreign and parameter.share is None
+    return 8 * parameter.size if is_raw else min(parameter.type.bits, 8 * parameter.size)
+
+
+def values_in(parameters: Sequence[Parameter], shares: int) -> Iterator[range]:
+    """The positions of each sharing's shares, or of a public word. Each word of a wide value is one."""
+    start = 0
+    while start < len(parameters):
+        if parameters[start].share is None:
+            yield range(start, start := start + 1)
+            continue
+        words = len(list(takewhile(lambda each: each.share == 0, parameters[start:]))) if shares > 1 else 1
+        end = start + words * shares
+        if not words or [each.share for each in parameters[start:end]] != [
+            n // words for n in range(end - start)
+        ]:
+            raise Fault("its contract lists a sharing with other shares than the scheme's")
+        yield from (range(first, end, words) for first in range(start, start + words))
+        start = end
+
+
+class Crossing:
+    """Each value is made a further argument of the run, so that the provers know its shares as such."""
+
+    def __init__(self, terms: Terms, arguments: list[Argument], sharing: Sharing) -> None:
+        self._terms, self._arguments, self._sharing = terms, arguments, sharing
+        self._numbers = count()
+        self.stale: dict[Term, Label] = {}
+
+    def name(self, stem: str) -> str:
+        return f"{stem}{next(self._numbers)}"
+
+    def rows(self, parameters: Sequence[Parameter], lengths: Sequence[int], stem: str) -> list[Row]:
+        """New variables for each parameter, so many of each."""
+        rows: dict[int, Row] = {}
+        for positions in values_in(parameters, self._sharing.shares):
+            first, length = parameters[positions[0]], lengths[positions[0]]
+            if len({(bits_of(parameters[at]), parameters[at].size, lengths[at]) for at in positions}) > 1:
+                raise Fault("its contract gives the shares of one sharing different types")
+            if 4 * length * len(positions) > LARGEST_BUFFER and first.share is not None:
+                raise Fault(f"it makes more than {LARGEST_BUFFER:,} bytes of shares")
+            name = self.name(stem)
+            if first.share is None:
+                self._arguments.append(Argument(ArgumentKind.PUBLIC, 4, name=name))
+            else:
+                code = self._sharing.encoding(first.type, 1)
+                if code and (code.lanes, code.length, code.field.bits) != (1, len(positions), bits_of(first)):
+                    raise Fault("its contract has a codeword of several secrets")
+                self._arguments.append(
+                    Argument(ArgumentKind.SECRET, 4 * length, len(positions), bits_of(first), code, name=name)
+                )
+            rows |= {at: self._row(len(self._arguments) - 1, parameters[at], length) for at in positions}
+        return [rows[position] for position in range(len(parameters))]
+
+    def _row(self, position: int, parameter: Parameter, length: int) -> Row:
+        argument, share, bits = self._arguments[position], parameter.share or 0, bits_of(parameter)
+        name = argument.name + ("" if parameter.share is None else f".share{share}")
+
+        def read(offset: int) -> Term:
+            index = offset // 4 - share * length
+            return self._terms.variable(
+                Variable(argument.kind, f"{name}[{index}]", position, index, share, bits)
+            )
+
+        return Row(position, range(4 * share * length, 4 * (share + 1) * length, 4), parameter.size, read)
+
+    def label_of(self, parameter: Parameter) -> Label:
+        """What the word may hold before it gets this value."""
+        return Label(domain=parameter.share if self._sharing.has_domains else None)
+
+    def left_behind(self, name: str, label: Label) -> Term:
+        """Anything that the label allows. To a prover that does not look at labels, it is a bare secret."""
+        if not (label.is_opaque or label.cell or label.domain is not None):
+            return self._terms.variable(Variable(ArgumentKind.PUBLIC, name))
+        term = self._terms.variable(Variable(ArgumentKind.SECRET, name, share=-1))
+        self.stale[term] = label
+        return term
