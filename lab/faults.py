@@ -6,7 +6,6 @@ It works on the `scheme` stage: the netlists that are proved and expanded, and t
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,25 +18,14 @@ from maskc.compiler.dialects.gadget import GadgetOp, GuardOp
 from maskc.compiler.dialects.leaves import Leaf, is_secret, scalar_of
 from maskc.compiler.dialects.unrolling import run_kernel
 from maskc.compiler.schemes.scheme import Scheme
-from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra import on_arrays
+from maskc.core.algebra.operations import Operation
 from maskc.core.builder import replay
 from maskc.core.interface import Shape
 from maskc.core.netlist import Netlist, Role, Wire
 
 _INPUTS = 64  # the runs of a batch go round this many random inputs, each also run with no fault
 _BATCH = 8192
-_ON_ARRAYS = {
-    Kind.XOR,
-    Kind.AND,
-    Kind.OR,
-    Kind.NOT,
-    Kind.ADD,
-    Kind.SUB,
-    Kind.SHL,
-    Kind.SHR,
-    Kind.ROTL,
-    Kind.CONVERT,
-}
 
 _Column = NDArray[np.uint32]  # one wire, in every run
 _Value = list[_Column]  # its shares; one if it is public
@@ -173,25 +161,6 @@ class _Runs:
         self.sites += 1
         return column
 
-    def _apply(self, operation: Operation, operands: Sequence[Any], widths: list[int]) -> _Column:
-        result: Any
-        if operation.kind is Kind.CONSTANT:
-            result = np.full(self._count, operation.amount, np.uint32)
-        elif operation.kind in _ON_ARRAYS:
-            result = operation.evaluate(*operands)
-        elif operation.kind is Kind.LOOKUP:  # only a fault takes an index past the table's end
-            result = np.array(operation.table, np.uint32).take(operands[0], mode="clip")
-        elif max(widths) <= 8:
-            index = operands[0] if len(operands) == 1 else operands[0] | operands[1] << widths[0]
-            result = _table(operation, tuple(widths)).take(index)
-        else:
-            result = np.vectorize(operation.evaluate, otypes=[np.uint32])(*operands)
-        column: _Column = result
-        return column
-
-
-@cache
-def _table(operation: Operation, widths: tuple[int, ...]) -> _Column:
-    return np.array(
-        [operation.evaluate(*divmod(i, 1 << widths[0])[::-1]) for i in range(1 << sum(widths))], np.uint32
-    )
+    def _apply(self, operation: Operation, operands: Sequence[_Column], widths: list[int]) -> _Column:
+        result = on_arrays.evaluate(operation, operands, widths, np.uint32)
+        return result if operands else np.full(self._count, result)

@@ -6,16 +6,17 @@ exactly, and a bit of a transposed word depends on one input bit, not on every w
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
-from itertools import accumulate
-from operator import or_, xor
+from operator import xor
 
 import numpy as np
 from numpy.typing import NDArray
 
 from maskc.compiler.frontend.trace import Node, Trace, nodes_of
+from maskc.core.algebra.gf2 import set_bits, union
+from maskc.core.algebra.on_bits import BitLogic
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import GF2
 from maskc.core.support.errors import MaskcError
@@ -24,7 +25,6 @@ MOST_ATOMS = 1 << 15  # a form takes a bit for each atom before it
 
 Form = int
 Bits = NDArray[np.uint8]  # each 0 or 1
-_ONE: Form = 1
 _AND = Operation(Kind.AND, GF2)
 
 
@@ -68,7 +68,7 @@ def evaluate(gates: Sequence[BitGate], outputs: Sequence[Form], inputs: Mapping[
     values = {0: np.ones((), np.uint8), **inputs}
 
     def value_of(form: Form) -> Bits:
-        return reduce(xor, (values[atom] for atom in _ones(form)), np.zeros((), np.uint8))
+        return reduce(xor, (values[atom] for atom in set_bits(form)), np.zeros((), np.uint8))
 
     for gate in gates:
         results = gate.apply([[value_of(form) for form in operand] for operand in gate.operands])
@@ -76,8 +76,10 @@ def evaluate(gates: Sequence[BitGate], outputs: Sequence[Form], inputs: Mapping[
     return [value_of(form) for form in outputs]
 
 
-class Splitter:
+class Splitter(BitLogic[Form]):
     """Splits the nodes of one trace into forms."""
+
+    zero, one = 0, 1
 
     def __init__(self, trace: Trace) -> None:
         self._nodes = list(nodes_of(trace.items))
@@ -96,7 +98,7 @@ class Splitter:
 
         def used(node: Node) -> list[Form]:
             if node.constant is not None:
-                return [node.constant >> bit & 1 for bit in range(node.type.bits)]
+                return self.constant(node.constant, node.type.bits)
             if node.operation is None:
                 if node not in self._inputs:
                     self._inputs[node] = self._allocate(node.type.bits)
@@ -107,15 +109,15 @@ class Splitter:
         for node in self._nodes:
             if node in uses:
                 assert node.operation is not None
-                known[node] = self._apply(node.operation, *map(used, node.operands))
+                known[node] = self.apply(node.operation, *map(used, node.operands))
         return [used(node) for node in wanted]
 
     def circuit(self, outputs: Sequence[Form]) -> BitCircuit:
-        live, gates = reduce(or_, outputs, 0), []
+        live, gates = union(outputs), []
         for gate in reversed(self._gates.values()):
             if gate.atoms & live:
                 gates.append(gate)
-                live = reduce(or_, (form for operand in gate.operands for form in operand), live)
+                live |= union(form for operand in gate.operands for form in operand)
         inputs = {
             first + bit: (node, bit)
             for node, first in sorted(self._inputs.items(), key=lambda item: self._order[item[0]])
@@ -139,63 +141,13 @@ class Splitter:
             self._gates[key] = BitGate(*key, self._allocate(operation.type.bits))
         return [1 << self._gates[key].first + bit for bit in range(operation.type.bits)]
 
-    def _and(self, a: Form, b: Form) -> Form:
-        a, b = sorted((a, b))
-        if a in (b, _ONE):
-            return b
-        return self._gate(_AND, [a], [b])[0] if a and a ^ b != _ONE else 0
+    def product(self, a: Form, b: Form) -> Form:
+        return 0 if a ^ b == self.one else self._gate(_AND, [min(a, b)], [max(a, b)])[0]
 
-    def _sum(self, a: list[Form], b: list[Form], carry: Form) -> list[Form]:
-        def majority(carry: Form, pair: tuple[Form, Form]) -> Form:
-            return carry ^ self._and(pair[0] ^ carry, pair[1] ^ carry)
-
-        carries = accumulate(zip(a[:-1], b[:-1], strict=True), majority, initial=carry)
-        return [x ^ y ^ c for x, y, c in zip(a, b, carries, strict=True)]
-
-    def _apply(self, operation: Operation, a: list[Form], b: Sequence[Form] = ()) -> list[Form]:
-        match operation.kind:
-            case Kind.XOR:
-                return [x ^ y for x, y in zip(a, b, strict=True)]
-            case Kind.AND:
-                return [self._and(x, y) for x, y in zip(a, b, strict=True)]
-            case Kind.OR:
-                return [x ^ y ^ self._and(x, y) for x, y in zip(a, b, strict=True)]
-            case Kind.NOT:
-                return [x ^ _ONE for x in a]
-            case Kind.ADD:
-                return self._sum(a, list(b), 0)
-            case Kind.SUB:
-                return self._sum(a, [y ^ _ONE for y in b], _ONE)
-            case Kind.MUL:
-                for factor, other in ((a, b), (b, a)):
-                    if max(factor) <= _ONE:
-                        return _linear(operation, _number(factor), other)
-                return self._gate(operation, a, b)
-            case Kind.LOOKUP:
-                return self._gate(operation, a[: (len(operation.table) - 1).bit_length() or 1])
-            case _ if operation.is_affine([True]):
-                return _linear(operation, 0, a)
-            case _:
-                return self._gate(operation, a)
-
-
-def _ones(number: int) -> Iterator[int]:
-    while number:
-        yield (top := number.bit_length() - 1)
-        number ^= 1 << top
-
-
-def _number(bits: Sequence[int]) -> int:
-    return sum(bit << place for place, bit in enumerate(bits))
-
-
-def _linear(operation: Operation, second: int, forms: Sequence[Form]) -> list[Form]:
-    """Applies an operation that is linear in its first operand."""
-    result = [0] * operation.type.bits
-    for place, form in enumerate(forms):
-        for bit in _ones(operation.evaluate(1 << place, second) if form else 0):
-            result[bit] ^= form
-    return result
+    def nonlinear(self, operation: Operation, *operands: Sequence[Form]) -> list[Form]:
+        if operation.kind is Kind.LOOKUP:
+            return self._gate(operation, operands[0][: (len(operation.table) - 1).bit_length() or 1])
+        return self._gate(operation, *operands)
 
 
 @cache
@@ -215,7 +167,7 @@ def _product(operation: Operation, a: list[Bits], b: list[Bits]) -> list[Bits]:
     wide = np.zeros((2 * field.bits, *left.shape[1:]), np.uint8)
     for place, bit in enumerate(rows[field.bits :]):
         wide[place : place + field.bits] ^= left & bit
-    taps = np.array(list(_ones(field.polynomial & field.mask)), np.intp)
+    taps = np.array(list(set_bits(field.polynomial & field.mask)), np.intp)
     for place in reversed(range(field.bits - 1)):
         wide[place + taps] ^= wide[place + field.bits]
     return list(wide[: field.bits].copy())

@@ -11,13 +11,17 @@ Three sound rules do it, and none looks at a run.
 
 import heapq
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 
+from maskc.core.algebra.gf2 import Span, from_bits
+from maskc.core.algebra.linear_maps import Columns, linear_part
+from maskc.core.algebra.on_bits import combine
+from maskc.verify.binary.run.evaluation import SHIFTS
 from maskc.verify.binary.run.terms import FORMULAS, Op, Term
 from maskc.verify.machine.armv7m.instruction import WORD
 
 _MOST_LINEAR_TERMS = 4096  # are followed back from the result; stopping early only shows less
 _MOST_SUMMANDS = 8
-_SHIFTS = (Op.LSL, Op.LSR, Op.ASR, Op.ROR)
 
 Sums = tuple[int, ...]  # for each of 32 bits, the set of unknowns that it is the XOR of, but for public bits
 _NONE: Sums = (0,) * 32
@@ -33,7 +37,8 @@ class Publicity:
             self._follow(terms, unknowns)
         self._plain_hidden, self._plain_sums = self._hidden, self._sums  # to one who lacks the result
         if unknowns:
-            pivots = _eliminate([bit for word in results for bit in self._sums.get(word, ())])
+            shown = Span((bit for word in results for bit in self._sums.get(word, ())), lowest=True)
+            pivots = {1 << unknown: row for unknown, row in shown.reduced_rows().items()}
             # Each bit of the result lets one unknown be written in terms of the others.
             self._follow(terms, {t: tuple(pivots.get(u, 0) ^ u for u in us) for t, us in unknowns.items()})
         self._summands: list[tuple[int, ...]] = []
@@ -45,7 +50,7 @@ class Publicity:
         if self._summands[old.number] == self._summands[new.number]:
             return 0
         if old in self._sums and new in self._sums:
-            return _mask([a != b for a, b in zip(self._sums[old], self._sums[new], strict=True)])
+            return from_bits(a != b for a, b in zip(self._sums[old], self._sums[new], strict=True))
         return self._hidden[old.number] | self._hidden[new.number]
 
     def revealed(self, term: Term) -> int:
@@ -94,25 +99,25 @@ class Publicity:
         hidden: list[int] = []
         sums: dict[Term, Sums] = {}
         for term in terms:
-            mask = 0 if term.is_public else _spread(term, lambda operand: hidden[operand.number]) & term.ones
+            mask = 0 if term.is_public else _reached(term, lambda operand: hidden[operand.number]) & term.ones
             known = unknowns.get(term)
             if mask and not known and _is_linear(term) and len(sums) < 4 * _MOST_LINEAR_TERMS:
                 parts = [sums.get(each) if hidden[each.number] else _NONE for each in term.operands]
                 known = _combined(term, parts[0], parts[1]) if parts[0] and parts[1] else None
             if mask and known:
                 sums[term] = tuple(bit if mask >> n & 1 else 0 for n, bit in enumerate(known))
-                mask = _mask(sums[term])
+                mask = from_bits(sums[term])
             hidden.append(mask)
         self._hidden, self._sums = hidden, sums
 
 
-def _spread(term: Term, hidden: Callable[[Term], int]) -> int:
+def _reached(term: Term, hidden: Callable[[Term], int]) -> int:
     """The bits of a term that the hidden bits of its operands reach."""
     if not term.operands:
         return WORD
     a, b = term.operands[0], term.operands[-1]
     either = hidden(a) | hidden(b)
-    if term.op in _SHIFTS and b.op is Op.CONSTANT:
+    if term.op in SHIFTS and b.op is Op.CONSTANT:
         return int(FORMULAS[term.op](either, b.low))
     if term.op in (Op.XOR, Op.AND, Op.OR) or _is_linear(term):
         return either
@@ -127,45 +132,17 @@ def _is_linear(term: Term) -> bool:
     a, b = term.operands
     if term.op is Op.XOR or (term.op in (Op.OR, Op.ADD) and not a.ones & b.ones):
         return True
-    return b.op is Op.CONSTANT and term.op in (Op.AND, Op.OR, *_SHIFTS)
+    return b.op is Op.CONSTANT and term.op in (Op.AND, Op.OR, *SHIFTS)
 
 
 def _combined(term: Term, a: Sums, b: Sums) -> Sums:
     """Of a linear term, from those of its operands."""
     second = term.operands[1]
-    if term.op in _SHIFTS:
-        moved = [FORMULAS[term.op](1 << bit, second.low) for bit in range(32)]
-        sources = {place: bit for bit in range(32) for place in _places(moved[bit])}
-        return tuple(a[sources[place]] if place in sources else 0 for place in range(32))
-    if second.op is Op.CONSTANT and term.op in (Op.AND, Op.OR):
-        kept = second.low if term.op is Op.AND else ~second.low
-        return tuple(bit if kept >> n & 1 else 0 for n, bit in enumerate(a))
+    if second.op is Op.CONSTANT and term.op in (Op.AND, Op.OR, *SHIFTS):
+        return tuple(combine(_columns(term.op, second.low), a, 32, 0))
     return tuple(map(int.__xor__, a, b))
 
 
-def _places(word: int) -> range:
-    """Of a run of set bits."""
-    return range(word.bit_length() - word.bit_count(), word.bit_length())
-
-
-def _mask(bits: Sequence[int]) -> int:
-    return sum(1 << place for place, bit in enumerate(bits) if bit)
-
-
-def _eliminate(rows: Sequence[int]) -> dict[int, int]:
-    """A basis of their span, by each row's lowest unknown, which no other row has."""
-    basis: dict[int, int] = {}
-    pivots = 0
-
-    def reduced(row: int, among: int) -> int:
-        while common := row & among:
-            row ^= basis[common & -common]
-        return row
-
-    for row in rows:
-        if row := reduced(row, pivots):
-            basis[row & -row] = row
-            pivots |= row & -row
-    for pivot in sorted(basis, reverse=True):
-        basis[pivot] = reduced(basis[pivot], pivots ^ pivot)
-    return basis
+@lru_cache(1 << 12)
+def _columns(op: Op, constant: int) -> Columns:
+    return linear_part(lambda word: FORMULAS[op](word, constant), 32)

@@ -17,12 +17,13 @@ from maskc.lab.traces.source import EventKind
 from maskc.lab.traces.stimuli import DrawnInputs, Stimuli
 from maskc.lab.traces.target import TracedCode
 from maskc.verify.binary.run.arguments import ArgumentKind, Entry
+from maskc.verify.binary.run.evaluation import operate, operation_of
 from maskc.verify.binary.run.execution import MEMORY_OVERWRITE, REGISTER_OVERWRITE, VALUE
 from maskc.verify.binary.run.latches import Latches, Meeting
 from maskc.verify.binary.run.origins import complaint
 from maskc.verify.binary.run.probed import Probed
 from maskc.verify.binary.run.symbolic_memory import CALLER, SOURCES
-from maskc.verify.binary.run.terms import FORMULAS, Op, Term, Variable, cone
+from maskc.verify.binary.run.terms import Op, Term, Variable, cone
 from maskc.verify.machine import Fault
 from maskc.verify.machine.armv7m.instruction import CALLER_SAVED, LR, REGISTER_COUNT, Instruction
 from maskc.verify.machine.armv7m.timing import cycles_of_pair
@@ -202,10 +203,8 @@ class Recording(Probed):
                 values[term] = term.low
             elif term.op is Op.VARIABLE:
                 values[term] = self._example_inputs[self._stimuli.row_of(term.detail)]
-            elif term.op is Op.LOOKUP:
-                values[term] = term.detail.entries.get(*operands, 0)
             else:
-                values[term] = FORMULAS[term.op](*operands)
+                values[term] = int(operate(operation_of(term), operands))
         return values[root]
 
     # Events

@@ -13,6 +13,7 @@ from typing import Any
 
 import z3
 
+from maskc.core.algebra.gf2 import spread
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field, Scalar, is_wide
 from maskc.core.builder import outputs_of, replay
@@ -22,7 +23,7 @@ from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import GadgetOutcome
 from maskc.verify.rewrites.separable import inputs_read
 
-Term = Any  # z3 has no type annotations
+_Z3Term = Any  # z3 has no type annotations
 
 _MOST_ENUMERATED_BITS = 16
 _SOLVER_STEPS = 200_000_000  # not seconds, so that the same input gives the same answer
@@ -109,10 +110,7 @@ def _refuted_power(rewrite: Rewrite, field: Field) -> GadgetOutcome:
 
 
 def _submasks(mask: int) -> list[int]:
-    values = [0]
-    for bit in range(mask.bit_length()):
-        values += [value | 1 << bit for value in values] if mask >> bit & 1 else []
-    return values
+    return [spread(number, mask) for number in range(1 << mask.bit_count())]
 
 
 def _differ(rewrite: Rewrite, point: Sequence[int]) -> bool:
@@ -127,10 +125,10 @@ def _differ(rewrite: Rewrite, point: Sequence[int]) -> bool:
     return old != new
 
 
-def terms_of(netlist: Netlist, inputs: Sequence[Term], context: Any) -> list[Term]:
+def terms_of(netlist: Netlist, inputs: Sequence[_Z3Term], context: Any) -> list[_Z3Term]:
     """The outputs of a netlist with no randoms."""
 
-    def make(position: int, wire: Wire, operands: list[Term]) -> Term:
+    def make(position: int, wire: Wire, operands: list[_Z3Term]) -> _Z3Term:
         assert wire.operation is not None
         if wire.operation.kind is Kind.CONSTANT:
             return z3.BitVecVal(wire.operation.amount, wire.type.bits, context)
@@ -139,7 +137,7 @@ def terms_of(netlist: Netlist, inputs: Sequence[Term], context: Any) -> list[Ter
     return outputs_of(netlist, replay(netlist, inputs, make))
 
 
-def _apply(operation: Operation, a: Term, b: Term = None) -> Term:
+def _apply(operation: Operation, a: _Z3Term, b: _Z3Term = None) -> _Z3Term:
     bits, amount = operation.type.bits, operation.amount
     match operation.kind:
         case Kind.XOR:
@@ -177,30 +175,30 @@ def _apply(operation: Operation, a: Term, b: Term = None) -> Term:
     raise AssertionError(f"{operation.kind} takes no operand")
 
 
-def _is_set(value: Term, bit: int) -> Term:
+def _is_set(value: _Z3Term, bit: int) -> _Z3Term:
     return z3.Extract(bit, bit, value) == 1
 
 
-def _spread(value: Term, bit: int, bits: int) -> Term:
+def _replicated(value: _Z3Term, bit: int, bits: int) -> _Z3Term:
     """All ones if the bit is set, else all zeros."""
     return z3.SignExt(bits - 1, z3.Extract(bit, bit, value))
 
 
-def _linear(columns: Sequence[int], value: Term, bits: int) -> Term:
-    images = (_spread(value, bit, bits) & column for bit, column in enumerate(columns[: value.size()]))
+def _linear(columns: Sequence[int], value: _Z3Term, bits: int) -> _Z3Term:
+    images = (_replicated(value, bit, bits) & column for bit, column in enumerate(columns[: value.size()]))
     return reduce(xor, images, z3.BitVecVal(0, bits, value.ctx))
 
 
-def _multiply(field: Field, a: Term, b: Term) -> Term:
+def _multiply(field: Field, a: _Z3Term, b: _Z3Term) -> _Z3Term:
     bits = field.bits
     product = z3.BitVecVal(0, bits, a.ctx)
     for bit in range(bits):
-        product ^= a & _spread(b, bit, bits)
-        a = (a << 1) ^ (_spread(a, bits - 1, bits) & (field.polynomial & field.mask))
+        product ^= a & _replicated(b, bit, bits)
+        a = (a << 1) ^ (_replicated(a, bits - 1, bits) & (field.polynomial & field.mask))
     return product
 
 
-def _look_up(table: Sequence[int], index: Term, bits: int) -> Term:
+def _look_up(table: Sequence[int], index: _Z3Term, bits: int) -> _Z3Term:
     """A tree of choices, one index bit a level. Past the table's end the result may be anything."""
     entries = table[: 1 << index.size()]
     level = [z3.BitVecVal(entry, bits, index.ctx) for entry in entries]

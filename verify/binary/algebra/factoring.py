@@ -7,20 +7,10 @@ which come with constant factors, in `radical`.
 
 from collections import defaultdict
 
+from maskc.core.algebra.word_forms import add, mapped, total
 from maskc.core.algebra.word_maps import Matrix, inputs, reading
 from maskc.core.support.run import Run
-from maskc.verify.binary.algebra.forms import (
-    Atom,
-    AtomOperand,
-    Form,
-    Forms,
-    add,
-    constant,
-    constant_part,
-    mapped,
-    total,
-    whole,
-)
+from maskc.verify.binary.algebra.forms import Atom, AtomOperand, Form, Forms, constant, constant_part, whole
 from maskc.verify.binary.algebra.products import TableProduct
 from maskc.verify.binary.algebra.radical import expand_dependent, reduce_rank
 from maskc.verify.binary.run.terms import Op

@@ -1,4 +1,4 @@
-"""The normal form that proofs work on: a word as an XOR of linear maps of atoms.
+"""The normal form that proofs work on: each term as a `WordForm`.
 
 An atom is an input or a non-linear operation on forms. XOR, NOT, shifts, rotations, constant masks and affine
 tables all vanish into the maps, so a form says exactly, bit by bit, where a random enters linearly.
@@ -9,29 +9,29 @@ The shares of an input are no atoms: `sharings` writes them in terms of secrets 
 import heapq
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
-from functools import lru_cache, reduce
+from functools import lru_cache
 from itertools import count
-from operator import or_
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from maskc.core.algebra import word_maps
-from maskc.core.algebra.gf2 import set_bits
+from maskc.core.algebra.gf2 import spread, union
+from maskc.core.algebra.word_forms import WordForm, add, mapped, ones, total
 from maskc.core.algebra.word_maps import Matrix, Values, compose, masking
 from maskc.verify.binary.algebra.products import Products, TableProduct
 from maskc.verify.binary.algebra.sharings import is_share, parts_of
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind
-from maskc.verify.binary.run.terms import FORMULAS, Op, RomTable, Term, Variable, cone
+from maskc.verify.binary.run.evaluation import SHIFTS, operate, operation_of, shift_map
+from maskc.verify.binary.run.terms import Op, RomTable, Term, Variable, cone
 from maskc.verify.machine.armv7m.instruction import WORD
 
-Form: TypeAlias = "dict[Atom, Matrix]"  # never changed once made; no map is zero
+Form: TypeAlias = "WordForm[Atom]"
 Operation = Op | RomTable | TableProduct
 
 # A longer form is folded, or a long sum would take quadratic memory. Once the forms of a run have very many
 # entries in all, as where every sum is refreshed, they are kept much shorter.
 _LONGEST_FORM, _MOST_ENTRIES, _LONGEST_LATE_FORM = 4096, 3_000_000, 20
-_SHIFTS = (Op.LSL, Op.LSR, Op.ASR, Op.ROR)
 
 
 class AtomRole(Enum):
@@ -63,7 +63,7 @@ class Atom:
         self.variable = variable
         self.operation = operation
         self.operands = operands
-        self.masks: int = reduce(or_, (operand.masks for operand in operands), 0)
+        self.masks: int = union(operand.masks for operand in operands)
         self.rank: int = max((operand.rank for operand in operands), default=0)
         self.has_secret: bool = role is AtomRole.SECRET or any(operand.has_secret for operand in operands)
 
@@ -114,46 +114,12 @@ def whole(atom: Atom) -> Form:
     return {atom: masking(atom.ones)} if atom.ones else {}
 
 
-def add(a: Form, b: Form) -> Form:
-    if len(a) < len(b):
-        a, b = b, a
-    total = dict(a)
-    for atom, matrix in b.items():
-        if matrix := total.get(atom, 0) ^ matrix:
-            total[atom] = matrix
-        else:
-            del total[atom]
-    return total
-
-
-def total(forms: Iterable[Form]) -> Form:
-    result: Form = {}
-    for form in forms:
-        for atom, matrix in form.items():
-            result[atom] = result.get(atom, 0) ^ matrix
-    return {atom: matrix for atom, matrix in result.items() if matrix}
-
-
-def mapped(matrix: Matrix, form: Form) -> Form:
-    return {atom: image for atom, inner in form.items() if (image := compose(matrix, inner))}
-
-
-def ones(form: Form) -> int:
-    """The bits that it may set."""
-    return word_maps.outputs(reduce(or_, form.values(), 0))
-
-
 def has_secret(form: Form) -> bool:
     return any(atom.has_secret for atom in form)
 
 
 def has_mask(form: Form) -> bool:
     return any(atom.masks or atom.is_mask for atom in form)
-
-
-def operate(operation: Operation, operands: Sequence[Values]) -> Values:
-    result: Values = FORMULAS[operation](*operands) if isinstance(operation, Op) else operation.at(*operands)
-    return result
 
 
 def value_of(form: Form, atom_value: Callable[[Atom], Values]) -> Values:
@@ -304,7 +270,7 @@ class Forms:
         pieces = self.pieces.setdefault(mask, {})
         if bits not in pieces:
             number = next(self._piece_numbers)
-            is_new = bits & ~reduce(or_, pieces, 0)
+            is_new = bits & ~union(pieces)
             rank = number if is_new else max(piece.rank for read, piece in pieces.items() if read & bits)
             pieces[bits] = Piece(number, rank)
         return pieces[bits]
@@ -325,15 +291,15 @@ class Forms:
         if op is Op.XOR or (op in (Op.OR, Op.ADD) and not ones(a) & ones(b)):
             return self._add(a, b)
         if op is Op.ADD and a is b:
-            return mapped(_shift(Op.LSL, 1), a)
-        if (op in _SHIFTS or op is Op.AND) and is_constant(b):
-            return mapped(_shift(op, constant_part(b)), a)
+            return mapped(shift_map(Op.LSL, 1), a)
+        if (op in SHIFTS or op is Op.AND) and is_constant(b):
+            return mapped(shift_map(op, constant_part(b)), a)
         if op is Op.AND:
             return self.product(op, *map(self._operand_of, term.operands))
         if op is Op.OR:
             x, y = (self.operand(add(form, constant(WORD))) for form in forms)
             return mapped(masking(term.ones), add(self.product(Op.AND, x, y), constant(WORD)))
-        operation = term.detail if op is Op.LOOKUP else op
+        operation = operation_of(term)
         if len(forms) == 1 or is_constant(b):
             varying = ones({atom: matrix for atom, matrix in a.items() if atom is not ONE})
             fixed = (constant_part(a) & ~varying, *map(constant_part, forms[1:]))
@@ -368,19 +334,6 @@ def commutes(operation: Operation) -> bool:
 
 def is_constant(form: Form) -> bool:
     return len(form) == (ONE in form)
-
-
-@lru_cache(maxsize=1 << 12)
-def _shift(op: Op, amount: int) -> Matrix:
-    return word_maps.of_function(lambda word: FORMULAS[op](word, amount))
-
-
-def spread(numbers: Values, bits: int) -> Values:
-    """The low bits of each number, laid out over these bits."""
-    words = np.zeros_like(numbers)
-    for source, target in enumerate(set_bits(bits)):
-        words |= (numbers >> source & 1) << target
-    return words
 
 
 @lru_cache(maxsize=1 << 12)

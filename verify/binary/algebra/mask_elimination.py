@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from maskc.core.algebra import word_maps
 from maskc.core.algebra.gf2 import union
+from maskc.core.algebra.word_forms import add, mapped, ones
 from maskc.core.algebra.word_maps import Matrix, compose, pseudo_inverse
-from maskc.verify.binary.algebra.forms import Atom, AtomRole, Form, Forms, add, mapped, ones, whole
+from maskc.verify.binary.algebra.forms import Atom, AtomRole, Form, Forms, whole
 
 
 def cancel(form: Form, atom: Atom, inverse: Matrix, pivot: Form) -> Form:

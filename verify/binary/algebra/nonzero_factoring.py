@@ -12,6 +12,7 @@ import numpy as np
 
 from maskc.core.algebra import word_maps
 from maskc.core.algebra.gf2 import Span, set_bits
+from maskc.core.algebra.word_forms import add, mapped, ones, total
 from maskc.core.algebra.word_maps import Values
 from maskc.core.support.run import Run
 from maskc.verify.binary.algebra.factoring import Factoring
@@ -22,16 +23,12 @@ from maskc.verify.binary.algebra.forms import (
     AtomRole,
     Form,
     Forms,
-    add,
     atoms_below,
-    mapped,
-    ones,
-    operate,
-    total,
     value_of,
     whole,
 )
 from maskc.verify.binary.algebra.products import TableProduct
+from maskc.verify.binary.run.evaluation import operate
 from maskc.verify.binary.run.terms import Op, RomTable
 
 _MOST_GATES = 32  # single bits of ANDs, looked into to show that a value is not 0

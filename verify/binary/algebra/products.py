@@ -1,5 +1,6 @@
 """Recognises field products made of look-ups, such as exp[log[x] + log[y]], by trying every pair of bytes."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,12 +32,11 @@ class TableProduct:
 
 class Products:
     def __init__(self) -> None:
-        self._by_shape: dict[object, tuple[TableProduct, bool] | None] = {}
+        self._by_shape: dict[Hashable, tuple[TableProduct, bool] | None] = {}
         self._by_content: dict[bytes, TableProduct] = {}
 
     def match(self, lookup: Term) -> tuple[TableProduct, Term, Term] | None:
-        factors: list[Term] = []
-        shape = (lookup.detail, _shape(lookup.operands[0], factors, _MOST_STEPS))
+        shape, factors = factors_of(lookup)
         if len(factors) != 2 or any(factor.ones > 0xFF for factor in factors):
             return None
         if shape not in self._by_shape:
@@ -63,24 +63,39 @@ class Products:
         return self._by_content.setdefault(table.tobytes(), product), swapped
 
 
-def _shape(term: Term, factors: list[Term], steps: int) -> object:
-    """All that the value of `term` depends on besides the `factors`, which are noted on the way."""
-    if term.op is Op.CONSTANT:
-        return term
-    if term.op is Op.LOOKUP:
-        index, scale = term.operands[0], None
-        if index.op is Op.LSL and index.operands[1].op is Op.CONSTANT:
-            index, scale = index.operands
-        elif index.op is Op.ADD and index.operands[0] is index.operands[1]:
-            return _factor(index.operands[0], factors), term.detail, "doubled"
-        return _factor(index, factors), term.detail, scale
-    if steps == 0 or term.op is Op.VARIABLE or len(factors) > 2:
-        factors += [term] * 3  # no product
-        return None
-    return term.op, *(_shape(operand, factors, steps - 1) for operand in term.operands)
+def factors_of(lookup: Term) -> tuple[Hashable, list[Term]]:
+    """Reads a look-up as a function of the indices of the look-ups below it: x and y in exp[log[x] + log[y]].
 
+    Gives the function's shape, and those indices. Equal shapes are equal functions. There are no factors if
+    anything else goes into the look-up, or if there are more than two.
+    """
+    factors: list[Term] = []
+    between: set[Term] = set()
 
-def _factor(term: Term, factors: list[Term]) -> tuple[int, int]:
-    if term not in factors:
-        factors.append(term)
-    return factors.index(term), term.ones
+    def factor(term: Term) -> tuple[int, int]:
+        if term not in factors:
+            factors.append(term)
+        return factors.index(term), term.ones
+
+    def shape_of(term: Term, steps: int) -> Hashable:
+        if term.op is Op.CONSTANT:
+            return term
+        between.add(term)
+        if term.op is Op.LOOKUP:
+            (index,) = term.operands
+            if index.op is Op.LSL and index.operands[1].op is Op.CONSTANT:
+                scale: Hashable = index.operands[1]
+            elif index.op is Op.ADD and index.operands[0] is index.operands[1]:
+                scale = "doubled"
+            else:
+                return factor(index), term.detail, None
+            between.add(index)
+            return factor(index.operands[0]), term.detail, scale
+        if steps == 0 or term.op is Op.VARIABLE or len(factors) > 2:
+            factors.extend([term] * 3)
+            return None
+        return term.op, *(shape_of(operand, steps - 1) for operand in term.operands)
+
+    shape = lookup.detail, shape_of(lookup.operands[0], _MOST_STEPS)
+    # Evaluation is cut off at the factors, so with one on the way to the other it would not follow the shape.
+    return shape, factors if len(factors) <= 2 and between.isdisjoint(factors) else []

@@ -19,18 +19,9 @@ import numpy as np
 
 from maskc.core.algebra import word_maps
 from maskc.core.algebra.gf2 import Span
+from maskc.core.algebra.word_forms import add, mapped, total
 from maskc.core.algebra.word_maps import Matrix, compose
-from maskc.verify.binary.algebra.forms import (
-    Atom,
-    AtomOperand,
-    AtomRole,
-    Form,
-    Forms,
-    add,
-    mapped,
-    total,
-    whole,
-)
+from maskc.verify.binary.algebra.forms import Atom, AtomOperand, AtomRole, Form, Forms, whole
 from maskc.verify.binary.algebra.products import TableProduct
 from maskc.verify.machine.armv7m.instruction import WORD
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
+from maskc.core.algebra.word_forms import add
 from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.verify.binary.algebra.factoring import Factoring
-from maskc.verify.binary.algebra.forms import Form, Forms, add, has_mask
+from maskc.verify.binary.algebra.forms import Form, Forms, has_mask
 from maskc.verify.binary.algebra.mask_elimination import FormSpan
 from maskc.verify.binary.algebra.nonzero_factoring import NonzeroFactoring
 from maskc.verify.binary.by_events import witness

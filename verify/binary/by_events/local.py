@@ -11,23 +11,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from maskc.core.algebra import word_maps
-from maskc.core.algebra.gf2 import set_bits
+from maskc.core.algebra.gf2 import set_bits, spread
+from maskc.core.algebra.word_forms import add, ones
 from maskc.core.algebra.word_maps import Values
 from maskc.verify.binary.algebra.factoring import Factoring
-from maskc.verify.binary.algebra.forms import (
-    ONE,
-    Atom,
-    AtomRole,
-    Form,
-    Forms,
-    add,
-    ones,
-    operate,
-    spread,
-    value_of,
-)
+from maskc.verify.binary.algebra.forms import ONE, Atom, AtomRole, Form, Forms, value_of
 from maskc.verify.binary.algebra.mask_elimination import eliminate, solve
 from maskc.verify.binary.by_events.rules import latest_operations
+from maskc.verify.binary.run.evaluation import operate
 from maskc.verify.machine.armv7m.instruction import WORD
 
 MOST_BITS = 24  # of masks and inputs together, in one enumeration

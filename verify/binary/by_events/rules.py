@@ -10,16 +10,8 @@ The proof is done when no secret is left but in the span of the public results.
 from collections.abc import Callable, Sequence
 
 from maskc.core.algebra import word_maps
-from maskc.verify.binary.algebra.forms import (
-    Atom,
-    AtomOperand,
-    AtomRole,
-    Form,
-    Forms,
-    has_secret,
-    mapped,
-    ones,
-)
+from maskc.core.algebra.word_forms import mapped, ones
+from maskc.verify.binary.algebra.forms import Atom, AtomOperand, AtomRole, Form, Forms, has_secret
 from maskc.verify.binary.algebra.mask_elimination import FormSpan, eliminate
 
 _MOST_ROUNDS = 200

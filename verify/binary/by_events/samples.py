@@ -7,10 +7,10 @@ import numpy as np
 
 from maskc.core.algebra import word_maps
 from maskc.core.algebra.word_maps import Values
-from maskc.verify.binary.algebra.forms import Atom, Form, atoms_below, operate, value_of
+from maskc.verify.binary.algebra.forms import Atom, Form, atoms_below, value_of
 from maskc.verify.binary.algebra.sharings import is_secret, is_share, parts_of
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind
-from maskc.verify.binary.run.evaluation import evaluate
+from maskc.verify.binary.run.evaluation import evaluate, operate
 from maskc.verify.binary.run.terms import Term, Variable
 
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from maskc.core.algebra import word_maps
 from maskc.core.algebra.gf2 import set_bits
+from maskc.core.algebra.word_forms import ones
 from maskc.core.algebra.word_maps import Values
-from maskc.verify.binary.algebra.forms import AtomRole, Form, Forms, atoms_below, has_mask, has_secret, ones
+from maskc.verify.binary.algebra.forms import AtomRole, Form, Forms, atoms_below, has_mask, has_secret
 from maskc.verify.binary.algebra.mask_elimination import solve
 from maskc.verify.binary.by_events.local import Bits, Local, View, every_value, width
 from maskc.verify.binary.by_events.samples import Samples, uniform

@@ -5,24 +5,24 @@ from functools import cache, partial
 
 import numpy as np
 
-from maskc.core.algebra import word_maps
+from maskc.core.algebra import on_arrays, word_maps
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.word_maps import Matrix, Values
 from maskc.core.support.run import Run
+from maskc.verify.binary.algebra.products import factors_of
 from maskc.verify.binary.by_gadgets.normal_form import Algebra, NormalWord
 from maskc.verify.binary.run import arguments
-from maskc.verify.binary.run.terms import FORMULAS, Op, RomTable, Term, Variable, cone
+from maskc.verify.binary.run.evaluation import SHIFTS, evaluate, shift_map
+from maskc.verify.binary.run.terms import Op, RomTable, Term, Variable, cone
 from maskc.verify.machine import Image
 from maskc.verify.machine.armv7m.instruction import WORD
 
-_SHIFTS = (Op.LSL, Op.LSR, Op.ASR, Op.ROR)
-
 
 class Meanings(Algebra):
-    def __init__(self, image: Image, deadline: Run) -> None:
+    def __init__(self, image: Image, run: Run) -> None:
         super().__init__()
         self._image = image
-        self._deadline = deadline
+        self._run = run
         self._of_term: dict[Term, NormalWord] = {}
 
     def buffer_word(self, argument: int, index: int, share: int = 0) -> NormalWord:
@@ -32,11 +32,11 @@ class Meanings(Algebra):
         return self.atom(("random", index))
 
     def shifted(self, op: Op, word: NormalWord, amount: int) -> NormalWord:
-        return self.mapped(_shift(op, amount), word)
+        return self.mapped(shift_map(op, amount), word)
 
     def read(self, terms: Iterable[Term]) -> None:
         for term in cone(terms, self._of_term):
-            self._deadline.check()
+            self._run.check()
             self._of_term[term] = self._translate(term)
 
     def of(self, term: Term) -> NormalWord:
@@ -61,7 +61,7 @@ class Meanings(Algebra):
             return self.or_(a, b)
         if op is Op.ADD:
             return self.add(a, b, term.ones)
-        if op in _SHIFTS and not b.maps:
+        if op in SHIFTS and not b.maps:
             return self.shifted(op, a, b.constant)
         return self.atom((op, a, b), term.ones)
 
@@ -74,16 +74,16 @@ class Meanings(Algebra):
 
     def _looked_up(self, term: Term) -> NormalWord:
         outer, (index,) = term.detail, term.operands
-        if index.op is not Op.ADD or any(addend.op is not Op.LOOKUP for addend in index.operands):
-            return self.tabulated(outer, partial(self._entries_of, outer), [self._of_term[index]])
-        left, right = (addend.detail for addend in index.operands)  # as in exp[log[x] + log[y]]
-        return self.tabulated(
-            (outer, left, right),
-            lambda x, y: self._entries_of(
-                outer, self._entries_of(left, x) + self._entries_of(right, y) & WORD
-            ),
-            [self._of_term[addend.operands[0]] for addend in index.operands],
-        )
+        if index.op is Op.ADD and all(addend.op is Op.LOOKUP for addend in index.operands):
+            shape, factors = factors_of(term)  # the graph has one operation for exp[log[x] + log[y]]
+
+            def product(*values: Values) -> Values:
+                given = dict(zip(factors, values, strict=True))
+                return evaluate([term], given.__getitem__, factors, self._entries_of)[0]
+
+            if factors:
+                return self.tabulated(shape, product, [self._of_term[factor] for factor in factors])
+        return self.tabulated(outer, partial(self._entries_of, outer), [self._of_term[index]])
 
     def _entries_of(self, table: RomTable, indices: Values) -> Values:
         """The run leaves out entries that it cannot reach. Any would do; the ELF's own match the graph's."""
@@ -121,14 +121,10 @@ class Meanings(Algebra):
                 return self.masked(a, mask)
             case Kind.SHL | Kind.SHR | Kind.ROTL | Kind.BITREV:
                 return self.mapped(_permutation(operation), a)
-            case Kind.LOOKUP:
-                return self.tabulated(operation, lambda x: np.take(operation.table, x, mode="clip"), operands)
-        return self.tabulated(operation, np.vectorize(operation.evaluate), operands)
-
-
-@cache
-def _shift(op: Op, amount: int) -> Matrix:
-    return word_maps.of_function(lambda word: FORMULAS[op](word, amount))
+        widths = [max(word.ones.bit_length(), min(operation.type.bits, 8)) for word in operands]
+        return self.tabulated(
+            operation, lambda *values: on_arrays.evaluate(operation, values, widths, np.int64), operands
+        )
 
 
 @cache

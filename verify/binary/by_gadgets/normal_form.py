@@ -1,6 +1,6 @@
 """A normal form for 32-bit words, in which the machine's values and the graph's wires can be compared.
 
-A word is a constant plus linear maps of atoms. An atom is an input or a non-linear operation on words.
+A word is a constant plus a `WordForm`. An atom is an input or a non-linear operation on words.
 Equal forms are one object, so two words that are the same object are equal in every run. The converse may
 fail, which can cost a proof but never make one.
 """
@@ -8,15 +8,14 @@ fail, which can cost a proof but never make one.
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import cache, reduce
-from operator import or_
+from functools import cache
 
 import numpy as np
 
-from maskc.core.algebra import word_maps
-from maskc.core.algebra.gf2 import set_bits
+from maskc.core.algebra import word_forms, word_maps
+from maskc.core.algebra.gf2 import pack, spread
+from maskc.core.algebra.word_forms import WordForm
 from maskc.core.algebra.word_maps import Matrix, Values
-from maskc.verify.binary.algebra.forms import spread
 from maskc.verify.machine.armv7m.instruction import WORD
 
 _MOST_TABULATED_BITS = 16
@@ -24,7 +23,7 @@ _MOST_TABULATED_BITS = 16
 
 @dataclass(eq=False, slots=True)
 class NormalWord:
-    maps: dict[int, Matrix]  # by the number of the atom; none is zero
+    maps: WordForm[int]  # by the number of the atom
     constant: int
     varying: int  # the bits that the maps can set
 
@@ -53,10 +52,10 @@ class Algebra:
         self._by_content: dict[Hashable, _Table] = {}
         self._entries: dict[NormalWord, tuple[_Table, NormalWord]] = {}  # the results of tables of one word
 
-    def _word(self, maps: dict[int, Matrix], constant: int) -> NormalWord:
+    def _word(self, maps: WordForm[int], constant: int) -> NormalWord:
         key = frozenset(maps.items()), constant
         if key not in self._words:
-            self._words[key] = NormalWord(maps, constant, word_maps.outputs(reduce(or_, maps.values(), 0)))
+            self._words[key] = NormalWord(maps, constant, word_forms.ones(maps))
         return self._words[key]
 
     def constant(self, value: int) -> NormalWord:
@@ -74,20 +73,10 @@ class Algebra:
         return name
 
     def xor(self, a: NormalWord, b: NormalWord) -> NormalWord:
-        if len(a.maps) < len(b.maps):
-            a, b = b, a
-        maps = dict(a.maps)
-        for atom, matrix in b.maps.items():
-            if matrix := maps.get(atom, 0) ^ matrix:
-                maps[atom] = matrix
-            else:
-                del maps[atom]
-        return self._word(maps, a.constant ^ b.constant)
+        return self._word(word_forms.add(a.maps, b.maps), a.constant ^ b.constant)
 
     def mapped(self, matrix: Matrix, word: NormalWord) -> NormalWord:
-        images = ((atom, word_maps.compose(matrix, inner)) for atom, inner in word.maps.items())
-        constant = word_maps.outputs(word_maps.compose(matrix, word_maps.column(word.constant)))
-        return self._word({atom: image for atom, image in images if image}, constant)
+        return self._word(word_forms.mapped(matrix, word.maps), word_maps.image(matrix, word.constant))
 
     def masked(self, word: NormalWord, mask: int) -> NormalWord:
         return self.mapped(word_maps.masking(mask), word) if word.ones & ~mask else word
@@ -127,6 +116,8 @@ class Algebra:
         self, name: Hashable, function: Callable[..., Values], operands: Sequence[NormalWord]
     ) -> NormalWord:
         """A function of one or two narrow words, which is known by its values however it is computed."""
+        if len(operands) == 2 and operands[0] is operands[1]:
+            return self.tabulated((name, "twice"), lambda x: function(x, x), operands[:1])
         if sum(word.varying.bit_count() for word in operands) > _MOST_TABULATED_BITS:
             return self.atom((name, *operands))
         table, transpose = self._table(name, function, operands)
@@ -169,8 +160,7 @@ class Algebra:
 
 @cache
 def _packing(bits: int) -> Matrix:
-    targets = {1 << bit: 1 << place for place, bit in enumerate(set_bits(bits))}
-    return word_maps.of_function(targets.__getitem__, bits)
+    return word_maps.of_function(lambda word: pack(word, bits), bits)
 
 
 def _linear_part(values: Values) -> Matrix | None:

@@ -2,25 +2,50 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, Protocol
 
 import numpy as np
 
-from maskc.core.algebra.word_maps import Values
-from maskc.verify.binary.run.terms import FORMULAS, Op, Term, cone
+from maskc.core.algebra.word_maps import Matrix, Values, of_function
+from maskc.verify.binary.run.terms import FORMULAS, Op, RomTable, Term, cone
+
+SHIFTS = (Op.LSL, Op.LSR, Op.ASR, Op.ROR)
 
 
-def operate(term: Term, operands: Sequence[Values]) -> Values:
-    """The last operation of `term`, on these values of its operands."""
-    result: Values = term.detail.at(*operands) if term.op is Op.LOOKUP else FORMULAS[term.op](*operands)
+class _Tabulated(Protocol):
+    @property
+    def at(self) -> Callable[..., Values]: ...
+
+
+def operation_of(term: Term) -> Op | RomTable:
+    """What makes it of its operands."""
+    table: RomTable = term.detail
+    return table if term.op is Op.LOOKUP else term.op
+
+
+def operate(operation: Op | _Tabulated, operands: Sequence[Any]) -> Values:
+    """On arrays, or on single integers."""
+    result: Values = FORMULAS[operation](*operands) if isinstance(operation, Op) else operation.at(*operands)
     return result
 
 
+@lru_cache(maxsize=1 << 12)
+def shift_map(op: Op, amount: int) -> Matrix:
+    """Of one of `SHIFTS`, or of an AND, with a constant second operand."""
+    return of_function(lambda word: FORMULAS[op](word, amount))
+
+
 def evaluate(
-    roots: Sequence[Term], inputs: Callable[[Term], Values], cut: Sequence[Term] = ()
+    roots: Sequence[Term],
+    inputs: Callable[[Term], Values],
+    cut: Sequence[Term] = (),
+    entries: Callable[[RomTable, Values], Values] = RomTable.at,
 ) -> list[Values]:
     """`inputs` is asked once for each variable that matters, and for each term of `cut`.
 
-    Its arrays are broadcast against each other, and a constant is an array of one word.
+    Its arrays are broadcast against each other, and a constant is an array of one word. `entries` reads
+    the tables.
     """
     values = {term: inputs(term) for term in cut}
     terms = cone(roots, values)
@@ -31,7 +56,10 @@ def evaluate(
         elif term.op is Op.VARIABLE:
             values[term] = inputs(term)
         else:
-            values[term] = operate(term, [values[operand] for operand in term.operands])
+            operands = [values[operand] for operand in term.operands]
+            values[term] = (
+                entries(term.detail, *operands) if term.op is Op.LOOKUP else operate(term.op, operands)
+            )
             for operand in term.operands:
                 uses[operand] -= 1
                 if not uses[operand]:

@@ -4,11 +4,10 @@ This is the algebraic normal form: two functions are equal exactly when their po
 huge, so wires are expanded on demand and within a limit.
 """
 
-from collections.abc import Iterable, Sequence
-from functools import reduce
-from operator import xor
+from collections.abc import Sequence
 
-from maskc.core.algebra.gf2 import set_bits
+from maskc.core.algebra.gf2 import moebius, set_bits
+from maskc.core.algebra.on_bits import BitLogic, combine
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
 from maskc.core.netlist import Netlist, Role, Wire
@@ -42,7 +41,9 @@ def distinct_lanes(netlist: Netlist) -> list[int] | None:
     return sorted(lanes.values())
 
 
-class BitModel:
+class BitModel(BitLogic[Polynomial]):
+    zero, one = ZERO, ONE
+
     def __init__(self, netlist: Netlist, run: Run) -> None:
         self.symbols = Symbols()
         self.origins: list[tuple[int, int]] = []  # by variable, its wire and its bit
@@ -86,77 +87,47 @@ class BitModel:
         assert operation is not None
         if wiring.is_alias(self._netlist, wire):
             return a
-        match operation.kind:
-            case Kind.CONSTANT:
-                return [ONE if operation.amount >> lane & 1 else ZERO for lane in self._lanes_of(wire)]
-            case Kind.XOR:
-                return [x ^ y for x, y in zip(a, b, strict=True)]
-            case Kind.AND:
-                return [self._and(x, y) for x, y in zip(a, b, strict=True)]
-            case Kind.OR:
-                return [x ^ y ^ self._and(x, y) for x, y in zip(a, b, strict=True)]
-            case Kind.NOT:
-                return [x ^ ONE for x in a]
-            case Kind.ADD:
-                return self._add(a, b, ZERO)
-            case Kind.SUB:
-                return self._add(a, [y ^ ONE for y in b], ONE)
-            case Kind.MUL:
-                return self._multiply(operation.field, a, b)
-            case Kind.POW:
-                return self._power(operation.field, a, operation.amount)
-            case Kind.LOOKUP:
-                return self._look_up(operation, a)
-        assert wiring.is_unary_linear(operation)
-        source = self._netlist.wires[wire.operands[0]].type
-        return _combine(wiring.columns(operation, source), a, wire.type.bits)
+        if operation.kind is Kind.CONSTANT:
+            return [ONE if operation.amount >> lane & 1 else ZERO for lane in self._lanes_of(wire)]
+        return self.apply(operation, a, b)
 
-    def _and(self, a: Polynomial, b: Polynomial) -> Polynomial:
+    def product(self, a: Polynomial, b: Polynomial) -> Polynomial:
         self._run.check()
         self._work += len(a) * len(b)
         if self._work > _MOST_WORK or len(product := sum_of(x | y for x in a for y in b)) > _MOST_TERMS:
             raise _TooLarge
         return product
 
-    def _add(self, a: Bits, b: Bits, carry: Polynomial) -> Bits:
-        total = [a[0] ^ b[0] ^ carry]
-        for bit in range(1, len(a)):
-            x, y = a[bit - 1], b[bit - 1]
-            carry = self._and(x, y) ^ self._and(x ^ y, carry)
-            total.append(a[bit] ^ b[bit] ^ carry)
-        return total
+    def majority(self, a: Polynomial, b: Polynomial, carry: Polynomial) -> Polynomial:
+        """With two products, but none of the long carry with itself."""
+        return self.and_(a, b) ^ self.and_(a ^ b, carry)
 
-    def _multiply(self, field: Field, a: Bits, b: Bits) -> Bits:
+    def nonlinear(self, operation: Operation, *operands: Bits) -> list[Polynomial]:
+        if operation.kind is Kind.MUL:
+            return self._multiply(operation.field, *operands)
+        if operation.kind is Kind.POW:
+            return self._power(operation.field, operands[0], operation.amount)
+        return self._look_up(operation, *operands)
+
+    def _multiply(self, field: Field, a: Bits, b: Bits) -> list[Polynomial]:
         unreduced = [ZERO] * (2 * field.bits - 1)
         for i, x in enumerate(a):
             for j, y in enumerate(b):
-                unreduced[i + j] ^= self._and(x, y)
-        return _combine([field.power(2, degree) for degree in range(len(unreduced))], unreduced, field.bits)
+                unreduced[i + j] ^= self.product(x, y)
+        powers = [field.power(2, degree) for degree in range(len(unreduced))]
+        return combine(powers, unreduced, field.bits, ZERO)
 
-    def _power(self, field: Field, base: Bits, exponent: int) -> Bits:
-        result: Bits = [ONE] + [ZERO] * (field.bits - 1)
+    def _power(self, field: Field, base: Bits, exponent: int) -> list[Polynomial]:
+        result = self.constant(1, field.bits)
         for doublings in set_bits(field.reduce_exponent(exponent)):
             frobenius = [field.power(1 << bit, 1 << doublings) for bit in range(field.bits)]
-            result = self._multiply(field, result, _combine(frobenius, base, field.bits))
+            result = self._multiply(field, result, combine(frobenius, base, field.bits, ZERO))
         return result
 
-    def _look_up(self, operation: Operation, index: Bits) -> Bits:
+    def _look_up(self, operation: Operation, index: Bits) -> list[Polynomial]:
         if len(operation.table) != 1 << len(index):
             raise _TooLarge
-        coefficients, products = list(operation.table), [ONE]
-        for bit, value in enumerate(index):
-            products += [self._and(product, value) for product in products]
-            for entry in range(len(coefficients)):
-                if entry >> bit & 1:
-                    coefficients[entry] ^= coefficients[entry ^ 1 << bit]
-        return _combine(coefficients, products, operation.type.bits)
-
-
-def _combine(columns: Sequence[int], values: Bits, width: int) -> Bits:
-    """The sum of each column times its value."""
-    pairs = list(zip(columns, values, strict=True))
-    return [_total(value for column, value in pairs if column >> bit & 1) for bit in range(width)]
-
-
-def _total(values: Iterable[Polynomial]) -> Polynomial:
-    return reduce(xor, values, ZERO)
+        products = [ONE]
+        for bit in index:
+            products += [self.product(product, bit) for product in products]
+        return combine(moebius(operation.table), products, operation.type.bits, ZERO)

@@ -1,15 +1,14 @@
 """Decides one probe set by trying every input and every random, but for the zeros that cannot occur."""
 
-import math
 from collections.abc import Iterable, Sequence
-from functools import lru_cache, reduce
+from functools import reduce
 from itertools import combinations, product
 from operator import xor
 
 import numpy as np
 from numpy.typing import NDArray
 
-from maskc.core.algebra.operations import Operation
+from maskc.core.algebra import on_arrays
 from maskc.core.netlist import Netlist, Role
 from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.algebra.distribution import MOST_VARIABLES
@@ -37,7 +36,8 @@ class Tabulation:
         for position in cone:
             if operation := (wire := netlist.wires[position]).operation:
                 widths = tuple(netlist.wires[operand].type.bits for operand in wire.operands)
-                values[position] = _table(operation, widths)[tuple(values[x] for x in wire.operands)]
+                operands = [values[operand] for operand in wire.operands]
+                values[position] = on_arrays.evaluate(operation, operands, widths, np.uint8)
         shape = [max(map(len, side.values()), default=1) for side in (self._inputs, randoms)]
         self._shown: Values = np.zeros(shape, np.min_scalar_type((1 << _WIDEST * len(wires)) - 1))
         for position, seen in enumerate(wires):
@@ -91,10 +91,3 @@ def _every_value(netlist: Netlist, sources: Sequence[int]) -> dict[int, Values]:
     wires = [netlist.wires[source] for source in sources]
     ranges = [np.array(range(wire.role is Role.NONZERO, 1 << wire.type.bits), np.uint8) for wire in wires]
     return {source: grid.ravel() for source, grid in zip(sources, np.meshgrid(*ranges), strict=True)}
-
-
-@lru_cache(64)
-def _table(operation: Operation, widths: tuple[int, ...]) -> Values:
-    sizes = [1 << width for width in widths]
-    results = (operation.evaluate(*point) for point in product(*map(range, sizes)))
-    return np.fromiter(results, np.uint8, math.prod(sizes)).reshape(sizes)

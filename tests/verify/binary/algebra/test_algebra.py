@@ -10,6 +10,7 @@ from maskc.core.support.run import Run
 from maskc.verify.binary import Argument, ArgumentKind
 from maskc.verify.binary.algebra.factoring import Factoring
 from maskc.verify.binary.algebra.forms import Forms, has_mask
+from maskc.verify.binary.algebra.products import factors_of
 from maskc.verify.binary.by_events.samples import Samples
 from maskc.verify.binary.run.terms import RomTable, Terms, Variable
 from maskc.verify.machine.concrete import Core
@@ -111,3 +112,17 @@ def test_pseudo_inverses():
         assert word_maps.inputs(inverse).bit_count() == word_maps.outputs(inverse).bit_count()
         there_and_back = word_maps.apply(inverse, word_maps.apply(matrix, words))
         assert (there_and_back == word_maps.apply(word_maps.compose(inverse, matrix), words)).all()
+
+
+def test_the_factors_of_a_look_up():
+    terms, table = Terms(), RomTable(0, {i: i * i % 251 for i in range(512)}, False)
+    x, y, z = (share(terms, word, 0, 8) for word in range(3))
+
+    def product(a, b):
+        return terms.lookup(table, terms.add(terms.lookup(table, a), terms.lookup(table, b)))
+
+    (shape, factors), (same, others) = factors_of(product(x, y)), factors_of(product(y, z))
+    assert (shape, set(factors), set(others)) == (same, {x, y}, {y, z})
+    assert factors_of(product(x, x))[1] == [x]
+    assert not factors_of(terms.lookup(table, terms.add(terms.lookup(table, x), y)))[1]
+    assert not factors_of(product(x, terms.lookup(table, x)))[1]

@@ -8,21 +8,13 @@ import pytest
 
 from maskc.compiler.schemes.multiplicative import dirac, multiplicative
 from maskc.core.algebra import word_maps
+from maskc.core.algebra.word_forms import add, mapped
 from maskc.core.chip.model_file import load_model
 from maskc.core.verdict import Verdict
 from maskc.verify.binary import arguments_of, check_binary
-from maskc.verify.binary.algebra.forms import (
-    Atom,
-    AtomRole,
-    Forms,
-    add,
-    constant,
-    mapped,
-    operate,
-    value_of,
-    whole,
-)
+from maskc.verify.binary.algebra.forms import Atom, AtomRole, Forms, constant, value_of, whole
 from maskc.verify.binary.algebra.nonzero_factoring import is_never_zero
+from maskc.verify.binary.run.evaluation import operate
 from maskc.verify.binary.run.terms import Op
 from maskc.verify.machine import Image
 from support.compiling import function, translate
