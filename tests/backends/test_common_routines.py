@@ -280,9 +280,11 @@ def test_the_profile_gives_its_cycles_to_its_lines(library):
 
 @needs_arm
 @pytest.mark.full
-def test_bitsliced_aes_has_one_sbox_and_stays_secure(tmp_path):
+@pytest.mark.parametrize("options", [{"optimize": "size"}, {"order": 2}], ids=str)
+def test_bitsliced_aes_has_one_sbox_and_stays_secure(tmp_path, options):
+    """At order 1, `--optimize speed` inlines it."""
     program = load_example("aes_bitsliced")
-    api = Api(translate(program, list(program.exports), Options(effort=0), "toy"))
+    api = Api(translate(program, list(program.exports), Options(effort=0, **options), "toy"))
     assert len(re.findall(r"(?m)^\w+_sbox_without_constant\w*:", api.translation.code)) == 1
     assert_all_run_right(tmp_path, api)
     with linked(api) as image:

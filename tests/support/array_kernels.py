@@ -32,7 +32,8 @@ def source(type, scalar, count, result="secret"):
     return text if type[0] == "u" else text.replace(" ^ ", " + ")
 
 
-def module(scalar, count, result="secret"):
+def module(scalar, count, result="secret", kind=Kind.XOR):
+    """With another `kind` of operation, it is not the function of `source`."""
     secret, public = value_type(scalar, True), value_type(scalar, False)
     body = Block(arg_types=[array_type(secret, count), array_type(public, 2 * count)])
 
@@ -41,7 +42,7 @@ def module(scalar, count, result="secret"):
         return op.results[0]
 
     def xor(block, x, y):
-        return add(plain_op(Operation(Kind.XOR, scalar), [x, y], secret in (x.type, y.type), None), block)
+        return add(plain_op(Operation(kind, scalar), [x, y], secret in (x.type, y.type), None), block)
 
     a, p = body.args
     table = add(TableOp.of(scalar, constants(scalar, count), None))

@@ -2,21 +2,25 @@
 
 import random
 import struct
+from collections import Counter
 
 import pytest
 from xdsl.utils.exceptions import VerifyException
 
 from maskc.compiler.dialects.arrays import GetOp, origin_of
 from maskc.compiler.dialects.circuit import LoopOp, kernel_of
+from maskc.compiler.dialects.leaves import is_secret
 from maskc.compiler.dialects.sites import result_sites
 from maskc.compiler.dialects.text import make_context, parse_module, print_module
 from maskc.compiler.dialects.unrolling import run_kernel
 from maskc.compiler.frontend.interpreter import interpret
 from maskc.compiler.passes.circuit.lower import LowerToGadgets
 from maskc.compiler.passes.circuit.simplify import Simplify
+from maskc.compiler.passes.circuit.word_packing.pack_words import PackWords
 from maskc.compiler.passes.gadget.expand import ExpandGadgets
 from maskc.compiler.schemes.registry import make_scheme
-from maskc.core.algebra.scalars import U32
+from maskc.core.algebra.operations import Kind
+from maskc.core.algebra.scalars import U8, U32
 from support import array_kernels
 from support.language import load
 
@@ -97,3 +101,22 @@ def test_a_loop_may_not_capture_an_array_nor_a_result_be_read():
         end.parent.insert_op_before(GetOp.of(array, 0, None), end)
         with pytest.raises(VerifyException, match=message):
             module.verify()
+
+
+@pytest.mark.parametrize("count", [8, 11, 39])
+def test_loops_on_arrays_are_packed_into_words(count):
+    plain, packed = (array_kernels.module(U8, count, kind=Kind.AND) for _ in range(2))
+    PackWords(2, {}).apply(make_context(), packed)
+    packed.verify()
+    rng, products = random.Random(count), Counter()
+    inputs = [rng.getrandbits(8) | rng.getrandbits(8) | rng.getrandbits(8) for _ in range(3 * count)]
+
+    def run(module):
+        def step(op, operands):
+            products[module] += op.kind is Kind.AND and all(map(is_secret, op.operands))
+            return evaluate(op, operands)
+
+        return run_kernel(module, inputs, step)
+
+    assert run(packed) == run(plain)
+    assert products[packed] < products[plain]

@@ -11,6 +11,7 @@ from enum import Enum
 from xdsl.ir import Attribute, Block, SSAValue
 from xdsl.ir import Operation as Op
 
+from maskc.compiler.dialects.arrays import GetOp, SliceOp
 from maskc.compiler.dialects.circuit import (
     CallOp,
     FuncOp,
@@ -22,7 +23,8 @@ from maskc.compiler.dialects.circuit import (
     uses_within,
     value_type,
 )
-from maskc.compiler.dialects.leaves import is_secret, scalar_of
+from maskc.compiler.dialects.leaves import is_secret, length_of, scalar_of
+from maskc.compiler.passes.circuit.word_packing.array_pieces import Piece, is_streamed
 from maskc.compiler.passes.circuit.word_packing.word_lanes import Packer, lane_bits
 from maskc.core.algebra.scalars import U32
 
@@ -52,33 +54,74 @@ class _Lanes:
 
 
 class PackedLoop:
-    """What could stand for `loop`: the ops of `block`, which give `results` and call `functions`."""
+    """What could stand for `loop`: the ops of `block`, which collect `pieces` and call `functions`."""
 
     def __init__(self, loop: LoopOp, packer: Packer, callees: dict[str, FuncOp]) -> None:
         self.block, self.packer = Block(), packer
         self.functions: dict[tuple[str, tuple[_Form, ...]], FuncOp] = {}
         self._origin, self._callees, self._lanes = loop, callees, packer.layout.lanes
         self._values = {v: _Lanes(self.block, [v] * self._lanes) for v in uses_within(loop)}
-        self.results = self._outermost(loop)
+        self.pieces = self._on_arrays(loop) if loop.has_arrays else self._outermost(loop)
 
-    def _outermost(self, loop: LoopOp) -> list[SSAValue]:
+    def _outermost(self, loop: LoopOp) -> list[list[Piece]]:
         lanes, trips = self._lanes, loop.trip_count
         turns = -(-trips // lanes)
         # Spare lanes of the last turn repeat the last values, and their results are dropped.
         padded = [[*stream, *[stream[-1]] * (turns * lanes - trips)] for stream in loop.streams]
         streams = [stream[lane::lanes] for stream in padded for lane in range(lanes)]
+        pieces: list[list[Piece]] = [[] for _ in loop.terminator.operands]
+        self._run(loop, range(trips), streams, set(), pieces)
+        return pieces
+
+    def _on_arrays(self, loop: LoopOp) -> list[list[Piece]]:
+        """An array cannot be padded, so the turns that do not fill a word come after the loop."""
+        lanes, trips, rows = self._lanes, loop.trip_count, loop.streams
+
+        def taken(row: Sequence[SSAValue], turns: range) -> Sequence[SSAValue]:
+            if not length_of(row[0]):
+                return [row[turn] for turn in turns]
+            at = loop.location
+            self.block.add_op(
+                op := SliceOp.of(row[0], turns, at) if turns[1:] else GetOp.of(row[0], turns[0], at)
+            )
+            return op.results
+
+        arrays = {
+            n for n, row in enumerate(loop.collections) if length_of(row[0]) and not is_streamed(row[0])
+        }
+        pieces: list[list[Piece]] = [[] for _ in loop.terminator.operands]
+        whole = trips - trips % lanes
+        for turns in filter(None, (range(whole), range(whole, trips))):
+            streams = [taken(row, turns[lane::lanes] or turns[-1:]) for row in rows for lane in range(lanes)]
+            self._run(loop, turns, streams, arrays, pieces)
+        return pieces
+
+    def _run(
+        self,
+        loop: LoopOp,
+        turns: range,
+        streams: Sequence[Sequence[SSAValue]],
+        arrays: set[int],
+        pieces: list[list[Piece]],
+    ) -> None:
+        """Adds to `pieces` what these turns collect. Each stream is given for each lane."""
+        lanes, trips = self._lanes, -(-len(turns) // self._lanes)
         inputs, outputs = ([_Form.APART] * len(v) for v in (loop.body.args, loop.terminator.operands))
-        if turns == 1:
+        rows: list[Sequence[SSAValue]]
+        if trips == 1:
             self._bind(loop.body.args, inputs, [stream[0] for stream in streams], self.block)
-            return self._ops(loop, self.block, outputs)
-        new = LoopOp.of(turns, [], streams, self._body(loop, inputs, outputs), loop.location)
-        self.block.add_op(new)
-        collections = new.collections
-        return [
-            collections[output * lanes + turn % lanes][turn // lanes]
-            for output in range(len(outputs))
-            for turn in range(trips)
-        ]
+            rows = [[value] for value in self._ops(loop, self.block, outputs)]
+        else:
+            by_lane = {output * lanes + lane for output in arrays for lane in range(lanes)}
+            body = self._body(loop, inputs, outputs)
+            self.block.add_op(new := LoopOp.of(trips, [], streams, body, loop.location, by_lane))
+            rows = new.collections
+        for output, collected in enumerate(pieces):
+            own = rows[output * lanes : (output + 1) * lanes]
+            if length_of(own[0][0]):
+                collected += [Piece(turns[lane::lanes], row[0]) for lane, row in enumerate(own)]
+            else:
+                collected += [Piece(turns[n : n + 1], own[n % lanes][n // lanes]) for n in range(len(turns))]
 
     def _natural(self, value: SSAValue) -> _Form:
         fits = is_secret(value) and scalar_of(value.type).bits <= self.packer.layout.pitch

@@ -13,9 +13,11 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block
 from xdsl.passes import ModulePass
-from xdsl.rewriter import Rewriter
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, PlainOp, WithBody, functions_of, kernel_of
+from maskc.compiler.dialects.leaves import length_of
+from maskc.compiler.passes.circuit.word_packing.array_pieces import replace_array
 from maskc.compiler.passes.circuit.word_packing.pack_chains import pack_chains
 from maskc.compiler.passes.circuit.word_packing.pack_loops import PackedLoop, reached
 from maskc.compiler.passes.circuit.word_packing.word_lanes import (
@@ -60,7 +62,7 @@ class PackWords(ModulePass):
 
     def _pack_loops(self, block: Block, functions: dict[str, FuncOp]) -> None:
         for loop in [op for op in block.ops if isinstance(op, LoopOp)]:
-            if loop.carry_count or loop.has_arrays or not self._pack_loop(loop, functions):
+            if loop.carry_count or not self._pack_loop(loop, functions):
                 self._pack_loops(loop.body, functions)
 
     def _pack_loop(self, loop: LoopOp, functions: dict[str, FuncOp]) -> bool:
@@ -84,7 +86,14 @@ class PackWords(ModulePass):
             self.log.update(
                 {rewrite: at for rewrite, at in best.packer.log.items() if rewrite not in self.log}
             )
-            Rewriter.replace_op(loop, [best.block.detach_op(op) for op in list(best.block.ops)], best.results)
+            Rewriter.inline_block(best.block, InsertPoint.before(loop))
+            for row, pieces in zip(loop.collections, best.pieces, strict=True):
+                if length_of(row[0]):
+                    replace_array(row[0], pieces)
+                else:
+                    for value, piece in zip(row, pieces, strict=True):
+                        value.replace_all_uses_with(piece.value)
+            Rewriter.erase_op(loop)
         return is_kept
 
     def _price(self, block: Block, functions: dict[str, FuncOp], known: dict[str, float]) -> float:
