@@ -9,13 +9,13 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation as Op
 from xdsl.ir import SSAValue
 
+from maskc.compiler.dialects.arrays import ArrayOp, SliceOp, TableOp, origin_of
 from maskc.compiler.dialects.circuit import CallOp, LoopOp, WithBody, YieldOp, functions_of, kernel_of
 from maskc.compiler.dialects.gadget import GadgetOp, GuardOp, RefreshOp
-from maskc.compiler.dialects.leaves import Leaf, is_secret, location_of, scalar_of
+from maskc.compiler.dialects.leaves import Leaf, is_secret, length_of, location_of, scalar_of
 from maskc.compiler.dialects.sites import result_sites
 from maskc.compiler.schemes.scheme import Scheme
-from maskc.core.graph import GadgetGraph, Part, Public, Scope, Slice, Stream, Use, Value
-from maskc.core.interface import Direction
+from maskc.core.graph import Array, GadgetGraph, Part, Public, Scope, Slice, Stream, Use, Value, element_of
 from maskc.core.support.errors import Location
 
 
@@ -25,17 +25,22 @@ def build_graph(module: ModuleOp, scheme: Scheme) -> GadgetGraph:
     for name, function in functions_of(module).items():
         if function is not kernel:
             functions[name] = _Body(scheme, functions, function).read()
-    inputs = [buffer for buffer in kernel.buffers if buffer.direction is not Direction.OUT]
+    buffers = kernel.arguments_by_buffer
     names = [
-        f"{buffer.name}[{index}]" if buffer.values > 1 else buffer.name
-        for buffer in inputs
-        for index in range(buffer.values)
+        f"{buffer.name}[{index}]" if len(values) > 1 else buffer.name
+        for buffer, values in buffers.items()
+        for index in range(len(values))
     ]
     graph = _Body(scheme, functions, kernel, names=names).read()
     arguments = iter(graph.arguments)
-    graph.buffers = {buffer.name: list(islice(arguments, buffer.values)) for buffer in inputs}
-    graph.result_sites = list(result_sites(kernel))
+    graph.buffers = {buffer.name: list(islice(arguments, len(values))) for buffer, values in buffers.items()}
+    graph.result_sites, graph.layout = list(result_sites(kernel)), kernel.result_layout
     return graph
+
+
+def _whole(value: SSAValue, name: str, constants: Sequence[int] | None = None) -> Slice:
+    array = Array(scalar_of(value.type), name, length_of(value), is_secret(value), constants)
+    return Slice(array, range(array.length))
 
 
 def _given(value: SSAValue, name: str, at: Location | None) -> Value:
@@ -56,20 +61,29 @@ class _Body:
         self._scheme, self._functions, self._owner, self._outer = scheme, functions, owner, outer
         self._at = location_of(owner)
         names = names or [f"argument {index}" for index in range(len(owner.body.args))]
-        self._values: dict[SSAValue, Value] = {
-            value: _given(value, name, self._at) for value, name in zip(owner.body.args, names, strict=True)
-        }
-        self._arguments: list[Value | Slice] = list(self._values.values())
+        self._values: dict[SSAValue, Value] = {}
+        self._arrays: dict[SSAValue, Slice] = {}
+        self._elements: dict[tuple[Array, int], Value] = {}
+        self._arguments = [self._define(*each, self._at) for each in zip(owner.body.args, names, strict=True)]
         self._steps: list[Use | Scope] = []
         self.captured: list[Value] = []
 
     def read(self) -> GadgetGraph:
         for op in self._owner.body.ops:
-            if not isinstance(op, YieldOp | GuardOp):
+            if isinstance(op, LoopOp):
+                self._loop(op)
+            elif isinstance(op, ArrayOp):
+                self._array_op(op)
+            elif not isinstance(op, YieldOp | GuardOp):
                 self._values.update(zip(op.results, self._step(op), strict=True))
-        results: list[Value | Slice] = [self._value(value) for value in self._owner.terminator.operands]
+        results = [self._arrays.get(value) or self._value(value) for value in self._owner.terminator.operands]
         sharings = [argument for argument in self._arguments if isinstance(argument, Use)]
         return GadgetGraph(self._scheme, self._arguments, [*sharings, *self._steps], results)
+
+    def _define(self, value: SSAValue, name: str, at: Location | None) -> Value | Slice:
+        if length_of(value):
+            return self._arrays.setdefault(value, _whole(value, name))
+        return self._values.setdefault(value, _given(value, name, at))
 
     def _value(self, value: SSAValue) -> Value:
         if value not in self._values:
@@ -84,8 +98,6 @@ class _Body:
         return self._values[value]
 
     def _step(self, op: Op) -> Sequence[Value]:
-        if isinstance(op, LoopOp):
-            return self._loop(op)
         operands, at = tuple(map(self._value, op.operands)), location_of(op)
         if isinstance(op, CallOp):
             results = tuple(_given(value, op.symbol, at) for value in op.results)
@@ -109,17 +121,33 @@ class _Body:
         self._steps += parts
         return parts
 
-    def _loop(self, op: LoopOp) -> Sequence[Value]:
-        at, carries = location_of(op), op.carry_count
-        operands: list[Value | Stream] = [self._value(value) for value in op.operands[:carries]]
-        operands += [tuple(map(self._value, stream)) for stream in op.streams]
+    def _array_op(self, op: ArrayOp) -> None:
+        if isinstance(op, TableOp):
+            self._arrays[op.result] = _whole(op.result, "table", op.values)
+        elif isinstance(op, SliceOp):
+            root, indices = origin_of(op.result)
+            self._arrays[op.result] = Slice(self._arrays[root].array, indices)
+        else:
+            source = self._arrays[op.array]
+            key = source.array, source.indices[op.index]
+            if key not in self._elements:
+                element = self._elements[key] = element_of(*key, self._at)
+                self._steps += [element] if isinstance(element, Use) else []
+            self._values[op.result] = self._elements[key]
+
+    def _loop(self, op: LoopOp) -> None:
+        def stream(row: Sequence[SSAValue]) -> Stream:
+            return self._arrays.get(row[0]) or tuple(map(self._value, row))
+
+        def entries(values: Sequence[SSAValue], rows: list[Sequence[SSAValue]]) -> tuple[Value | Stream, ...]:
+            return *map(self._value, values[: op.carry_count]), *map(stream, rows)
+
+        at, operands = location_of(op), entries(op.operands, op.streams)
         inner = _Body(self._scheme, self._functions, op, self)
         body = inner.read()
-        values: dict[SSAValue, Value] = {value: _given(value, "loop", at) for value in op.results}
-        results: list[Value | Stream] = [values[value] for value in op.results[:carries]]
-        results += [tuple(values[value] for value in collection) for collection in op.collections]
-        streams = len(operands) - carries
+        for value in op.results:
+            self._define(value, "loop", at)
+        results, streams = entries(op.results, op.collections), len(operands) - op.carry_count
         self._steps.append(
-            Scope("", body, (*operands, *inner.captured), tuple(results), op.trip_count, carries, streams, at)
+            Scope("", body, (*operands, *inner.captured), results, op.trip_count, op.carry_count, streams, at)
         )
-        return list(values.values())

@@ -161,6 +161,15 @@ class GadgetGraph:
     def scalar_results(self) -> list[Value]:
         return [result for result in self.results if not isinstance(result, Slice)]
 
+    @property
+    def secret_results(self) -> list[int]:
+        """Their positions."""
+        return [
+            index
+            for index, result in enumerate(self.results)
+            if (result.array.is_secret if isinstance(result, Slice) else isinstance(result, Use))
+        ]
+
     @cached_property
     def scopes(self) -> list[Scope]:
         return [step for step in self.steps if isinstance(step, Scope)]

@@ -139,6 +139,11 @@ class Span:
         for vector in vectors:
             self.add(vector)
 
+    def truncate(self, rank: int) -> None:
+        """Forgets the latest rows."""
+        while len(self._rows) > rank:
+            self._tags.pop(self._rows.popitem()[0], None)
+
     def extended(self, vectors: Iterable[int]) -> "Span":
         """A wider copy."""
         other = self.copy()

@@ -32,7 +32,7 @@ def verdict_together(export, uses):
     c = export.arguments[1]
     for use in export.uses:
         use.operands = tuple(uses[-1] if operand is c else operand for operand in use.operands)
-    netlist, _ = flatten([*uses, *(use for use in export.uses if use is not c)], export.scheme)
+    netlist, _ = flatten([*uses, *(use for use in export.uses if use is not c)], export.sharing)
     return check_cached(netlist, Property.PROBING, export.scheme.order).verdict
 
 

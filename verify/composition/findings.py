@@ -1,7 +1,7 @@
 """Why a composition rule does not accept a graph, and what would make it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from maskc.core.graph import GadgetGraph, Handle, Use, Value
 from maskc.core.support.errors import Location
@@ -15,6 +15,7 @@ class Finding:
     operands: tuple[tuple[Use, int], ...] = ()  # a refresh of any one of these would remove this finding
     result: int | None = None  # or a refresh of this result; the kernel itself is secure without it
     result_site: Handle = None  # where that refresh goes
+    is_doubtful: bool = field(default=False, compare=False)  # it may go if more of the graph is inlined
 
 
 def stale_result(graph: GadgetGraph, index: int) -> Finding:

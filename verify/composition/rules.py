@@ -5,21 +5,23 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
 from maskc.core.gadget import Gadget, is_share_wise
-from maskc.core.graph import GadgetGraph, Use, UsePair, inlined_with_pairs
+from maskc.core.graph import GadgetGraph, Use, UsePair
 from maskc.core.netlist import Property
 from maskc.core.support.run import Run
 from maskc.core.task import Job
 from maskc.core.verdict import Basis
+from maskc.verify.composition.budget import Budget
 from maskc.verify.composition.findings import Finding
 from maskc.verify.composition.propagation import propagation_findings
-from maskc.verify.composition.subspaces import TooLarge
 from maskc.verify.composition.tight import tight_findings
+from maskc.verify.composition.views import check_in_views
 
 if TYPE_CHECKING:
     from maskc.core.verdict import Proof
@@ -37,6 +39,7 @@ class Judgement:
 
     rule: CompositionRule  # the one that decided, which another may have handed the graph to
     findings: Sequence[Finding]
+    steps: int = 0  # that it took, if the rule counts them; see `Budget`
 
 
 class CompositionRule(ABC):
@@ -153,11 +156,23 @@ class Propagation(CompositionRule):
         return bool(gadget.task.lanes) and (gadget.has(Property.SNI, order) or gadget.has(Property.NI, order))
 
     def findings(self, graph: GadgetGraph) -> Iterable[Finding]:
-        return propagation_findings(graph.flat, self.share_wise_uses(graph.flat))
+        return self.judge_accepted(graph, ()).findings
+
+    def judge_accepted(self, graph: GadgetGraph, pairs: Sequence[UsePair]) -> Judgement:
+        def check(view: GadgetGraph, copies: Sequence[UsePair], budget: Budget) -> list[Finding]:
+            return propagation_findings(view, copies, budget, self.share_wise_uses(view))
+
+        findings, steps = check_in_views(graph, pairs, check, is_bounded=False)
+        assert findings is not None
+        return Judgement(self, findings, steps)
+
+    def accepts_as_it_is(self, graph: GadgetGraph, pairs: Sequence[UsePair]) -> bool:
+        """With nothing inlined, which is quick."""
+        return not propagation_findings(graph, pairs, Budget(math.inf), self.share_wise_uses(graph))
 
 
 class Tight(CompositionRule):
-    """For free-SNI gadgets and share-wise linear maps, over Boolean shares. It alone can accept a pair."""
+    """For free-SNI gadgets and share-wise linear maps, over Boolean shares."""
 
     name = "tight"
     wording = (
@@ -174,16 +189,17 @@ class Tight(CompositionRule):
         # With all the probes in one gadget, none is left for its output, and plain SNI is enough.
         return gadget.has(Property.SNI, order) and gadget.has(Property.FREE_SNI, order - 1)
 
-    def findings(self, graph: GadgetGraph, pairs: Sequence[UsePair] = ()) -> Iterable[Finding]:
-        if not pairs:
-            return tight_findings(graph.flat)
-        return tight_findings(*inlined_with_pairs(graph, lambda scope: False, pairs))
+    def findings(self, graph: GadgetGraph) -> Iterable[Finding]:
+        return self.judge_accepted(graph, ()).findings
 
     def judge_accepted(self, graph: GadgetGraph, pairs: Sequence[UsePair]) -> Judgement:
-        try:
-            return Judgement(self, list(self.findings(graph, pairs)))
-        except TooLarge:  # its gadgets are SNI, so the coarser rule applies
-            return Propagation().judge_accepted(graph, pairs)
+        """Its gadgets are SNI, so propagation applies too, where this is past its budget or has a doubt."""
+        findings, steps = check_in_views(graph, pairs, tight_findings, is_bounded=True)
+        is_doubtful = findings and all(finding.is_doubtful for finding in findings)
+        if findings is None or (is_doubtful and Propagation().accepts_as_it_is(graph, pairs)):
+            coarser = Propagation().judge_accepted(graph, pairs)
+            return replace(coarser, steps=steps + coarser.steps)
+        return Judgement(self, findings, steps)
 
 
 class Pini(CompositionRule):

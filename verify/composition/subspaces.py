@@ -1,119 +1,105 @@
-"""Linear algebra over GF(2) for the tight rule. A sparse vector is the set of its variables."""
+"""Chooses a basis among the bits of some linear forms, and gives the coordinates of the rest."""
 
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
-from networkx.utils import UnionFind
+from maskc.core.algebra.gf2 import Span, set_bits
+from maskc.verify.composition.budget import Budget
+from maskc.verify.composition.linear_forms import Terms
 
-Sparse = frozenset[int]
-ZERO: Sparse = frozenset()
+# A bit set takes memory for all variables below its highest, so many variables need sparse vectors.
+_MOST_DENSE_VARIABLES = 12_000
 
-
-class TooLarge(Exception):
-    """The work is past the budget."""
-
-
-class Budget:
-    def __init__(self, steps: int) -> None:
-        self._steps = steps
-
-    def spend(self, steps: int) -> None:
-        self._steps -= steps
-        if self._steps < 0:
-            raise TooLarge
+Coordinates = tuple[int, ...]  # the members of a basis that sum to a vector
 
 
-class SparseBasis:
-    """A basis chosen among the vectors given to it, with the coordinates of the rest."""
+class Basis(ABC):
+    """A vector that is no sum of earlier ones becomes a member. Members are numbered from 0."""
 
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
-        self._rows: dict[int, tuple[Sparse, Sparse]] = {}  # by pivot: a row, and the members that sum to it
-        self._coordinates: dict[Sparse, Sparse] = {}
+    def __init__(self, widths: Sequence[int], budget: Budget) -> None:
+        self.widths, self._budget = widths, budget
+        self._offsets = list(accumulate(widths, initial=0))
 
-    def _reduce(self, vector: Sparse) -> tuple[Sparse, Sparse]:
-        members = ZERO
-        while vector and (row := self._rows.get(max(vector))):
-            self._budget.spend(len(vector) + len(members))
-            vector, members = vector ^ row[0], members ^ row[1]
-        return vector, members
-
-    def add(self, vector: Sparse) -> Sparse:
-        """The numbers of the members that sum to `vector`; it becomes a member if it is new."""
-        if vector not in self._coordinates:
-            rest, members = self._reduce(vector)
-            if rest:
-                own = frozenset([len(self._rows)])
-                self._rows[max(rest)] = rest, members ^ own
-                members = own
-            self._coordinates[vector] = members
-        return self._coordinates[vector]
-
-    def extend_if_independent(self, vectors: Iterable[Sparse]) -> bool:
-        """Adds all the vectors, or none if any is a sum of members and of the others."""
-        pivots: list[int] = []
-        for vector in vectors:
-            rest, _ = self._reduce(vector)
-            if not rest:
-                for pivot in pivots:
-                    del self._rows[pivot]
-                return False
-            pivots.append(max(rest))
-            self._rows[pivots[-1]] = rest, ZERO
-        return True
-
-    def direct_summands(self) -> dict[Sparse, tuple[int, int]]:
-        """Splits the span as finely as leaves each given vector in one part.
-
-        Gives each non-zero vector's part, and the vector as a bit set in that part's own coordinates.
-        """
-        parts: UnionFind[int] = UnionFind()
-        for members in self._coordinates.values():
-            parts.union(*members)
-        numbering: dict[int, dict[int, int]] = {}
-        located = {}
-        for vector, members in self._coordinates.items():
-            if members:
-                part = parts[next(iter(members))]
-                local = numbering.setdefault(part, {})
-                located[vector] = part, sum(1 << local.setdefault(member, len(local)) for member in members)
-        return located
-
-
-class Span:
-    """A subspace of small vectors, each a bit set."""
-
-    def __init__(self, vectors: Iterable[int] = ()) -> None:
-        self._rows: dict[int, int] = {}
-        for vector in vectors:
-            self.add(vector)
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def copy(self) -> "Span":
-        other = Span()
-        other._rows = dict(self._rows)
-        return other
-
-    def add(self, vector: int) -> bool:
-        """False if it was in the span already."""
-        while row := self._rows.get(vector.bit_length()):
-            vector ^= row
-        if vector:
-            self._rows[vector.bit_length()] = vector
-        return bool(vector)
+    @staticmethod
+    def over(forms: Iterable[Terms], budget: Budget) -> "Basis":
+        """An empty one, for the variables that `forms` read. Their sources must be 0, 1, 2 and so on."""
+        widths: dict[int, int] = {}
+        for terms in forms:
+            for source, rows in terms:
+                widths[source] = max(widths.get(source, 0), max(rows).bit_length())
+        kind = _Dense if sum(widths.values()) <= _MOST_DENSE_VARIABLES else _Sparse
+        return kind([widths[source] for source in range(len(widths))], budget)
 
     @property
-    def basis(self) -> tuple[int, ...]:
-        return tuple(self._rows.values())
+    @abstractmethod
+    def rank(self) -> int: ...
 
-    def shares_a_pivot(self, basis: Iterable[int]) -> bool:
-        """If not, it has no non-zero vector in common with the span whose `basis` this is."""
-        return not self._rows.keys().isdisjoint(map(int.bit_length, basis))
+    @abstractmethod
+    def add(self, terms: Terms) -> list[Coordinates]:
+        """Adds each bit of a form in turn."""
 
-    def meets(self, basis: Iterable[int], also: Iterable[int] = ()) -> bool:
-        """Whether this span, widened by `also`, has a non-zero vector in common with that of `basis`."""
-        wider = self.copy()
-        for vector in also:
-            wider.add(vector)
-        return not all(map(wider.add, basis))
+    @abstractmethod
+    def truncate(self, rank: int) -> None:
+        """Forgets the latest members."""
+
+
+class _Dense(Basis):
+    def __init__(self, widths: Sequence[int], budget: Budget) -> None:
+        super().__init__(widths, budget)
+        self._span = Span()
+
+    @property
+    def rank(self) -> int:
+        return self._span.rank
+
+    def add(self, terms: Terms) -> list[Coordinates]:
+        vectors = [0] * len(terms[0][1])
+        for source, rows in terms:
+            offset = self._offsets[source]
+            vectors = [vector | row << offset for vector, row in zip(vectors, rows, strict=True)]
+        found: list[Coordinates] = []
+        span, steps = self._span, len(vectors) * (len(terms) + 8)
+        for vector in vectors:
+            rest, members = span.reduce_tagged(vector)
+            steps += 2 * members.bit_count()
+            if rest:
+                found.append((span.rank,))
+                span.add_tagged(rest, members | 1 << span.rank)
+            else:
+                found.append(tuple(set_bits(members)))
+        self._budget.spend(steps * (1 + self._offsets[-1] // 4096))
+        return found
+
+    def truncate(self, rank: int) -> None:
+        self._span.truncate(rank)
+
+
+class _Sparse(Basis):
+    def __init__(self, widths: Sequence[int], budget: Budget) -> None:
+        super().__init__(widths, budget)
+        self._rows: dict[int, tuple[frozenset[int], frozenset[int]]] = {}  # by pivot, with its coordinates
+
+    @property
+    def rank(self) -> int:
+        return len(self._rows)
+
+    def add(self, terms: Terms) -> list[Coordinates]:
+        found: list[Coordinates] = []
+        for bit in range(len(terms[0][1])):
+            vector = {self._offsets[source] + j for source, rows in terms for j in set_bits(rows[bit])}
+            members: set[int] = set()
+            steps = 15 + 4 * (len(terms) + len(vector))
+            while vector and (row := self._rows.get(max(vector))):
+                steps += 4 + (len(vector) + len(row[0]) + len(row[1])) // 4
+                vector ^= row[0]
+                members ^= row[1]
+            self._budget.spend(steps)
+            found.append((self.rank,) if vector else tuple(sorted(members)))
+            if vector:
+                self._rows[max(vector)] = frozenset(vector), frozenset([*members, self.rank])
+        return found
+
+    def truncate(self, rank: int) -> None:
+        while len(self._rows) > rank:
+            self._rows.popitem()

@@ -2,204 +2,310 @@
 
 Inputs and the outputs of multiplications and refreshes count as independent uniform sharings. Every other
 bit is then a linear form in theirs. A probe in a multiplication shows one share of each operand, at two
-different indices, and only such probes can show more shares than there are probes. An attack needs a
-non-zero form `w` at every index, and so a tree of such probes in which each index has `w` in its span.
-`_attack` grows all such trees from their leaves; if none closes, there is no attack at any order.
+different indices, and only such probes can show more shares than there are probes. `attacks` says whether
+they can.
 """
 
+from __future__ import annotations
+
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+from maskc.core.algebra.gf2 import Span
 from maskc.core.algebra.operations import Kind, Operation
-from maskc.core.graph import GadgetGraph, Public, Use, UsePair
+from maskc.core.graph import GadgetGraph, Public, Use, UsePair, Value
+from maskc.core.support.errors import Location
 from maskc.core.task import Job
+from maskc.verify.composition.attacks import find_attacks
+from maskc.verify.composition.budget import Budget
 from maskc.verify.composition.findings import Finding, stale_result
-from maskc.verify.composition.subspaces import ZERO, Budget, Span, Sparse, SparseBasis
+from maskc.verify.composition.hiding import split
+from maskc.verify.composition.linear_forms import (
+    Form,
+    Linear,
+    Terms,
+    added,
+    by_source,
+    canonical,
+    components,
+    identity,
+    mapped,
+    rows_of,
+    substituted,
+    with_slack,
+)
+from maskc.verify.composition.subspaces import Basis
+from maskc.verify.composition.summaries import Frame, Walk
 
-# In elements of vectors touched. The budget grows with the program, and so no faster does the time.
-_LEAST_BUDGET = 5_000_000
-_BUDGET_A_GADGET = 4_000
-_SPAN_STEP = 20
+# What the summary of many turns may have beyond those of one, before it is widened.
+_SPARE_PAIRS, _SPARE_SLACK = 64, 16
 
-Space = tuple[int, ...]  # the basis of a `Span`
+
+class _Pair(NamedTuple):
+    """Two spans of which one probe may see a share each, at different indices."""
+
+    left: tuple[Linear, ...]
+    right: tuple[Linear, ...]
+    reader: Use | None  # the multiplication that brings them together, if it is one
+    at: Location | None
+    origin: int = 0  # its number in the summary of one turn
 
 
 @dataclass(frozen=True)
-class Pair:
-    """Two sharings of which one probe may see a share each, at different indices."""
-
-    left: Use
-    right: Use
-    reader: Use | None = None  # the multiplication that brings them together, if it is one
-
-
-@dataclass(frozen=True)
-class _Forms:
-    """Each bit of a value is its form in `bits`, plus something in the span of `slack`.
-
-    Slack stands for products with public values that are known at run time only.
-    """
-
-    bits: tuple[Sparse, ...]
-    slack: frozenset[Sparse] = frozenset()
-
-    @property
-    def generators(self) -> list[Sparse]:
-        return [*filter(None, self.bits), *sorted(self.slack, key=sorted)]
+class _Summary:
+    arguments: int
+    sources: int
+    pairs: Sequence[_Pair]
+    results: Sequence[Form | None]
+    observed: Sequence[Linear]  # they span all inputs and all sides, those of pairs that are gone included
 
 
-def tight_findings(graph: GadgetGraph, extra_pairs: Sequence[UsePair] = ()) -> list[Finding]:
-    """Raises `TooLarge` rather than take quadratic time on a huge, dense program."""
-    budget = Budget(_LEAST_BUDGET + _BUDGET_A_GADGET * len(graph.uses))
-    pairs = [
-        Pair(use.shared_operands[0], use.shared_operands[1], use) for use in graph.uses if use.job is Job.MUL
-    ]
-    pairs += [Pair(*sides) for sides in extra_pairs]
-    forms = _linear_forms(graph, {side for pair in extra_pairs for side in pair}, budget)
-    basis = SparseBasis(budget)
-    sides = [(forms[pair.left].generators, forms[pair.right].generators) for pair in pairs]
-    for left, right in sides:
-        for vector in (*left, *right):
-            basis.add(vector)
-    attacks = dict.fromkeys(_attacks(sides, basis, budget))
-    findings = [_explain([pairs[number] for number in attack]) for attack in attacks]
-    return [*findings, *_dependent_results(graph, forms, basis)]
+def tight_findings(graph: GadgetGraph, pairs: Sequence[UsePair], budget: Budget) -> list[Finding]:
+    """Of the graph as it is, with a summary for each scope. Raises `TooLarge`."""
+    kernel = _Kernel(graph, budget)
+    frame = Walk(graph, pairs, lambda arguments, readers: _Frame(kernel, arguments, readers)).run()
+    assert isinstance(frame, _Frame)
+    kernel.check(frame.pairs)
+    # What a summary says is observed may be more than is.
+    stale = (replace(stale_result(graph, index), is_doubtful=True) for index in sorted(kernel.stale))
+    return [*kernel.findings, *stale]
 
 
-def _linear_forms(graph: GadgetGraph, watched: set[Use], budget: Budget) -> dict[Use, _Forms]:
-    forms: dict[Use, _Forms] = {}
-    fresh: set[Use] = set()
-    variables = 0
-    inputs_are_watched = any(isinstance(result, Use) for result in graph.results)
+class _Kernel:
+    """What all frames have in common."""
 
-    def hides_the_rest(use: Use) -> bool:
-        """A sum with a fresh value that nothing else reads is as good as fresh. This keeps forms short."""
-        private = use in fresh and graph.readers[use] == 1 and use not in watched
-        return private and (use.gadget is not None or not inputs_are_watched)
+    def __init__(self, graph: GadgetGraph, budget: Budget) -> None:
+        self.budget = budget
+        self.has_secret_results = bool(graph.secret_results)
+        self.findings: dict[Finding, None] = {}
+        self.stale: set[int] = set()
+        self.is_exact = True  # so far, nothing has been lost that the inlined graph would show
 
-    unread = graph.readers.copy()
+    def check(self, pairs: Sequence[_Pair]) -> None:
+        for attack in find_attacks([(pair.left, pair.right) for pair in pairs], self.budget):
+            self.budget.spend(100 + 20 * len(attack))
+            finding = _explain([pairs[number] for number in attack])
+            self.findings.setdefault(replace(finding, is_doubtful=not self.is_exact))
 
-    def forget_operands(use: Use) -> None:
-        """Or a long sum would keep all its partial sums, and memory would grow with its square."""
-        for operand in use.shared_operands:
-            unread[operand] -= 1
-            if not unread[operand] and operand not in fresh and operand not in watched:
-                del forms[operand]
 
-    for use in graph.uses:
-        if use.gadget and use.job is Job.AFFINE:
+class _Frame(Frame[Form, _Summary]):
+    def __init__(self, kernel: _Kernel, arguments: Sequence[Value], readers: Mapping[Use, int]) -> None:
+        self._kernel, self._budget, self._readers = kernel, kernel.budget, readers
+        self.arguments = [
+            Form({source: identity(value.type.bits)}) if isinstance(value, Use) else None
+            for source, value in enumerate(arguments)
+        ]
+        self._sources = len(arguments)
+        self.pairs: list[_Pair] = []
+        self._observed: list[Linear] = []
+        self._fresh: set[Use] = set()
+
+    def _source(self, use: Use) -> Form:
+        self._sources += 1
+        return Form({self._sources - 1: identity(use.type.bits)})
+
+    def input(self, use: Use) -> Form:
+        form = self._source(use)
+        if self._kernel.has_secret_results:
+            self._observed.append(form.bits)
+        else:
+            self._fresh.add(use)
+        return form
+
+    def step(self, use: Use, operands: Sequence[Form | None], unread: Mapping[Use, int]) -> Form:
+        shared = [form for form in operands if form]
+        self._budget.spend(40)
+        if use.job is Job.MUL:
+            self._add_pair(_Pair(shared[0].generators, shared[1].generators, use, use.at))
+        elif use.gadget and use.job is Job.AFFINE:
             operation = use.gadget.task.operation
-            if operation.kind is not Kind.XOR or not any(map(hides_the_rest, use.shared_operands)):
-                forms[use] = _affine(operation, use.operands, forms)
-                budget.spend(sum(map(len, forms[use].bits)) + len(forms[use].slack))
-                forget_operands(use)
-                continue
-        forms[use] = _Forms(tuple(frozenset([variables + bit]) for bit in range(use.type.bits)))
-        variables += use.type.bits
-        fresh.add(use)
-    return forms
+            # A sum with a fresh value that nothing else reads is as good as fresh. This keeps forms short.
+            if operation.kind is not Kind.XOR or not any(map(self._is_private, use.shared_operands)):
+                return self._affine(operation, use, shared)
+        self._fresh.add(use)
+        return self._source(use)
+
+    def _is_private(self, use: Use) -> bool:
+        return use in self._fresh and self._readers[use] == 1
+
+    def _affine(self, operation: Operation, use: Use, shared: Sequence[Form]) -> Form:
+        if not shared:
+            return Form({})
+        if len(shared) == 2:
+            assert operation.kind is Kind.XOR
+            a, b = shared
+            sizes = len(a.bits), len(b.bits)
+            self._budget.spend(5 * min(sizes) + (max(sizes) + len(a.slack) + len(b.slack)) // 4)
+            return Form(added(a.bits, b.bits), {**a.slack, **b.slack})
+        (form,) = shared
+        if operation.kind is Kind.XOR:
+            return form
+        constant = next((operand.constant for operand in use.operands if isinstance(operand, Public)), 0)
+        if constant is None:
+            return self.any_of([form])
+        self._budget.spend(10 * len(form.bits))
+        rows = rows_of(operation, use.shared_operands[0].type.bits, constant)
+        return Form(mapped(rows, form.bits), form.slack)
+
+    def join(self, pair: UsePair, left: Form, right: Form) -> None:
+        self._add_pair(_Pair(left.generators, right.generators, None, pair[0].at))
+
+    def _add_pair(self, pair: _Pair) -> None:
+        self._budget.spend(len(pair.left) + len(pair.right))
+        if pair.left and pair.right:
+            self.pairs.append(pair)
+        if self._kernel.has_secret_results:
+            self._observed += [*pair.left, *pair.right]
+
+    def any_of(self, forms: Sequence[Form | None]) -> Form:
+        generators = [linear for form in forms if form for linear in form.generators]
+        self._budget.spend(10 + len(generators))
+        self._kernel.is_exact = False
+        return with_slack({}, generators)
+
+    def own_sources(self, summary: _Summary) -> int:
+        return summary.sources
+
+    def apply(self, summary: _Summary, operands: Sequence[Form | None]) -> list[Form | None]:
+        shift = self._sources - summary.arguments
+        self._sources += summary.sources
+        sizes = [len(form.bits) + len(form.slack) // 16 if form else 0 for form in operands]
+        images: dict[int, Form] = {}
+
+        def image(linear: Linear) -> Form:
+            if id(linear) not in images:
+                self._budget.spend(20 + 12 * sum(sizes[s] if s < len(sizes) else 1 for s in linear))
+                images[id(linear)] = substituted(linear, operands, shift)
+            return images[id(linear)]
+
+        def span(linears: Sequence[Linear]) -> tuple[Linear, ...]:
+            return tuple({id(each): each for linear in linears for each in image(linear).generators}.values())
+
+        for pair in summary.pairs:
+            if (left := span(pair.left)) and (right := span(pair.right)):
+                self._budget.spend(30 + 2 * (len(left) + len(right)))
+                self.pairs.append(pair._replace(left=left, right=right))
+        self._observed += span(summary.observed)
+        return [
+            form
+            and with_slack(
+                image(form.bits).bits, (*image(form.bits).slack.values(), *span(list(form.slack.values())))
+            )
+            for form in summary.results
+        ]
+
+    def summarize(self, results: Sequence[Form | None], turn: _Summary | None = None) -> _Summary:
+        arguments = len(self.arguments)
+        sides = [linear for pair in self.pairs for linear in (*pair.left, *pair.right)]
+        given = [linear for form in results if form for linear in form.generators]
+        parts = split(arguments, sides, given, self._observed, sum(map(bool, results)), self._budget)
+        self._kernel.is_exact &= parts.is_exact
+        equal: dict[Terms, Linear] = {}
+
+        def outer(linear: Linear) -> Linear:
+            part = parts.outer.get(id(linear), linear)
+            self._budget.spend(10 + 5 * len(part))
+            return equal.setdefault(tuple(sorted(part.items())), part)
+
+        def outside(side: Sequence[Linear]) -> tuple[Linear, ...]:
+            return tuple({id(part): part for part in map(outer, side) if part}.values())
+
+        def inside(side: Sequence[Linear]) -> tuple[Linear, ...]:
+            return tuple(part for linear in side if (part := parts.inner.get(id(linear))))
+
+        self._kernel.check(
+            [pair._replace(left=inside(pair.left), right=inside(pair.right)) for pair in self.pairs]
+        )
+        distinct: dict[Hashable, _Pair] = {}
+        for pair in self.pairs:
+            if (left := outside(pair.left)) and (right := outside(pair.right)):
+                key = pair.reader, frozenset(map(id, left)), frozenset(map(id, right))
+                origin = pair.origin if turn else len(distinct)
+                distinct.setdefault(key, pair._replace(left=left, right=right, origin=origin))
+        pairs = list(distinct.values())
+        if turn and len(pairs) > 2 * len(turn.pairs) + _SPARE_PAIRS:
+            pairs, self._kernel.is_exact = list(_widened(pairs)), False
+
+        def result(form: Form) -> Form:
+            slack = outside(list(form.slack.values()))
+            return with_slack(outer(form.bits), by_source(slack) if len(slack) > _SPARE_SLACK else slack)
+
+        observed = by_source(outside(list({id(linear): linear for linear in self._observed}.values())))
+        return _Summary(
+            arguments, parts.sources, pairs, [form and result(form) for form in results], observed
+        )
+
+    def check_results(self, results: Mapping[int, Form], others: Sequence[Form | None]) -> None:
+        """The next function takes each as a uniform sharing, independent of all that its caller has."""
+        if results:
+            known = [*self._observed, *(linear for form in others if form for linear in form.generators)]
+            known += [linear for form in results.values() for linear in form.slack.values()]
+            bits = {index: form.bits for index, form in results.items()}
+            self._kernel.stale.update(_dependent(known, bits, self._budget))
 
 
-def _affine(operation: Operation, operands: Sequence[Use | Public], forms: dict[Use, _Forms]) -> _Forms:
-    shared = [forms[operand] for operand in operands if isinstance(operand, Use)]
-    if not shared:
-        return _Forms((ZERO,) * operation.type.bits)
-    if len(shared) == 2:
-        assert operation.kind is Kind.XOR
-        a, b = shared
-        return _Forms(tuple(x ^ y for x, y in zip(a.bits, b.bits, strict=True)), a.slack | b.slack)
-    (source,) = shared
-    if operation.kind is Kind.XOR:
-        return source
-    constant = next((operand.constant for operand in operands if isinstance(operand, Public)), 0)
-    if constant is None:
-        return _Forms((ZERO,) * operation.type.bits, frozenset(source.generators))
-    rows = _matrix(operation, len(source.bits), constant)
-    return _Forms(tuple(_sum(source.bits[column] for column in row) for row in rows), source.slack)
+def _widened(pairs: Sequence[_Pair]) -> Iterator[_Pair]:
+    """One pair in place of those that all turns make of it, with sides that hold all of theirs."""
+    alike: dict[int, list[_Pair]] = defaultdict(list)
+    for pair in pairs:
+        alike[pair.origin].append(pair)
+    for group in alike.values():
+        left = by_source(linear for pair in group for linear in pair.left)
+        right = by_source(linear for pair in group for linear in pair.right)
+        yield group[0]._replace(left=left, right=right) if len(group) > 1 else group[0]
 
 
-@lru_cache(maxsize=4096)
-def _matrix(operation: Operation, width: int, constant: int) -> list[list[int]]:
-    """For each bit of the result, the bits of the operand that it sums. Binary operations here commute."""
-    offset = operation.evaluate(0, constant)
-    images = [operation.evaluate(1 << column, constant) ^ offset for column in range(width)]
-    return [[c for c, image in enumerate(images) if image >> row & 1] for row in range(operation.type.bits)]
+def _dependent(known: Sequence[Linear], results: Mapping[int, Linear], budget: Budget) -> Iterator[int]:
+    """The results with a bit that is a sum of known ones, of earlier fresh results and of its own others."""
+    spanned: set[int] = set()  # sources that are known in full; they can be left out of all forms
+    ranks: dict[tuple[int, ...], int] = {}
+
+    def rest(linear: Linear) -> Linear:
+        budget.spend(10 + len(linear))
+        return {source: rows for source, rows in linear.items() if source not in spanned}
+
+    distinct = list({id(linear): linear for linear in known}.values())
+    widths: dict[int, int] = defaultdict(int)
+    for linear in (*distinct, *results.values()):
+        budget.spend(8 * len(linear))
+        for source, rows in linear.items():
+            widths[source] = max(widths[source], max(rows).bit_length())
+    for linear in sorted(distinct, key=len):
+        if len(left := rest(linear)) == 1:
+            ((source, rows),) = left.items()
+            if (rank := ranks.get(rows)) is None:
+                rank = ranks[rows] = Span(rows).rank
+            if rank == widths[source]:
+                spanned.add(source)
+
+    rests = {index: rest(linear) for index, linear in results.items()}
+    yield from (index for index, linear in rests.items() if not linear)
+    indices = {id(linear): index for index, linear in rests.items()}
+    for group in components([*map(rest, distinct), *rests.values()]):
+        if inside := [indices[id(linear)] for linear in group if id(linear) in indices]:
+            found = budget.solve(_dependent_in_block, (canonical(group, {}), len(inside)))
+            yield from (inside[position] for position in found)
 
 
-def _sum(vectors: Iterable[Sparse]) -> Sparse:
-    total = ZERO
-    for vector in vectors:
-        total = total ^ vector if total else vector
-    return total
+def _dependent_in_block(problem: tuple[tuple[Terms, ...], int], budget: Budget) -> list[int]:
+    """Of the last few forms."""
+    forms, count = problem
+    basis = Basis.over(forms, budget)
+    for terms in forms[:-count]:
+        basis.add(terms)
+    found = []
+    for position, terms in enumerate(forms[-count:]):
+        before = basis.rank
+        if len(basis.add(terms)) > basis.rank - before:
+            basis.truncate(before)  # its refresh will take its place
+            found.append(position)
+    return found
 
 
-def _attacks(
-    sides: list[tuple[list[Sparse], list[Sparse]]], basis: SparseBasis, budget: Budget
-) -> Iterator[tuple[int, ...]]:
-    """The numbers of the pairs in each attack. An attack projects to one in a single direct summand."""
-    located = basis.direct_summands()
-    by_part: dict[int, dict[tuple[Space, Space], list[int]]] = defaultdict(lambda: defaultdict(list))
-    for number, pair in enumerate(sides):
-        pieces: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-        for side, vectors in enumerate(pair):
-            for vector in vectors:
-                part, local = located[vector]
-                pieces[part][side].append(local)
-        for part, (left, right) in pieces.items():
-            if left and right:
-                by_part[part][Span(left).basis, Span(right).basis].append(number)
-
-    @cache  # the lanes of a bitsliced cipher, and its rounds, give the same problem again and again
-    def solve(edges: tuple[tuple[Space, Space], ...]) -> list[tuple[int, ...]]:
-        found: dict[tuple[int, ...], None] = {}
-        for target in dict.fromkeys(space for edge in edges for space in edge):
-            if attack := _attack(target, dict(enumerate(edges)), budget):
-                for number in reversed(attack):
-                    others = {other: edges[other] for other in attack if other != number}
-                    attack = _attack(target, others, budget) or attack
-                found[tuple(sorted(attack))] = None
-        return list(found)
-
-    for alike in by_part.values():
-        numbers = list(alike.values())
-        for attack in solve(tuple(alike)):
-            first = [numbers[edge][0] for edge in attack]
-            for position, edge in enumerate(attack):  # a pair that is like another serves in its place
-                for number in numbers[edge]:
-                    yield tuple(sorted({*first[:position], number, *first[position + 1 :]}))
-
-
-def _attack(target: Space, edges: dict[int, tuple[Space, Space]], budget: Budget) -> list[int]:
-    """The pairs with which some non-zero form of `target` may reach every index; none if none can.
-
-    `spare` is what can be had at one index, once every other index that those probes touch has its `w`.
-    """
-    spare, both = Span(), Span(target)  # a side helps only if some form of it lies in their sum, `both`
-    used: dict[int, None] = {}
-    waiting = [(number, edge[side], edge[1 - side]) for number, edge in edges.items() for side in (0, 1)]
-    while True:
-        stuck = []
-        for number, near, far in waiting:
-            may_help = both.shares_a_pivot(near)
-            budget.spend(_SPAN_STEP * (len(target) + len(near)) + len(spare) if may_help else len(near))
-            if not (may_help and spare.meets(target, near)):
-                stuck.append((number, near, far))
-                continue
-            used[number] = None
-            for vector in far:
-                spare.add(vector)
-                both.add(vector)
-            if spare.meets(target):
-                return list(used)
-        if len(stuck) == len(waiting):
-            return []
-        waiting = stuck
-
-
-def _explain(pairs: list[Pair]) -> Finding:
-    readers = [pair.reader for pair in pairs if pair.reader]
+def _explain(pairs: list[_Pair]) -> Finding:
+    readers = list(dict.fromkeys(pair.reader for pair in pairs if pair.reader))
     operands = tuple((reader, index) for reader in readers for index in (0, 1))
     lines = sorted({reader.at.line for reader in readers if reader.at})
     if len(pairs) == 1 and readers:
@@ -210,20 +316,4 @@ def _explain(pairs: list[Pair]) -> Finding:
         where = f" (line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))})" if lines else ""
         related = f"the operands of {len(pairs)} products{where} are linearly related"
         message = f"{related}, so probes on them can combine"
-    return Finding(message, readers[-1].at if readers else pairs[0].left.at, operands)
-
-
-def _dependent_results(graph: GadgetGraph, forms: dict[Use, _Forms], basis: SparseBasis) -> Iterator[Finding]:
-    """The next function takes each result as a uniform sharing, independent of all that its caller has."""
-    results = {index: result for index, result in enumerate(graph.results) if isinstance(result, Use)}
-    if not results:
-        return
-    for argument in graph.arguments:
-        for vector in forms[argument].bits if isinstance(argument, Use) else ():
-            basis.add(vector)
-    for result in results.values():
-        for vector in forms[result].slack:
-            basis.add(vector)
-    for index, result in results.items():
-        if not basis.extend_if_independent(forms[result].bits):
-            yield stale_result(graph, index)
+    return Finding(message, readers[-1].at if readers else pairs[0].at, operands)

@@ -16,6 +16,7 @@ from maskc.verify.composition.flattening import flatten
 from maskc.verify.gadgets import check
 
 _MOST_WIRES = 400
+_MOST_USES = 200_000  # of the graph, which is inlined
 _MOST_SECONDS = 3  # running out leaves `unproven`
 
 
@@ -27,9 +28,9 @@ class GraphAttack:
 
 def find_attack(graph: GadgetGraph, finding: Finding, effort: Run) -> GraphAttack | None:
     # A public result might tell all that the probes do, and then they would be no attack.
-    if not finding.operands or not all(isinstance(result, Use) for result in graph.results):
+    if not finding.operands or len(graph.secret_results) < len(graph.results) or graph.size > _MOST_USES:
         return None
-    if not (cone := _small_cone(finding)):
+    if not (cone := _small_cone(_readers_in(graph.flat, finding))):
         return None
     netlist, owners = flatten([use for use in graph.flat.uses if use in cone], graph.sharing)
     if any(port.encoding and port.encoding.lanes > 1 for port in netlist.inputs):
@@ -47,9 +48,18 @@ def find_attack(graph: GadgetGraph, finding: Finding, effort: Run) -> GraphAttac
     return GraphAttack(outcome.reason, probes)
 
 
-def _small_cone(finding: Finding) -> set[Use]:
+def _readers_in(flat: GadgetGraph, finding: Finding) -> set[Use]:
+    """A gadget in a body stands for many uses, of which the first has the smallest cone."""
+    readers = {use for use, _ in finding.operands}
+    if readers.issubset(flat.uses):
+        return readers
+    first = {use.op: use for use in reversed(flat.uses)}
+    return {first[use.op] for use in readers}
+
+
+def _small_cone(readers: set[Use]) -> set[Use]:
     """Empty if it is too large, or reads a public value that is known at run time only."""
-    pending = list({use for use, _ in finding.operands})
+    pending = list(readers)
     cone, wires = set(pending), 0
     while pending:
         use = pending.pop()

@@ -7,12 +7,12 @@ The ops on a failing path always keep boxes of their own.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import PurePosixPath
 
-from maskc.core.graph import GadgetGraph, Use
+from maskc.core.graph import GadgetGraph, Scope, Slice, Use, Value, listed
 from maskc.core.support.errors import Location
 from maskc.core.task import Job
 from maskc.verify.composition.findings import Finding, failing_paths
@@ -20,6 +20,7 @@ from maskc.verify.report.places import Places
 
 MOST_PLAIN_BOXES = 16  # besides the result and those on failing paths
 _MOST_INPUT_BOXES = 3
+_MOST_INLINED = 12_000  # uses. In a larger graph, each call of a function has the arrows of all its calls
 _MOST_PATHS = 4
 _MOST_STEPS = 4  # of a path; from a longer one the middle is left out
 _LONGEST_TITLE, _LONGEST_DETAIL, _LONGEST_FILE = 40, 42, 21
@@ -55,51 +56,120 @@ class Drawing:
     box_height: int = _BOX_HEIGHT
 
 
+class _Outline:
+    """The inputs and gadgets of a graph, each body once, with what each reads across the edges of scopes."""
+
+    def __init__(self, graph: GadgetGraph) -> None:
+        self.counts = Counter[Use]()  # how often each runs; an array is one input, with its length
+        self.order: list[Hashable] = []  # those, and the values that only pass others on
+        self.reads: dict[Hashable, list[Hashable]] = defaultdict(list)
+        self._unvisited = dict(graph.bodies())
+        for argument in graph.arguments:
+            if isinstance(argument, Use):
+                self.counts[argument] = 1
+            elif isinstance(argument, Slice) and (array := argument.array).is_secret:
+                whole = Use(array.type, array.name, None)
+                self.counts[whole], self.reads[array] = array.length, [whole]
+                self.order += [whole, array]
+        self._visit(graph)
+        self.ends = [_node(graph.results[index]) for index in graph.secret_results]
+        self.ends += [use for use in self.counts if use.job is Job.DECODE]
+
+    def _visit(self, body: GadgetGraph) -> None:
+        runs = self._unvisited.pop(body)
+        for step in body.steps:
+            if isinstance(step, Scope):
+                self._enter(step)
+                continue
+            self.order.append(step)
+            self.reads[step] += [step.element.array] if step.element else step.shared_operands
+            if step.gadget:
+                self.counts[step] = runs
+
+    def _enter(self, scope: Scope) -> None:
+        body = scope.body
+        for argument, operand in zip(body.arguments, scope.operands, strict=True):
+            self.reads[argument] += map(_node, listed([operand]))
+        for argument, result in zip(body.arguments[: scope.carries], body.results, strict=False):
+            self.reads[argument].append(result)
+        if body in self._unvisited:
+            self._visit(body)
+        for outside, inside in zip(scope.results, body.results, strict=True):
+            for node in map(_node, listed([outside])):
+                self.order.append(node)
+                self.reads[node].append(inside)
+
+    def edges(self, rows: Mapping[Use, int], last: int) -> set[tuple[int, int]]:
+        """From box to box, or to the result in row `last`, through affine maps alone."""
+        readers: dict[Hashable, list[Hashable]] = defaultdict(list)
+        for node, operands in self.reads.items():
+            for operand in operands:
+                readers[operand].append(node)
+        boxes, ends, edges = dict[Hashable, int](rows.items()), set(self.ends), set()
+        for row in range(last):
+            pending = [node for node in boxes if boxes[node] == row]
+            seen = set(pending)
+            while pending:
+                edges |= {(row, last)} if (node := pending.pop()) in ends else set()
+                for reader in readers[node]:
+                    if reader in boxes:
+                        edges.add((row, boxes[reader]))
+                    elif reader not in seen:
+                        seen.add(reader)
+                        pending.append(reader)
+        return edges
+
+
+def _node(value: Value | Slice) -> Hashable:
+    return value.array if isinstance(value, Slice) else value
+
+
+def _identity(use: Use) -> Hashable:
+    """What is the same for all copies of a gadget or of an input, however much of the graph is inlined."""
+    return use.op or use.name
+
+
 def draw(graph: GadgetGraph, failures: Sequence[Finding], places: Places) -> Drawing:
-    graph = graph.flat
+    outline = _Outline(graph.flat if graph.size <= _MOST_INLINED else graph)
     # One finding stands for all at the same ops, which come from the turns of a loop.
     distinct: dict[Hashable, Finding] = {}
     for finding in failures:
         distinct.setdefault(frozenset(use.op for use, _ in finding.operands), finding)
-    shown = list(distinct.values())[:_MOST_PATHS]
-    paths = [path for finding in shown for path in failing_paths(finding)]
+    shown, drawn = list(distinct.values())[:_MOST_PATHS], set(map(_identity, outline.counts))
+    paths = [
+        [step for step in map(_identity, path) if step in drawn]
+        for finding in shown
+        for path in failing_paths(finding)
+    ]
     paths = [path[:1] + path[1:][1 - _MOST_STEPS :] for path in paths[:_MOST_PATHS]]
-    marked: set[Hashable] = {use.op or use for path in paths for use in path}
-    groups = _fold(graph, marked)
+    marked = {step for path in paths for step in path}
+    groups = _fold(outline, marked)
     rows = {use: row for row, group in enumerate(groups) for use in group}
-    last = len(groups)
-
-    sources: dict[Use, frozenset[int]] = {}  # the boxes that reach each sharing through affine maps alone
-    edges: set[tuple[int, int]] = set()
-    for use in graph.uses:
-        reached = frozenset().union(*(sources[operand] for operand in use.shared_operands))
-        sources[use] = frozenset([rows[use]]) if use in rows else reached
-        if use in rows:
-            edges.update((source, rows[use]) for source in reached)
-    ends = [result for result in graph.results if isinstance(result, Use)]
-    ends += [use for use in graph.uses if use.job is Job.DECODE]
-    edges.update((source, last) for use in ends for source in sources[use])
-    failing = {(rows[a], rows[b]) for path in paths for a, b in pairwise(path)}
+    last, marked_rows = len(groups), {_identity(use): row for use, row in rows.items()}
+    edges = outline.edges(rows, last)
+    failing = {(marked_rows[a], marked_rows[b]) for path in paths for a, b in pairwise(path)}
 
     boxes = [
-        _box(row, group, (group[0].op or group[0]) in marked, places) for row, group in enumerate(groups)
+        _box(row, {use: outline.counts[use] for use in group}, _identity(group[0]) in marked, places)
+        for row, group in enumerate(groups)
     ]
-    is_secret = any(isinstance(result, Use) for result in graph.results)
-    boxes.append(Box(_top(last), "port", "result", "secret, in shares" if is_secret else "public", False))
+    result = "secret, in shares" if graph.secret_results else "public"
+    boxes.append(Box(_top(last), "port", "result", result, False))
     ordered = [*sorted(edges - failing), *sorted(failing)]  # the last are drawn on top
     arrows = tuple(Arrow(*edge, _route(*edge), edge in failing) for edge in ordered)
     return Drawing(tuple(boxes), arrows, _top(last) + _BOX_HEIGHT + 2)
 
 
-def _fold(graph: GadgetGraph, marked: set[Hashable]) -> list[list[Use]]:
+def _fold(outline: _Outline, marked: set[Hashable]) -> list[list[Use]]:
     """The uses in each box, in the order that the boxes first run."""
-    depths: dict[Use, int] = {}
+    depths: dict[Hashable, int] = {}
     op_depths: dict[Hashable, int] = {}  # that of the first use, by line and gadget
-    for use in graph.uses:
-        deepest = max((depths[operand] for operand in use.shared_operands), default=0)
-        depths[use] = deepest + (use.job not in (None, Job.AFFINE))
-        op_depths.setdefault(_line(use), depths[use])
-    shown = [use for use in graph.uses if use.job is not Job.AFFINE or use.op in marked]
+    for node in outline.order:
+        depths[node] = max((depths.get(operand, 0) for operand in outline.reads[node]), default=0)
+        if isinstance(node, Use) and node.gadget:
+            depths[node] += node.job is not Job.AFFINE
+            op_depths.setdefault(_line(node), depths[node])
+    shown = [use for use in outline.counts if use.job is not Job.AFFINE or use.op in marked]
     plain = [use for use in shown if use.op and use.op not in marked]
     parameters = list(dict.fromkeys(_parameter(use) for use in shown if not use.op))
     layers = {depth: rank for rank, depth in enumerate(sorted({op_depths[_line(use)] for use in plain}))}
@@ -115,8 +185,8 @@ def _fold(graph: GadgetGraph, marked: set[Hashable]) -> list[list[Use]]:
 
     groups: dict[Hashable, list[Use]] = defaultdict(list)
     for use in shown:
-        if (use.op or use) in marked:
-            groups[use.op or use].append(use)
+        if _identity(use) in marked:
+            groups["failing", _identity(use)].append(use)
         elif use.op:
             groups[folding(use)].append(use)
         else:
@@ -132,12 +202,15 @@ def _parameter(use: Use) -> str:
     return use.name.partition("[")[0]
 
 
-def _box(row: int, uses: list[Use], failing: bool, places: Places) -> Box:
+def _box(row: int, runs: Mapping[Use, int], failing: bool, places: Places) -> Box:
+    uses, total = list(runs), sum(runs.values())
     if uses[0].job is None:
         names = uses[0].name if len(uses) == 1 else ", ".join(dict.fromkeys(map(_parameter, uses)))
-        detail = "secret input" + (f", {len(uses):,} sharings" if len(uses) > 1 else "")
+        detail = "secret input" + (f", {total:,} sharings" if total > 1 else "")
         return Box(_top(row), "port", _cut(names, _LONGEST_TITLE), detail, failing)
-    counts = Counter(use.name.partition(".")[2] for use in uses)
+    counts = Counter[str]()
+    for use in uses:
+        counts[use.name.partition(".")[2]] += runs[use]
     title = ", ".join(name if count == 1 else f"{count:,} {name}" for name, count in counts.items())
     quoted = [at for place in dict.fromkeys(use.at for use in uses) if (at := places(place))]
     files, lines = {at.file for at in quoted}, {at.line for at in quoted}

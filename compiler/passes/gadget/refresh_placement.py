@@ -1,8 +1,11 @@
 """Finds the fewest refreshes that a rule accepts, counted by how often they run.
 
 z3 proposes the cheapest placement that answers every finding so far, and the rule replies with new
-findings, until there are none. First each refresh serves one operand. Then a bounded search looks for
+findings, until there are none. First each refresh serves one operand. Then a second search looks for
 something cheaper, in which one refresh of an earlier value serves several.
+
+All of it shares one count of steps. Past a first bound, refreshes are only added, which ends sooner. Past a
+second, the tight rule gives way to propagation, whose findings can all be answered at once.
 """
 
 from collections import Counter, defaultdict
@@ -10,8 +13,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import networkx as nx
 import z3
+from networkx.utils import UnionFind
 from xdsl.ir import Operation as Op
 
 from maskc.compiler.dialects.gadget import lanes_of
@@ -20,38 +23,75 @@ from maskc.compiler.passes.gadget.bind import Placement
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.graph import GadgetGraph, Public, Scope, Use
 from maskc.core.task import Job, Task, TaskOperand
-from maskc.verify.composition.findings import Finding
+from maskc.verify.composition import Finding, Judgement, Propagation, Tight
 
-# Bounds in steps, not in seconds, so that the same input gives the same output.
-_SOLVER_STEPS = 20_000_000
-_SHARING_STEPS = 3_000_000  # of the solver, over all proposals
-_MOST_PROPOSALS = 200
+# Bounds in steps, not in seconds, so that the same input gives the same output. They are those of `Budget`.
+_STEPS_FOR_FEWEST = 15_000_000
+_STEPS_FOR_TIGHT = 30_000_000
+_STEPS_FOR_SHARING = 15_000_000  # besides
+_SOLVER_STEPS = 3_000_000  # z3's own, in one call
+_A_SOLVER_STEP, _A_SOLVER_CALL, _A_LITERAL, _A_COPY = 3, 20_000, 400, 150  # in our steps
+
 _MOST_CANDIDATES = 200
-_SHARING_EFFORT = 20_000  # gadgets judged, over all proposals
+
+_Row = tuple[Site, ...]
 
 
-def plan_refreshes(graph: GadgetGraph, findings: Sequence[Finding]) -> list[Placement]:
-    """`findings` are those of the graph as it stands."""
-    runs = Counter({use.op: count for use, count in graph.runs().items()})
-    weights = {
-        Site(op, index): count for op, count in runs.items() if op for index in range(len(op.operands))
-    }
-    reasons: dict[frozenset[Site], str] = {}
+class _Judge:
+    """Judges a graph with refreshes in place, and counts the steps."""
+
+    def __init__(self, graph: GadgetGraph, judgement: Judgement) -> None:
+        self._graph, self.rule, self.steps = graph, judgement.rule, judgement.steps
+        self._size = sum(len(body.steps) for body in graph.bodies())
+
+    def __call__(self, placements: Sequence[Placement]) -> Sequence[Finding]:
+        judgement = self.rule.judge_accepted(_refreshed(self._graph, placements), ())
+        self.steps += _A_COPY * self._size + (judgement.steps or _A_COPY * self._graph.size)
+        if judgement.findings:  # a rule that was past its budget is not asked again
+            self.rule = judgement.rule
+        return judgement.findings
+
+    def solve(self, optimizer: z3.Optimize, literals: int) -> bool:
+        def count() -> int:
+            statistics = optimizer.statistics()
+            return int(statistics.get_key_value("rlimit count")) if "rlimit count" in statistics.keys() else 0  # noqa: SIM118
+
+        before, is_solved = count(), optimizer.check() == z3.sat
+        self.steps += _A_SOLVER_CALL + _A_LITERAL * literals + _A_SOLVER_STEP * (count() - before)
+        return bool(is_solved)
+
+
+def plan_refreshes(graph: GadgetGraph, judgement: Judgement) -> list[Placement]:
+    """`judgement` is that of the graph as it stands."""
+    judge, findings = _Judge(graph, judgement), judgement.findings
+    runs = {use.op: count for use, count in graph.runs().items() if use.op}
+    weights = {Site(op, index): count for op, count in runs.items() for index in range(len(op.operands))}
+    hitting_sets = _HittingSets(weights, judge)
+    answered: dict[frozenset[Site], Finding] = {}
     placements: list[Placement] = []
-    answered: list[Finding] = []
-    while new := {sites: f for f in findings if (sites := _sites(f)) and sites not in reasons}:
-        reasons.update((sites, finding.message) for sites, finding in new.items())
-        answered += new.values()
-        reason_at = {site: reason for sites, reason in reversed(reasons.items()) for site in sites}
-        placements = [Placement((site,), reason_at[site]) for site in _hitting_set(list(reasons), weights)]
-        findings = graph.scheme.rule.judge(_refreshed(graph, placements)).findings
+    while new := {sites: f for f in _surest(findings) if (sites := _sites(f)) and sites not in answered}:
+        answered |= new
+        reasons = {site: finding.message for sites, finding in reversed(answered.items()) for site in sites}
+        if judge.steps < _STEPS_FOR_FEWEST:
+            chosen = hitting_sets.lightest(list(answered))
+        else:
+            chosen = hitting_sets.extended([placement.sites[0] for placement in placements], list(new))
+        placements = [Placement((site,), reasons[site]) for site in chosen]
+        if judge.steps > _STEPS_FOR_TIGHT and isinstance(judge.rule, Tight):
+            judge.rule = Propagation()
+        findings = judge(placements)
 
-    if len(placements) > 1 and (candidates := _sharing_candidates(answered)):
-        search = _SharingSearch(graph, weights, candidates)
-        if cheaper := search.below(_cost(placements, weights)):
-            placements, findings = cheaper, graph.scheme.rule.judge(_refreshed(graph, cheaper)).findings
+    may_search = len(placements) > 1 and judge.steps < _STEPS_FOR_FEWEST
+    if may_search and (candidates := _sharing_candidates(answered.values())):
+        search = _SharingSearch(judge, weights, candidates)
+        placements, findings = search.below(_cost(placements, weights)) or (placements, findings)
     stale = {f.result_site: f.message for f in findings if f.result is not None}
     return [*placements, *(Placement((site,), reason) for site, reason in stale.items())]
+
+
+def _surest(findings: Sequence[Finding]) -> Sequence[Finding]:
+    """Once the sure ones are answered, the rule looks more closely at the rest."""
+    return [finding for finding in findings if not finding.is_doubtful] or findings
 
 
 def _cost(placements: Iterable[Placement], weights: dict[Site, int]) -> int:
@@ -75,17 +115,16 @@ def _sharing_candidates(findings: Iterable[Finding]) -> set[Site]:
 
 
 def _upstream(finding: Finding) -> set[Site]:
-    """Every site at which a refresh would change the operands of a finding."""
-    sites, seen, pending = set(), set(), list(finding.operands)
-    while pending:
-        use, index = pending.pop()
+    """The sites at which a refresh would change the operands of a finding, as far back as is worth a look."""
+    places, seen, queue = set(), set[Use](), list(finding.operands)
+    for use, index in queue:
         operand = use.operands[index]
         if isinstance(operand, Use) and use.op:
-            sites.add(Site(use.op, index))
-            if operand.job is Job.AFFINE and operand not in seen:
+            places.add((use.op, index))
+            if operand.job is Job.AFFINE and operand not in seen and len(seen) <= _MOST_CANDIDATES:
                 seen.add(operand)
-                pending += [(operand, position) for position in range(len(operand.operands))]
-    return sites
+                queue += [(operand, position) for position in range(len(operand.operands))]
+    return {Site(*place) for place in places}
 
 
 def _refreshed(graph: GadgetGraph, placements: Sequence[Placement]) -> GadgetGraph:
@@ -142,41 +181,69 @@ def _optimizer() -> z3.Optimize:
     return optimizer
 
 
-def _hitting_set(clauses: list[frozenset[Site]], weights: dict[Site, int]) -> list[Site]:
-    """The lightest set of sites with one in each clause, in program order."""
-    rank = {site: position for position, site in enumerate(weights)}
-    rows = [sorted(clause, key=lambda site: (weights[site], -rank[site])) for clause in clauses]
-    overlaps: nx.Graph[int | Site] = nx.Graph(
-        (number, site) for number, row in enumerate(rows) for site in row
-    )
-    chosen: list[Site] = []
-    for component in nx.connected_components(overlaps):
-        cluster = [rows[number] for number in sorted(n for n in component if isinstance(n, int))]
-        chosen += cluster[0][:1] if len(cluster) == 1 else _solve_cluster(cluster, weights)
-    return sorted(chosen, key=rank.__getitem__)
+class _HittingSets:
+    """Sets of sites with one in each clause, in program order."""
 
+    def __init__(self, weights: dict[Site, int], judge: _Judge) -> None:
+        self._weights, self._judge = weights, judge
+        self._ranks = {site: position for position, site in enumerate(weights)}
+        self._solved: dict[tuple[_Row, ...], list[Site]] = {}
 
-def _solve_cluster(rows: list[list[Site]], weights: dict[Site, int]) -> list[Site]:
-    optimizer = _optimizer()
-    sites = dict.fromkeys(site for row in rows for site in row)
-    flags = {site: z3.Bool(f"s{number}", optimizer.ctx) for number, site in enumerate(sites)}
-    optimizer.add(*(z3.Or([flags[site] for site in row]) for row in rows))
-    for site, flag in flags.items():
-        optimizer.add_soft(z3.Not(flag), weights[site])
-    if optimizer.check() == z3.sat:
+    def _rows(self, clauses: list[frozenset[Site]]) -> list[_Row]:
+        """The site that is cheapest, and then latest, comes first."""
+        self._judge.steps += _A_COPY * sum(map(len, clauses))
+        return [
+            tuple(sorted(clause, key=lambda site: (self._weights[site], -self._ranks[site])))
+            for clause in clauses
+        ]
+
+    def lightest(self, clauses: list[frozenset[Site]]) -> list[Site]:
+        rows = self._rows(clauses)
+        overlaps: UnionFind[Site] = UnionFind()
+        for row in rows:
+            overlaps.union(*row)
+        clusters: dict[Site, list[_Row]] = defaultdict(list)
+        for row in rows:
+            clusters[overlaps[row[0]]].append(row)
+        chosen: list[Site] = []
+        for cluster in map(tuple, clusters.values()):
+            if cluster not in self._solved:
+                self._solved[cluster] = self._solve(cluster)
+            chosen += self._solved[cluster]
+        return sorted(chosen, key=self._ranks.__getitem__)
+
+    def extended(self, chosen: list[Site], clauses: list[frozenset[Site]]) -> list[Site]:
+        return sorted(self._greedy(chosen, self._rows(clauses)), key=self._ranks.__getitem__)
+
+    def _solve(self, rows: Sequence[_Row]) -> list[Site]:
+        literals = sum(map(len, rows))
+        if len(rows) == 1 or self._judge.steps + _A_LITERAL * literals > _STEPS_FOR_FEWEST:
+            return self._greedy([], rows)
+        optimizer = _optimizer()
+        sites = dict.fromkeys(site for row in rows for site in row)
+        flags = {site: z3.Bool(f"s{number}", optimizer.ctx) for number, site in enumerate(sites)}
+        optimizer.add(*(z3.Or([flags[site] for site in row]) for row in rows))
+        for site, flag in flags.items():
+            optimizer.add_soft(z3.Not(flag), self._weights[site])
+        if not self._judge.solve(optimizer, literals + 5 * len(sites)):
+            return self._greedy([], rows)
         model = optimizer.model()
         return [site for site, flag in flags.items() if z3.is_true(model.eval(flag))]
-    chosen: list[Site] = []  # out of steps: any placement that answers the findings is still sound
-    for row in rows:
-        chosen += row[:1] if set(chosen).isdisjoint(row) else []
-    return chosen
+
+    def _greedy(self, given: list[Site], rows: Sequence[_Row]) -> list[Site]:
+        """For each row that has none yet, the shortest first, the site that serves most rows for its cost."""
+        chosen, counts = dict.fromkeys(given), Counter(site for row in rows for site in row)
+        for row in sorted(rows, key=len):
+            if chosen.keys().isdisjoint(row):
+                chosen[min(row, key=lambda site: self._weights[site] / counts[site])] = None
+        return list(chosen)
 
 
 class _SharingSearch:
     """Each site reads its value as it is, or a refreshed copy: its own, or one that its block shares."""
 
-    def __init__(self, graph: GadgetGraph, weights: dict[Site, int], candidates: set[Site]) -> None:
-        self._graph, self._weights = graph, weights
+    def __init__(self, judge: _Judge, weights: dict[Site, int], candidates: set[Site]) -> None:
+        self._judge, self._weights = judge, weights
         self._optimizer = _optimizer()
         sites = [site for site in weights if site in candidates]
         self._own, self._shared = (
@@ -193,11 +260,11 @@ class _SharingSearch:
             self._optimizer.add(z3.Implies(z3.Or(shared), z3.AtLeast(*shared, 2)))
             self._optimizer.add_soft(z3.Not(z3.Or(shared)), weights[readers[0]])
 
-    def below(self, cost: int) -> list[Placement]:
-        """An accepted placement that costs less, or none if there is none or the search runs out."""
-        for _ in range(min(_MOST_PROPOSALS, _SHARING_EFFORT // len(self._graph.flat.uses))):
-            if self._optimizer.check() != z3.sat:
-                break
+    def below(self, cost: int) -> tuple[list[Placement], Sequence[Finding]] | None:
+        """An accepted placement that costs less, and its stale results; none if the search finds none."""
+        judge, rule = self._judge, self._judge.rule
+        limit = judge.steps + _STEPS_FOR_SHARING
+        while judge.steps < limit and judge.rule is rule and judge.solve(self._optimizer, 2 * len(self._own)):
             model = self._optimizer.model()
             own, shared = (
                 {site for site, flag in flags.items() if z3.is_true(model[flag])}
@@ -209,11 +276,11 @@ class _SharingSearch:
             placements = [Placement(tuple(group), reason) for group in groups if group]
             if _cost(placements, self._weights) >= cost:
                 break
-            judgement = self._graph.scheme.rule.judge(_refreshed(self._graph, placements))
-            findings = [f for f in judgement.findings if f.result is None]
-            if not findings:
-                return placements
-            for involved in {frozenset(_upstream(finding)): None for finding in findings}:
+            findings = judge(placements)
+            distinct = {_sites(finding): finding for finding in _surest(findings) if finding.result is None}
+            if not distinct:
+                return placements, findings
+            for involved in dict.fromkeys(frozenset(_upstream(finding)) for finding in distinct.values()):
                 changes = [
                     z3.Not(flag) if site in chosen else flag
                     for flags, chosen in ((self._own, own), (self._shared, shared))
@@ -221,6 +288,7 @@ class _SharingSearch:
                     if site in involved
                 ]
                 self._optimizer.add(z3.Or(changes, self._optimizer.ctx))
-            if self._optimizer.statistics().get_key_value("rlimit count") > _SHARING_STEPS:
-                break
-        return []
+                judge.steps += _A_LITERAL * len(changes) + _A_COPY * len(involved)
+                if judge.steps > limit:
+                    break
+        return None

@@ -14,6 +14,8 @@ from maskc.compiler.stages import apply_passes
 from maskc.core.graph import GadgetGraph
 from maskc.verify.composition import Judgement
 
+_MOST_PLANS = 4  # the refreshes of results change the summaries, which may then raise a new doubt
+
 
 def judged(module: ModuleOp, scheme: Scheme) -> tuple[GadgetGraph, Judgement]:
     graph = build_graph(module, scheme)
@@ -33,13 +35,16 @@ class SatisfyRule(ModulePass):
 
     name = "satisfy-rule"
     scheme: Scheme
-    # The last judgement, if the pass has left the module as it was judged.
+    # The last judgement, which is that of the module as the pass leaves it.
     unchanged: list[tuple[GadgetGraph, Judgement]] = field(default_factory=list)
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         graph, judgement = judged(op, self.scheme)
         while repairs := self.scheme.repairs(judgement.findings):
             graph, judgement = judged(apply_passes(op, repairs), self.scheme)
-        placements = plan_refreshes(graph, judgement.findings) if judgement.findings else []
-        self.unchanged[:] = [] if placements else [(graph, judgement)]
-        PlaceRefreshes(placements).apply(ctx, op)
+        for _ in range(_MOST_PLANS):
+            if not (placements := plan_refreshes(graph, judgement) if judgement.findings else []):
+                break
+            PlaceRefreshes(placements).apply(ctx, op)
+            graph, judgement = judged(op, self.scheme)
+        self.unchanged[:] = [(graph, judgement)]

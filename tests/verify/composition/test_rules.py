@@ -13,7 +13,7 @@ from maskc.core.support.errors import SourceError
 from maskc.core.support.run import Run
 from maskc.core.task import Job
 from maskc.core.verdict import Verdict
-from maskc.verify.composition import tight
+from maskc.verify.composition import views
 from maskc.verify.composition.findings import failing_paths
 from maskc.verify.gadgets import check
 from support.compiling import function, jobs, mask, translate
@@ -89,8 +89,8 @@ def test_results_are_refreshed_unless_fresh(tmp_path, result, tight_rule, sni_ru
 
 
 def test_past_its_budget_the_tight_rule_gives_way(tmp_path, monkeypatch):
-    monkeypatch.setattr(tight, "_LEAST_BUDGET", 1)
-    monkeypatch.setattr(tight, "_BUDGET_A_GADGET", 0)
+    monkeypatch.setattr(views, "_LEAST_BUDGET", 1)
+    monkeypatch.setattr(views, "_BUDGET_A_USE", 0)
     masked = mask(tmp_path, function(WORDS, "x & (x ^ y)"))
     assert masked.judgement.rule.name == "propagation"
     assert (jobs(masked)["refresh"], masked.judgement.findings) == (1, [])

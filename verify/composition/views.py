@@ -1,0 +1,77 @@
+"""Chooses how much of a graph to inline before a rule walks it.
+
+Summaries make the work about that of the program's text, but may raise a false alarm. So where they give only
+doubtful findings, a graph that is small enough is judged again, with more inlined. Each view alone is sound.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from maskc.core.graph import GadgetGraph, Scope, Slice, Use, UsePair, inlined_with_pairs
+from maskc.verify.composition.budget import Budget, TooLarge
+from maskc.verify.composition.findings import Finding
+
+# In uses of gadgets.
+_ALWAYS_FLAT = 1_000
+_MOST_UNROLLED = 40_000
+_LEAST_SUMMARIZED = 30  # a function of this size that runs no scope, such as an adder, is worth its summary
+_SUMMARY_SAVING = 10  # how many times less that costs than its body
+
+# In steps. The budget of a view grows with its size, and so no faster does the time.
+_LEAST_BUDGET = 15_000_000
+_BUDGET_A_USE = 2_500
+_INLINING_A_USE = 80
+
+Check = Callable[[GadgetGraph, Sequence[UsePair], Budget], list[Finding]]
+
+
+class Checked(NamedTuple):
+    findings: list[Finding] | None  # of the finest view that was within its budget, if any was
+    steps: int
+
+
+def check_in_views(graph: GadgetGraph, pairs: Sequence[UsePair], check: Check, is_bounded: bool) -> Checked:
+    findings, steps = None, 0
+    for view, copies in _views(graph, pairs):
+        size = sum(len(body.steps) + len(body.readers) for body in view.bodies()) // 2
+        budget = Budget(_LEAST_BUDGET + _BUDGET_A_USE * size if is_bounded else math.inf)
+        is_final = False
+        with suppress(TooLarge):
+            findings = check(view, copies, budget)
+            is_final = not findings or not all(finding.is_doubtful for finding in findings)
+        steps += budget.spent + _INLINING_A_USE * size
+        if is_final:
+            break
+    return Checked(findings, steps)
+
+
+def _views(graph: GadgetGraph, pairs: Sequence[UsePair]) -> Iterator[tuple[GadgetGraph, Sequence[UsePair]]]:
+    if graph.size <= _ALWAYS_FLAT:
+        yield inlined_with_pairs(graph, lambda scope: False, pairs) if pairs else (graph.flat, ())
+        return
+    yield graph, pairs
+    for keeps in (_is_leaf_on_secrets, _is_leaf):  # a summary takes no public argument for a constant
+        if not all(map(keeps, graph.scopes)) and _size(graph, keeps) <= _MOST_UNROLLED:
+            yield inlined_with_pairs(graph, keeps, pairs)
+            return
+
+
+def _is_leaf(scope: Scope) -> bool:
+    return scope.trips is None and not scope.body.scopes and scope.body.size >= _LEAST_SUMMARIZED
+
+
+def _is_leaf_on_secrets(scope: Scope) -> bool:
+    return _is_leaf(scope) and all(isinstance(argument, Use) for argument in scope.body.arguments)
+
+
+def _size(graph: GadgetGraph, keeps: Callable[[Scope], bool]) -> int:
+    sizes: dict[GadgetGraph, int] = {}
+    for body in graph.bodies():
+        inner = (
+            sizes[scope.body] // _SUMMARY_SAVING if keeps(scope) else sizes[scope.body] * scope.turns
+            for scope in body.scopes
+        )
+        sizes[body] = max(1, sum(use.gadget is not None for use in body.uses) + sum(inner))
+    return sizes[graph] + sum(len(each.indices) for each in graph.arguments if isinstance(each, Slice))
