@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 import maskc
 from benchmarks.page import markdown_table
 from maskc.core.support.run import Run
-from maskc.lab.information.curves import Point, draw_curves
+from maskc.lab.information.curves import CurvePoint, draw_curves
 from maskc.lab.plots import new_figure
 
 Figures = Mapping[str, Sequence[Mapping[str, Any]]]  # by a row's label, its points
@@ -50,7 +50,7 @@ class Curves:
 
     def draw(self, figures: Figures) -> Figure:
         figure = new_figure(7, 4)
-        curves = {label: [Point(**point) for point in points] for label, points in figures.items()}
+        curves = {label: [CurvePoint(**point) for point in points] for label, points in figures.items()}
         draw_curves(figure.subplots(), curves)
         return figure
 

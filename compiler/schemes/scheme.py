@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from maskc.compiler.stages import Stage
-from maskc.core.algebra.chains import Chain, shortest_chain
+from maskc.core.algebra.chains import AdditionChain, shortest_chain
 from maskc.core.algebra.codes.metrics import systematic
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.scalars import Field, Scalar
@@ -166,7 +166,7 @@ class Scheme(ABC):
         """Why the scheme cannot do a job on secrets of a type, or with no job cannot hold them."""
         return None
 
-    def chain(self, field: Field, exponent: int) -> Chain:
+    def chain(self, field: Field, exponent: int) -> AdditionChain:
         """How a power is made of products, unless powers are native."""
         return shortest_chain(field, exponent)
 

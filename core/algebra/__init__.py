@@ -1,1 +1,1 @@
-"""Words, binary fields, the operations on them, matrices and codes."""
+"""Words and binary fields, the operations on them and their evaluators, linear algebra, and codes."""

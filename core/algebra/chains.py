@@ -30,14 +30,14 @@ class Frobenius:
     power: int
 
 
-Chain = tuple[Product | Frobenius, ...]
+AdditionChain = tuple[Product | Frobenius, ...]
 
 # Ways to cut an exponent's binary digits: runs of ones, and sliding windows of 1 to 5 digits.
 _WINDOWS = ("1+", "1", *(f"1(?:[01]{{0,{inner}}}1)?" for inner in range(4)))
 
 
 @cache
-def shortest_chain(field: Field, exponent: int) -> Chain:
+def shortest_chain(field: Field, exponent: int) -> AdditionChain:
     """Of the shortest chains, one with few refreshes and then with few Frobenius maps.
 
     In a wide field, a short one.
@@ -52,7 +52,7 @@ def shortest_chain(field: Field, exponent: int) -> Chain:
     raise AssertionError("unreachable")
 
 
-def _by_windows(exponent: int, window: str) -> Chain:
+def _by_windows(exponent: int, window: str) -> AdditionChain:
     """Horner's rule over the windows. A run of ones comes from one of half its length, as in an inverse."""
     steps: dict[int, Product | Frobenius] = {}
 
@@ -83,7 +83,7 @@ def _by_windows(exponent: int, window: str) -> Chain:
 
 
 @cache
-def addition_chain(exponent: int) -> Chain:
+def addition_chain(exponent: int) -> AdditionChain:
     """Few products where a square counts as one: the shortest chain that always extends its last step."""
 
     def extended(known: tuple[int, ...], steps: int) -> tuple[int, ...] | None:
@@ -116,8 +116,8 @@ class _Search:
         for leader in sorted((reachable if length > 1 else reachable & {target}) - set(known)):
             yield from self.routes((*known, leader), target, length - 1)
 
-    def spell_out(self, route: tuple[int, ...], exponent: int) -> Chain:
-        chain: Chain = ()
+    def spell_out(self, route: tuple[int, ...], exponent: int) -> AdditionChain:
+        chain: AdditionChain = ()
         for position, leader in enumerate(route[1:], 1):
             available = [e for known in route[:position] for e in self._conjugates[known]]
             options = []
@@ -128,14 +128,14 @@ class _Search:
             chain = min(options, key=self.cost)
         return self._with(chain, exponent)
 
-    def _with(self, chain: Chain, exponent: int) -> Chain:
+    def _with(self, chain: AdditionChain, exponent: int) -> AdditionChain:
         made = [1, *(step.exponent for step in chain)]
         if exponent in made:
             return chain
         base = next(e for e in made if self.leader[e] == self.leader[exponent])
         return (*chain, Frobenius(exponent, base, 1 << self._conjugates[base].index(exponent)))
 
-    def cost(self, chain: Chain) -> tuple[int, int]:
+    def cost(self, chain: AdditionChain) -> tuple[int, int]:
         """A product of two members of one class needs a refresh."""
         products = [step for step in chain if isinstance(step, Product)]
         return sum(self.leader[step.left] == self.leader[step.right] for step in products), len(chain)

@@ -1,4 +1,4 @@
-"""Errors that a user can mend. The command line prints them without a traceback and exits with 2."""
+"""Errors that a user can correct. The command line prints them without a traceback and exits with 2."""
 
 from dataclasses import dataclass, field
 

@@ -23,22 +23,22 @@ from maskc.core.support.errors import MaskcError
 
 MOST_ATOMS = 1 << 15  # a form takes a bit for each atom before it
 
-Form = int
-Bits = NDArray[np.uint8]  # each 0 or 1
+BitForm = int
+BitArray = NDArray[np.uint8]  # each 0 or 1
 _AND = Operation(Kind.AND, GF2)
 
 
 @dataclass(frozen=True)
 class BitGate:
     operation: Operation
-    operands: tuple[tuple[Form, ...], ...]  # the bits of each, lowest first
+    operands: tuple[tuple[BitForm, ...], ...]  # the bits of each, lowest first
     first: int  # the atom that is the lowest bit of its result
 
     @property
-    def atoms(self) -> Form:
+    def atoms(self) -> BitForm:
         return self.operation.type.mask << self.first
 
-    def apply(self, operands: list[list[Bits]]) -> list[Bits]:
+    def apply(self, operands: list[list[BitArray]]) -> list[BitArray]:
         operation = self.operation
         if operation.kind is Kind.AND:
             return [operands[0][0] & operands[1][0]]
@@ -60,14 +60,16 @@ class BitCircuit:
 
     inputs: dict[int, tuple[Node, int]]  # by atom: an input of the trace, and which of its bits
     gates: tuple[BitGate, ...]
-    outputs: tuple[Form, ...]
+    outputs: tuple[BitForm, ...]
 
 
-def evaluate(gates: Sequence[BitGate], outputs: Sequence[Form], inputs: Mapping[int, Bits]) -> list[Bits]:
+def evaluate(
+    gates: Sequence[BitGate], outputs: Sequence[BitForm], inputs: Mapping[int, BitArray]
+) -> list[BitArray]:
     """The outputs, given each input atom. Arrays of different shapes broadcast."""
     values = {0: np.ones((), np.uint8), **inputs}
 
-    def value_of(form: Form) -> Bits:
+    def value_of(form: BitForm) -> BitArray:
         return reduce(xor, (values[atom] for atom in set_bits(form)), np.zeros((), np.uint8))
 
     for gate in gates:
@@ -76,7 +78,7 @@ def evaluate(gates: Sequence[BitGate], outputs: Sequence[Form], inputs: Mapping[
     return [value_of(form) for form in outputs]
 
 
-class Splitter(BitLogic[Form]):
+class Splitter(BitLogic[BitForm]):
     """Splits the nodes of one trace into forms."""
 
     zero, one = 0, 1
@@ -85,18 +87,18 @@ class Splitter(BitLogic[Form]):
         self._nodes = list(nodes_of(trace.items))
         self._order = {node: index for index, node in enumerate(trace.inputs)}
         self._inputs: dict[Node, int] = {}  # the first atom of each that has been met
-        self._gates: dict[tuple[Operation, tuple[tuple[Form, ...], ...]], BitGate] = {}
+        self._gates: dict[tuple[Operation, tuple[tuple[BitForm, ...], ...]], BitGate] = {}
         self._atoms = 1
 
-    def forms(self, wanted: Sequence[Node]) -> list[list[Form]]:
+    def forms(self, wanted: Sequence[Node]) -> list[list[BitForm]]:
         """The bits of each node, lowest first."""
         uses = Counter(wanted)
         for node in reversed(self._nodes):
             if node in uses:
                 uses.update(node.operands)
-        known: dict[Node, list[Form]] = {}
+        known: dict[Node, list[BitForm]] = {}
 
-        def used(node: Node) -> list[Form]:
+        def used(node: Node) -> list[BitForm]:
             if node.constant is not None:
                 return self.constant(node.constant, node.type.bits)
             if node.operation is None:
@@ -112,7 +114,7 @@ class Splitter(BitLogic[Form]):
                 known[node] = self.apply(node.operation, *map(used, node.operands))
         return [used(node) for node in wanted]
 
-    def circuit(self, outputs: Sequence[Form]) -> BitCircuit:
+    def circuit(self, outputs: Sequence[BitForm]) -> BitCircuit:
         live, gates = union(outputs), []
         for gate in reversed(self._gates.values()):
             if gate.atoms & live:
@@ -135,23 +137,23 @@ class Splitter(BitLogic[Form]):
             )
         return self._atoms - count
 
-    def _gate(self, operation: Operation, *operands: Sequence[Form]) -> list[Form]:
+    def _gate(self, operation: Operation, *operands: Sequence[BitForm]) -> list[BitForm]:
         key = operation, tuple(map(tuple, operands))
         if key not in self._gates:
             self._gates[key] = BitGate(*key, self._allocate(operation.type.bits))
         return [1 << self._gates[key].first + bit for bit in range(operation.type.bits)]
 
-    def product(self, a: Form, b: Form) -> Form:
+    def product(self, a: BitForm, b: BitForm) -> BitForm:
         return 0 if a ^ b == self.one else self._gate(_AND, [min(a, b)], [max(a, b)])[0]
 
-    def nonlinear(self, operation: Operation, *operands: Sequence[Form]) -> list[Form]:
+    def nonlinear(self, operation: Operation, *operands: Sequence[BitForm]) -> list[BitForm]:
         if operation.kind is Kind.LOOKUP:
             return self._gate(operation, operands[0][: (len(operation.table) - 1).bit_length() or 1])
         return self._gate(operation, *operands)
 
 
 @cache
-def _planes(operation: Operation) -> Bits:
+def _planes(operation: Operation) -> BitArray:
     """Each bit of the results of a small function, as a table."""
     size = len(operation.table) or 1 << operation.type.bits
     results = [operation.evaluate(index) for index in range(size)]
@@ -160,7 +162,7 @@ def _planes(operation: Operation) -> Bits:
     )
 
 
-def _product(operation: Operation, a: list[Bits], b: list[Bits]) -> list[Bits]:
+def _product(operation: Operation, a: list[BitArray], b: list[BitArray]) -> list[BitArray]:
     field = operation.field
     rows = np.broadcast_arrays(*a, *b)
     left = np.array(rows[: field.bits])

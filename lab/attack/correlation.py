@@ -22,7 +22,7 @@ Labels = NDArray[np.uint8]  # a row for each run
 
 
 @dataclass(frozen=True)
-class Tile:
+class PointTile:
     """Its points are the samples `left`, or with `right`, all pairs of one from each."""
 
     left: range
@@ -40,14 +40,14 @@ class Tile:
         return tuple(sorted((self.left[row], self.right[column])))
 
 
-def tiles(samples: int, order: int, rows: int) -> list[Tile]:
+def tiles(samples: int, order: int, rows: int) -> list[PointTile]:
     """Covers a window for `rows` predictions or labels, whichever are more."""
     side = _CELLS // rows if order == 1 else math.isqrt(_CELLS // rows)
     side = -(-samples // -(-samples // side))
     spans = [range(samples)[start : start + side] for start in range(0, samples, side)]
     if order == 1:
-        return [Tile(span) for span in spans]
-    return [Tile(left, right) for index, left in enumerate(spans) for right in spans[index:]]
+        return [PointTile(span) for span in spans]
+    return [PointTile(left, right) for index, left in enumerate(spans) for right in spans[index:]]
 
 
 def grouped(labels: Labels) -> Iterator[tuple[bytes, list[int]]]:
@@ -69,7 +69,7 @@ class Correlations:
     """
 
     def __init__(
-        self, tile: Tile, predict: Callable[[Labels], Floats], slots: int, typical: NDArray[np.int16]
+        self, tile: PointTile, predict: Callable[[Labels], Floats], slots: int, typical: NDArray[np.int16]
     ) -> None:
         self._predict, self._shift = predict, np.rint(typical.mean(axis=0)).astype(np.float32)
         self._width = width = len(self._shift)

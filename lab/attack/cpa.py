@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from maskc.lab.attack.bit_circuit import Bits
-from maskc.lab.attack.correlation import Correlations, Floats, Tile, tiles
+from maskc.lab.attack.bit_circuit import BitArray
+from maskc.lab.attack.correlation import Correlations, Floats, PointTile, tiles
 from maskc.lab.attack.experiments import Scores
 from maskc.lab.attack.intermediate import Intermediate
 
@@ -48,10 +48,10 @@ class Cpa:
         return min(_MOST_SLOTS, 1 << len(self.intermediate.public))
 
     @cached_property
-    def _tiles(self) -> list[Tile]:
+    def _tiles(self) -> list[PointTile]:
         return tiles(len(self.points), self.order, max(self._slots, self.intermediate.guesses))
 
-    def _predict(self, known: Bits) -> Floats:
+    def _predict(self, known: BitArray) -> Floats:
         weights = np.bitwise_count(self.intermediate.guessed(known))
         return weights.astype(np.float32) - self.intermediate.bits // 2
 
@@ -60,7 +60,7 @@ class Cpa:
 class _Tally:
     correlations: Correlations
 
-    def add(self, traces: NDArray[np.int16], known: Bits) -> None:
+    def add(self, traces: NDArray[np.int16], known: BitArray) -> None:
         self.correlations.add(traces, known)
 
     def scores(self) -> tuple[Scores, NDArray[np.intp]]:

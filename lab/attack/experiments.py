@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from maskc.core.support.campaign import Totals, accumulate
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Run
-from maskc.lab.attack.bit_circuit import Bits
+from maskc.lab.attack.bit_circuit import BitArray
 from maskc.lab.attack.intermediate import Intermediate, describe
 from maskc.lab.traces.source import TraceSource
 
@@ -25,10 +25,10 @@ _UNKNOWN = -1
 Scores = NDArray[np.float64]
 
 
-class Tally(Protocol):
+class Scorer(Protocol):
     """One experiment, on one part of the samples."""
 
-    def add(self, traces: NDArray[np.int16], known: Bits) -> None: ...
+    def add(self, traces: NDArray[np.int16], known: BitArray) -> None: ...
 
     def scores(self) -> tuple[Scores, NDArray[np.intp]]:
         """For each guess its score, and the point of the part that gave it."""
@@ -49,7 +49,7 @@ class Distinguisher(Protocol):
 
     def samples(self, part: int) -> NDArray[np.intp]: ...
 
-    def start(self, part: int, typical: NDArray[np.int16]) -> Tally: ...
+    def start(self, part: int, typical: NDArray[np.int16]) -> Scorer: ...
 
     def point(self, part: int, index: int) -> tuple[int, ...]:
         """The samples behind a score."""

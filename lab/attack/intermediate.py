@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.frontend.trace import Node, Trace, nodes_of
 from maskc.core.support.errors import MaskcError
-from maskc.lab.attack.bit_circuit import BitGate, Bits, Form, Splitter, evaluate
-from maskc.lab.attack.naming import NamedValue, Occurrence, Survey, parse
+from maskc.lab.attack.bit_circuit import BitArray, BitForm, BitGate, Splitter, evaluate
+from maskc.lab.attack.naming import NamedValue, Occurrence, Occurrences, parse
 
 MOST_SECRET_BITS = 16
 MOST_BITS = 64
@@ -22,7 +22,7 @@ _TABLE_BITS = 20  # up to this many input bits, every case is worked out once
 _CELLS = 1 << 25  # bits that one evaluation holds at a time
 _RUNS_LISTED = 24
 
-Values = NDArray[np.unsignedinteger[Any]]
+IntermediateValues = NDArray[np.unsignedinteger[Any]]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Intermediate:
     secret: tuple[InputBit, ...]
     public: tuple[InputBit, ...]
     gates: tuple[BitGate, ...]
-    outputs: tuple[Form, ...]
+    outputs: tuple[BitForm, ...]
 
     @cached_property
     def identity(self) -> str:
@@ -59,7 +59,7 @@ class Intermediate:
     def guesses(self) -> int:
         return 1 << len(self.secret)
 
-    def known(self, inputs: Mapping[str, NDArray[np.uint8]], runs: int) -> Bits:
+    def known(self, inputs: Mapping[str, NDArray[np.uint8]], runs: int) -> BitArray:
         """Runs x the public bits that it depends on."""
         return _bits_of(self.public, inputs, runs)
 
@@ -67,13 +67,13 @@ class Intermediate:
         """The right guess for each run."""
         return _numbers(_bits_of(self.secret, inputs, runs))
 
-    def actual(self, inputs: Mapping[str, NDArray[np.uint8]], runs: int) -> Values:
+    def actual(self, inputs: Mapping[str, NDArray[np.uint8]], runs: int) -> IntermediateValues:
         """Its value in each run."""
         every = self.public + self.secret
         bits = _bits_of(every, inputs, runs)
         return self._evaluate({bit.atom: column for bit, column in zip(every, bits.T, strict=True)}, (runs,))
 
-    def guessed(self, known: Bits) -> Values:
+    def guessed(self, known: BitArray) -> IntermediateValues:
         """Rows of `known` x guesses."""
         if len(self.public) + len(self.secret) <= _TABLE_BITS:
             return self._table[_numbers(known)]
@@ -84,10 +84,10 @@ class Intermediate:
         return np.min_scalar_type((1 << self.bits) - 1)
 
     @cached_property
-    def _table(self) -> Values:
+    def _table(self) -> IntermediateValues:
         return self._for_all_guesses(_every_case(len(self.public)))
 
-    def _for_all_guesses(self, known: Bits) -> Values:
+    def _for_all_guesses(self, known: BitArray) -> IntermediateValues:
         values = np.empty((len(known), self.guesses), self._dtype)
         cells = _CELLS // (self.bits + sum(gate.operation.type.bits for gate in self.gates))
         width = min(self.guesses, cells)
@@ -100,7 +100,7 @@ class Intermediate:
                 block[:] = self._evaluate(rows | columns, block.shape)
         return values
 
-    def _evaluate(self, atoms: Mapping[int, Bits], shape: tuple[int, ...]) -> Values:
+    def _evaluate(self, atoms: Mapping[int, BitArray], shape: tuple[int, ...]) -> IntermediateValues:
         values = np.zeros(shape, self._dtype)
         for place, bit in enumerate(evaluate(self.gates, self.outputs, atoms)):
             values |= bit * self._dtype.type(1 << place)
@@ -108,7 +108,7 @@ class Intermediate:
 
 
 def find_intermediate(program: Program, function: str, text: str) -> Intermediate:
-    survey = Survey(parse(text))
+    survey = Occurrences(parse(text))
     trace = survey.run(program, function)
     splitter = Splitter(trace)
     mixed = _mixed_nodes(trace)
@@ -198,16 +198,16 @@ def _starts(program: Program, function: str, trace: Trace) -> dict[Node, tuple[s
     return dict(zip(trace.inputs, places, strict=True))
 
 
-def _bits_of(bits: Sequence[InputBit], inputs: Mapping[str, NDArray[np.uint8]], runs: int) -> Bits:
+def _bits_of(bits: Sequence[InputBit], inputs: Mapping[str, NDArray[np.uint8]], runs: int) -> BitArray:
     result = np.empty((runs, len(bits)), np.uint8)
     for column, bit in enumerate(bits):
         result[:, column] = inputs[bit.name][:, bit.position // 8] >> bit.position % 8 & 1
     return result
 
 
-def _numbers(bits: Bits) -> NDArray[np.intp]:
+def _numbers(bits: BitArray) -> NDArray[np.intp]:
     return bits @ (1 << np.arange(bits.shape[1]))
 
 
-def _every_case(count: int) -> Bits:
+def _every_case(count: int) -> BitArray:
     return (np.arange(1 << count)[:, None] >> np.arange(count) & 1).astype(np.uint8)

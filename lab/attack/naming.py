@@ -67,7 +67,7 @@ Occurrence = list[Node] | str  # the elements meant, or why there are none
 
 
 @dataclass
-class Survey:
+class Occurrences:
     """One unrolling of an export, with every occurrence of each term."""
 
     terms: list[NamedValue]

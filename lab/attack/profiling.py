@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from maskc.core.support.campaign import Totals, accumulate
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Run
-from maskc.lab.attack.correlation import Correlations, Floats, Labels, Tile, tiles
-from maskc.lab.attack.intermediate import Intermediate, Values
+from maskc.lab.attack.correlation import Correlations, Floats, Labels, PointTile, tiles
+from maskc.lab.attack.intermediate import Intermediate, IntermediateValues
 from maskc.lab.traces.source import Batch, TraceSource
 
 MOST_VALUE_BITS = 8
@@ -39,7 +39,7 @@ class Classes:
     def count(self) -> int:
         return 1 << self.intermediate.bits if self.by_value else self.intermediate.bits + 1
 
-    def of(self, values: Values) -> NDArray[np.uint8]:
+    def of(self, values: IntermediateValues) -> NDArray[np.uint8]:
         return values.astype(np.uint8) if self.by_value else np.bitwise_count(values)
 
     def of_runs(self, batch: Batch) -> NDArray[np.uint8]:
@@ -75,7 +75,7 @@ class _Search:
     order: int
 
     @cached_property
-    def tiles(self) -> list[Tile]:
+    def tiles(self) -> list[PointTile]:
         rows = max(16, self.classes.count)  # a pair also takes room for its moments
         return [tile for order in range(self.order) for tile in tiles(self.source.samples, order + 1, rows)]
 

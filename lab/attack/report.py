@@ -17,7 +17,7 @@ RELIABLE = 0.9  # the success rate that counts as a recovery
 
 
 @dataclass(frozen=True)
-class Point:
+class PointOfInterest:
     sample: int  # in the window of a simulation, or the column of a file
     place: SamplePlace | None
 
@@ -43,7 +43,7 @@ class Attack:
     secret: int | None
     curve: tuple[RankStep, ...]
     best: tuple[Guess, ...]
-    points: tuple[Point, ...]
+    points: tuple[PointOfInterest, ...]
 
     @property
     def title(self) -> str:

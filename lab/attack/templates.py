@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from maskc.core.support.campaign import Totals, accumulate
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Run
-from maskc.lab.attack.bit_circuit import Bits
+from maskc.lab.attack.bit_circuit import BitArray
 from maskc.lab.attack.correlation import as_labels, grouped
 from maskc.lab.attack.experiments import Scores
 from maskc.lab.attack.profiling import Classes
@@ -98,7 +98,7 @@ class _Tally:
         self._log_scales = np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
         self._scores = np.zeros(self._classes.intermediate.guesses)
 
-    def add(self, traces: NDArray[np.int16], known: Bits) -> None:
+    def add(self, traces: NDArray[np.int16], known: BitArray) -> None:
         distances = [
             np.square((traces - mean) @ whitener).sum(axis=1)
             for mean, whitener in zip(self._means, self._whiteners, strict=True)

@@ -5,7 +5,7 @@ out exactly for each observation and is never negative, so nothing cancels when 
 
 observation  what leaks, before noise
 channel      the noise on one sample, on a grid
-posterior    what the next two share
+posterior    the interface of `spectrum` and `table`
 spectrum     the secret given an observation, as a sum over the dual code
 table        the same, from the joint distribution of the secret and the leakage
 estimate     the mean over all observations, or over drawn ones, with its error

@@ -6,7 +6,7 @@ integrand that dies away. A second grid, moved by half a step, has nearly the op
 
 import numpy as np
 
-from maskc.lab.information.observation import Indices, Reals
+from maskc.lab.array_types import Indices, Reals
 
 SHIFTS = (0.0, 0.5)  # in steps
 _STEP = 2 / 3  # in standard deviations

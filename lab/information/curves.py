@@ -20,7 +20,7 @@ _MARKERS = "os^Dv<>"
 
 
 @dataclass(frozen=True)
-class Point:
+class CurvePoint:
     """The names are JSON keys."""
 
     noise: float  # the standard deviation
@@ -51,7 +51,7 @@ class _Points:
 
 def measure_curves(
     observations: Sequence[Observation], noises: Sequence[float], effort: int, seed: int, run: Run
-) -> list[tuple[Point, ...]]:
+) -> list[tuple[CurvePoint, ...]]:
     """The noises rise."""
     work = _Points(observations, noises, effort, seed)
     identity = hashlib.sha256(repr(work).encode()).hexdigest()
@@ -68,8 +68,8 @@ def _appended(totals: Totals | None, estimate: Estimate) -> Totals:
     }
 
 
-def with_slopes(noises: Sequence[float], estimates: Sequence[Estimate]) -> tuple[Point, ...]:
-    points: list[Point] = []
+def with_slopes(noises: Sequence[float], estimates: Sequence[Estimate]) -> tuple[CurvePoint, ...]:
+    points: list[CurvePoint] = []
     for noise, estimate in zip(noises, estimates, strict=True):
         slope = slope_error = None
         if points and is_resolved(before := points[-1]) and is_resolved(estimate):
@@ -77,17 +77,17 @@ def with_slopes(noises: Sequence[float], estimates: Sequence[Estimate]) -> tuple
             slope = math.log(estimate.bits / before.bits) / width
             slope_error = math.hypot(estimate.error / estimate.bits, before.error / before.bits) / width
         points.append(
-            Point(noise, noise**2, estimate.bits, estimate.error, estimate.method, slope, slope_error)
+            CurvePoint(noise, noise**2, estimate.bits, estimate.error, estimate.method, slope, slope_error)
         )
     return tuple(points)
 
 
-def is_resolved(figure: Point | Estimate) -> bool:
+def is_resolved(figure: CurvePoint | Estimate) -> bool:
     """Whether it can be told from 0."""
     return figure.bits > 2 * figure.error
 
 
-def draw_curves(axes: "Axes", curves: Mapping[str, Sequence[Point]]) -> None:
+def draw_curves(axes: "Axes", curves: Mapping[str, Sequence[CurvePoint]]) -> None:
     """By label. A point that cannot be told from 0 has no place on these axes."""
     for number, (label, points) in enumerate(curves.items()):
         shown, slope = list(filter(is_resolved, points)), points[-1].slope

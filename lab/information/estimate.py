@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from maskc.core.support.errors import MaskcError
+from maskc.lab.array_types import Indices, Reals
 from maskc.lab.information.channel import SHIFTS, channel, draw_nodes
-from maskc.lab.information.observation import Indices, Observation, Reals
+from maskc.lab.information.observation import Observation
 from maskc.lab.information.posterior import Posterior
 from maskc.lab.information.spectrum import MOST_WORDS, Spectrum, is_independent
 from maskc.lab.information.table import MOST_ENTRIES, JointTable

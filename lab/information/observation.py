@@ -12,9 +12,6 @@ from maskc.core.algebra.matrices import Matrix
 from maskc.core.algebra.scalars import Field
 from maskc.core.support.errors import MaskcError
 
-Reals = NDArray[np.float64]
-Indices = NDArray[np.intp]
-
 MODELS = ("value", "transition", "distance")
 
 

@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from maskc.lab.information.observation import Indices, Reals
+from maskc.lab.array_types import Indices, Reals
 
 ROUNDING = 1e-15  # a generous bound on the error of a sum of terms near 1
 _SMALL = 1e-4

@@ -11,8 +11,9 @@ from functools import cache
 import numpy as np
 
 from maskc.core.algebra.matrices import Matrix, null_space, rank
+from maskc.lab.array_types import Indices, Reals
 from maskc.lab.information.channel import draw_nodes
-from maskc.lab.information.observation import Indices, Observation, Reals, all_sums, products
+from maskc.lab.information.observation import Observation, all_sums, products
 from maskc.lab.information.posterior import ROUNDING, divergence
 
 MOST_WORDS = 2**16

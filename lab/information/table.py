@@ -9,7 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from maskc.lab.information.observation import Indices, Observation, Reals
+from maskc.lab.array_types import Indices, Reals
+from maskc.lab.information.observation import Observation
 from maskc.lab.information.posterior import ROUNDING, divergence
 
 MOST_ENTRIES = 2**24  # codewords to list, and cells of the table

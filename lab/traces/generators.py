@@ -10,7 +10,7 @@ from maskc.core.support.errors import MaskcError
 
 _BIASES = {"biased": 16, **{f"biased:{1 << power}": 1 << power for power in range(1, 9)}}
 
-Words = NDArray[np.uint32]
+WordArray = NDArray[np.uint32]
 
 
 def check_generator(name: str) -> None:
@@ -39,7 +39,7 @@ class Masks:
         self._bytes = possible_bytes(name)
         self._counter = generator.integers(0, 1 << 32, runs, dtype=np.uint32)
 
-    def words(self, count: int, nonzero_bits: int = 0) -> Words:
+    def words(self, count: int, nonzero_bits: int = 0) -> WordArray:
         """count x runs. A word with no low `nonzero_bits` set is drawn again; with masks off, it is 1."""
         if not nonzero_bits:
             return self._next(count, np.arange(self._runs))
@@ -53,9 +53,9 @@ class Masks:
                 runs = runs[row[runs] & (1 << nonzero_bits) - 1 == 0]
         return words
 
-    def _next(self, count: int, runs: NDArray[np.intp]) -> Words:
+    def _next(self, count: int, runs: NDArray[np.intp]) -> WordArray:
         if self._name == "counter":
-            words: Words = self._counter[runs] + np.arange(count, dtype=np.uint32)[:, None]
+            words: WordArray = self._counter[runs] + np.arange(count, dtype=np.uint32)[:, None]
             self._counter[runs] += np.uint32(count)
             return words
         if self._name == "zero":

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.textfile import read_text
-from maskc.lab.traces.source import FIXED, RANDOM, Batch, Indices, TraceSource
+from maskc.lab.array_types import Indices
+from maskc.lab.traces.source import FIXED, RANDOM, Batch, TraceSource
 
 FORMAT = 1
 TRACES, RESULT, GROUP, MANIFEST = "traces.npy", "result.npy", "group.npy", "manifest.json"
@@ -80,7 +81,7 @@ class _File:
 
 
 @dataclass(eq=False)
-class Measured(TraceSource):
+class MeasuredTraces(TraceSource):
     """A sample is the stored value, less `offset`, times `gain`."""
 
     traces: _File
@@ -129,10 +130,10 @@ class Measured(TraceSource):
     def place(self, sample: int) -> None:
         return None
 
-    def select(self, samples: NDArray[np.intp] | range) -> "Measured":
+    def select(self, samples: NDArray[np.intp] | range) -> "MeasuredTraces":
         return replace(self, columns=self.columns[np.asarray(samples)])
 
-    def without_unmasking(self) -> tuple["Measured", Indices]:
+    def without_unmasking(self) -> tuple["MeasuredTraces", Indices]:
         return replace(self, blank=self.unmasking), np.flatnonzero(np.isin(self.columns, self.unmasking))
 
     def chunk(self, index: int) -> Batch:
@@ -157,7 +158,7 @@ def open_measured(
     data: Mapping[str, str | Path] | None = None,
     window: str | None = None,
     runs: int | None = None,
-) -> Measured:
+) -> MeasuredTraces:
     """`path` is a folder or the traces' own file. `data` adds or replaces inputs, `result` and `group`."""
     path, files, manifest = Path(path), {}, {}
     if path.is_dir():
@@ -183,7 +184,7 @@ def open_measured(
     offset, gain = _scale(traces, runs, columns)
     is_simulated = bool(manifest.get("simulated"))
     masking = _masking(manifest, path.parent / MANIFEST)
-    return Measured(
+    return MeasuredTraces(
         traces, inputs, result, group, runs, columns, offset, gain, is_simulated, chunk_runs, *masking
     )
 

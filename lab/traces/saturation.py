@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from maskc.lab.traces.measured import Measured
-from maskc.lab.traces.source import Indices
+from maskc.lab.array_types import Indices
+from maskc.lab.traces.measured import MeasuredTraces
 
 _PILE, _FEWEST_IN_PILE = 0.05, 3  # of the traces
 _MOST_WEIGHTS = 33  # values of a word's Hamming weight. Their ends are common, and are no rails
@@ -11,7 +11,7 @@ _INSPECTED = 1 << 22  # values
 _RAILS = {end for bits in range(7, 33) for end in (-(1 << bits), (1 << bits) - 1)}
 
 
-def saturated_columns(source: Measured) -> Indices:
+def saturated_columns(source: MeasuredTraces) -> Indices:
     """Those in which many traces lie at the highest or the lowest value of all, if that may be a rail."""
     found = np.zeros(source.samples, dtype=bool)
     if source.is_simulated:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from maskc.core.support.errors import Location, MaskcError, SourceError
 from maskc.core.support.textfile import read_text
+from maskc.lab.array_types import Reals
 
 _LARGEST_SAMPLE = 32767
 _LARGEST_NUMBER = 1e9
@@ -26,8 +27,6 @@ _NUMBER_PATTERNS = (
     rf"{_WORD}(,{_WORD})*",  # they are decimal, as a spreadsheet writes them between semicolons or lines
     rf'(?<=")[-+]?[0-9]*,[0-9][^\s,;"]*(?=")|{_WORD}',  # or in quotes, between other commas
 )
-
-Numbers = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Leakage:
             return cls((_checked(weights, "--weights", (8, 32)) * 4)[:32])
         return cls()
 
-    def of_bytes(self) -> Numbers:
+    def of_bytes(self) -> Reals:
         """4 x 256: what each value leaks in each byte of a word, the lowest byte first."""
         if self.table:
             return np.tile(np.array(self.table), (4, 1))
@@ -106,7 +105,7 @@ def _words(lines: Sequence[str], pattern: str) -> list[tuple[str, int, int]]:
 
 
 @cache
-def _quantiles() -> Numbers:
+def _quantiles() -> Reals:
     """65,536 equally likely values of a standard Gaussian. Picking one is much faster than a draw."""
     lower = np.array([NormalDist().inv_cdf((n + 0.5) / 65536) for n in range(32768)])
     return np.concatenate([lower, -lower[::-1]])

@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskc.core.support.errors import MaskcError
+from maskc.lab.array_types import Indices
 from maskc.lab.traces.origin import Origin
 from maskc.lab.traces.signal import Meter
-from maskc.lab.traces.source import Batch, EventKind, Indices, SamplePlace, Timeline, TraceSource
+from maskc.lab.traces.source import Batch, EventKind, SamplePlace, Timeline, TraceSource
 from maskc.lab.traces.stimuli import DrawnInputs, Stimuli, plain_result
-from maskc.lab.traces.tape import Numbers, Player, Tape
+from maskc.lab.traces.tape import Player, Tape, TermNumbers
 from maskc.lab.traces.target import Output
 from maskc.verify.machine.armv7m.instruction import WORD
 
@@ -35,7 +36,7 @@ class Script:
     kinds: tuple[EventKind, ...]
     draws: tuple[DrawnInputs, ...]
     guards: tuple[tuple[int, str], ...]  # a term that must be zero, and what to say if it is not
-    outputs: tuple[tuple[Output, Numbers], ...]  # with the terms of their words
+    outputs: tuple[tuple[Output, TermNumbers], ...]  # with the terms of their words
 
 
 @dataclass(eq=False)
@@ -159,7 +160,7 @@ class _Block:
         self._spans = list(pairwise(bounds.tolist())) if (np.diff(bounds) != 1).any() else []
 
     def measure(
-        self, words: NDArray[np.uint32], rows: Numbers, meter: Meter, traces: NDArray[np.int16]
+        self, words: NDArray[np.uint32], rows: TermNumbers, meter: Meter, traces: NDArray[np.int16]
     ) -> None:
         seen = words.take(rows[: len(rows) // 2], axis=0)
         seen ^= words.take(rows[len(rows) // 2 :], axis=0)

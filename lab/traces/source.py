@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-FIXED, RANDOM = 0, 1  # the two groups
+from maskc.lab.array_types import Indices
 
-Indices = NDArray[np.intp]
+FIXED, RANDOM = 0, 1  # the two groups
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from maskc.core.algebra import word_maps
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.matrices import Matrix, transposed
 from maskc.core.support.errors import MaskcError
-from maskc.lab.traces.generators import Masks, Words
+from maskc.lab.traces.generators import Masks, WordArray
 from maskc.lab.traces.source import RANDOM, InputPlan, InputPort
 from maskc.lab.traces.target import Output, TracedCode
 from maskc.verify.binary.algebra.sharings import scaling
@@ -30,7 +30,7 @@ class DrawnInputs(NamedTuple):
 
 
 class Given(NamedTuple):
-    words: Words  # a row for each variable
+    words: WordArray  # a row for each variable
     inputs: dict[str, Bytes]
     group: NDArray[np.uint16] | None
 
@@ -86,7 +86,7 @@ class Stimuli:
         return plain
 
 
-def plain_result(words: Words, output: Output) -> Bytes:
+def plain_result(words: WordArray, output: Output) -> Bytes:
     """From the final words of its buffer."""
     layout, runs = output.layout, words.shape[1]
     if layout.kind is ArgumentKind.SECRET:
@@ -137,19 +137,19 @@ def _element_size(argument: Argument) -> int:
     return -(-argument.element_bits // 8)
 
 
-def _used_bits(argument: Argument) -> Words:
+def _used_bits(argument: Argument) -> WordArray:
     """A column, for the words of one share."""
     return np.array([[(1 << argument.bits_of(n)) - 1] for n in range(_words(argument.size))], dtype=np.uint32)
 
 
-def _to_words(plain: Bytes, argument: Argument) -> Words:
+def _to_words(plain: Bytes, argument: Argument) -> WordArray:
     """Each element gets whole words."""
     runs, size = len(plain), _element_size(argument)
     elements = np.pad(plain, ((0, 0), (0, -plain.shape[1] % size))).reshape(runs, -1, size)
     return np.pad(elements, ((0, 0), (0, 0), (0, -size % 4))).reshape(runs, -1).view(np.uint32).T
 
 
-def _shared(secrets: Words, argument: Argument, masks: Masks) -> Words:
+def _shared(secrets: WordArray, argument: Argument, masks: Masks) -> WordArray:
     """One whole share after another."""
     code, runs, count = argument.encoding, secrets.shape[1], _words(argument.size)
     drawn = code.masks if code else argument.shares - 1
@@ -160,7 +160,7 @@ def _shared(secrets: Words, argument: Argument, masks: Masks) -> Words:
     return _times(code, transposed(code.generator), np.concatenate([lanes, random])).reshape(-1, runs)
 
 
-def _times(code: Encoding, matrix: Matrix, vectors: Words) -> Words:
+def _times(code: Encoding, matrix: Matrix, vectors: WordArray) -> WordArray:
     """The matrix times the first axis."""
     product = np.zeros((len(matrix), *vectors.shape[1:]), dtype=np.int64)
     for total, row in zip(product, matrix, strict=True):

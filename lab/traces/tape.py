@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from maskc.lab.traces.generators import Words
+from maskc.lab.traces.generators import WordArray
 from maskc.verify.binary.run.terms import FORMULAS, Op, RomTable, Term, Variable, cone
 
-Numbers = NDArray[np.int32]
+TermNumbers = NDArray[np.int32]
 _Step = Callable[[], object]
 
 _UFUNCS = {
@@ -48,7 +48,7 @@ class Tape:
 class Player:
     """Computes groups of terms, one group after another. A row of words is reused once its term is dead."""
 
-    def __init__(self, tape: Tape, groups: Sequence[Numbers]) -> None:
+    def __init__(self, tape: Tape, groups: Sequence[TermNumbers]) -> None:
         self._tape = tape
         code = tape.code.tolist()
         needed = np.zeros(len(code), dtype=bool)
@@ -69,7 +69,7 @@ class Player:
             last_use |= dict.fromkeys(group.tolist(), ~index)
 
         self.rows = self.input_rows = 0
-        self._stages: list[tuple[list[tuple[int, ...]], Numbers]] = []
+        self._stages: list[tuple[list[tuple[int, ...]], TermNumbers]] = []
         row_of: dict[int, int] = {}
         free: list[int] = []
         for index, (stage, group) in enumerate(zip(stages, groups, strict=True)):
@@ -89,7 +89,7 @@ class Player:
             free += [row_of.pop(each) for each in sorted(set(group.tolist())) if last_use[each] == ~index]
         self._own = threading.local()  # the threads of a cluster's worker share one player
 
-    def play(self, inputs: Words) -> Iterator[tuple[Words, Numbers]]:
+    def play(self, inputs: WordArray) -> Iterator[tuple[WordArray, TermNumbers]]:
         """For each group: rows of words, and which of them hold its terms, until the next is asked for."""
         runs = inputs.shape[1]
         if getattr(self._own, "runs", None) != runs:
@@ -101,13 +101,13 @@ class Player:
                 step()
             yield words, group
 
-    def _bind_all(self, runs: int) -> tuple[Words, Words, list[list[_Step]]]:
+    def _bind_all(self, runs: int) -> tuple[WordArray, WordArray, list[list[_Step]]]:
         """Room for the words and the inputs, and each step as one call on rows of those."""
         words, given = (np.empty((rows, runs), dtype=np.uint32) for rows in (self.rows, self.input_rows))
         rows = list(words)
         return words, given, [[self._bind(rows, given, *step) for step in steps] for steps, _ in self._stages]
 
-    def _bind(self, rows: list[Words], given: Words, *step: int) -> _Step:
+    def _bind(self, rows: list[WordArray], given: WordArray, *step: int) -> _Step:
         code, result, first, last, detail, is_fixed = step
         op, out, a, b = Op(code), rows[result], rows[first], rows[last]
         if op in _UFUNCS:
@@ -125,18 +125,18 @@ class Player:
         return partial(_widened, FORMULAS[op], (a,) if op is Op.LEADING_ZEROS else (a, b), out)
 
 
-def _dense(table: RomTable) -> tuple[int, Words]:
+def _dense(table: RomTable) -> tuple[int, WordArray]:
     first = min(table.entries)
     return first, table.at(np.arange(first, max(table.entries) + 1)).astype(np.uint32)
 
 
-def _look_up(first: int, entries: Words, index: Words, out: Words) -> None:
+def _look_up(first: int, entries: WordArray, index: WordArray, out: WordArray) -> None:
     entries.take(index - first if first else index, out=out, mode="clip")
 
 
-def _rotate(words: Words, right: Words, left: Words, out: Words) -> None:
+def _rotate(words: WordArray, right: WordArray, left: WordArray, out: WordArray) -> None:
     np.bitwise_or(words >> right, words << left, out)
 
 
-def _widened(formula: Callable[..., Any], operands: Sequence[Words], out: Words) -> None:
+def _widened(formula: Callable[..., Any], operands: Sequence[WordArray], out: WordArray) -> None:
     out[:] = formula(*(operand.astype(np.int64) for operand in operands))

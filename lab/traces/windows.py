@@ -18,7 +18,7 @@ _SPELLING = re.compile(
 )
 
 
-def parse_window(text: str) -> "Cycles | Shares | Named":
+def parse_window(text: str) -> "Cycles | ShareLoads | Named":
     match = _SPELLING.fullmatch(text.strip())
     if not match:
         raise MaskcError(
@@ -31,7 +31,7 @@ def parse_window(text: str) -> "Cycles | Shares | Named":
             raise MaskcError(f"--window {text} is empty: calls and turns count up from 1")
         return Named(match["name"], first, last)
     if match["start"] is None:
-        return Shares(match["secret"])
+        return ShareLoads(match["secret"])
     if int(match["start"]) >= int(match["stop"]):
         raise MaskcError(f"--window {text} is empty: it ends before its second number")
     return Cycles(int(match["start"]), int(match["stop"]))
@@ -52,7 +52,7 @@ class Cycles:
 
 
 @dataclass(frozen=True)
-class Shares:
+class ShareLoads:
     """Where each share is first loaded, for the few words of each secret that are loaded first."""
 
     name: str | None

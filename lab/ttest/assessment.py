@@ -8,17 +8,17 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from maskc.core.support.run import Run
-from maskc.lab.traces.measured import Measured
+from maskc.lab.array_types import Reals
+from maskc.lab.traces.measured import MeasuredTraces
 from maskc.lab.traces.source import SamplePlace, TraceSource
 from maskc.lab.ttest.false_alarms import threshold
 from maskc.lab.ttest.pair_campaign import assess_pairs, survey
 from maskc.lab.ttest.pairing import Pairing, Tile, choose_pairs
 from maskc.lab.ttest.univariate import Campaign
-from maskc.lab.ttest.welch import Reals
 
 
 @dataclass(frozen=True)
-class Point:
+class LocatedSample:
     sample: int  # for traces from a file, its column
     place: SamplePlace | None  # None for traces from a file
     near: str | None = None  # the source line that is nearest in time, if the instruction has none
@@ -33,7 +33,7 @@ class Statistic:
     count: int  # of the samples or pairs
     above: int  # so many of them pass the threshold
     max_t: float  # the largest |t|
-    peak: tuple[Point, ...]  # its sample, or its two
+    peak: tuple[LocatedSample, ...]  # its sample, or its two
     cell: int = 1  # a row or column of the matrix stands for so many samples, and has their largest t
 
     @property
@@ -42,7 +42,7 @@ class Statistic:
 
 
 @dataclass(frozen=True)
-class Scope:
+class TraceScope:
     """What the traces are of, which they do not show themselves. See docs/reference/lab/leak.md."""
 
     masking_order: int | None = None
@@ -53,7 +53,7 @@ class Scope:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Coverage(Scope):
+class Coverage(TraceScope):
     orders: tuple[int, ...]
     untested_orders: tuple[int, ...]  # of those that the masking claims
     pairs: Pairing | None
@@ -85,7 +85,7 @@ class Assessment:
 
 
 def assess(
-    source: TraceSource, order: int, most_pairs: int | None, run: Run, scope: Scope | None = None
+    source: TraceSource, order: int, most_pairs: int | None, run: Run, scope: TraceScope | None = None
 ) -> Assessment:
     """Tests each sample at orders 1 to `order`, and about `most_pairs` pairs of them, or all if fewer."""
     campaign = Campaign(source)
@@ -108,7 +108,7 @@ def assess(
         result = assess_pairs(higher, found, tiles, limit, run)
         peak = tuple(_point(source, sample) for sample in result.peak)
         tests.append(Statistic(2, result.t, pairs, result.above, result.max_t, peak, result.cell))
-    scope = scope or Scope()
+    scope = scope or TraceScope()
     coverage = Coverage(
         **asdict(scope),
         orders=tuple(range(1, order + 1)),
@@ -135,12 +135,12 @@ def _of_samples(order: int, t: Reals, source: TraceSource, limit: float) -> Stat
     return Statistic(order, t, len(t), int((size > limit).sum()), float(size.max()), peak)
 
 
-def _point(source: TraceSource, sample: int) -> Point:
-    if isinstance(source, Measured):
-        return Point(int(source.columns[sample]), None)
+def _point(source: TraceSource, sample: int) -> LocatedSample:
+    if isinstance(source, MeasuredTraces):
+        return LocatedSample(int(source.columns[sample]), None)
     place = source.place(sample)
     if place is None or place.line:
-        return Point(sample, place)
+        return LocatedSample(sample, place)
     lined = (other for other in map(source.place, range(source.samples)) if other and other.line)
     nearest = min(lined, key=lambda other: abs(other.cycle - place.cycle), default=None)
-    return Point(sample, place, nearest.line if nearest else None)
+    return LocatedSample(sample, place, nearest.line if nearest else None)

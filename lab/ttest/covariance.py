@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from maskc.lab.array_types import Reals
 from maskc.lab.traces.source import FIXED, RANDOM
 from maskc.lab.ttest.pairing import Tile
-from maskc.lab.ttest.welch import Labelled, Reals, Traces
+from maskc.lab.ttest.welch import Labelled, Traces
 
 # Of a product's size, the least standard error. Where a product is nearly constant, as that of two equal
 # bits is, one rounding error of single precision would otherwise be divided by another.

@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 
 from maskc.core.support.campaign import Totals, accumulate
 from maskc.core.support.run import Run
-from maskc.lab.traces.source import FIXED, RANDOM, Indices
+from maskc.lab.array_types import Indices, Reals
+from maskc.lab.traces.source import FIXED, RANDOM
 from maskc.lab.ttest.covariance import bivariate
 from maskc.lab.ttest.pairing import Tile
 from maskc.lab.ttest.univariate import Campaign, CampaignPart
-from maskc.lab.ttest.welch import Reals
 
 MAP_SIDE = 2000
 

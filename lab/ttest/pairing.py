@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maskc.lab.traces.source import Indices, Timeline
+from maskc.lab.array_types import Indices
+from maskc.lab.traces.source import Timeline
 
 PAIRS = 64_000_000  # by default. They take under a minute for 10,000 traces
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maskc.lab.plots import new_figure
-from maskc.lab.traces.measured import Measured
+from maskc.lab.traces.measured import MeasuredTraces
 from maskc.lab.traces.source import TraceSource
 from maskc.lab.ttest.assessment import Assessment, Statistic
 from maskc.lab.ttest.report import conclusion, coverage, name_of, size_of, where
@@ -74,7 +74,7 @@ def _map(axes: "Axes", test: Statistic, threshold: float, source: TraceSource) -
 
 
 def _times(source: TraceSource) -> tuple[str, NDArray[Any]]:
-    if isinstance(source, Measured):
+    if isinstance(source, MeasuredTraces):
         return "Sample", source.columns
     places = map(source.place, range(source.samples))
     return "Cycle of the model", np.array([place.cycle for place in places if place])

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from maskc.lab.ttest.assessment import Assessment, Point, Statistic
+from maskc.lab.ttest.assessment import Assessment, LocatedSample, Statistic
 from maskc.lab.ttest.pairing import Pairing
 from maskc.lab.ttest.univariate import INFINITE
 
@@ -110,7 +110,7 @@ def size_of(test: Statistic) -> str:
     return "infinite" if test.max_t == INFINITE else f"{test.max_t:,.2f}"
 
 
-def where(point: Point) -> str:
+def where(point: LocatedSample) -> str:
     if (place := point.place) is None:
         return f"sample {point.sample:,}"
     origins = ("in", place.function), ("at", place.line), ("near", point.near)

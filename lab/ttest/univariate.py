@@ -21,11 +21,12 @@ from numpy.typing import NDArray
 
 from maskc.core.support.campaign import Totals, accumulate
 from maskc.core.support.run import Run
-from maskc.lab.traces.measured import Measured
+from maskc.lab.array_types import Reals
+from maskc.lab.traces.measured import MeasuredTraces
 from maskc.lab.traces.source import TraceSource
 from maskc.lab.ttest import welch
 from maskc.lab.ttest.false_alarms import balanced
-from maskc.lab.ttest.welch import Labelled, Reals
+from maskc.lab.ttest.welch import Labelled
 
 INFINITE = 1e6  # stands for an infinite t, which JSON cannot hold
 
@@ -44,7 +45,7 @@ class Campaign:
     def __init__(self, source: TraceSource) -> None:
         self.source = source
         self._kept: NDArray[np.bool] | None = None  # of the runs in a file
-        if isinstance(source, Measured):
+        if isinstance(source, MeasuredTraces):
             self.source = replace(source, chunk_runs=_STRIP_RUNS)
             groups = source.groups()
             assert groups is not None

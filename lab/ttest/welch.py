@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from maskc.lab.array_types import Reals
 from maskc.lab.scalib_calls import import_scalib, on_one_core
 from maskc.lab.traces.source import FIXED, RANDOM
 
 Traces = NDArray[np.int16]
 Labelled = tuple[Traces, NDArray[np.uint16]]  # traces, and the group of each
-Reals = NDArray[np.float64]
 
 _SHAPE_RUNS = 1024  # of each group, from which the shape of a sample's distribution is estimated
 _SHAPE_COLUMNS = 128  # at a time, to stay in the cache

@@ -22,10 +22,10 @@ from maskc.lab.attack.cpa import Cpa
 from maskc.lab.attack.experiments import Distinguisher, Experiments, milestones
 from maskc.lab.attack.intermediate import InputBit, Intermediate, describe, find_intermediate
 from maskc.lab.attack.profiling import Classes, points_of_interest
-from maskc.lab.attack.report import Attack, Point
+from maskc.lab.attack.report import Attack, PointOfInterest
 from maskc.lab.plot_file import write_plot
 from maskc.lab.plots import plot_format
-from maskc.lab.traces.measured import Measured, input_file, open_measured
+from maskc.lab.traces.measured import MeasuredTraces, input_file, open_measured
 from maskc.lab.traces.setup import MOST_RUNS
 from maskc.lab.traces.source import InputPlan, TraceSource
 
@@ -163,7 +163,7 @@ def attack(
         best=tuple(
             replace(guess, samples=tuple(numbers[each] for each in guess.samples)) for guess in outcome.best
         ),
-        points=tuple(Point(numbers[sample], given.attacked.place(sample)) for sample in shown),
+        points=tuple(PointOfInterest(numbers[sample], given.attacked.place(sample)) for sample in shown),
     )
     if result.recovered is False:
         _explain_failure(result, options if measured is None and tracing.rng == "uniform" else None)
@@ -221,8 +221,8 @@ def _simulated(
 
 
 def _from_files(
-    attacked: Measured,
-    profiling: Measured | None,
+    attacked: MeasuredTraces,
+    profiling: MeasuredTraces | None,
     signature: Signature,
     value: Intermediate,
     traces: int | None,
@@ -253,7 +253,7 @@ def _from_files(
     return _Traces(attacked, profiling, traces, experiments, knows_secret)
 
 
-def _require(source: Measured, signature: Signature, bits: tuple[InputBit, ...]) -> None:
+def _require(source: MeasuredTraces, signature: Signature, bits: tuple[InputBit, ...]) -> None:
     for parameter in signature.parameters:
         if not any(bit.name == parameter.name for bit in bits):
             continue
@@ -269,7 +269,7 @@ def _require(source: Measured, signature: Signature, bits: tuple[InputBit, ...])
             )
 
 
-def _in_one_unit(first: Measured, second: Measured) -> tuple[Measured, Measured]:
+def _in_one_unit(first: MeasuredTraces, second: MeasuredTraces) -> tuple[MeasuredTraces, MeasuredTraces]:
     """Each file is scaled to 16 bits by its own range. Templates need one scale, which holds both."""
     if (first.offset, first.gain) == (second.offset, second.gain):
         return first, second
@@ -298,7 +298,7 @@ def _points(given: _Traces, classes: Classes, order: int, count: int, run: Run) 
 
 
 def _sample_numbers(source: TraceSource) -> list[int]:
-    numbers = source.columns if isinstance(source, Measured) else np.arange(source.samples)
+    numbers = source.columns if isinstance(source, MeasuredTraces) else np.arange(source.samples)
     return list(map(int, numbers))
 
 

@@ -14,7 +14,7 @@ from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Progress, Run
 from maskc.experiments.code_analysis import small_field
 from maskc.experiments.trace_options import TraceOptions
-from maskc.lab.information.curves import Point, draw_curves, measure_curves
+from maskc.lab.information.curves import CurvePoint, draw_curves, measure_curves
 from maskc.lab.information.estimate import cheapest_form
 from maskc.lab.information.observation import Observation, observe
 from maskc.lab.plot_file import write_plot
@@ -39,7 +39,7 @@ class Curve:
     secret_bits: int  # the most that can leak
     slope: float | None  # at the highest noise
     slope_error: float | None
-    points: tuple[Point, ...]
+    points: tuple[CurvePoint, ...]
 
     @property
     def label(self) -> str:

@@ -6,11 +6,11 @@ from logging import getLogger
 import numpy as np
 
 from maskc.core.support.errors import MaskcError
+from maskc.lab.array_types import Indices
 from maskc.lab.attack.intermediate import Intermediate, describe
 from maskc.lab.attack.profiling import Classes
-from maskc.lab.traces.measured import Measured
+from maskc.lab.traces.measured import MeasuredTraces
 from maskc.lab.traces.saturation import saturated_columns
-from maskc.lab.traces.source import Indices
 
 _RANGES_SHOWN = 6
 _FEWEST_TO_VARY = 32
@@ -24,7 +24,7 @@ def check_data_names(data: Mapping[str, object] | None, inputs: Collection[str])
             raise MaskcError(f"--data names `{name}`, which is none of: {', '.join(known)}")
 
 
-def check_signal(source: Measured, allow_saturation: bool) -> int:
+def check_signal(source: MeasuredTraces, allow_saturation: bool) -> int:
     """Gives the number of saturated samples."""
     path, columns = source.traces.path, saturated_columns(source)
     text = f"{path}: {len(columns):,} of {source.samples:,} samples are saturated ({_ranges(columns)})"
@@ -41,7 +41,7 @@ def check_signal(source: Measured, allow_saturation: bool) -> int:
     return len(columns)
 
 
-def check_variation(source: Measured, value: Intermediate, each: int, experiments: int) -> None:
+def check_variation(source: MeasuredTraces, value: Intermediate, each: int, experiments: int) -> None:
     """Guesses are told apart by how the public bits change, within an experiment of `each` traces."""
     if not value.public:
         return
@@ -63,7 +63,7 @@ def check_variation(source: Measured, value: Intermediate, each: int, experiment
         )
 
 
-def check_classes(source: Measured, classes: Classes) -> None:
+def check_classes(source: MeasuredTraces, classes: Classes) -> None:
     """Profiling learns from the differences between classes."""
     seen: set[int] = set()
     for rows, inputs in source.input_chunks(source.runs):

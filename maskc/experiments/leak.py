@@ -18,7 +18,7 @@ from maskc.lab.plots import plot_format
 from maskc.lab.scalib_calls import import_scalib
 from maskc.lab.traces.measured import GROUP, inputs_in, open_measured
 from maskc.lab.traces.source import TraceSource
-from maskc.lab.ttest.assessment import Assessment, Scope, assess
+from maskc.lab.ttest.assessment import Assessment, TraceScope, assess
 from maskc.lab.ttest.pairing import PAIRS
 from maskc.lab.ttest.plot import draw
 
@@ -30,7 +30,7 @@ _OPTIONS, _TRACING = Options(), TraceOptions()
 class _Subject(NamedTuple):
     title: str
     source: TraceSource
-    scope: Scope
+    scope: TraceScope
 
 
 def leak(
@@ -105,7 +105,9 @@ def _simulated(
 ) -> _Subject:
     device = open_device(source, function, options, tracing)
     traces = device.traces(plan_of(device, tracing, vary), runs, tracing, only_sensitive=True)
-    scope = Scope(masking_order(device, options, traces), tracing.window, options.leakage.name, tracing.chip)
+    scope = TraceScope(
+        masking_order(device, options, traces), tracing.window, options.leakage.name, tracing.chip
+    )
     return _Subject(f"{device.function}: fixed against random {vary} inputs", traces, scope)
 
 
@@ -124,5 +126,5 @@ def _from_files(
             f"a t-test needs the group of each trace, 0 for fixed and 1 for random: put {GROUP} in the "
             "folder of the traces, or give --data group=FILE"
         )
-    scope = Scope(source.masking_order, window, saturated=check_signal(source, allow_saturation))
+    scope = TraceScope(source.masking_order, window, saturated=check_signal(source, allow_saturation))
     return _Subject(f"{path.resolve().name}: fixed against random", source, scope)

@@ -26,7 +26,7 @@ class GraphAttack:
     probes: tuple[tuple[Use, str], ...]  # the gadget that each lies in, and the value that it sees
 
 
-def find_attack(graph: GadgetGraph, finding: Finding, effort: Run) -> GraphAttack | None:
+def find_attack(graph: GadgetGraph, finding: Finding, run: Run) -> GraphAttack | None:
     # A public result might tell all that the probes do, and then they would be no attack.
     if not finding.operands or len(graph.secret_results) < len(graph.results) or graph.size > _MOST_USES:
         return None
@@ -39,7 +39,7 @@ def find_attack(graph: GadgetGraph, finding: Finding, effort: Run) -> GraphAttac
         netlist,
         Property.PROBING,
         graph.scheme.order,
-        run=effort.within(_MOST_SECONDS),
+        run=run.within(_MOST_SECONDS),
         step="looking for an attack",
     )
     if outcome.verdict is not Verdict.INSECURE:

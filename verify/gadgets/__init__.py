@@ -1,10 +1,16 @@
 """Proofs about one gadget: its security against probes, and the function that it computes.
 
-docs/proofs/gadgets.md has the definitions and the argument. From the top down, `checker` runs a `search` (or,
-where masks are scaled by constants, `dependent_sets`) over the `probes`. A notion, from `notions`, `chunks`,
-`lanes`, `free_sni` or `public_output`, judges each set from the input shares that it `needs`. Those come
-from `elimination` and `resampling` on whole `words`, then on `bits`, then from a `distribution`.
-A gadget with non-zero randoms goes to `nonzero` instead.
+`check` tries sets of probes by rising size, and skips those that cannot be a smallest failing one. For each
+set it finds the input shares that a simulator needs: by algebra on whole values, then on single bits, and
+last by counting over the randoms. The security notion then says whether that is too many. A gadget with
+non-zero randoms has rules of its own. docs/proofs/gadgets.md has the definitions and the argument.
+
+security.py    start here: the check of one gadget
+sweep.py       which sets are tried, and in which process
+needs.py       the shares that one set needs, by the rules in algebra/
+notions/       how many each notion allows
+function.py    the proof that the gadget computes what it claims
+claims.py      all the proofs that a scheme's gadget needs
 """
 
 from maskc.verify.gadgets.formats.sage_reader import read_sage

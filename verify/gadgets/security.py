@@ -95,14 +95,11 @@ def check_cached(
     property: Property,
     order: int,
     *,
-    glitch: bool = False,
-    expose_products: bool = False,
-    proof_only: bool = False,
     run: Run | None = None,
     step: str = _STEP,
+    **model: bool,
 ) -> GadgetOutcome:
     """As `check`, with decided outcomes kept on disk."""
-    model = {"glitch": glitch, "expose_products": expose_products, "proof_only": proof_only}
 
     def checked() -> dict[str, Any]:
         outcome = check(netlist, property, order, **model, run=run, step=step)
@@ -112,7 +109,8 @@ def check_cached(
         # A time limit may have cut short the search for a smaller witness.
         return entry["verdict"] != Verdict.UNPROVEN.value and (run is None or run.remaining != 0)
 
-    question = "gadget", netlist.wires, netlist.inputs, netlist.outputs, property, order, model
+    flags = sorted(name for name, is_set in model.items() if is_set)
+    question = "gadget", netlist.wires, netlist.inputs, netlist.outputs, property, order, flags
     entry = memoized(question, checked, keep=is_final)
     witness = tuple(Probe(**probe) for probe in entry["witness"])
     return GadgetOutcome(Verdict(entry["verdict"]), witness, entry["reason"], entry["scope"])

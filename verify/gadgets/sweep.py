@@ -1,4 +1,4 @@
-"""Judging all candidate sets of one size, on several cores or a cluster once that is worth starting them."""
+"""Judges the candidate sets, size by size, on several cores or a cluster once that is worth starting them."""
 
 import time
 from collections.abc import Iterator

@@ -1,8 +1,14 @@
 """Security when every wire leaks with a probability p.
 
-docs/proofs/random-probing.md gives the definitions and the argument. `checker` turns a notion into choices of
-output shares, `counting` and enumerator.c walk through the wire sets, and the `judges` decide the hard ones.
-`failures` holds the coefficients, and the probabilities that follow from them.
+`count_failures` counts, for each size, the sets of wires that cannot be simulated from few enough input
+shares. Those counts are the coefficients of the gadget's failure probability as a polynomial in p.
+docs/proofs/random-probing.md gives the definitions and the argument.
+
+failing_sets.py   start here: turns a notion into choices of output shares, and counts for each
+counting.py       walks through the sets, with enumerator.c
+judges.py         decides the sets that linear algebra leaves open
+failures.py       the coefficients, and the probabilities that follow from them
+expansion.py      the bound for a whole program
 """
 
 from maskc.verify.random_probing.failing_sets import count_cached, count_failures

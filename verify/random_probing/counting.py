@@ -31,7 +31,7 @@ class Tally(NamedTuple):
     smallest: tuple[int, ...]  # the positions of the values in one smallest set
 
 
-class Counter:
+class SetCounter:
     def __init__(self, judge: WireJudge, wires: Mapping[int, int], limits: Sequence[Limit], run: Run) -> None:
         self.has_doubts = False  # whether a set has been left with bounds on what it needs
         self._judge, self._limits, self._run = judge, limits, run

@@ -13,7 +13,7 @@ from maskc.core.support.cache import memoized
 from maskc.core.support.errors import Location, MaskcError, SourceError
 from maskc.core.support.run import OutOfTime, Run
 from maskc.verify.gadgets.wiring import shared
-from maskc.verify.random_probing.counting import Counter, Limit, Tally
+from maskc.verify.random_probing.counting import Limit, SetCounter, Tally
 from maskc.verify.random_probing.failures import Coefficients, Failures, RandomProbingNotion, largest
 from maskc.verify.random_probing.judges import choose_judge
 from maskc.verify.random_probing.wires import reread_outputs, wire_counts
@@ -65,8 +65,8 @@ def count_failures(
     scenarios = _scenarios(netlist, notion, order)
     judge = choose_judge(netlist, run, any_ring=any_ring)
     limits = _limits(netlist, notion, order)
-    counter = Counter(judge, wires, limits, run)
-    stricter = counter if every_wire == wires else Counter(judge, every_wire, limits, run)
+    counter = SetCounter(judge, wires, limits, run)
+    stricter = counter if every_wire == wires else SetCounter(judge, every_wire, limits, run)
     cases = sum(len(scenario.cases) for scenario in scenarios)
     if size is None:
         budget = _SLOWER_SETS if counter.multiplies_randoms else _QUICK_SETS
@@ -76,7 +76,7 @@ def count_failures(
         ["f", *_FLAGS] if notion is RandomProbingNotion.RPE and len(shared(netlist.inputs)) == 2 else ["f"]
     )
 
-    def walk(counter: Counter, size: int, *, surely: bool) -> list[tuple[str, list[Tally]]]:
+    def walk(counter: SetCounter, size: int, *, surely: bool) -> list[tuple[str, list[Tally]]]:
         results, done, sets = [], 0, counter.sets(size)
         for part, _, choices in scenarios:
 

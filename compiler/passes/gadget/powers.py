@@ -12,7 +12,7 @@ from xdsl.rewriter import Rewriter
 from maskc.compiler.dialects import gadget
 from maskc.compiler.dialects.leaves import location_of
 from maskc.compiler.passes.circuit.lower import gadgets_for
-from maskc.core.algebra.chains import Chain, Product, shortest_chain
+from maskc.core.algebra.chains import AdditionChain, Product, shortest_chain
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
 from maskc.core.builder import Builder
@@ -32,7 +32,7 @@ class ExpandPowers(ModulePass):
 
     name = "expand-powers"
     log: RewriteLog
-    chain: Callable[[Field, int], Chain] = shortest_chain
+    chain: Callable[[Field, int], AdditionChain] = shortest_chain
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for power in [inner for inner in op.walk() if isinstance(inner, gadget.PowOp)]:
@@ -42,7 +42,7 @@ class ExpandPowers(ModulePass):
 
 
 @cache
-def _as_chain(power: Operation, chain: Chain) -> Rewrite:
+def _as_chain(power: Operation, chain: AdditionChain) -> Rewrite:
     before, after = Builder(), Builder()
     whole = before.apply(power, *before.input(power.type))
     powers = {1: after.input(power.type)[0]}

@@ -13,7 +13,7 @@ from maskc.compiler.schemes.linear.pending_maps import times
 from maskc.compiler.schemes.linear.shamir import Shamir, expand, random_zero, weighted_sum
 from maskc.compiler.schemes.scheme import Passes, Shares
 from maskc.compiler.stages import Stage
-from maskc.core.algebra.chains import Chain, addition_chain
+from maskc.core.algebra.chains import AdditionChain, addition_chain
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.interpolation import lagrange
 from maskc.core.algebra.scalars import Field, Scalar
@@ -66,7 +66,7 @@ class PackedShamir(_Lanes):
                 return super().objection(type, job) or f"{error}; the width can be at most {self.width(type)}"
         return super().objection(type, job)
 
-    def chain(self, field: Field, exponent: int) -> Chain:
+    def chain(self, field: Field, exponent: int) -> AdditionChain:
         """Squaring would move packed secrets to other points, so a square is a product."""
         return addition_chain(exponent) if self.width(field) > 1 else super().chain(field, exponent)
 

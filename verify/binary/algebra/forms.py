@@ -27,7 +27,7 @@ from maskc.verify.binary.run.terms import Op, RomTable, Term, Variable, cone
 from maskc.verify.machine.armv7m.instruction import WORD
 
 Form: TypeAlias = "WordForm[Atom]"
-Operation = Op | RomTable | TableProduct
+AtomOperation = Op | RomTable | TableProduct
 
 # A longer form is folded, or a long sum would take quadratic memory. Once the forms of a run have very many
 # entries in all, as where every sum is refreshed, they are kept much shorter.
@@ -54,7 +54,7 @@ class Atom:
         role: AtomRole,
         ones: int,
         variable: Variable | None = None,
-        operation: Operation = Op.VARIABLE,
+        operation: AtomOperation = Op.VARIABLE,
         operands: tuple["AtomOperand", ...] = (),
     ) -> None:
         self.number = next(Atom._numbers)
@@ -222,7 +222,7 @@ class Forms:
             self._cores[operand] = self.operand({a: m for a, m in operand.form.items() if a is not ONE})
         return self._cores[operand]
 
-    def atom(self, operation: Operation, operands: tuple[AtomOperand, ...], bound: int) -> Atom:
+    def atom(self, operation: AtomOperation, operands: tuple[AtomOperand, ...], bound: int) -> Atom:
         if commutes(operation) and operands[0].number > operands[1].number:
             operands = operands[::-1]
         key = (operation, *operands)
@@ -230,7 +230,7 @@ class Forms:
             self._atoms[key] = Atom(AtomRole.OPERATION, bound, None, operation, operands)
         return self._atoms[key]
 
-    def product(self, operation: Operation, x: AtomOperand, y: AtomOperand) -> Form:
+    def product(self, operation: AtomOperation, x: AtomOperand, y: AtomOperand) -> Form:
         """An AND, or a product by tables."""
         for side, (fixed, other) in enumerate(((x, y), (y, x))):
             if is_constant(fixed.form):
@@ -326,7 +326,7 @@ class Forms:
         return self._atoms[variable]
 
 
-def commutes(operation: Operation) -> bool:
+def commutes(operation: AtomOperation) -> bool:
     if isinstance(operation, TableProduct):
         return operation.is_symmetric
     return operation in (Op.AND, Op.ADD, Op.MUL, Op.MUL_HIGH)
@@ -337,7 +337,7 @@ def is_constant(form: Form) -> bool:
 
 
 @lru_cache(maxsize=1 << 12)
-def _as_affine(operation: Operation, varying: int, rest: int, *second: int) -> tuple[Matrix, int] | None:
+def _as_affine(operation: AtomOperation, varying: int, rest: int, *second: int) -> tuple[Matrix, int] | None:
     """The map and the constant, if the operation is affine in the varying bits of its first operand."""
     words = spread(np.arange(1 << varying.bit_count()), varying)
     values = operate(operation, [words | rest, *(np.array([word]) for word in second)])

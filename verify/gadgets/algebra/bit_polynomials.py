@@ -15,7 +15,7 @@ from maskc.core.support.run import Run
 from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.algebra.polynomials import ONE, ZERO, Polynomial, Symbols, sum_of
 
-Bits = Sequence[Polynomial]
+BitPolynomials = Sequence[Polynomial]
 
 _MOST_WORK = 1 << 21  # products of two monomials, for one wire
 _MOST_TERMS = 1 << 15  # in the product of two bits
@@ -51,7 +51,7 @@ class BitModel(BitLogic[Polynomial]):
         self._run = run
         self._lanes = distinct_lanes(netlist)
         self._work = 0
-        self._wires: dict[int, Bits | None] = {}
+        self._wires: dict[int, BitPolynomials | None] = {}
         shares = wiring.share_bits(netlist)
         for position, wire in enumerate(netlist.wires):
             if wire.operation is None:
@@ -62,7 +62,7 @@ class BitModel(BitLogic[Polynomial]):
                     frozenset({self.symbols.add_variable(random=random, share=share)}) for _ in lanes
                 ]
 
-    def expand(self, position: int) -> Bits | None:
+    def expand(self, position: int) -> BitPolynomials | None:
         """The bits of a wire, or None if they are too large to write out."""
         if position not in self._wires:
             for earlier in wiring.cone(self._netlist, [position]):
@@ -73,7 +73,7 @@ class BitModel(BitLogic[Polynomial]):
     def _lanes_of(self, wire: Wire) -> Sequence[int]:
         return self._lanes or range(wire.type.bits)
 
-    def _try(self, wire: Wire) -> Bits | None:
+    def _try(self, wire: Wire) -> BitPolynomials | None:
         self._run.check()
         self._work = 0
         operands = [bits for operand in wire.operands if (bits := self._wires[operand]) is not None]
@@ -82,7 +82,7 @@ class BitModel(BitLogic[Polynomial]):
         except _TooLarge:
             return None
 
-    def _compute(self, wire: Wire, a: Bits = (), b: Bits = ()) -> Bits:
+    def _compute(self, wire: Wire, a: BitPolynomials = (), b: BitPolynomials = ()) -> BitPolynomials:
         operation = wire.operation
         assert operation is not None
         if wiring.is_alias(self._netlist, wire):
@@ -102,14 +102,14 @@ class BitModel(BitLogic[Polynomial]):
         """With two products, but none of the long carry with itself."""
         return self.and_(a, b) ^ self.and_(a ^ b, carry)
 
-    def nonlinear(self, operation: Operation, *operands: Bits) -> list[Polynomial]:
+    def nonlinear(self, operation: Operation, *operands: BitPolynomials) -> list[Polynomial]:
         if operation.kind is Kind.MUL:
             return self._multiply(operation.field, *operands)
         if operation.kind is Kind.POW:
             return self._power(operation.field, operands[0], operation.amount)
         return self._look_up(operation, *operands)
 
-    def _multiply(self, field: Field, a: Bits, b: Bits) -> list[Polynomial]:
+    def _multiply(self, field: Field, a: BitPolynomials, b: BitPolynomials) -> list[Polynomial]:
         unreduced = [ZERO] * (2 * field.bits - 1)
         for i, x in enumerate(a):
             for j, y in enumerate(b):
@@ -117,14 +117,14 @@ class BitModel(BitLogic[Polynomial]):
         powers = [field.power(2, degree) for degree in range(len(unreduced))]
         return combine(powers, unreduced, field.bits, ZERO)
 
-    def _power(self, field: Field, base: Bits, exponent: int) -> list[Polynomial]:
+    def _power(self, field: Field, base: BitPolynomials, exponent: int) -> list[Polynomial]:
         result = self.constant(1, field.bits)
         for doublings in set_bits(field.reduce_exponent(exponent)):
             frobenius = [field.power(1 << bit, 1 << doublings) for bit in range(field.bits)]
             result = self._multiply(field, result, combine(frobenius, base, field.bits, ZERO))
         return result
 
-    def _look_up(self, operation: Operation, index: Bits) -> list[Polynomial]:
+    def _look_up(self, operation: Operation, index: BitPolynomials) -> list[Polynomial]:
         if len(operation.table) != 1 << len(index):
             raise _TooLarge
         products = [ONE]

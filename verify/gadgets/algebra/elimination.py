@@ -11,11 +11,13 @@ from maskc.core.algebra.gf2 import set_bits, union
 from maskc.core.algebra.scalars import Field
 from maskc.core.algebra.vectors import vectors_over
 from maskc.core.support.run import Run
-from maskc.verify.gadgets.algebra.polynomials import Polynomial, Symbols, Terms
+from maskc.verify.gadgets.algebra.polynomials import FieldPolynomial, Polynomial, Symbols
 
 
 class MonomialTable:
-    def __init__(self, symbols: Symbols, polynomials: Sequence[Terms], field: Field, run: Run) -> None:
+    def __init__(
+        self, symbols: Symbols, polynomials: Sequence[FieldPolynomial], field: Field, run: Run
+    ) -> None:
         self.symbols = symbols
         self.vectors = vectors_over(field)
         width = self.vectors.width

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from maskc.core.algebra.gf2 import set_bits, union
 
 Polynomial = frozenset[int]
-Terms = dict[int, int]  # a polynomial over any field: the coefficient of each monomial that occurs
+FieldPolynomial = dict[int, int]  # a polynomial over any field: the coefficient of each monomial that occurs
 
 ZERO: Polynomial = frozenset()
 ONE: Polynomial = frozenset({0})

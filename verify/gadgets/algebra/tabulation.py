@@ -13,7 +13,7 @@ from maskc.core.netlist import Netlist, Role
 from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.algebra.distribution import MOST_VARIABLES
 
-Values = NDArray[np.integer]
+_Array = NDArray[np.integer]
 
 _WIDEST = 8  # bits of a wire
 _MOST_SEEN = 8  # wires, which are packed into one machine word
@@ -39,7 +39,7 @@ class Tabulation:
                 operands = [values[operand] for operand in wire.operands]
                 values[position] = on_arrays.evaluate(operation, operands, widths, np.uint8)
         shape = [max(map(len, side.values()), default=1) for side in (self._inputs, randoms)]
-        self._shown: Values = np.zeros(shape, np.min_scalar_type((1 << _WIDEST * len(wires)) - 1))
+        self._shown: _Array = np.zeros(shape, np.min_scalar_type((1 << _WIDEST * len(wires)) - 1))
         for position, seen in enumerate(wires):
             self._shown |= np.asarray(values[seen]).astype(self._shown.dtype) << _WIDEST * position
         self._shown.sort(axis=1, kind="stable")
@@ -75,19 +75,19 @@ class Tabulation:
                 return False
         return True
 
-    def _sum(self, wires: Iterable[int]) -> Values:
-        total: Values = reduce(xor, (self._inputs[wire] for wire in wires))
+    def _sum(self, wires: Iterable[int]) -> _Array:
+        total: _Array = reduce(xor, (self._inputs[wire] for wire in wires))
         return total
 
-    def _key(self, columns: Iterable[Values]) -> Values:
+    def _key(self, columns: Iterable[_Array]) -> _Array:
         """A number for each row, the same where all these columns are."""
-        key: Values = np.zeros(len(self._shown), np.int64)
+        key: _Array = np.zeros(len(self._shown), np.int64)
         for column in columns:
             key = np.unique(key << _WIDEST | column, return_inverse=True)[1]
         return key
 
 
-def _every_value(netlist: Netlist, sources: Sequence[int]) -> dict[int, Values]:
+def _every_value(netlist: Netlist, sources: Sequence[int]) -> dict[int, _Array]:
     wires = [netlist.wires[source] for source in sources]
     ranges = [np.array(range(wire.role is Role.NONZERO, 1 << wire.type.bits), np.uint8) for wire in wires]
     return {source: grid.ravel() for source, grid in zip(sources, np.meshgrid(*ranges), strict=True)}

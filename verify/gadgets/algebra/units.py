@@ -16,12 +16,12 @@ from maskc.core.netlist import Netlist, Port, Role, Wire
 from maskc.verify.gadgets import wiring
 
 Monomial = tuple[tuple[int, int], ...]  # variables in rising order, each with its exponent
-Polynomial = frozenset[Monomial]  # every coefficient is 1
+UnitPolynomial = frozenset[Monomial]  # every coefficient is 1
 
 _LARGEST_PRODUCT = 1 << 10  # terms
 
 
-def variable(number: int) -> Polynomial:
+def variable(number: int) -> UnitPolynomial:
     return frozenset({((number, 1),)})
 
 
@@ -42,10 +42,10 @@ class UnitModel:
         }
         self.wires = self.run(netlist, [variable(wire) for port in netlist.inputs for wire in port.wires])
 
-    def run(self, netlist: Netlist, inputs: Sequence[Polynomial | None]) -> list[Polynomial | None]:
+    def run(self, netlist: Netlist, inputs: Sequence[UnitPolynomial | None]) -> list[UnitPolynomial | None]:
         """None for a wire that is not made of sums, products, and powers of single terms."""
 
-        def make(position: int, wire: Wire, operands: list[Polynomial | None]) -> Polynomial | None:
+        def make(position: int, wire: Wire, operands: list[UnitPolynomial | None]) -> UnitPolynomial | None:
             known = [operand for operand in operands if operand is not None]
             if wire.type != self._field or len(known) < len(operands):
                 return None
@@ -64,7 +64,7 @@ class UnitModel:
 
         return replay(netlist, inputs, make)
 
-    def total(self, port: Port) -> Polynomial | None:
+    def total(self, port: Port) -> UnitPolynomial | None:
         shares = [share for wire in port.wires if (share := self.wires[wire]) is not None]
         return self._gathered(reduce(xor, shares)) if len(shares) == len(port.wires) else None
 
@@ -85,7 +85,7 @@ class UnitModel:
                     break
         return union(self._shares.get(number, 0) for number in needed)
 
-    def _unmasked(self, rows: list[Polynomial]) -> list[Polynomial]:
+    def _unmasked(self, rows: list[UnitPolynomial]) -> list[UnitPolynomial]:
         """A row u r + q, for a unit u and a uniform r, is uniform: it takes the place of r, and then goes.
 
         The other rows may still hold it, so from then on it hides nothing.
@@ -100,7 +100,7 @@ class UnitModel:
             rows = [self._substituted(row, random, solved) for row in rows]
         return rows
 
-    def _pivot(self, rows: Sequence[Polynomial], free: set[int]) -> tuple[int, int, Monomial] | None:
+    def _pivot(self, rows: Sequence[UnitPolynomial], free: set[int]) -> tuple[int, int, Monomial] | None:
         raised = {number for row in rows for term in row for number, exponent in term if exponent != 1}
         for position, row in enumerate(rows):
             for random in sorted({number for term in row for number, _ in term} & free - raised):
@@ -109,11 +109,11 @@ class UnitModel:
                     return position, random, first
         return None
 
-    def _substituted(self, row: Polynomial, number: int, value: Polynomial) -> Polynomial:
+    def _substituted(self, row: UnitPolynomial, number: int, value: UnitPolynomial) -> UnitPolynomial:
         holding = frozenset(term for term in row if (number, 1) in term)
         return row ^ holding ^ self._product([_without(term, number) for term in holding], value)
 
-    def _gathered(self, row: Polynomial) -> Polynomial:
+    def _gathered(self, row: UnitPolynomial) -> UnitPolynomial:
         """The same value, with the secret in the place of each whole sum of its shares."""
         for secret, port in self._ports.items():
             for term in sorted(term for term in row if (port.wires[-1], 1) in term):
@@ -122,7 +122,7 @@ class UnitModel:
                     row ^= parts ^ self._product(factor, variable(secret))
         return row
 
-    def _product(self, a: Iterable[Monomial], b: Iterable[Monomial]) -> Polynomial:
+    def _product(self, a: Iterable[Monomial], b: Iterable[Monomial]) -> UnitPolynomial:
         terms: set[Monomial] = set()
         for left in a:
             for right in b:

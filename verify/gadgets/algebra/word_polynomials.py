@@ -21,7 +21,7 @@ from maskc.core.netlist import Netlist, Role, Wire
 from maskc.core.support.run import Run
 from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.algebra.coefficients import linearised
-from maskc.verify.gadgets.algebra.polynomials import Symbols, Terms
+from maskc.verify.gadgets.algebra.polynomials import FieldPolynomial, Symbols
 
 _LARGEST_PRODUCT = 1 << 12  # terms
 _MOST_TERMS = 1 << 19  # in all wires together; later wires are opaque
@@ -31,7 +31,7 @@ _MOST_IMAGES = 1 << 12  # symbols made term by term: every monomial grows longer
 class WordModel:
     def __init__(self, netlist: Netlist, field: Field, run: Run) -> None:
         self.symbols = Symbols()
-        self.polynomials: list[Terms] = []
+        self.polynomials: list[FieldPolynomial] = []
         self.origins: dict[int, int] = {}  # by variable, its wire
         self.is_generic = field == GF2  # no constant or operation belongs to one width or field
         self._netlist = netlist
@@ -62,7 +62,7 @@ class WordModel:
     def _is_element(self, scalar: Scalar) -> bool:
         return scalar.bits == self._field.bits > 1
 
-    def _compute(self, wire: Wire, operation: Operation) -> Terms:
+    def _compute(self, wire: Wire, operation: Operation) -> FieldPolynomial:
         a, b = self.polynomials[wire.operands[0]], self.polynomials[wire.operands[-1]]
         source, target = self._netlist.wires[wire.operands[0]].type, wire.type
         # Whether the product of this type is the one that monomials stand for.
@@ -97,10 +97,10 @@ class WordModel:
             self._functions[key] = self._placed(self.symbols.add_function(support, uniform=uniform), scalar)
         return self._functions[key]
 
-    def _opaque(self, key: Hashable, scalar: Scalar, arguments: Terms) -> Terms:
+    def _opaque(self, key: Hashable, scalar: Scalar, arguments: FieldPolynomial) -> FieldPolynomial:
         return {self._function(key, scalar, self.symbols.support(union(arguments))): 1}
 
-    def _constant(self, scalar: Scalar, value: int) -> Terms:
+    def _constant(self, scalar: Scalar, value: int) -> FieldPolynomial:
         if not value:
             return {}
         if self._is_element(scalar):
@@ -110,7 +110,9 @@ class WordModel:
         self.is_generic = False
         return {self._function((scalar, value), scalar, 0): 1}
 
-    def _map(self, columns: tuple[int, ...], source: Scalar, target: Scalar, operand: Terms) -> Terms:
+    def _map(
+        self, columns: tuple[int, ...], source: Scalar, target: Scalar, operand: FieldPolynomial
+    ) -> FieldPolynomial:
         stays_in_field = self._is_element(source) and self._is_element(target)
         if stays_in_field and (factors := linearised(self._field, columns)):
             terms = []
@@ -135,7 +137,7 @@ class WordModel:
         constant = self._constant(target, apply_linear(columns, one * operand.get(0, 0)))
         return _sum(((image, 1) for image in images), constant)
 
-    def _bilinear(self, operation: Operation, first: int, second: int) -> Terms:
+    def _bilinear(self, operation: Operation, first: int, second: int) -> FieldPolynomial:
         """A product that monomials do not stand for, such as AND on field elements."""
         self.is_generic = False
         scalar = operation.type
@@ -154,7 +156,7 @@ class WordModel:
         )
         return _sum(((product, 1) for product in products), {})
 
-    def _multiply(self, a: Terms, b: Terms, scalar: Scalar) -> Terms:
+    def _multiply(self, a: FieldPolynomial, b: FieldPolynomial, scalar: Scalar) -> FieldPolynomial:
         if len(a) * len(b) > _LARGEST_PRODUCT:
             return self._opaque(frozenset({frozenset(a.items()), frozenset(b.items())}), scalar, a | b)
         monomial, times = self._multiply_monomials, self._times
@@ -180,10 +182,10 @@ class WordModel:
                 symbols.independent |= square
         return self._functions[symbol]
 
-    def _squared(self, a: Terms) -> Terms:
+    def _squared(self, a: FieldPolynomial) -> FieldPolynomial:
         return {self._multiply_monomials(term, term): self._times(c, c) for term, c in a.items()}
 
-    def _power(self, base: Terms, exponent: int, scalar: Scalar) -> Terms:
+    def _power(self, base: FieldPolynomial, exponent: int, scalar: Scalar) -> FieldPolynomial:
         result = {0: 1}
         while exponent:
             if exponent & 1:
@@ -194,7 +196,7 @@ class WordModel:
         return result
 
 
-def _sum(terms: Iterable[tuple[int, int]], start: Terms) -> Terms:
+def _sum(terms: Iterable[tuple[int, int]], start: FieldPolynomial) -> FieldPolynomial:
     total = dict(start)
     for monomial, coefficient in terms:
         if coefficient := coefficient ^ total.pop(monomial, 0):

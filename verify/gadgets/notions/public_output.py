@@ -18,7 +18,7 @@ from maskc.verify.gadgets import probes, wiring
 from maskc.verify.gadgets.algebra import encodings
 from maskc.verify.gadgets.algebra.bit_polynomials import BitModel
 from maskc.verify.gadgets.algebra.elimination import MonomialTable
-from maskc.verify.gadgets.algebra.polynomials import Symbols, Terms
+from maskc.verify.gadgets.algebra.polynomials import FieldPolynomial, Symbols
 from maskc.verify.gadgets.algebra.word_polynomials import WordModel
 from maskc.verify.gadgets.needs import Needs
 from maskc.verify.gadgets.notions.simulation import Notion, SetRuling, counted
@@ -129,7 +129,7 @@ class PublicOutput(Notion):
         )
 
 
-def _is_linear(symbols: Symbols, polynomial: Terms) -> bool:
+def _is_linear(symbols: Symbols, polynomial: FieldPolynomial) -> bool:
     return all(
         not symbols.support(term) or (term.bit_count() == 1 and term & symbols.variables)
         for term in polynomial
