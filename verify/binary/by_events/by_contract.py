@@ -7,6 +7,7 @@ dropped and its code is run through.
 
 from collections.abc import Callable, Iterable, Sequence
 
+from maskc.core.algebra.word_forms import add, mapped
 from maskc.core.algebra.word_maps import masking
 from maskc.core.chip.leakage import LeakageModel
 from maskc.core.contract import Contracts, Parameter
@@ -14,7 +15,7 @@ from maskc.core.interface import Kernel
 from maskc.core.sharing import Sharing
 from maskc.core.support.run import OutOfTime, Run
 from maskc.core.verdict import Verdict
-from maskc.verify.binary.algebra.forms import Atom, add, atoms_below, has_mask, mapped
+from maskc.verify.binary.algebra.forms import Atom, atoms_below, has_mask
 from maskc.verify.binary.algebra.sharings import scaling
 from maskc.verify.binary.by_events.domains import Domain, uniform_bits
 from maskc.verify.binary.by_events.event_proof import finding_of, leftovers_of

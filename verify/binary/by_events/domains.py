@@ -8,8 +8,9 @@ For ISW, `a0 & b0` and `r` join domain 0. Domain 1 takes `a1 & b1`, and `r ^ a0 
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from maskc.core.algebra.word_forms import ones
 from maskc.core.contract import Label
-from maskc.verify.binary.algebra.forms import Atom, AtomRole, Form, Forms, ones
+from maskc.verify.binary.algebra.forms import Atom, AtomRole, Form, Forms
 from maskc.verify.binary.algebra.mask_elimination import eliminate
 from maskc.verify.binary.run.arguments import ArgumentKind
 from maskc.verify.binary.run.terms import Op, Term, Variable, cone
