@@ -170,7 +170,7 @@ def share_kernels(exports: Iterable[Masked], scheme: Scheme) -> list[Masked]:
     """The kernels that share, recombine, refresh and copy each secret shape of the exports."""
     buffers = (buffer for unit in exports for buffer in kernel_of(unit.module).buffers)
     return [
-        bind(share_kernel(purpose, shape), scheme)
+        bind(share_kernel(purpose, shape, scheme.takes_arrays), scheme)
         for shape in dict.fromkeys(buffer.shape for buffer in buffers if buffer.shares)
         for purpose in (Purpose.SHARE, Purpose.RECOMBINE, Purpose.REFRESH, Purpose.COPY)
     ]

@@ -7,22 +7,27 @@ from xdsl.ir import Block, SSAValue
 from xdsl.ir import Operation as Op
 
 from maskc.compiler.dialects import gadget
+from maskc.compiler.dialects.arrays import LONG_ARRAY
 from maskc.compiler.dialects.circuit import FuncOp, LoopOp, end_with
-from maskc.compiler.dialects.leaves import plain_type
+from maskc.compiler.dialects.leaves import array_type, plain_type
 from maskc.core.algebra.scalars import Field
 from maskc.core.interface import Buffer, Direction, Purpose, Shape
 
 
-def share_kernel(purpose: Purpose, shape: Shape) -> ModuleOp:
+def share_kernel(purpose: Purpose, shape: Shape, may_use_arrays: bool) -> ModuleOp:
     type = plain_type(shape.limb) if purpose is Purpose.SHARE else gadget.shared_type(shape.limb)
     turn = Block(arg_types=[type])
     turn.add_ops(ops := _on_one_limb(purpose, turn.args[0]))
     body = end_with(turn, ops[-1].results)
-    if shape.limb_count > 1:
-        body = Block(arg_types=[type] * shape.limb_count)
-        body.add_op(loop := LoopOp.of(shape.limb_count, [], [body.args], turn, None))
+    count = shape.limb_count
+    is_array = may_use_arrays and count >= LONG_ARRAY
+    if count > 1:
+        body = Block(arg_types=[array_type(type, count)] if is_array else [type] * count)
+        body.add_op(loop := LoopOp.of(count, [], [body.args], turn, None, [0] if is_array else []))
         end_with(body, loop.results)
     kernel = FuncOp.of(f"{purpose.value}.{_identifier(shape)}", body, None)
+    if is_array:
+        kernel.lay_out([range(count)])
     buffers = {
         Purpose.SHARE: [("shared", 1, Direction.OUT), ("plain", 0, Direction.IN)],
         Purpose.RECOMBINE: [("plain", 0, Direction.OUT), ("shared", 1, Direction.IN)],

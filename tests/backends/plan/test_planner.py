@@ -5,11 +5,16 @@ from dataclasses import replace
 
 import pytest
 
+from maskc.backends.plan.planner import make_plan
 from maskc.compiler import pipeline
 from maskc.compiler.dialects.text import make_context
 from maskc.compiler.frontend.interpreter import interpret
+from maskc.compiler.options import Options
 from maskc.compiler.passes.circuit.lower import LowerToGadgets
+from maskc.compiler.schemes.registry import make_scheme
+from maskc.compiler.share_kernels import share_kernel
 from maskc.core.algebra.scalars import U8, U32, Field
+from maskc.core.interface import Purpose, Shape
 from support import array_kernels, compiling
 
 SUM_OF_PRODUCTS = """
@@ -58,3 +63,14 @@ def test_arrays_are_read_and_written_where_they_lie(
     arguments["p"] = random.Random(2).randbytes(2 * count * scalar.size)
     expected = interpret(translation.program, "f", arguments)
     assert compiling.run(tmp_path, translation, [arguments]) == [expected]
+
+
+@pytest.mark.parametrize("purpose", [Purpose.SHARE, Purpose.RECOMBINE, Purpose.REFRESH, Purpose.COPY])
+def test_the_plan_of_a_long_value_does_not_grow_with_it(purpose):
+    def size(count):
+        kernel = share_kernel(purpose, Shape(U32, (count,)), may_use_arrays=True)
+        (module,) = pipeline.expand(pipeline.bind(kernel, make_scheme("isw", 2)), Options())
+        values = sum(len(op.operands) + len(op.results) for op in module.walk())
+        return values, len(list(make_plan(module).all_steps()))
+
+    assert size(3000) == size(60000)
