@@ -8,6 +8,7 @@ import logging
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 from collections import deque
@@ -15,6 +16,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from multiprocessing import resource_tracker
 from typing import Any, Generic, Self, TypeVar
 
@@ -37,12 +39,19 @@ def core_count() -> int:
 
 
 def in_this_process(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
-    from threadpoolctl import threadpool_limits
-
     for item in items:
-        with threadpool_limits(1):  # a sum that is split among threads is rounded in another way
+        # A sum that is split among threads is rounded in another way.
+        with _thread_pools(len(sys.modules)).limit(limits=1):
             result = work(item)
         yield result
+
+
+@lru_cache(1)
+def _thread_pools(modules: int) -> Any:
+    """Looking for them takes longer than a short item does, and only an import brings a new one."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 class Processes(Generic[Item, Result]):

@@ -1,6 +1,6 @@
 """Two rules that simplify what a probe set sees, without changing which shares it depends on.
 
-The polynomials are held as rows: `vectors` over the monomials that occur, so that sums are cheap.
+The polynomials are held as rows: packed vectors over the monomials that occur, so that sums are cheap.
 A set of terms is a set of their columns.
 """
 
