@@ -72,6 +72,10 @@ class CompositionRule(ABC):
     def findings(self, graph: GadgetGraph) -> Iterable[Finding]:
         """What is wrong with the way that accepted gadgets are joined. The graph has its calls and loops."""
 
+    def quicker(self) -> CompositionRule:
+        """One that takes less time and may ask for more refreshes. What it accepts, this one must too."""
+        return self
+
     def is_share_wise_map(self, gadget: Gadget) -> bool:
         """Whether it is a linear map that asks the same share index of its inputs as is asked of it."""
         return gadget.task.job is Job.AFFINE and is_boolean(gadget) and is_share_wise(gadget)
@@ -162,7 +166,7 @@ class Propagation(CompositionRule):
         def check(view: GadgetGraph, copies: Sequence[UsePair], budget: Budget) -> list[Finding]:
             return propagation_findings(view, copies, budget, self.share_wise_uses(view))
 
-        findings, steps = check_in_views(graph, pairs, check, is_bounded=False)
+        findings, steps, _ = check_in_views(graph, pairs, check, is_bounded=False)
         assert findings is not None
         return Judgement(self, findings, steps)
 
@@ -183,6 +187,10 @@ class Tight(CompositionRule):
     )
     is_published = True
 
+    def __init__(self, inlines: bool = True) -> None:
+        """Unless it `inlines`, it takes no second look at what summaries leave in doubt."""
+        self._inlines = inlines
+
     def accepts(self, gadget: Gadget, order: int) -> bool:
         if gadget.task.job not in (Job.MUL, Job.REFRESH) or not gadget.task.lanes or not is_boolean(gadget):
             return False
@@ -194,12 +202,16 @@ class Tight(CompositionRule):
 
     def judge_accepted(self, graph: GadgetGraph, pairs: Sequence[UsePair]) -> Judgement:
         """Its gadgets are SNI, so propagation applies too, where this is past its budget or has a doubt."""
-        findings, steps = check_in_views(graph, pairs, tight_findings, is_bounded=True)
-        is_doubtful = findings and all(finding.is_doubtful for finding in findings)
-        if findings is None or (is_doubtful and Propagation().accepts_as_it_is(graph, pairs)):
+        findings, steps, is_past_budget = check_in_views(
+            graph, pairs, tight_findings, is_bounded=True, inlines=self._inlines
+        )
+        if findings is None or (findings and Propagation().accepts_as_it_is(graph, pairs)):
             coarser = Propagation().judge_accepted(graph, pairs)
             return replace(coarser, steps=steps + coarser.steps)
-        return Judgement(self, findings, steps)
+        return Judgement(self.quicker() if is_past_budget else self, findings, steps)
+
+    def quicker(self) -> CompositionRule:
+        return Tight(inlines=False) if self._inlines else Propagation()
 
 
 class Pini(CompositionRule):

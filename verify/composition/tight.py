@@ -201,7 +201,9 @@ class _Frame(Frame[Form, _Summary]):
         sides = [linear for pair in self.pairs for linear in (*pair.left, *pair.right)]
         given = [linear for form in results if form for linear in form.generators]
         parts = split(arguments, sides, given, self._observed, sum(map(bool, results)), self._budget)
-        self._kernel.is_exact &= parts.is_exact
+        if self._kernel.is_exact and not parts.is_exact:
+            self._kernel.check(self.pairs)  # what is wrong even with independent arguments is no false alarm
+            self._kernel.is_exact = False
         equal: dict[Terms, Linear] = {}
 
         def outer(linear: Linear) -> Linear:

@@ -6,7 +6,7 @@ doubtful findings, a graph that is small enough is judged again, with more inlin
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from maskc.core.graph import GadgetGraph, Scope, Slice, Use, UsePair, inlined_with_pairs
@@ -16,12 +16,13 @@ from maskc.verify.composition.findings import Finding
 # In uses of gadgets.
 _ALWAYS_FLAT = 1_000
 _MOST_UNROLLED = 40_000
+_MOST_INLINED_FOR_RESULTS, _USES_A_RESULT = 16_000, 100  # beyond, needless refreshes of results cost little
 _LEAST_SUMMARIZED = 30  # a function of this size that runs no scope, such as an adder, is worth its summary
 _SUMMARY_SAVING = 10  # how many times less that costs than its body
 
 # In steps. The budget of a view grows with its size, and so no faster does the time.
 _LEAST_BUDGET = 15_000_000
-_BUDGET_A_USE = 2_500
+_BUDGET_A_USE = 1_500
 _INLINING_A_USE = 80
 
 Check = Callable[[GadgetGraph, Sequence[UsePair], Budget], list[Finding]]
@@ -30,21 +31,33 @@ Check = Callable[[GadgetGraph, Sequence[UsePair], Budget], list[Finding]]
 class Checked(NamedTuple):
     findings: list[Finding] | None  # of the finest view that was within its budget, if any was
     steps: int
+    is_past_budget: bool  # the last view that was tried
 
 
-def check_in_views(graph: GadgetGraph, pairs: Sequence[UsePair], check: Check, is_bounded: bool) -> Checked:
-    findings, steps = None, 0
-    for view, copies in _views(graph, pairs):
+def check_in_views(
+    graph: GadgetGraph, pairs: Sequence[UsePair], check: Check, *, is_bounded: bool, inlines: bool = True
+) -> Checked:
+    """Unless it `inlines`, there is only the first view."""
+    findings, steps, is_past_budget = None, 0, False
+    for view, copies in islice(_views(graph, pairs), None if inlines else 1):
         size = sum(len(body.steps) + len(body.readers) for body in view.bodies()) // 2
         budget = Budget(_LEAST_BUDGET + _BUDGET_A_USE * size if is_bounded else math.inf)
-        is_final = False
-        with suppress(TooLarge):
-            findings = check(view, copies, budget)
-            is_final = not findings or not all(finding.is_doubtful for finding in findings)
+        try:
+            findings, is_past_budget = check(view, copies, budget), False
+        except TooLarge:
+            is_past_budget = True
         steps += budget.spent + _INLINING_A_USE * size
-        if is_final:
+        if findings is not None and not _is_worth_inlining(graph, findings):
             break
-    return Checked(findings, steps)
+    return Checked(findings, steps, is_past_budget)
+
+
+def _is_worth_inlining(graph: GadgetGraph, findings: Sequence[Finding]) -> bool:
+    if not findings or not all(finding.is_doubtful for finding in findings):
+        return False
+    if graph.layout or any(finding.result is None for finding in findings):
+        return True
+    return graph.size < _USES_A_RESULT * len(findings) + _MOST_INLINED_FOR_RESULTS
 
 
 def _views(graph: GadgetGraph, pairs: Sequence[UsePair]) -> Iterator[tuple[GadgetGraph, Sequence[UsePair]]]:

@@ -5,7 +5,7 @@ findings, until there are none. First each refresh serves one operand. Then a se
 something cheaper, in which one refresh of an earlier value serves several.
 
 All of it shares one count of steps. Past a first bound, refreshes are only added, which ends sooner. Past a
-second, the tight rule gives way to propagation, whose findings can all be answered at once.
+second, the rule gives way to a quicker one, and at last to propagation, which gives all findings at once.
 """
 
 from collections import Counter, defaultdict
@@ -23,11 +23,11 @@ from maskc.compiler.passes.gadget.bind import Placement
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.graph import GadgetGraph, Public, Scope, Use
 from maskc.core.task import Job, Task, TaskOperand
-from maskc.verify.composition import Finding, Judgement, Propagation, Tight
+from maskc.verify.composition import Finding, Judgement
 
 # Bounds in steps, not in seconds, so that the same input gives the same output. They are those of `Budget`.
 _STEPS_FOR_FEWEST = 15_000_000
-_STEPS_FOR_TIGHT = 30_000_000
+_STEPS_FOR_A_RULE = 30_000_000
 _STEPS_FOR_SHARING = 15_000_000  # besides
 _SOLVER_STEPS = 3_000_000  # z3's own, in one call
 _A_SOLVER_STEP, _A_SOLVER_CALL, _A_LITERAL, _A_COPY = 3, 20_000, 400, 150  # in our steps
@@ -69,6 +69,7 @@ def plan_refreshes(graph: GadgetGraph, judgement: Judgement) -> list[Placement]:
     hitting_sets = _HittingSets(weights, judge)
     answered: dict[frozenset[Site], Finding] = {}
     placements: list[Placement] = []
+    patience = judge.steps + _STEPS_FOR_A_RULE
     while new := {sites: f for f in _surest(findings) if (sites := _sites(f)) and sites not in answered}:
         answered |= new
         reasons = {site: finding.message for sites, finding in reversed(answered.items()) for site in sites}
@@ -77,8 +78,8 @@ def plan_refreshes(graph: GadgetGraph, judgement: Judgement) -> list[Placement]:
         else:
             chosen = hitting_sets.extended([placement.sites[0] for placement in placements], list(new))
         placements = [Placement((site,), reasons[site]) for site in chosen]
-        if judge.steps > _STEPS_FOR_TIGHT and isinstance(judge.rule, Tight):
-            judge.rule = Propagation()
+        if judge.steps > patience:
+            judge.rule, patience = judge.rule.quicker(), judge.steps + _STEPS_FOR_A_RULE // 2
         findings = judge(placements)
 
     may_search = len(placements) > 1 and judge.steps < _STEPS_FOR_FEWEST
