@@ -1,6 +1,9 @@
 """The built-in functions: rotations, conversions and array handling. All are GF(2)-linear."""
 
-from maskc.compiler.frontend.operators import Operators
+import math
+from functools import partial
+
+from maskc.compiler.frontend.operators import Elementwise, Operators
 from maskc.compiler.frontend.trace import Node
 from maskc.compiler.frontend.values import (
     Array,
@@ -70,8 +73,15 @@ def convert(operators: Operators, value: Value, scalar: Scalar | None, at: Locat
         return assemble(target, [integer_of(element, "an integer", at) for element in elements_of(value)])
     if type.scalar is None:
         return operators.coerce(value, target, at)
-    nodes = [operators.typed(element, type.scalar, at) for element in elements_of(value)]
-    return assemble(target, [operators.convert(node, scalar, at) for node in nodes])
+    if type.scalar == scalar:
+        return assemble(target, list(elements_of(value)))
+    old, new = type.scalar, scalar
+
+    def on_parts(parts: list[list[Element]]) -> list[Element]:
+        return [operators.convert(operators.typed(element, old, at), new, at) for element in parts[0]]
+
+    work = Elementwise([elements_of(value)], type.count, on_parts, target, at)
+    return assemble(target, operators.elementwise(work))
 
 
 def concatenate(operators: Operators, parts: list[Value], at: Location) -> Array:
@@ -102,16 +112,27 @@ def cast(operators: Operators, value: Value, target: Type, at: Location) -> Valu
         sizes = f"{source} has {source.count * old} bytes, {target} has {target.count * new}"
         raise SourceError(at, f"`cast` needs types of one size: {sizes}")
     operators.budget.spend(2 * max(source.count, target.count), at)
-    nodes = [operators.typed(element, source.scalar, at) for element in elements_of(value)]
+    function = partial(_recut, operators, source.scalar, target.scalar, at)
+    groups = source.count * old // math.lcm(old, new)
+    return assemble(
+        target, operators.elementwise(Elementwise([elements_of(value)], groups, function, target, at))
+    )
+
+
+def _recut(
+    operators: Operators, source: Scalar, target: Scalar, at: Location, parts: list[list[Element]]
+) -> list[Element]:
+    nodes = [operators.typed(element, source, at) for element in parts[0]]
+    old, new = source.size, target.size
     results: list[Element] = []
-    for start in range(0, target.count * new, new):
+    for start in range(0, len(nodes) * old, new):
         overlapping = range(start // old, (start + new - 1) // old + 1)
-        pieces = [_moved(operators, nodes[i], 8 * (i * old - start), target.scalar, at) for i in overlapping]
+        pieces = [_moved(operators, nodes[i], 8 * (i * old - start), target, at) for i in overlapping]
         joined = pieces[0]
         for piece in pieces[1:]:
-            joined = operators.record(Kind.XOR, target.scalar, (joined, piece), at)
+            joined = operators.record(Kind.XOR, target, (joined, piece), at)
         results.append(joined)
-    return assemble(target, results)
+    return results
 
 
 def _moved(operators: Operators, value: Node, distance: int, type: Scalar, at: Location) -> Node:

@@ -5,24 +5,38 @@ A call becomes a function if it is large next to its interface. Calls that unrol
 
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, SSAValue
 
+from maskc.compiler.dialects.arrays import GetOp, SliceOp, TableOp
 from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, WithBody, end_with, plain_op, value_type
-from maskc.compiler.dialects.leaves import location_attribute
+from maskc.compiler.dialects.leaves import array_type, location_attribute
+from maskc.compiler.frontend.arrays import Arrays, Row
 from maskc.compiler.frontend.legalize import legalize
 from maskc.compiler.frontend.periods import routine_weight, weight
 from maskc.compiler.frontend.program import Parameter, Program
-from maskc.compiler.frontend.rolling import Call, Loop, RoutineCall, Step, roll
-from maskc.compiler.frontend.trace import Node, Routine, Trace, routines_of
+from maskc.compiler.frontend.rolling import roll
+from maskc.compiler.frontend.steps import (
+    Call,
+    Loop,
+    RoutineCall,
+    Step,
+    arguments_of,
+    free_values_of,
+    walk,
+    yielded_by,
+)
+from maskc.compiler.frontend.trace import LoopBody, Node, Routine, Trace, routines_of
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.compiler.tables.expand import expand_tables
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.interface import Buffer, Direction, Purpose
 from maskc.core.rewrites import RewriteLog
-from maskc.core.support.errors import Location
+from maskc.core.support.errors import Location, SourceError
 
 _LIGHTEST_FUNCTION = 40
 _WEIGHT_PER_VALUE = 3  # each argument and result goes through memory
@@ -32,14 +46,36 @@ _Values = ChainMap[Node, SSAValue]
 
 def emit_circuit(program: Program, name: str, scheme: Scheme, log: RewriteLog) -> ModuleOp:
     signature = program.signature(name)
-    trace = expand_tables(legalize(program.trace(name), log), scheme, log)
+    trace = expand_tables(_legalized(program, name, log), scheme, log)
     steps = roll(trace.items, set(trace.outputs))
     emitter = _Emitter(name, _roll_routines(trace, steps))
-    body = emitter.body(steps, trace.inputs, trace.outputs, ChainMap())
+    layout = None
+    if scheme.takes_arrays:
+        limbs = iter(trace.inputs)
+        parameters = [list(islice(limbs, each.shape.limb_count)) for each in signature.parameters]
+        arrays = Arrays(parameters, list(_top_level(steps)), trace.outputs, signature.at)
+        body = _ArrayEmitter(emitter, arrays).body(parameters)
+        layout = arrays.layout if any(isinstance(each, Row) for each in arrays.results) else None
+    else:
+        body = emitter.body(steps, trace.inputs, trace.outputs, ChainMap())
     kernel = FuncOp.of(name, body, location_attribute(signature.at))
+    if layout:
+        kernel.lay_out(layout)
     inputs = [_buffer(parameter, Direction.IN) for parameter in signature.parameters]
     kernel.make_kernel(Purpose.EXPORT, [_buffer(signature.result, Direction.OUT), *inputs])
     return ModuleOp([*emitter.functions.values(), kernel])
+
+
+def _legalized(program: Program, name: str, log: RewriteLog) -> Trace:
+    trace = program.trace(name)
+    try:
+        return legalize(trace, log)
+    except SourceError:
+        # An index may seem wider than it is, since a kept loop joins the bits of all its turns.
+        if any(isinstance(routine, LoopBody) for routine in routines_of(trace)):
+            with suppress(SourceError):
+                return legalize(program.unroll(name), log)
+        raise
 
 
 def _buffer(parameter: Parameter, direction: Direction) -> Buffer:
@@ -58,7 +94,7 @@ def _roll_routines(trace: Trace, steps: list[Step]) -> dict[Routine, _Rolled]:
     rolled: dict[Routine, _Rolled] = {}
 
     def note_calls(steps: list[Step]) -> None:
-        for step in _walk(steps):
+        for step in walk(steps):
             if isinstance(step, RoutineCall):
                 wanted.setdefault(step.routine, set()).update(step.results)
 
@@ -83,13 +119,13 @@ class _Emitter:
     ) -> Block:
         block = Block(arg_types=[value_type(node.type, node.secret) for node in inputs])
         values = outer.new_child(dict(zip(inputs, block.args, strict=True)))
-        self._steps(steps, block, values)
+        self.steps(steps, block, values)
         return end_with(block, _read(outputs, block, values))
 
-    def _steps(self, steps: list[Step], block: Block, values: _Values) -> None:
+    def steps(self, steps: list[Step], block: Block, values: _Values) -> None:
         for step in steps:
             if isinstance(step, Loop):
-                self._loop(step, block, values)
+                self.loop(step, block, values, {}, [])
             elif isinstance(step, Call):
                 self._call(step, block, values)
             elif isinstance(step, RoutineCall):
@@ -102,21 +138,36 @@ class _Emitter:
                 )
                 values[step] = op.result
 
-    def _loop(self, loop: Loop, block: Block, values: _Values) -> None:
+    def loop(
+        self, loop: Loop, block: Block, values: _Values, arrays: dict[Node, SSAValue], collections: list[int]
+    ) -> LoopOp:
+        """`arrays` are the streams that are arrays, and `collections` the numbers of those to be."""
         initial = _read([carry.initial for carry in loop.carries], block, values)
-        streams = [_read(stream, block, values) for stream in loop.streams.values()]
+        streams = [
+            [arrays[each]] if each in arrays else _read(nodes, block, values)
+            for each, nodes in loop.streams.items()
+        ]
         invariants = _read(list(loop.invariants.values()), block, values)
         outer = values.new_child(dict(zip(loop.invariants, invariants, strict=True)))
-        body = self.body(loop.body, _arguments(loop), _yielded(loop), outer)
-        block.add_op(op := LoopOp.of(loop.trips, initial, streams, body, location_attribute(loop.at)))
-        values.update((node, value) for node, value in zip(_results(loop), op.results, strict=True) if node)
+        body = self.body(loop.body, arguments_of(loop), yielded_by(loop), outer)
+        block.add_op(
+            op := LoopOp.of(loop.trips, initial, streams, body, location_attribute(loop.at), collections)
+        )
+        rows: list[tuple[Sequence[Node | None], Sequence[SSAValue]]]
+        rows = [([carry.result for carry in loop.carries], op.results[: len(initial)])]
+        for number, ((_, nodes), row) in enumerate(zip(loop.collected, op.collections, strict=True)):
+            if number not in collections:
+                rows.append((nodes, row))
+        values.update(
+            (node, value) for nodes, row in rows for node, value in zip(nodes, row, strict=True) if node
+        )
+        return op
 
     def _call(self, call: Call, block: Block, values: _Values) -> None:
-        parameters = _free_values(call.body)
-        size = sum(map(_weight, _walk(call.body)))
-        if size < max(_LIGHTEST_FUNCTION, _WEIGHT_PER_VALUE * (len(parameters) + len(call.results))):
-            self._steps(call.body, block, values)
+        if not _is_function(call):
+            self.steps(call.body, block, values)
             return
+        parameters = free_values_of(call.body)
         function = self._function(call.name, call.at, call.body, parameters, call.results)
         block.add_op(op := CallOp.of(function, _read(parameters, block, values), location_attribute(call.at)))
         values.update(zip(call.results, op.results, strict=True))
@@ -124,7 +175,7 @@ class _Emitter:
     def _routine_call(self, call: RoutineCall, block: Block, values: _Values) -> None:
         routine, rolled = call.routine, self._rolled[call.routine]
         if routine not in self._routines:
-            parameters, results = _free_values(rolled.steps), [routine.outputs[i] for i in rolled.positions]
+            parameters, results = free_values_of(rolled.steps), [routine.outputs[i] for i in rolled.positions]
             function = self._function(routine.name, routine.at, rolled.steps, parameters, results)
             self._routines[routine] = function, parameters
         function, parameters = self._routines[routine]
@@ -146,6 +197,77 @@ class _Emitter:
         return self.functions[key]
 
 
+class _ArrayEmitter:
+    """Writes the top level of a kernel, where alone there are arrays."""
+
+    def __init__(self, emitter: _Emitter, arrays: Arrays) -> None:
+        self._emitter, self._arrays = emitter, arrays
+        self._block, self._values = Block(), _Values()
+        self._rows: dict[Row, SSAValue] = {}
+
+    def body(self, parameters: list[list[Node]]) -> Block:
+        block, arrays = self._block, self._arrays
+        for number, nodes in enumerate(parameters):
+            type = value_type(nodes[0].type, nodes[0].secret)
+            if row := arrays.parameters.get(number):
+                self._rows[row] = block.insert_arg(array_type(type, len(nodes)), len(block.args))
+            else:
+                self._values.update((node, block.insert_arg(type, len(block.args))) for node in nodes)
+        for step in arrays.steps:
+            if arrays.places:
+                self._get(arrays.scalars_of(step))
+            if isinstance(step, Loop):
+                self._loop(step)
+            else:
+                self._emitter.steps([step], block, self._values)
+        scalars = [each for each in arrays.results if isinstance(each, Node)]
+        self._get([node for node in scalars if node in arrays.places])
+        _read(scalars, block, self._values)
+        return end_with(
+            block, [self._rows[r] if isinstance(r, Row) else self._values[r] for r in arrays.results]
+        )
+
+    def _get(self, nodes: list[Node]) -> None:
+        for node in nodes:
+            if node not in self._values:
+                row, index = self._arrays.places[node]
+                self._values[node] = self._add(GetOp.of(self._rows[row], index, None))
+
+    def _loop(self, loop: Loop) -> None:
+        streams: dict[Node, SSAValue] = {}
+        for argument, nodes in loop.streams.items():
+            if part := self._arrays.slices.get((loop, argument)):
+                streams[argument] = self._rows[part.row]
+                if part.indices != range(len(part.row.nodes)):
+                    streams[argument] = self._add(SliceOp.of(streams[argument], part.indices, None))
+            elif self._arrays.is_table(loop, nodes):
+                entries = [node.constant or 0 for node in nodes]
+                streams[argument] = self._add(TableOp.of(argument.type, entries, None))
+        rows = {
+            i: row for i in range(len(loop.collected)) if (row := self._arrays.collections.get((loop, i)))
+        }
+        collections = self._emitter.loop(loop, self._block, self._values, streams, list(rows)).collections
+        self._rows.update((row, collections[number][0]) for number, row in rows.items())
+
+    def _add(self, op: GetOp | SliceOp | TableOp) -> SSAValue:
+        self._block.add_op(op)
+        return op.result
+
+
+def _is_function(call: Call) -> bool:
+    size = sum(map(_weight, walk(call.body)))
+    values = len(call.results) + len(free_values_of(call.body))
+    return size >= max(_LIGHTEST_FUNCTION, _WEIGHT_PER_VALUE * values)
+
+
+def _top_level(steps: list[Step]) -> Iterator[Step]:
+    for step in steps:
+        if isinstance(step, Call) and not _is_function(step):
+            yield from _top_level(step.body)
+        else:
+            yield step
+
+
 def _read(nodes: Sequence[Node], block: Block, values: _Values) -> list[SSAValue]:
     """Each block makes its own constants, so that they are never passed through memory."""
     for node in nodes:
@@ -157,51 +279,10 @@ def _read(nodes: Sequence[Node], block: Block, values: _Values) -> list[SSAValue
     return [values[node] for node in nodes]
 
 
-def _arguments(loop: Loop) -> list[Node]:
-    return [*(carry.argument for carry in loop.carries), *loop.streams]
-
-
-def _yielded(loop: Loop) -> list[Node]:
-    return [*(carry.next for carry in loop.carries), *(value for value, _ in loop.collected)]
-
-
-def _results(loop: Loop) -> list[Node | None]:
-    return [
-        *(carry.result for carry in loop.carries),
-        *(n for _, nodes in loop.collected for n in nodes),
-    ]
-
-
-def _walk(steps: list[Step]) -> Iterator[Node | Loop | RoutineCall]:
-    for step in steps:
-        if not isinstance(step, Call):
-            yield step
-        if isinstance(step, Call | Loop):
-            yield from _walk(step.body)
-
-
 def _weight(step: Node | Loop | RoutineCall) -> int:
     if isinstance(step, RoutineCall):
         return routine_weight(step.routine)
     return weight(step) if isinstance(step, Node) else 0
-
-
-def _free_values(steps: list[Step]) -> list[Node]:
-    used: list[Node] = []
-    made: set[Node | None] = set()
-    for step in _walk(steps):
-        if isinstance(step, Node):
-            used += step.operands
-            made.add(step)
-        elif isinstance(step, RoutineCall):
-            used += step.arguments
-            made.update(step.results.values())
-        else:
-            used += [carry.initial for carry in step.carries]
-            used += step.invariants.values()
-            used += [node for turn in zip(*step.streams.values(), strict=True) for node in turn]
-            made.update(_arguments(step), step.invariants, _results(step))
-    return [node for node in dict.fromkeys(used) if node not in made and node.constant is None]
 
 
 def _structure(block: Block, numbers: dict[SSAValue, int]) -> tuple[object, ...]:

@@ -4,34 +4,30 @@ A turn is `period` iterations. Where the turns prove to differ, the attempt rest
 with fewer turns. What cannot be kept is left to be unrolled, which also finds the true place of any error.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
-from maskc.compiler.frontend import syntax
 from maskc.compiler.frontend.budget import TURN, Budget
 from maskc.compiler.frontend.carries import revise
 from maskc.compiler.frontend.closing import Closing, structure_of
 from maskc.compiler.frontend.memory import Assumption, Memory
+from maskc.compiler.frontend.sharing_words import MOST_LISTED_TURNS, products_in_a_word, turns_for_look_ups
 from maskc.compiler.frontend.trace import (
-    Invocation,
     Item,
     LoopBody,
     LoopScope,
     Node,
     Recorder,
-    Routine,
     nodes_of,
 )
 from maskc.compiler.frontend.values import Element, assemble, elements_of
 from maskc.compiler.frontend.variables import Scope, Variable
 from maskc.compiler.frontend.varying import LONGEST_PERIOD, Integer, Restart, Turns, Unlike
-from maskc.compiler.tables.layers import is_secret_look_up
-from maskc.compiler.tables.slices import MOST_LANES
 from maskc.core.support import limits
-from maskc.core.support.errors import SourceError
+from maskc.core.support.errors import Location, SourceError
 
 # A loop is worth keeping if unrolling it would take many steps. Unrolled it makes slightly better code.
 _MANY_STEPS = 100_000
@@ -40,10 +36,18 @@ _MANY_ITERATIONS = 64  # from here on, fewer steps are enough:
 _MANY_STEPS_BY_ITERATIONS = 1 << 20  # 16,384 for 64 iterations, 4,096 for 256
 _MOST_PASSES = 24
 _FEW_TURNS = 16
-_LOOK_UPS: WeakKeyDictionary[Routine, Counter[Hashable]] = WeakKeyDictionary()
 
-RunBlock = Callable[[syntax.Block, Scope], object]  # gives something true if the block returned
 _Assumed = dict[str, dict[Integer, Assumption]]  # by variable
+
+
+@dataclass(frozen=True)
+class Iteration:
+    """`run` takes the index, and stand-ins for the `assigned` variables. True means it met a `return`."""
+
+    name: str
+    at: Location
+    assigned: Scope
+    run: Callable[[Integer, Scope], bool]
 
 
 @dataclass(frozen=True)
@@ -63,10 +67,9 @@ class _Kept:
 
 
 class Keeper:
-    def __init__(self, recorder: Recorder, budget: Budget, run_block: RunBlock) -> None:
-        self._recorder, self._budget, self._run_block = recorder, budget, run_block
+    def __init__(self, recorder: Recorder, budget: Budget) -> None:
+        self._recorder, self._budget = recorder, budget
         self._bodies: dict[Hashable, LoopBody] = {}  # one for all that are alike, so that outer loops roll
-        self._assigned: dict[int, list[str]] = {}  # by the identity of a loop
         self.depth = 0  # of attempts under way
 
     @property
@@ -79,17 +82,9 @@ class Keeper:
             return True
         return iterations > 1 and steps >= (_MANY_STEPS_IN_ATTEMPT if self.depth else _MANY_STEPS)
 
-    def assigned(self, loop: syntax.For, scope: Scope) -> Scope:
-        """The variables that the loop may change."""
-        if id(loop) not in self._assigned:
-            self._assigned[id(loop)] = list(_assigned(loop.body))
-        return {name: scope[name] for name in self._assigned[id(loop)] if name in scope}
-
-    def attempt(
-        self, loop: syntax.For, start: int, stop: int, scope: Scope, steps_each: int
-    ) -> Outcome | None:
+    def attempt(self, loop: Iteration, start: int, stop: int, steps_each: int) -> Outcome | None:
         """Records what it keeps, and updates the variables. None if no later attempt would do better."""
-        assigned = self.assigned(loop, scope)
+        assigned = loop.assigned
         if not all(each.assignable and not isinstance(each.value, bool) for each in assigned.values()):
             return None
         period, count = 1, stop - start
@@ -98,8 +93,8 @@ class Keeper:
             try:
                 if count > _FEW_TURNS**2 and not all(each.view().type.scalar for each in assigned.values()):
                     with suppress(Restart):  # a wrong guess at an `int` is costly to follow through all turns
-                        self._settle(loop, first, _FEW_TURNS, scope, assigned)
-                kept = self._settle(loop, first, count, scope, assigned)
+                        self._settle(loop, first, _FEW_TURNS)
+                kept = self._settle(loop, first, count)
             except (Restart, Unlike) as setback:
                 if setback.turns.depth < self.depth:
                     raise  # it is about a loop around this one
@@ -114,10 +109,10 @@ class Keeper:
             except SourceError:
                 return None
             else:
-                self._record(loop, kept, assigned)
+                self._record(loop, kept)
                 return Outcome(True, period * count)
 
-    def _settle(self, loop: syntax.For, first: range, count: int, scope: Scope, assigned: Scope) -> _Kept:
+    def _settle(self, loop: Iteration, first: range, count: int) -> _Kept:
         """Evaluates a turn, whose iterations are `first` the first time, until its assumptions hold."""
         assumed: _Assumed = defaultdict(dict)
         self.depth += 1
@@ -127,30 +122,23 @@ class Keeper:
                 with self._budget.trial():
                     memories = {
                         name: Memory(turns, view.type, view.reader(), assumed[name])
-                        for name, view in ((name, each.view()) for name, each in assigned.items())
+                        for name, view in ((name, each.view()) for name, each in loop.assigned.items())
                     }
-                    inner = scope | {name: Variable(0, memory=memory) for name, memory in memories.items()}
-                    if kept := self._pass(loop, first, turns, inner, memories, passes):
+                    if kept := self._pass(loop, first, turns, memories, passes):
                         return kept
             raise Unlike(turns)
         finally:
             self.depth -= 1
 
     def _pass(
-        self,
-        loop: syntax.For,
-        first: range,
-        turns: Turns,
-        scope: Scope,
-        memories: dict[str, Memory],
-        passes: int,
+        self, loop: Iteration, first: range, turns: Turns, memories: dict[str, Memory], passes: int
     ) -> _Kept | None:
+        variables = {name: Variable(0, memory=memory) for name, memory in memories.items()}
         before, record = self._budget.run_steps, LoopScope(loop.at, [[] for _ in first])
         for index, iteration in zip(first, record.iterations, strict=True):
             self._budget.spend(TURN, loop.at)
-            scope[loop.name] = Variable(turns.sequence([index], len(first)), assignable=False)
             with self._recorder.into(iteration):
-                if self._run_block(loop.body, scope):
+                if loop.run(turns.sequence([index], len(first)), variables):
                     raise Restart(turns)
         run_steps = self._budget.run_steps - before
         resolved = {name: memory.resolve() for name, memory in memories.items()}
@@ -160,22 +148,25 @@ class Keeper:
         closing = Closing(turns, items)
         for name, (flows, _) in resolved.items():
             closing.carry(memories[name], flows)
-        if (period := _turns_to_fill_words(items, closing.carried)) > 1:
+        period = turns_for_look_ups(items, closing.carried)
+        if period == 1 and not closing.carried and turns.count * len(first) > MOST_LISTED_TURNS:
+            period = math.lcm(len(first), products_in_a_word(nodes_of(items))) // len(first)
+        if period > 1:
             raise Restart(turns, period=period)
         changes = {name: closing.leave(memories[name], last) for name, (_, last) in resolved.items()}
-        body, operands = closing.finish(loop.name)
+        body, operands = closing.finish(loop.name, len(first))
         if body.outputs and all(operand.constant is not None for operand in operands):
             raise Unlike(turns)  # unrolled, its results are constants
         return _Kept(body, operands, changes, run_steps)
 
-    def _record(self, loop: syntax.For, kept: _Kept, assigned: Scope) -> None:
+    def _record(self, loop: Iteration, kept: _Kept) -> None:
         if kept.body.trips > limits.LOOP_TURNS:
             raise SourceError(loop.at, f"this loop is past the limit of {limits.LOOP_TURNS:,} turns")
         self._budget.save(kept.run_steps * kept.body.trips, loop.at)
         body = self._bodies.setdefault(structure_of(kept.body), kept.body)
         results = self._recorder.repeat(body, kept.operands, loop.at) if body.outputs else []
         self._budget.spend_once((len(kept.operands) + len(results)) // 2, loop.at)
-        for name, variable in assigned.items():
+        for name, variable in loop.assigned.items():
             changes = kept.changes[name](results)
             if variable.memory:
                 for position, element in changes.items():
@@ -186,44 +177,3 @@ class Keeper:
                 for position, element in changes.items():
                     elements[position] = element
                 variable.value, variable.private = assemble(variable.view().type, elements), False
-
-
-def _assigned(block: syntax.Block) -> dict[str, None]:
-    names: dict[str, None] = {}
-    for statement in block:
-        if isinstance(statement, syntax.Assign):
-            root, _ = syntax.index_path(statement.target)
-            if isinstance(root, syntax.Name):
-                names[root.name] = None
-        elif isinstance(statement, syntax.For):
-            names |= _assigned(statement.body)
-        elif isinstance(statement, syntax.If):
-            for inner in (*(inner for _, inner in statement.branches), statement.otherwise):
-                names |= _assigned(inner)
-    return names
-
-
-def _turns_to_fill_words(items: list[Item], carried: Iterable[Node]) -> int:
-    """Look-ups of one table share words if they are in one turn, and none waits for an earlier turn."""
-    waiting = {node for node in carried if node.secret}
-    counts: Counter[Hashable] = Counter()
-    for node in nodes_of(items):
-        own = _look_ups(node)
-        if not waiting.isdisjoint(node.operands):
-            if own:
-                return 1
-            waiting.add(node)
-        if own:
-            counts += own
-    return MOST_LANES // min(counts.values(), default=MOST_LANES)
-
-
-def _look_ups(node: Node) -> Counter[Hashable] | None:
-    """How many it makes of each table, in its own turn of any loop."""
-    if isinstance(node, Invocation) and not isinstance(node.routine, LoopBody):
-        if node.routine not in _LOOK_UPS:
-            _LOOK_UPS[node.routine] = sum(
-                filter(None, map(_look_ups, nodes_of(node.routine.items))), Counter()
-            )
-        return _LOOK_UPS[node.routine]
-    return Counter([node.operation]) if is_secret_look_up(node) else None

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from maskc.compiler.frontend import syntax
 from maskc.compiler.frontend.budget import TURN, Budget
 from maskc.compiler.frontend.forecast import Forecast
-from maskc.compiler.frontend.keeping import Keeper
+from maskc.compiler.frontend.keeping import Iteration, Keeper
 from maskc.compiler.frontend.trace import Item, LoopScope, Recorder
 from maskc.compiler.frontend.uniformity import Uniformity
 from maskc.compiler.frontend.values import Value, assemble, elements_of, type_of
 from maskc.compiler.frontend.variables import Scope, Variable
+from maskc.compiler.frontend.varying import Integer
 from maskc.core.support.errors import Location
 
 Returned = tuple[Value, Location] | None  # the value of a `return` that was reached, with its place
@@ -51,6 +52,7 @@ class Loops:
         self._recorder, self._budget, self._run_block, self._keeper = recorder, budget, run_block, keeper
         self._given_up: set[int] = set()  # the loops not to attempt again, by identity
         self._steps_each: dict[int, int] = {}  # as last measured
+        self._names: dict[int, list[str]] = {}  # those that a loop assigns to
 
     def run(self, loop: syntax.For, start: int, stop: int, outer: Scope) -> Returned:
         budget, returned = self._budget, None
@@ -58,10 +60,7 @@ class Loops:
         steps_each = self._steps_each.get(id(loop)) or self._forecast.loop(loop.body, 1, budget.depth_left)
         run = _Progress(loop, start, stop, dict(outer), steps_each)
         keeper = None if id(loop) in self._given_up else self._keeper
-        run.scope.pop(loop.name, None)
-        snapshot = (
-            _snapshot(keeper.assigned(loop, run.scope)) if keeper and stop - start > _MEASURED else None
-        )
+        snapshot = _snapshot(self._assigned(run)) if keeper and stop - start > _MEASURED else None
         next_attempt: int | None = start
         is_judged = False
         while run.index < stop and not returned:
@@ -83,6 +82,13 @@ class Loops:
         self._close(run)
         return returned
 
+    def _assigned(self, run: _Progress) -> Scope:
+        """The variables from outside that the loop may change."""
+        loop = run.loop
+        if id(loop) not in self._names:
+            self._names[id(loop)] = [name for name in _assigned(loop.body) if name != loop.name]
+        return {name: run.scope[name] for name in self._names[id(loop)] if name in run.scope}
+
     def _iterate(self, run: _Progress) -> Returned:
         self._budget.spend(TURN, run.loop.at)
         run.scope[run.loop.name] = Variable(run.index, assignable=False)
@@ -100,9 +106,15 @@ class Loops:
 
     def _attempt(self, keeper: Keeper, run: _Progress) -> int | None:
         """Gives the index for the next attempt, if there is to be one."""
-        kept: list[Item] = []
+        loop, kept = run.loop, list[Item]()
+
+        def iterate(index: Integer, variables: Scope) -> bool:
+            scope = run.scope | variables | {loop.name: Variable(index, assignable=False)}
+            return bool(self._run_block(loop.body, scope))
+
+        iteration = Iteration(loop.name, loop.at, self._assigned(run), iterate)
         with self._recorder.into(kept):
-            outcome = keeper.attempt(run.loop, run.index, run.stop, run.scope, run.steps_each)
+            outcome = keeper.attempt(iteration, run.index, run.stop, run.steps_each)
         if outcome and outcome.is_kept:
             self._close(run)
             self._recorder.items += kept
@@ -142,3 +154,18 @@ def _snapshot(variables: Scope) -> Scope | None:
         name: replace(each, value=assemble(type_of(each.value), list(elements_of(each.value))))
         for name, each in variables.items()
     }
+
+
+def _assigned(block: syntax.Block) -> dict[str, None]:
+    names: dict[str, None] = {}
+    for statement in block:
+        if isinstance(statement, syntax.Assign):
+            root, _ = syntax.index_path(statement.target)
+            if isinstance(root, syntax.Name):
+                names[root.name] = None
+        elif isinstance(statement, syntax.For):
+            names |= _assigned(statement.body)
+        elif isinstance(statement, syntax.If):
+            for inner in (*(inner for _, inner in statement.branches), statement.otherwise):
+                names |= _assigned(inner)
+    return names

@@ -2,7 +2,9 @@
 
 import operator as python
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from itertools import repeat
 
 from maskc.compiler.frontend.budget import Budget
 from maskc.compiler.frontend.streams import folded, typed_constants
@@ -48,26 +50,50 @@ _BY_AMOUNT = ("<<", ">>", "rotl", "rotr", "**")
 _NEED_WIDTH = ("~", "rotl", "rotr", "bitrev")
 
 
+_MANY_GROUPS = 1024
+
+
+@dataclass(frozen=True)
+class Elementwise:
+    """Each source has `groups` equal parts. `function` makes a part of the result from one of each."""
+
+    sources: list[list[Element]]
+    groups: int
+    function: Callable[[list[list[Element]]], list[Element]]
+    result: Type
+    at: Location
+
+
 class Operators:
     """Applies operators, recording the operations that they stand for."""
 
     def __init__(self, recorder: Recorder, budget: Budget) -> None:
         self.recorder, self.budget = recorder, budget
+        self.as_loop: Callable[[Elementwise], list[Element]] | None = None
+
+    def elementwise(self, work: Elementwise) -> list[Element]:
+        """The elements of the result. `function` must also take whole sources."""
+        if self.as_loop and work.groups >= _MANY_GROUPS and work.result.scalar:
+            return self.as_loop(work)
+        return work.function(work.sources)
 
     def record(
         self, kind: Kind, type: Scalar, operands: tuple[Node, ...], at: Location, amount: int = 0
     ) -> Node:
         steps = 2
         is_folded = operands[0].constant is not None and operands[-1].constant is not None
-        if is_folded and kind in (Kind.MUL, Kind.POW):
-            steps += type.bits // 8 * (2 * amount.bit_length() or 1)  # computed here, bit by bit
+        # A product of constants is computed here, bit by bit.
+        folding = type.bits // 8 * (2 * amount.bit_length() or 1) if kind in (Kind.MUL, Kind.POW) else 0
+        steps += folding * is_folded
         if kind in _BY_ADDER and any(operand.secret for operand in operands):
             steps = 4 * type.bits  # about what the operations of its adder would take
         sure = 0 if is_folded or amount else 2
         self.budget.spend(steps, at, incidental=steps - sure)
         operation = Operation(kind, type, amount)
         varies = isinstance(operands[0], Constants) or isinstance(operands[-1], Constants)
-        return (varies and folded(operation, operands)) or self.recorder.apply(operation, operands, at)
+        return (varies and folded(operation, operands, folding)) or self.recorder.apply(
+            operation, operands, at
+        )
 
     def zero(self, type: Type, at: Location) -> Value:
         self.budget.copy(type.count, at)
@@ -134,15 +160,22 @@ class Operators:
             return self._on_elements(operator, left, right, at)
         type = type_of(left)
         self.budget.spend(type.count, at)
-        if right is None or (operator in _BY_AMOUNT and isinstance(right, int)):
-            results = [self._on_elements(operator, element, right, at) for element in elements_of(left)]
-        elif type.dimensions == type_of(right).dimensions:
-            pairs = zip(elements_of(left), elements_of(right), strict=True)
-            results = [self._on_elements(operator, a, b, at) for a, b in pairs]
-        else:
-            raise SourceError(
-                at, f"`{operator}` needs operands of one type, not {type} and {describe(right)}"
-            )
+        sources, scalar = [elements_of(left)], type.scalar
+        uniform = right if operator in _BY_AMOUNT and isinstance(right, int) else None
+        if right is not None and uniform is None:
+            if type.dimensions != type_of(right).dimensions:
+                raise SourceError(
+                    at, f"`{operator}` needs operands of one type, not {type} and {describe(right)}"
+                )
+            sources, scalar = [*sources, elements_of(right)], scalar or type_of(right).scalar
+
+        def on_parts(parts: list[list[Element]]) -> list[Element]:
+            pairs = zip(parts[0], parts[1] if parts[1:] else repeat(uniform), strict=False)
+            return [self._on_elements(operator, a, b, at) for a, b in pairs]
+
+        results = self.elementwise(
+            Elementwise(sources, type.count, on_parts, Type(scalar, type.dimensions), at)
+        )
         return Array(Type(type_of(results[0]).scalar, type.dimensions), results) if results else left
 
     def _on_elements(self, operator: str, left: Element, right: Element | None, at: Location) -> Element:

@@ -6,9 +6,10 @@ It walks backwards, so that at each loop it knows which of the loop's values are
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from maskc.compiler.frontend.periods import Earlier, Source, Stretch, find_stretches
+from maskc.compiler.frontend.steps import Call, Carry, Loop, RoutineCall, Step
 from maskc.compiler.frontend.trace import (
     CallScope,
     Invocation,
@@ -17,53 +18,12 @@ from maskc.compiler.frontend.trace import (
     LoopScope,
     Node,
     Result,
-    Routine,
     nodes_of,
 )
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.support.errors import Location
 
 _LAST_TURNS = 4  # values of this many last turns leave a loop as carries, not as a whole collection
-
-
-@dataclass(eq=False)
-class Carry:
-    argument: Node
-    initial: Node
-    next: Node
-    result: Node | None = None  # the trace's node for the value after the last turn
-
-
-@dataclass(eq=False)
-class Loop:
-    """The body may also use any value from before the loop."""
-
-    at: Location
-    trips: int
-    body: list[Step]
-    carries: list[Carry]
-    streams: dict[Node, tuple[Node, ...]]  # an argument of the body, and its value in each turn
-    collected: list[tuple[Node, tuple[Node | None, ...]]]  # a value of the body, and its node in each turn
-    invariants: dict[Node, Node] = field(default_factory=dict)  # the body's names for values from before
-
-
-@dataclass(eq=False)
-class Call:
-    name: str
-    at: Location
-    body: list[Step]
-    results: list[Node]
-
-
-@dataclass(eq=False)
-class RoutineCall:
-    routine: Routine
-    at: Location | None
-    arguments: tuple[Node, ...]
-    results: dict[int, Node]  # those that are needed, by position
-
-
-Step = Node | Loop | Call | RoutineCall
 
 
 def roll(items: list[Item], needed: set[Node]) -> list[Step]:
@@ -127,7 +87,7 @@ def _invocation(node: Invocation, results: dict[int, Node], needed: set[Node]) -
         if argument in read
     }
     needed.update(invariants.values(), *streams.values(), (carry.initial for carry in carries))
-    return Loop(body.at, trips, steps, carries, streams, collected, invariants)
+    return Loop(body.at, trips, steps, carries, streams, collected, invariants, trips * body.period)
 
 
 def _live(roots: list[Node], body: Iterable[Node], carries: Iterable[Carry]) -> set[Node]:

@@ -13,6 +13,7 @@ from functools import partial
 
 from maskc.compiler.frontend import builtins, syntax
 from maskc.compiler.frontend.budget import CALL, Budget
+from maskc.compiler.frontend.elementwise import keep_elementwise
 from maskc.compiler.frontend.forecast import Forecast
 from maskc.compiler.frontend.indexing import ArrayView, look_up
 from maskc.compiler.frontend.keeping import Keeper
@@ -78,7 +79,9 @@ class Unroller:
         self._specialiser = Specialiser(self.recorder, self.budget) if makes_routines else None
         self._declarations = declarations
         self._forecast = Forecast(declarations)
-        self._keeper = Keeper(self.recorder, self.budget, self._block) if makes_routines else None
+        self._keeper = Keeper(self.recorder, self.budget) if makes_routines else None
+        if self._keeper:
+            self._operators.as_loop = partial(keep_elementwise, self._keeper)
         self._loops = Loops(
             declarations, self._forecast, self.recorder, self.budget, self._block, self._keeper
         )

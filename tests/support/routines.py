@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 from maskc.compiler.dialects.unrolling import run_kernel
 from maskc.compiler.frontend import inlining, keeping, legalize, specialise
 from maskc.compiler.frontend.emitter import emit_circuit
@@ -43,3 +45,8 @@ def check(program):
         found = run_kernel(module, limbs(whole.inputs, inputs), lambda op, a: [op.operation.evaluate(*a)])
         assert found == limbs(whole.outputs, expected)
     return module
+
+
+def quickly(cases, *quick):
+    """All but the `quick` ones are for the full run."""
+    return [case if case in quick else pytest.param(case, marks=pytest.mark.full) for case in cases]

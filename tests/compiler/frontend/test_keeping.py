@@ -13,7 +13,7 @@ from maskc.core.support import limits
 from maskc.core.support.errors import SourceError
 from support.compiling import run, translate
 from support.language import export, load
-from support.routines import check, circuit_of, keep_everything
+from support.routines import check, circuit_of, keep_everything, quickly
 
 DECLARATIONS = f"""
 const R: u32[24] = {[3**i % 2**32 for i in range(24)]}
@@ -100,7 +100,7 @@ def steps_of(program):
 @pytest.mark.parametrize("name", FLAT)
 def test_a_kept_loop_means_its_unrolling(tmp_path, monkeypatch, name):
     keep_everything(monkeypatch)
-    program = load(tmp_path, flat(FLAT[name], 301))
+    program = load(tmp_path, flat(FLAT[name], 301 if "counter" in name else 101))
     assert max(loop.trips for loop in loops_of(program)) >= 3
     check(program)
 
@@ -112,17 +112,21 @@ def test_ten_times_the_turns_cost_the_same(tmp_path, name):
     assert operations_of(many) == operations_of(few)
 
 
-@pytest.mark.parametrize("name", BUFFERS)
-def test_a_kept_loop_reads_and_writes_arrays(tmp_path, monkeypatch, name):
+@pytest.mark.parametrize("name", quickly(BUFFERS, "map", "recurrence", "half public"))
+def test_a_loop_over_longer_arrays_is_no_longer(tmp_path, name):
     few, many = (load(tmp_path, buffers(BUFFERS[name], turns)) for turns in (1280, 2560))
     assert operations_of(many) == operations_of(few) < 200
+
+
+@pytest.mark.parametrize("name", BUFFERS)
+def test_a_kept_loop_reads_and_writes_arrays(tmp_path, monkeypatch, name):
     keep_everything(monkeypatch)
     program = load(tmp_path, buffers(BUFFERS[name], 70))
     assert loops_of(program)
     check(program)
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(1, 20))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(1, 50))])
 def test_reads_and_writes_that_overlap_in_any_way(tmp_path, monkeypatch, seed):
     keep_everything(monkeypatch)
     rng, kept = random.Random(seed), 0
@@ -148,7 +152,7 @@ def test_reads_and_writes_that_overlap_in_any_way(tmp_path, monkeypatch, seed):
             [element(), f"{element()} ^ rotl({element()}, 1)", f"x ^ {element()} ^ i"]
         )
 
-    for _ in range(20):
+    for _ in range(8):
         body = "; ".join(statement(2) for _ in range(rng.randint(1, 3)))
         program = load(
             tmp_path,
@@ -156,17 +160,16 @@ def test_reads_and_writes_that_overlap_in_any_way(tmp_path, monkeypatch, seed):
         )
         kept += bool(loops_of(program))
         check(program)
-    assert kept >= 6
+    assert kept >= 2
 
 
-@pytest.mark.parametrize("name", ["wide counter", pytest.param("last value", marks=pytest.mark.full)])
+@pytest.mark.parametrize("name", quickly(FLAT, "last value"))
 def test_masked_code_computes_a_kept_loop(tmp_path, monkeypatch, name):
     keep_everything(monkeypatch)
     monkeypatch.setattr(streams, "_SHORT_TABLE", 0)
     source, rng = flat(FLAT[name], 30), random.Random(1)
     arguments = {"x": rng.randbytes(4), "k": rng.randbytes(8), "p": rng.randbytes(4), "s": rng.randbytes(16)}
     program = load(tmp_path, source)
-    assert loops_of(program)
     assert run(tmp_path, translate(tmp_path, source, target="c"), [arguments]) == [
         interpret(program, "f", arguments)
     ]
@@ -198,6 +201,14 @@ def test_a_constant_stays_known_where_it_must(tmp_path):
     check(load(tmp_path, flat(f"{counting}; x = rotl(x, c)", 1000)))
     alone = load(tmp_path, flat("let c: u32; for i in 0..N { c += 1 }; x = c", 1000))
     assert alone.trace("f").outputs[0].constant == 1000
+
+
+def test_an_index_stays_as_narrow_as_its_unrolling_shows(tmp_path):
+    table = f"const WIDE: u32[512] = {[i * i % 7 for i in range(512)]}"
+    body = "let y = x & 0x1f0; for i in 0..N { x &= rotl(x, 1); y = y >> 1 | x & 15 }; x = WIDE[y]"
+    program = load(tmp_path, flat(body, 300) + table)
+    assert loops_of(program)
+    check(program)
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,22 @@
 """A function or a loop that stands once in the trace means what its unrolling means."""
 
+import random
+
 import pytest
 
 from maskc.compiler import pipeline
 from maskc.compiler.dialects.circuit import CallOp, functions_of
-from maskc.compiler.frontend.interpreter import interpret
+from maskc.compiler.frontend import inlining
+from maskc.compiler.frontend.interpreter import interpret, run_trace
+from maskc.compiler.frontend.program import Program
 from maskc.compiler.frontend.trace import routines_of
 from maskc.compiler.options import Options
+from maskc.core.support import limits
 from maskc.core.support.errors import SourceError
+from support import ROOT, mutants
 from support.language import export, load
 from support.random_programs import random_program
-from support.routines import check, circuit_of, keep_everything
+from support.routines import check, circuit_of, keep_everything, quickly
 
 
 @pytest.fixture
@@ -18,14 +24,34 @@ def eager(monkeypatch):
     keep_everything(monkeypatch)
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(12), *(pytest.param(s, marks=pytest.mark.full) for s in range(12, 300))]
-)
+@pytest.mark.parametrize("seed", quickly(range(200), *range(6)))
 def test_random_programs(tmp_path, eager, seed):
     source, cases = random_program(seed, 100, 1, secret_sums=seed % 3 == 0, secret_tables=seed % 6 == 1)
     program = load(tmp_path, source)
     assert interpret(program, "f", cases[0].arguments) == cases[0].expected
     check(program)
+
+
+@pytest.mark.parametrize("seed", quickly(range(40), 0))
+def test_mutants_get_the_results_or_the_errors_of_their_unrolling(tmp_path, eager, monkeypatch, seed):
+    monkeypatch.setattr(limits, "UNROLLED_STEPS", 20_000)
+    rng, path = random.Random(seed), tmp_path / "main.mask"
+
+    def outcome(make, name):
+        try:
+            trace = make(name)
+        except SourceError as error:
+            return None if "steps" in error.message else str(error)
+        return run_trace(trace, [1] * len(trace.inputs))
+
+    for _ in range(60):
+        path.write_text(mutants.of_program(rng), encoding="utf-8")
+        try:
+            program = Program(path, ROOT / "dsl")
+        except SourceError:
+            continue
+        for name in program.exports:
+            assert outcome(program.unroll, name) in (None, outcome(program.trace, name))
 
 
 HEAVY = "fn g(a: u32, b: u32, n: int) -> u32 { for i in 0..20 { a = rotl(a & b, n) ^ b }; return a }"
@@ -86,7 +112,8 @@ def test_a_known_call_is_still_checked_for_recursion_and_depth(tmp_path, eager):
         load(tmp_path, export("x = g(x); return " + "~" * 100 + "g(x)", deep))
 
 
-def test_calls_that_double_do_not_make_the_circuit_double(tmp_path):
+def test_calls_that_double_do_not_make_the_circuit_double(tmp_path, monkeypatch):
+    monkeypatch.setattr(inlining, "_MOST_OF_ONE", 1000)
     chain = "\n".join(f"fn g{i}(x: u32) -> u32 {{ return g{i + 1}(g{i + 1}(x)) }}" for i in range(20))
     last = "fn g20(x: u32) -> u32 { return x & rotl(x, 1) }"
     assert sum(1 for _ in circuit_of(load(tmp_path, export("return g0(x)", f"{chain}\n{last}"))).walk()) < 300
