@@ -1,10 +1,11 @@
-"""Refuses an export whose masked form would take gigabytes to build, before any of it is built."""
+"""Refuses an export whose masked form would take gigabytes to build, or draw more than C can count."""
 
 from xdsl.dialects.builtin import ModuleOp
 
 from maskc.compiler.dialects.circuit import PlainOp, SecretType
 from maskc.compiler.frontend.program import Signature
 from maskc.compiler.schemes.scheme import Scheme
+from maskc.core.graph import GadgetGraph
 from maskc.core.support import limits
 from maskc.core.support.errors import SourceError
 
@@ -22,5 +23,15 @@ def check_masked_size(signature: Signature, scheme: Scheme, circuit: ModuleOp | 
         raise SourceError(
             signature.at,
             f"{values:,} secret values in {shares} shares are past the limit of {limits.MASKED_VALUES:,}; "
+            "lower the order, or split the export",
+        )
+
+
+def check_random_words(signature: Signature, graph: GadgetGraph) -> None:
+    words = sum(count * use.gadget.random_words for use, count in graph.runs().items() if use.gadget)
+    if words > limits.RANDOM_WORDS:
+        raise SourceError(
+            signature.at,
+            f"one call would draw {words:,} random words, past the limit of {limits.RANDOM_WORDS:,}; "
             "lower the order, or split the export",
         )

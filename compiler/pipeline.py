@@ -14,7 +14,7 @@ from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.dialects.text import print_module
 from maskc.compiler.frontend.emitter import emit_circuit
 from maskc.compiler.frontend.program import Program
-from maskc.compiler.masked_size import check_masked_size
+from maskc.compiler.masked_size import check_masked_size, check_random_words
 from maskc.compiler.options import Options
 from maskc.compiler.passes.circuit.inline import InlineCalls
 from maskc.compiler.passes.circuit.lower import LowerToGadgets
@@ -138,7 +138,9 @@ def inline(module: ModuleOp, options: Options) -> ModuleOp:
 
 def mask(program: Program, function: str, options: Options) -> Masked:
     """Through the `scheme` stage."""
-    return _cheapest(program, function, _circuits(program, function, options), options)[1]
+    _, masked = _cheapest(program, function, _circuits(program, function, options), options)
+    check_random_words(program.signature(function), masked.graph)
+    return masked
 
 
 def _cheapest(

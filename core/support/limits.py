@@ -12,4 +12,5 @@ RUN_STEPS = 1_000_000_000  # the same, with every call and every turn of a loop 
 LOOP_TURNS = 1 << 24
 TABLE_INDEX_BITS = 8  # of a secret index, unless the table is affine
 TABLE_OPERATIONS = 500_000  # of one export, in the circuits for all its look-ups at a secret index
+RANDOM_WORDS = (1 << 32) - 1  # that one call draws, so that C can count them
 MASKED_VALUES = 4_000_000  # of one export; each takes about 2 KB to compile

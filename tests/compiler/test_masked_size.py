@@ -26,3 +26,12 @@ def test_operations_count_and_a_loop_counts_once(tmp_path, monkeypatch):
         pipeline.mask(straight, "f", Options(order=2))
     looped = load(tmp_path, export(f"for i in 0..100 {{ {turn} }}; return x"))
     assert pipeline.mask(looped, "f", Options(order=2))
+
+
+def test_the_random_words_of_a_call_must_fit_32_bits(tmp_path):
+    program = load(tmp_path, export("for i in 0..16000000 { x ^= rotl(x, 1) & x }; return x"))
+    assert pipeline.mask(program, "f", Options(order=2))
+    with pytest.raises(
+        SourceError, match=r"main.mask:1:11: .* random words, past the limit of 4,294,967,295"
+    ):
+        pipeline.mask(program, "f", Options(order=31))

@@ -40,6 +40,7 @@ OF_PROGRAMS = {
     "Turns of a loop": "LOOP_TURNS",
     "Bits in a secret index": "TABLE_INDEX_BITS",
     "Operations in the circuits": "TABLE_OPERATIONS",
+    "Random words that": "RANDOM_WORDS",
     "Masked values": "MASKED_VALUES",
 }
 OTHERS = {
