@@ -9,9 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from maskc.compiler.dialects.arrays import LONG_ARRAY, spaced
-from maskc.compiler.frontend.sharing_words import MOST_LISTED_TURNS, products_in_a_word
-from maskc.compiler.frontend.steps import Loop, RoutineCall, Step, free_values_of, walk
-from maskc.compiler.frontend.trace import Node, nodes_of
+from maskc.compiler.frontend.steps import Loop, Step, free_values_of
+from maskc.compiler.frontend.trace import Node
 from maskc.core.support.errors import Location
 
 _SHORTEST_SLICE = 4
@@ -45,7 +44,9 @@ class Arrays:
         self.steps = list(steps)
         self.parameters = {number: Row(nodes) for number, nodes in enumerate(parameters) if _is_long(nodes)}
         self.collections: dict[tuple[Loop, int], Row] = {}
-        self._loops = {step: None for step in steps if isinstance(step, Loop) and _may_use_arrays(step)}
+        self._loops = {
+            step: None for step in steps if isinstance(step, Loop) and step.trips >= _SHORTEST_SLICE
+        }
         for loop in self._loops:
             if loop.trips * len(loop.collected) >= LONG_ARRAY:
                 self.collections |= {(loop, i): Row(nodes) for i, (_, nodes) in enumerate(loop.collected)}
@@ -152,20 +153,6 @@ class Arrays:
 
 def _is_long(nodes: Sequence[Node]) -> bool:
     return len(nodes) >= LONG_ARRAY
-
-
-def _may_use_arrays(loop: Loop) -> bool:
-    if loop.trips < _SHORTEST_SLICE:
-        return False
-    if loop.carries or loop.kept_iterations > MOST_LISTED_TURNS:
-        return True
-    nodes: list[Node] = []
-    for step in walk(loop.body):
-        if isinstance(step, RoutineCall):
-            nodes += nodes_of(step.routine.items)
-        elif isinstance(step, Node):
-            nodes.append(step)
-    return products_in_a_word(nodes) == 1
 
 
 def _evenly_spaced(pairs: list[tuple[int, int]]) -> Iterator[tuple[range, range]]:

@@ -91,7 +91,7 @@ class Closing:
             return self._turns.recorder.constant(value.type, value.values.in_turn(turn))
         return self._streams[value][turn] if isinstance(value, Node) and value in self._streams else value
 
-    def finish(self, name: str, period: int) -> tuple[LoopBody, list[Node]]:
+    def finish(self, name: str) -> tuple[LoopBody, list[Node]]:
         """The body, and the operands of its invocation."""
         own = {*self._made, *self._streams, *self._turns.constants.values()}
         if not all(map(own.isdisjoint, self._streams.values())):
@@ -108,9 +108,7 @@ class Closing:
         inputs = [*self.carried, *invariants, *streams]
         outputs = [*(carry.next for carry in self._carries), *self._collected]
         turns, carries = self._turns, len(self._carries)
-        body = LoopBody(
-            inputs, self._items, outputs, name, turns.at, turns.count, carries, len(streams), period
-        )
+        body = LoopBody(inputs, self._items, outputs, name, turns.at, turns.count, carries, len(streams))
         return body, [*(carry.initial for carry in self._carries), *invariants, *chain(*streams.values())]
 
     def _count(self, counter: Constants) -> None:

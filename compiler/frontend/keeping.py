@@ -4,7 +4,6 @@ A turn is `period` iterations. Where the turns prove to differ, the attempt rest
 with fewer turns. What cannot be kept is left to be unrolled, which also finds the true place of any error.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from contextlib import suppress
@@ -13,15 +12,14 @@ from dataclasses import dataclass
 from maskc.compiler.frontend.budget import TURN, Budget
 from maskc.compiler.frontend.carries import revise
 from maskc.compiler.frontend.closing import Closing, structure_of
+from maskc.compiler.frontend.look_up_turns import turns_for_look_ups
 from maskc.compiler.frontend.memory import Assumption, Memory
-from maskc.compiler.frontend.sharing_words import MOST_LISTED_TURNS, products_in_a_word, turns_for_look_ups
 from maskc.compiler.frontend.trace import (
     Item,
     LoopBody,
     LoopScope,
     Node,
     Recorder,
-    nodes_of,
 )
 from maskc.compiler.frontend.values import Element, assemble, elements_of
 from maskc.compiler.frontend.variables import Scope, Variable
@@ -148,13 +146,10 @@ class Keeper:
         closing = Closing(turns, items)
         for name, (flows, _) in resolved.items():
             closing.carry(memories[name], flows)
-        period = turns_for_look_ups(items, closing.carried)
-        if period == 1 and not closing.carried and turns.count * len(first) > MOST_LISTED_TURNS:
-            period = math.lcm(len(first), products_in_a_word(nodes_of(items))) // len(first)
-        if period > 1:
+        if (period := turns_for_look_ups(items, closing.carried)) > 1:
             raise Restart(turns, period=period)
         changes = {name: closing.leave(memories[name], last) for name, (_, last) in resolved.items()}
-        body, operands = closing.finish(loop.name, len(first))
+        body, operands = closing.finish(loop.name)
         if body.outputs and all(operand.constant is not None for operand in operands):
             raise Unlike(turns)  # unrolled, its results are constants
         return _Kept(body, operands, changes, run_steps)

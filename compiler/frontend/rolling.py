@@ -87,7 +87,7 @@ def _invocation(node: Invocation, results: dict[int, Node], needed: set[Node]) -
         if argument in read
     }
     needed.update(invariants.values(), *streams.values(), (carry.initial for carry in carries))
-    return Loop(body.at, trips, steps, carries, streams, collected, invariants, trips * body.period)
+    return Loop(body.at, trips, steps, carries, streams, collected, invariants)
 
 
 def _live(roots: list[Node], body: Iterable[Node], carries: Iterable[Carry]) -> set[Node]:

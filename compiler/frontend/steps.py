@@ -28,7 +28,6 @@ class Loop:
     streams: dict[Node, tuple[Node, ...]]  # an argument of the body, and its value in each turn
     collected: list[tuple[Node, tuple[Node | None, ...]]]  # a value of the body, and its node in each turn
     invariants: dict[Node, Node] = field(default_factory=dict)  # the body's names for values from before
-    kept_iterations: int = 0  # of the source's loop, unless they were unrolled
 
 
 @dataclass(eq=False)

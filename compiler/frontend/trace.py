@@ -102,7 +102,6 @@ class LoopBody(Routine):
     trips: int
     carries: int
     streams: int
-    period: int  # how many iterations of the source's loop a turn takes
 
     @property
     def first_stream(self) -> int:
