@@ -20,9 +20,9 @@ _MOST_ROUNDS = 6  # one merge may bring out the next, as when each row of a prod
 
 
 class Factoring:
-    def __init__(self, forms: Forms, deadline: Run) -> None:
+    def __init__(self, forms: Forms, run: Run) -> None:
         self._forms = forms
-        self._deadline = deadline
+        self._run = run
         self._sums: dict[frozenset[AtomOperand], AtomOperand] = {}
         self._settled: dict[AtomOperand, AtomOperand] = {}
 
@@ -47,7 +47,7 @@ class Factoring:
 
     def settle(self, form: Form, depth: int = 0) -> Form:
         """An equal form, factored all the way down wherever the masks of an operand may yet cancel."""
-        self._deadline.check()
+        self._run.check()
         for _ in range(_MOST_ROUNDS):
             before = self._forms.unfolded(form)
             form = self._factor(before)

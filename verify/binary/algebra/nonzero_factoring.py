@@ -38,8 +38,8 @@ _MOST_OPERATIONS = 8  # between a product and the one that takes its mask off ag
 class NonzeroFactoring(Factoring):
     """Also sees a non-zero mask cancel, as in z / (z x)."""
 
-    def __init__(self, forms: Forms, deadline: Run) -> None:
-        super().__init__(forms, deadline)
+    def __init__(self, forms: Forms, run: Run) -> None:
+        super().__init__(forms, run)
         self._factors: dict[Atom, tuple[Atom, AtomOperand] | None] = {}
         self._unmasked: dict[Atom, Atom] = {}
         self._tables: dict[bytes, RomTable] = {}
