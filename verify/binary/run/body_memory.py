@@ -71,11 +71,14 @@ class BodyMemory(SymbolicMemory):
         """`stale` makes the variable for what an address may hold."""
         self.__dict__.update(caller.__dict__)
         self._words, self._bytes, self._written, self._found, self._rows = {}, {}, set(), [], ()
-        self._caller, self._frame, self._stale = caller, frame, stale
+        self._caller, self.frame, self._stale = caller, frame, stale
         self._memories: dict[int, int] = dict(caller._memories) if isinstance(caller, BodyMemory) else {}
         self._own_regions: set[int] = set()
         self.labels: dict[int, Label] = {}  # of the words in its regions
         self.writable: set[int] = set()  # and the bytes there that it may write
+        self.plain: set[int] = set()  # those of them that may lie at any alignment
+        # The bytes behind its own and its callers' pointers that it may load. Any other could be an alias.
+        self.readable: set[int] = set(caller.readable) if isinstance(caller, BodyMemory) else set()
         self.premises = Premises()
         self.touch = Touch.OVERWRITE
         self.has_failed = False
@@ -92,20 +95,20 @@ class BodyMemory(SymbolicMemory):
         self._written.clear()
 
     def has_changed(self, address: int, term: Term) -> bool:
-        return self._words.get(address, term) is not term
+        return address in self._written and self.word(address) is not term
 
     def erase(self, address: int) -> None:
         """A public word is about to replace this one. That shows nothing new, so it needs no premise."""
-        if address in self._frame.words and address not in self._words and address not in self._written:
+        if address in self.frame.words and address not in self._words and address not in self._written:
             self._words[address] = self._stale(address, OPAQUE)
 
     @property
     def written(self) -> list[int]:
         """The words of the frame that it has written."""
-        return sorted(self._written.intersection(self._frame.words))
+        return sorted(self._written.intersection(self.frame.words))
 
     def label(self, address: int) -> Label:
-        return self.labels.get(address, PUBLIC) if region_of(address) else self._frame.label(address)
+        return self.labels.get(address, PUBLIC) if region_of(address) else self.frame.label(address)
 
     def memory_of(self, address: Term) -> int:
         region = region_of(address.low) if address.op is Op.CONSTANT else 0
@@ -118,7 +121,7 @@ class BodyMemory(SymbolicMemory):
         self._written = own
         yield from found
         if self.has_failed:
-            for address in sorted(set(self._frame.words) - own):
+            for address in sorted(set(self.frame.words) - own):
                 yield f"the stack at sp{address - STACK_TOP:+}", self._stale(address, OPAQUE)
 
     def _check(self, address: int, size: int, writing: bool) -> None:
@@ -127,18 +130,32 @@ class BodyMemory(SymbolicMemory):
             raise Fault("after a failure of `fill`, it follows a pointer of its contract")
         if not region:
             super()._check(address, size, writing)
-        is_own = self._frame.below.start <= address <= self._frame.words.stop - size
+        if (
+            region
+            and self.touch is Touch.LOAD
+            and not self.readable.issuperset(range(address, address + size))
+        ):
+            raise Fault("it follows a pointer to a place that its contract does not name")
+        is_own = self.frame.below.start <= address <= self.frame.words.stop - size
         if writing and not (
             is_own or self.has_failed or self.writable.issuperset(range(address, address + size))
         ):
             raise Fault("it writes outside the frame and the places that its contract names")
+
+    def check_row(self, addresses: range, size: int, writing: bool) -> None:
+        """What a contract names has gaps, so the ends of a row say nothing of its middle."""
+        for address in addresses if region_of(addresses[0]) else ():
+            self._check(address, size, writing)
+        super().check_row(addresses, size, writing)
 
     def _whole_row(self, addresses: range, size: int) -> None:
         """Each word must leave its premise."""
 
     def _initial_word(self, address: int) -> Term:
         is_own = region_of(address) in self._own_regions
-        if self.touch is Touch.LOAD and not is_own and address != self._frame.start:
+        if self.touch is Touch.LOAD and not is_own and address != self.frame.start:
+            if not (region_of(address) or self.is_private(address, address + 1, self.frame.start)):
+                raise Fault("it reads memory that other code may change")
             if address not in self.premises.kept:
                 self.premises.kept[address] = self.caller_word(address)
             return self.premises.kept[address]

@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from maskc.core.chip.leakage import LeakageModel
-from maskc.core.contract import Contract, Contracts, Label, Parameter
+from maskc.core.contract import Contract, Contracts, Label, Location, Parameter
 from maskc.core.sharing import Sharing
 from maskc.core.support.run import Run
-from maskc.verify.binary.run.arguments import Argument
-from maskc.verify.binary.run.body_memory import PUBLIC, BodyMemory, Frame, Touch, touching
+from maskc.verify.binary.run.arguments import LARGEST_BUFFER, Argument
+from maskc.verify.binary.run.body_memory import PUBLIC, BodyMemory, Frame, Touch, region_of, touching
 from maskc.verify.binary.run.crossing import bits_of
 from maskc.verify.binary.run.edges import EdgeCore, samples, signed
 from maskc.verify.binary.run.evaluation import evaluate
@@ -33,6 +33,7 @@ from maskc.verify.machine.armv7m.semantics import passes
 MOST_TRIPS = 1 << 24
 LEAST_SAVING = 4000  # instructions that make contracts worth trying, since an attempt that fails is wasted
 _TURNS_AT_ONCE = 1 << 18  # whose counts are evaluated together
+_MOST_SHARES = 1 << 16  # far more than any scheme has
 _RETURNED = CALLER - 4  # where a routine's return leads while it runs alone
 
 
@@ -68,15 +69,23 @@ def run_by_contract(
     run: Run,
 ) -> Execution:
     """The code of the contracts that are not `used` is run through. Raises `Breach` and `OutOfTime`."""
+    are_labels_plain = all(_is_plain(label) for _, label in contracts.labels)
     for contract in used:
         if problem := _fault_in(contract, image):
             raise Breach(contract, problem)
+        if not are_labels_plain:
+            raise Breach(contract, "a label must name one domain, one cell or anything, and no two of those")
         if model.has_transitions and not contracts.is_clean:
             raise Breach(contract, "it leaves shares in registers")
     core = _Core(image, symbol, list(arguments), model, sharing, contracts, run)
     core.by_entry = {image.symbol(contract.entry).address: contract for contract in used}
     core.routines = {}
     return core.finish()
+
+
+def _is_plain(label: Label) -> bool:
+    kinds = label.domain is not None, label.cell != 0, label.is_opaque
+    return sum(kinds) <= 1 and 0 <= (label.domain or 0) < _MOST_SHARES
 
 
 def _fault_in(contract: Contract, image: Image) -> str | None:
@@ -98,15 +107,22 @@ def _fault_in(contract: Contract, image: Image) -> str | None:
             return "only plain bytes may be less than an aligned word"
     if any(loan.first.offset % 4 or loan.first.pointer is None for loan in contract.loans):
         return "randoms are lent as aligned words, through a pointer"
+    if not all(0 <= loan.words <= LARGEST_BUFFER // 4 for loan in contract.loans):
+        return f"a loan has at most {LARGEST_BUFFER // 4:,} words"
+    if any(abs(location.offset) >> 31 for location in _locations_of(contract)):
+        return "an offset does not fit a word"
     return None
 
 
-def _pointers_of(contract: Contract) -> list[int]:
-    locations = [
+def _locations_of(contract: Contract) -> list[Location]:
+    return [
         *(each.location for each in (*contract.inputs, *contract.outputs)),
         *(loan.first for loan in contract.loans),
     ]
-    return sorted({location.pointer for location in locations if location.pointer is not None})
+
+
+def _pointers_of(contract: Contract) -> list[int]:
+    return sorted({each.pointer for each in _locations_of(contract) if each.pointer is not None})
 
 
 class _Proved(NamedTuple):
@@ -121,6 +137,7 @@ class _Core(EdgeCore):
     _active: tuple[Contract, ...] = ()  # the bodies that are being run alone, this one's last
     _start = -2  # the step before the first of that body
     _return: Term | None = None
+    _has_returned = False
 
     def finish(self, has_failed: bool = False) -> Execution:
         if has_failed:
@@ -130,7 +147,10 @@ class _Core(EdgeCore):
         return self._completed(super().finish(has_failed))
 
     def decide(self, value: Term) -> int:
-        return _RETURNED | 1 if value is self._return else super().decide(value)
+        if value is not self._return:
+            return super().decide(value)
+        self._has_returned = True
+        return _RETURNED | 1
 
     # Passing over a body
 
@@ -155,16 +175,9 @@ class _Core(EdgeCore):
         if (footprint.frame.start, expected) != (frame.start, memories):
             raise Fault("its callers differ in their stack pointers, or in the memory that they point it to")
         placed = Placed(footprint, pointers)
+        self._check_places(footprint, placed, memories)
         placed.check()
         self._meet_premises(footprint, placed)
-        for each in (*contract.inputs, *contract.outputs):
-            addresses = placed.addresses(footprint.address(each.location))
-            self._memory.check_row(addresses, each.size, writing=False)
-            if (
-                each.location.pointer is not None
-                and self._memory.memory_of(self.constant(addresses[0])) != memories[each.location.pointer]
-            ):
-                raise Fault("a pointer leads to two memories")
         with touching(self._memory, Touch.LOAD):
             inputs = tuple(
                 self._given(each, placed.addresses(footprint.address(each.location)))
@@ -202,6 +215,33 @@ class _Core(EdgeCore):
             raise Fault("one of its pointers is not set")
         return address.low
 
+    def _check_places(self, footprint: Footprint, placed: Placed, memories: dict[int, int]) -> None:
+        """Those that the contract names. Where they lie behind a pointer of this body, its caller looks."""
+        contract, frame, memory = footprint.contract, footprint.frame, self._memory
+        places = [
+            *((each.location, each.size, None) for each in contract.inputs),
+            *((loan.first, 4 * loan.words, None) for loan in contract.loans if loan.words),
+            *((each.location, each.size, each) for each in contract.outputs),
+        ]
+        for location, size, output in places:
+            addresses = placed.addresses(footprint.address(location))
+            with touching(memory, Touch.LOAD):
+                memory.check_row(addresses, size, writing=False)
+            start, stop = min(addresses[0], addresses[-1]), max(addresses[0], addresses[-1]) + size
+            found = {memory.memory_of(self.constant(at)) for at in (start, stop - 1)}
+            if location.pointer is not None and found != {memories[location.pointer]}:
+                raise Fault("a pointer leads to two memories")
+            if isinstance(memory, BodyMemory) and region_of(start):
+                if output and output.share is not None and not memory.plain.isdisjoint(addresses):
+                    raise Fault("it leaves shares in the place of plain bytes")
+            elif not memory.is_private(start, stop, frame.start):
+                raise Fault("its contract names memory that other code may change")
+            # After a failure in a later turn, only the frame is seen to be wiped.
+            elif output and not (
+                memory.is_in_buffer(start, stop) or (frame.start <= start and stop <= frame.words.stop)
+            ):
+                raise Fault("it leaves a result outside the frame and the buffers")
+
     def _meet_premises(self, footprint: Footprint, placed: Placed) -> None:
         memory, place = self._memory, f"a word that {footprint.contract.entry} overwrites"
         with touching(memory, Touch.LOAD):
@@ -209,7 +249,7 @@ class _Core(EdgeCore):
                 raise Fault(
                     "it reads a word that its contract does not name, and that differs between its calls"
                 )
-        for at, label in footprint.premises.stale.items():
+        for at, label in placed.stale.items():
             with touching(memory, Touch.DRAW if label.is_drawn else Touch.OVERWRITE):
                 self._oblige(label, place, memory.read_row(placed.words(at), 4))
 
@@ -266,6 +306,8 @@ class _Core(EdgeCore):
             raise Fault(stop.reason)
         if contract.closing:
             self._check_closing(contract, turns)
+        elif not self._has_returned:
+            raise Fault("it does not leave by its return address")
         self._note_edge(frame)
         failures = [fail() for fail in self._exits]  # they add premises too, so they cannot wait
         self._exits = [partial(failures.__getitem__, number) for number in range(len(failures))]
@@ -284,6 +326,12 @@ class _Core(EdgeCore):
             if each.location.pointer is not None:
                 memory.labels[at] = self._crossing.label_of(each)
                 memory.writable.update(range(at, at + size))
+                memory.plain.update(range(at, at + size) if each.share is None else ())
+        for at, size in (
+            *footprint.spans((*contract.inputs, *contract.outputs)),
+            *((at, 4) for at in footprint.loaned),
+        ):
+            memory.readable.update(range(at, at + size))
         rows = self._crossing.rows(contract.inputs, [1] * len(contract.inputs), "input")
         inputs = tuple(term for row in rows for term in row)
         for (at, size), term in zip(footprint.spans(contract.inputs), inputs, strict=True):

@@ -75,14 +75,23 @@ class EdgeCore(SymbolicCore):
 
     def store(self, address: Term, size: int, alignment: int, value: Term) -> None:
         address = self._resolved(address)
-        if (
-            isinstance(self._memory, BodyMemory)
-            and size == 4
-            and value.is_public
-            and address.op is Op.CONSTANT
-        ):
-            self._memory.erase(address.low)
+        if isinstance(self._memory, BodyMemory) and address.op is Op.CONSTANT:
+            if size == 4 and value.is_public:
+                self._memory.erase(address.low)
+            # This run takes the pointer for aligned, so it cannot tell which bits would meet on the bus.
+            if not self._memory.plain.isdisjoint(range(address.low, address.low + size)):
+                self._oblige(PUBLIC, "what it stores as plain bytes", [value])
         super().store(address, size, alignment, value)
+
+    def _call_source(self) -> None:
+        self._require_own_frame()
+        super()._call_source()
+
+    def _require_own_frame(self) -> None:
+        """A body does not know all its words, so it could not give them up as dead stack."""
+        memory = self._memory
+        if isinstance(memory, BodyMemory) and self._registers[SP] is not self.constant(memory.frame.start):
+            raise Fault("the stack pointer has moved")
 
     def _replaced_by_draw(self, address: int) -> Term:
         with touching(self._memory, Touch.DRAW):
@@ -100,6 +109,7 @@ class EdgeCore(SymbolicCore):
 
     def _note_edge(self, frame: Frame) -> None:
         """All but the frame and the buffers must be as `_forget_edge` takes it to be."""
+        self._require_own_frame()
         if self.it_state or self._registers[SP] is not self.constant(frame.start) or frame.start % 4:
             raise Fault("the stack pointer has moved, or an IT block is open")
         if not all(map(self._memory.is_own_stack, (frame.below.start, frame.words.stop - 4))):
@@ -117,7 +127,7 @@ class EdgeCore(SymbolicCore):
         )
 
     def _forget_edge(self, frame: Frame) -> None:
-        """Registers, flags, latches and the dead stack become anything that `_note_edge` lets through."""
+        """Registers, flags, latches, globals and dead stack become whatever `_note_edge` lets through."""
         name = self._crossing.name("edge")
         self._registers = [self.constant(0)] * REGISTER_COUNT
         self._spoil(range(REGISTER_COUNT), name)
@@ -129,6 +139,7 @@ class EdgeCore(SymbolicCore):
             )
             self.ge = self._left_behind(f"{name}.ge", OPAQUE)
         self._registers[SP] = self.constant(frame.start)
+        self._spoil_stack(frame.below.start, name)  # the body may have called the source
         drawn = self._left_behind(f"{name}.drawn", OPAQUE)
         for at in frame.below:
             place = f"{name}.{at:x}"

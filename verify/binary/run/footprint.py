@@ -57,13 +57,21 @@ class Placed:
         low, high = sorted((addresses[0], addresses[-1]))
         return range(low & ~3, high + 4, 4)
 
+    @property
+    def stale(self) -> dict[int, Label]:
+        """Those of the premises, and the words that an input shares with other bytes at this alignment."""
+        inputs = self._footprint.spans(self._footprint.contract.inputs)
+        return {
+            at & ~3: PUBLIC for at, _ in inputs if not self._is_aligned(at)
+        } | self._footprint.premises.stale
+
     def check(self) -> None:
         footprint, contract = self._footprint, self._footprint.contract
         inputs, outputs = footprint.spans(contract.inputs), footprint.spans(contract.outputs)
         shares = footprint.spans(
             each for each in (*contract.inputs, *contract.outputs) if each.share is not None
         )
-        stale, left = footprint.premises.stale, [(at, 4) for at in footprint.left]
+        stale, left = self.stale, [(at, 4) for at in footprint.left]
         if not all(map(self._is_aligned, [*(at for at, _ in shares), *footprint.loaned])):
             raise Fault("a pointer to shares or to randoms is not aligned")
         # Beside plain bytes there may lie others, which another turn reads or writes.

@@ -101,6 +101,17 @@ class SymbolicMemory:
     def is_own_stack(self, address: int) -> bool:
         return _STACK_BOTTOM <= address < STACK_TOP
 
+    def is_in_buffer(self, start: int, stop: int) -> bool:
+        return self.is_described(start) and self._owner(start) == self._owner(stop - 1)
+
+    def is_private(self, start: int, stop: int, stack_pointer: int) -> bool:
+        """Whether these bytes lie in the live stack, a buffer or a table, which the source leaves alone."""
+        return (
+            (stack_pointer <= start and stop <= self._stack_end)
+            or self.is_in_buffer(start, stop)
+            or len(self._constant_bytes(start, stop - start)) == stop - start
+        )
+
     def undescribed(self, address: int) -> str | None:
         """A name for what lies in this byte on entry, unless the description or the ELF says what."""
         if self.is_own_stack(address):
