@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from maskc.core.contract import Contract, Label, Location, Parameter
 from maskc.verify.binary.run.body_memory import PUBLIC, Frame, Premises, region_of
@@ -54,8 +55,16 @@ class Placed:
         addresses = self.addresses(address)
         if self._is_aligned(address):
             return addresses
+        # It touches only the bytes that its contract names, and the last of a buffer has no word after it.
+        named = [byte for byte in range(4) if address + byte in self._named] or [0, 3]
         low, high = sorted((addresses[0], addresses[-1]))
-        return range(low & ~3, high + 4, 4)
+        return range(low + named[0] & ~3, high + named[-1] + 1, 4)
+
+    @cached_property
+    def _named(self) -> set[int]:
+        contract = self._footprint.contract
+        spans = self._footprint.spans((*contract.inputs, *contract.outputs))
+        return {at + byte for at, size in spans for byte in range(size)}
 
     @property
     def stale(self) -> dict[int, Label]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from maskc.core.algebra.scalars import U32
+from maskc.core.algebra.scalars import U8, U32
 from maskc.core.chip.leakage import OPCODES, VALUE, Bus, Feed, Latch, LeakageModel, Tap
 from maskc.core.contract import Contract, Contracts, Label, Loan, Location, Parameter
 from maskc.core.interface import Buffer, Direction, Kernel, Purpose, Shape
@@ -71,9 +71,9 @@ class Case:
         text = f"{ENTER}; {self.code}; {LEAVE.replace('ROUTINE', self.routine or 'nop')}"
         return assemble(folder, {"f": text.replace("@", choice)}, data=".data; variable: .word 0")
 
-    def by_contracts(self, image):
+    def by_contracts(self, image, kernel=KERNEL):
         contracts = Contracts(self.contracts, 1, FRAME, self.labels, {}, is_clean=True, keeps_wake=False)
-        return check_by_contract(image, KERNEL, SHARING, contracts, self.model, least_saving=0)
+        return check_by_contract(image, kernel, SHARING, contracts, self.model, least_saving=0)
 
     def whole(self, image):
         return check_binary(image, "f", arguments_of(KERNEL, SHARING), 1, self.model, require_clean=True)
@@ -245,3 +245,13 @@ def test_an_absurd_contract_is_unproven(tmp_path, change):
 def test_a_routine_returns_by_its_own_address_only(tmp_path):
     case = Case("bl g", "movw lr, #0xfffd; movt lr, #0xd7ff", routine(), "", "")
     assert case.by_contracts(case.image(tmp_path, "")).verdict is Verdict.UNPROVEN
+
+
+def test_a_loop_may_read_plain_bytes_to_the_end_of_their_buffer(tmp_path):
+    kernel = replace(KERNEL, buffers=(Buffer("bytes", Shape(U8, (40,)), 0, Direction.IN), *BUFFERS[1:]))
+    code = "str r0, [sp, #16]; " + turns(
+        "each", 40, "ldr r1, [sp, #16]; ldrb r2, [r1], #1; str r1, [sp, #16]"
+    )
+    case = Case(code, "", loop("each", 40, inputs=(Parameter(Location(0, 16), U8, None, 1),)), "", "")
+    outcome = case.by_contracts(case.image(tmp_path, ""), kernel)
+    assert outcome.verdict is Verdict.SECURE, outcome.reason
