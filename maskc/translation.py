@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from maskc.backends.armv7m.writer import write_assembly
 from maskc.backends.c.writer import write_c
 from maskc.backends.plan.planner import make_plan
-from maskc.backends.plan.storage import Library
+from maskc.backends.plan.storage import PlannedRoutines
 from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.masked_size import check_masked_size
@@ -48,7 +48,9 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
     warnings = [warning for unit in units for warning in objections(program, unit, options)]
 
     masked, plans, purposes = {}, {}, {}
-    library = Library() if len(functions) > 1 else None  # with it, the exports have like routines in common
+    library = (
+        PlannedRoutines() if len(functions) > 1 else None
+    )  # with it, the exports have like routines in common
     for unit in units:
         is_export = kernel_of(unit.module).kernel_purpose is Purpose.EXPORT
         for module in expand(unit, options):

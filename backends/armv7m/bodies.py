@@ -22,7 +22,7 @@ _LOOP_LINES = 4  # that count the turns
 
 
 @dataclass
-class Output:
+class AssemblyFile:
     """What all the sections of one file have in common."""
 
     clears: Clears
@@ -59,7 +59,7 @@ class Section:
         routines: Sequence[Routine],
         plan: Plan,
         frame: Frame,
-        output: Output,
+        output: AssemblyFile,
         is_common: bool,
     ) -> None:
         self._symbol, self._routines, self._frame, self._output = symbol, routines, frame, output

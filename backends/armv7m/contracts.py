@@ -7,7 +7,7 @@ from maskc.backends.armv7m.frame import Frame
 from maskc.backends.armv7m.instructions import PointerSlot
 from maskc.backends.armv7m.schedule.live_ranges import SpillSlots
 from maskc.backends.plan.exposure import ALL_INDICES
-from maskc.backends.plan.steps import Place, Plan, Pointer, Port, Repeat, Routine, Step
+from maskc.backends.plan.steps import BoundaryWord, Place, Plan, Pointer, Repeat, Routine, Step
 from maskc.core.algebra.gf2 import set_bits
 from maskc.core.contract import Contract, Contracts, Label, Loan, Location, Parameter
 
@@ -67,30 +67,30 @@ class _Bodies:
         if step not in self._known:
             steps = step.body if isinstance(step, Repeat) else step.steps
             inner, instructions = self.within(steps, self._emitted[step].lines)
-            if signature := step.signature:
+            if boundary := step.boundary:
                 loans = tuple(
                     Loan(stream.lot, self._location(first), words)
-                    for stream, (first, words) in signature.randoms.items()
+                    for stream, (first, words) in boundary.randoms.items()
                     if not stream.nonzero_bits
                 )
                 contract = Contract(
                     self._names[step] if isinstance(step, Routine) else "",
                     self._emitted[step].entry,
-                    tuple(map(self._parameter, signature.inputs)),
-                    tuple(map(self._parameter, signature.outputs)),
+                    tuple(map(self._parameter, boundary.inputs)),
+                    tuple(map(self._parameter, boundary.outputs)),
                     loans,
                     inner,
                     instructions,
                     self._emitted[step].closing,
                     step.trips if isinstance(step, Repeat) else 1,
-                    signature.carries,
+                    boundary.carries,
                 )
                 inner = (contract,)
             self._known[step] = inner, instructions
         return self._known[step]
 
-    def _parameter(self, port: Port) -> Parameter:
-        place, type, share = port
+    def _parameter(self, word: BoundaryWord) -> Parameter:
+        place, type, share = word
         return Parameter(self._location(place), type, share, place.size_of(type), place.foreign)
 
     def _location(self, place: Place) -> Location:

@@ -11,7 +11,7 @@ import copy
 from collections.abc import Hashable, Mapping
 
 from maskc.backends.armv7m.instructions import Memory, PointerSlot, SpillSlot
-from maskc.backends.plan.common import Layout, common_routines, common_storage, lay_out
+from maskc.backends.plan.common import FrameLayout, common_routines, common_storage, lay_out
 from maskc.backends.plan.steps import Area, Plan, Pointer, Straight
 
 SINK = "[sp]"  # only ever holds public values; clearing loads and stores use it
@@ -40,7 +40,7 @@ def frames_of(family: Mapping[str, Plan], workspace_words: Mapping[str, int]) ->
 
 
 class Frame:
-    def __init__(self, layout: Layout, workspace_words: int, far_slots: int) -> None:
+    def __init__(self, layout: FrameLayout, workspace_words: int, far_slots: int) -> None:
         """`layout` and `far_slots` count from the workspace."""
         self._layout, self.workspace_words, self._far_slots = layout, workspace_words, far_slots
         self.slots = 0

@@ -67,7 +67,7 @@ def compile_straights(
         slots = deepcopy(taken)
         for straight in (straight for straight in straights if straight not in ops):
             before, target = deepcopy(slots), target_of[straight]
-            ops[straight] = with_live_ranges(jobs[straight].get(), slots, hardened)
+            ops[straight] = with_live_ranges(searches[straight].get(), slots, hardened)
             places = filter(None, (op.instruction.memory for op in ops[straight]))
             if PAGE_REGISTER in registers[straight] and any(target.frame.locate(p)[0] for p in places):
                 slots, registers[straight] = before, _without_page(target)  # for a far spill slot
@@ -75,7 +75,7 @@ def compile_straights(
         return slots
 
     with ThreadPool() as pool:
-        jobs = {s: pool.apply_async(schedule, (s,)) for s in sorted(steps, key=lambda s: -steps[s])}
+        searches = {s: pool.apply_async(schedule, (s,)) for s in sorted(steps, key=lambda s: -steps[s])}
         users = Counter(straight for own in runs.values() for straight in own)
         common = give_slots((s for s in users if users[s] > 1), SpillSlots(by_index))
         slots = {symbol: give_slots(own, common) for symbol, own in runs.items()}

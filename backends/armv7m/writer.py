@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path, PurePath
 from textwrap import wrap
 
-from maskc.backends.armv7m.bodies import Output, Section, function, plain
+from maskc.backends.armv7m.bodies import AssemblyFile, Section, function, plain
 from maskc.backends.armv7m.clears import WIPE_BELOW, Clears
 from maskc.backends.armv7m.contracts import contracts_of
 from maskc.backends.armv7m.frame import EXIT, SOURCE, Frame, frames_of
@@ -45,7 +45,7 @@ def write_assembly(
     tables = Tables(name, plans.values(), tables_in_ram)
     clears = Clears(chip.leakage, has_flash_tables=tables.by_shares != tables.in_ram)
     registers = tuple(name for name in REGISTERS if name != reserved)
-    output, common = Output(clears, registers), common_routines(plans)
+    output, common = AssemblyFile(clears, registers), common_routines(plans)
     for number, (routine, users) in enumerate(common.items()):
         output.names[routine] = routine_symbol(common_prefix(name), number, plans[users[0]].routines[routine])
     frames: dict[str, Frame] = {}
@@ -80,7 +80,7 @@ def write_assembly(
     contracts = {
         symbol: kernel.contracts(slots[symbol])
         for symbol, kernel in kernels.items()
-        if plans[symbol].has_signatures
+        if plans[symbol].has_boundaries
     }
     return Code(text, stack_bytes, tables.share_bytes, contracts)
 
@@ -117,7 +117,7 @@ def _table(table: ConstantTable, symbol: str, in_ram: bool) -> list[str]:
     return [*head, *(f"    {directive} {row.rstrip(',')}" for row in rows), *tail]
 
 
-def _common_routine(routine: Routine, plan: Plan, frame: Frame, output: Output) -> list[Line]:
+def _common_routine(routine: Routine, plan: Plan, frame: Frame, output: AssemblyFile) -> list[Line]:
     """In a section of its own, which the linker drops unless it keeps a kernel that calls it."""
     symbol = output.names[routine]
     index, unwinding = through_exit(sum(frame.control(EXIT)))
@@ -127,7 +127,7 @@ def _common_routine(routine: Routine, plan: Plan, frame: Frame, output: Output) 
 
 class _Kernel:
     def __init__(
-        self, symbol: str, plan: Plan, frame: Frame, output: Output, common: Container[Routine]
+        self, symbol: str, plan: Plan, frame: Frame, output: AssemblyFile, common: Container[Routine]
     ) -> None:
         self._symbol, self._plan, self._frame, self._output = symbol, plan, frame, output
         sites = plan.call_sites()

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from maskc.backends.c.wide_leaf import leaf_statements
 from maskc.backends.code import Code, common_prefix, routine_symbol
 from maskc.backends.nonzero import c_source, nonzero_widths
-from maskc.backends.plan.common import Layout, common_routines, common_storage, lay_out
+from maskc.backends.plan.common import FrameLayout, common_routines, common_storage, lay_out
 from maskc.backends.plan.steps import (
     Area,
     ConstantTable,
@@ -76,8 +76,8 @@ def _indented(lines: Iterable[str]) -> list[str]:
 class _Frame(NamedTuple):
     """Two arrays, so each layout counts in its elements."""
 
-    pointers: Layout
-    words: Layout
+    pointers: FrameLayout
+    words: FrameLayout
 
 
 class _Common(NamedTuple):

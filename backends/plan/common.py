@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from maskc.backends.plan.steps import Plan, Routine
 
 
-class Layout(NamedTuple):
+class FrameLayout(NamedTuple):
     offsets: dict[Hashable, int]
     end: int
 
@@ -50,7 +50,7 @@ def lay_out(
     sizes: Mapping[str, Mapping[Any, int]],
     common: Mapping[Hashable, Collection[str]],
     starts: Mapping[str, int],
-) -> dict[str, Layout]:
+) -> dict[str, FrameLayout]:
     """From each kernel's start on: what is common, the small first, and then the rest in its order."""
     offsets: dict[str, dict[Hashable, int]] = {symbol: {} for symbol in sizes}
     ends = dict(starts)
@@ -67,4 +67,4 @@ def lay_out(
         for key in own:
             if key not in offsets[symbol]:
                 place(key, [symbol])
-    return {symbol: Layout(offsets[symbol], ends[symbol]) for symbol in sizes}
+    return {symbol: FrameLayout(offsets[symbol], ends[symbol]) for symbol in sizes}

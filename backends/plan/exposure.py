@@ -12,13 +12,18 @@ ALL_INDICES = (1 << 32) - 1
 
 @dataclass(frozen=True, slots=True)
 class Exposure:
-    """Share indices are bit sets. `core/domains.py` explains domains and groups."""
+    """Share indices are bit sets. `core/domains.py` explains domains and groups.
+
+    In ISW, `r01 ^ a0*b1` is in no domain, its `span` is 0b011, and so is its `cell`, because r01 goes into
+    outputs 0 and 1. It may overwrite an older value that depends on shares 0 and 1 only: r01 is newer than
+    that value, so it masks (*veils*) the transition.
+    """
 
     domains: int  # the indices whose domain holds the value; all of them if it is public
     span: int  # indices whose domains together determine it
     groups: frozenset[int] = frozenset()
     age: int = 0  # the latest gadget whose randoms it depends on; 0 for those before this code
-    cell: int = 0  # if one random of that gadget veils the whole word, the two indices that the random joins
+    cell: int = 0  # if one random of that gadget masks the whole word, the two outputs that it goes into
 
     @staticmethod
     def of_share(domains: int) -> Exposure:

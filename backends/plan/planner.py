@@ -27,7 +27,7 @@ from maskc.backends.plan.steps import (
     Straight,
     within,
 )
-from maskc.backends.plan.storage import Library, Storage, domains_of, note_share
+from maskc.backends.plan.storage import PlannedRoutines, Storage, domains_of, note_share
 from maskc.backends.wide.splitting import LeafCallOp, split_wide_values
 from maskc.compiler.dialects.arrays import ArrayOp, GetOp, TableOp
 from maskc.compiler.dialects.bundle import FetchOp, JoinOp, KeepOp, SplitOp, width_of
@@ -50,9 +50,9 @@ from maskc.core.support.errors import Location
 _LONGEST_STRAIGHT = 4000  # in values; it keeps the back ends' time and memory linear
 
 
-def make_plan(module: ModuleOp, library: Library | None = None) -> Plan:
+def make_plan(module: ModuleOp, library: PlannedRoutines | None = None) -> Plan:
     """Plans that are made with one `library` have their like routines in common."""
-    leaves, library = split_wide_values(module), library or Library()
+    leaves, library = split_wide_values(module), library or PlannedRoutines()
     insert_copies(module)
     kernel, frame = kernel_of(module), Storage(module, leaves, library)
     for function in list(functions_of(module).values())[:-1]:
@@ -83,7 +83,7 @@ def make_plan(module: ModuleOp, library: Library | None = None) -> Plan:
         list(frame.pointers),
         words.total(),
         nonzero,
-        has_signatures=context is None and not any(isinstance(op, SplitOp | JoinOp) for op in module.walk()),
+        has_boundaries=context is None and not any(isinstance(op, SplitOp | JoinOp) for op in module.walk()),
     )
 
 
@@ -91,7 +91,7 @@ def _plan_routine(frame: Storage, function: FuncOp, routine: Routine) -> None:
     randoms = {stream: Place(pointer, 0, foreign=True) for stream, pointer in routine.randoms.items()}
     body = _Body(frame, function.body, routine.parameters, randoms, _start_of(routine.context))
     routine.steps = body.plan(routine.results)
-    routine.signature = frame.signature(function, [*routine.parameters, *routine.results], randoms)
+    routine.boundary = frame.boundary(function, [*routine.parameters, *routine.results], randoms)
 
 
 def _buffer_places(
@@ -405,7 +405,7 @@ class _Body:
             context = walk(self._take_context(trips * words), 4 * words)
         self._cut(time, overwritten)
         body = _Body(frame, op.body, arguments, randoms, context).plan(results, op.carry_count, advances)
-        self._steps.append(Repeat(trips, body, frame.signature(op, [*arguments, *results], randoms)))
+        self._steps.append(Repeat(trips, body, frame.boundary(op, [*arguments, *results], randoms)))
         self._homes.update(zip(op.results[: op.carry_count], carries, strict=True))
         for row, collection in zip(targets, op.collections, strict=True):
             self._homes.update((value, row.at(turn)) for turn, value in enumerate(collection))

@@ -90,7 +90,7 @@ class Straight:
     pointers: dict[Pointer, Place] = field(default_factory=dict)  # each is set to the address of a place
 
 
-class Port(NamedTuple):
+class BoundaryWord(NamedTuple):
     """One word that a body takes or gives."""
 
     place: Place
@@ -99,11 +99,11 @@ class Port(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Signature:
+class Boundary:
     """Of one of the program's functions, or of one turn of a loop. Its `Contract` is made from this."""
 
-    inputs: list[Port]
-    outputs: list[Port]
+    inputs: list[BoundaryWord]
+    outputs: list[BoundaryWord]
     randoms: dict[Stream, tuple[Place, int]]  # that the caller has drawn: the first, and how many
     carries: int = 0
 
@@ -112,7 +112,7 @@ class Signature:
 class Repeat:
     trips: int
     body: list[Step]
-    signature: Signature | None
+    boundary: Boundary | None
 
 
 @dataclass
@@ -141,7 +141,7 @@ class Routine:
     steps: list[Step] = field(default_factory=list)
     leaf: WordProgram | None = None  # in place of steps; it works in the plan's `workspace`
     at: Location | None = None  # of a leaf's first call
-    signature: Signature | None = None  # a gadget or a leaf has none
+    boundary: Boundary | None = None  # a gadget or a leaf has none
 
     def parts(self) -> list[Area | Pointer | Repeat | Routine]:
         """All in the frame that its own code names. A loop has its count there, and a routine its return."""
@@ -186,7 +186,7 @@ class Plan:
     pointers: list[Pointer]
     random_words: int
     nonzero_words: dict[int, int]  # how many of those each further stream gives
-    has_signatures: bool  # they tell all that crosses a boundary, which bundles and a context would not
+    has_boundaries: bool  # they tell all that crosses a boundary, which bundles and a context would not
 
     def all_steps(self) -> Iterator[Step]:
         return within([*self.steps, *(step for routine in self.routines for step in routine.steps)])

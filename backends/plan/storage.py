@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation as Op
 from xdsl.ir import SSAValue
 
-from maskc.backends.plan.steps import Area, Place, Pointer, Port, Routine, Signature
+from maskc.backends.plan.steps import Area, Boundary, BoundaryWord, Place, Pointer, Routine
 from maskc.backends.wide.splitting import LeafCallOp, WideLeaf
 from maskc.backends.wide.words import RESULT_WORDS
 from maskc.compiler.dialects.bundle import width_of
@@ -31,7 +31,7 @@ def note_share(first: Place, domains: int | None, words: int = 1) -> None:
         first.base.domains[span] = first.base.domains.get(span, domains) & domains
 
 
-class Library:
+class PlannedRoutines:
     """The routines that have been planned for some kernels, which the next may call as they are."""
 
     def __init__(self) -> None:
@@ -45,7 +45,7 @@ class Library:
 class Storage:
     """What all the bodies of one kernel use."""
 
-    def __init__(self, module: ModuleOp, leaves: Mapping[Op, WideLeaf], library: Library) -> None:
+    def __init__(self, module: ModuleOp, leaves: Mapping[Op, WideLeaf], library: PlannedRoutines) -> None:
         kernel = kernel_of(module)
         self.counts, self.kept = StreamCounts(module), ContextCounts(module)
         self.pools = {stream: library.pools[stream] for stream in self.counts.of_block(kernel.body)}
@@ -123,21 +123,21 @@ class Storage:
         self._library.overwritten[routine] = {taken, *self.overwritten_by(function)}
         return routine
 
-    def signature(
+    def boundary(
         self, owner: WithBody, places: Sequence[Place], randoms: Mapping[Stream, Place]
-    ) -> Signature | None:
+    ) -> Boundary | None:
         """`places` are those of `owner.boundary`."""
         if owner.shares is None:
             return None
-        ports = []
+        crossing = []
         for place, value, share in zip(places, owner.boundary, owner.shares.get_values(), strict=True):
-            ports.append(Port(place, scalar_of(value.type), None if share < 0 else share))
+            crossing.append(BoundaryWord(place, scalar_of(value.type), None if share < 0 else share))
             if (domains := domains_of(value)) is not None:
                 note_share(place, domains & 1 << share)
         words, count = self.counts.of_block(owner.body), len(owner.body.args)
         lent = {stream: (first, words[stream]) for stream, first in randoms.items()}
         carries = owner.carry_count if isinstance(owner, LoopOp) else 0
-        return Signature(ports[:count], ports[count:], lent, carries)
+        return Boundary(crossing[:count], crossing[count:], lent, carries)
 
     def callee(self, op: CallOp | LeafCallOp) -> Routine:
         if isinstance(op, CallOp):

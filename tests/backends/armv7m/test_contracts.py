@@ -55,7 +55,8 @@ def test_a_loop_and_a_routine_list_their_words_share_by_share(tmp_path):
     assert [location.offset for location in keys] == [0, 24, 48]
     assert len({location.pointer for location in keys} - {None}) == 1
     assert sum(loan.words for loan in routine.loans) == kernel.random_words // 7
-    assert {loan.lot for loan in loop.loans} == set(kernel.contracts.pools)
+    assert {loan.lot: loan.first.offset for loan in routine.loans} == dict.fromkeys(kernel.contracts.pools, 0)
+    assert not loop.loans  # it draws for itself
 
 
 def test_shares_are_numbered_where_they_have_no_domains(tmp_path):

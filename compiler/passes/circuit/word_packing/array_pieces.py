@@ -11,7 +11,7 @@ from maskc.compiler.dialects.circuit import FuncOp, LoopOp
 from maskc.compiler.dialects.leaves import length_of
 
 
-class Piece(NamedTuple):
+class ArrayPiece(NamedTuple):
     indices: range
     value: SSAValue  # an array, or a scalar for one index
 
@@ -24,7 +24,7 @@ def is_streamed(array: SSAValue) -> bool:
     )
 
 
-def replace_array(array: SSAValue, pieces: Sequence[Piece]) -> None:
+def replace_array(array: SSAValue, pieces: Sequence[ArrayPiece]) -> None:
     """Afterwards nothing reads it."""
     scalars = {indices.start: value for indices, value in pieces if not length_of(value)}
 
@@ -56,7 +56,7 @@ def replace_array(array: SSAValue, pieces: Sequence[Piece]) -> None:
     redirect(array)
 
 
-def _split_layout(kernel: object, position: int, pieces: Sequence[Piece]) -> None:
+def _split_layout(kernel: object, position: int, pieces: Sequence[ArrayPiece]) -> None:
     assert isinstance(kernel, FuncOp)
     layout = kernel.result_layout or []
     whole = layout[position]

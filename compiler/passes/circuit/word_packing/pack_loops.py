@@ -24,7 +24,7 @@ from maskc.compiler.dialects.circuit import (
     value_type,
 )
 from maskc.compiler.dialects.leaves import is_secret, length_of, scalar_of
-from maskc.compiler.passes.circuit.word_packing.array_pieces import Piece, is_streamed
+from maskc.compiler.passes.circuit.word_packing.array_pieces import ArrayPiece, is_streamed
 from maskc.compiler.passes.circuit.word_packing.word_lanes import Packer, lane_bits
 from maskc.core.algebra.scalars import U32
 
@@ -63,17 +63,17 @@ class PackedLoop:
         self._values = {v: _Lanes(self.block, [v] * self._lanes) for v in uses_within(loop)}
         self.pieces = self._on_arrays(loop) if loop.has_arrays else self._outermost(loop)
 
-    def _outermost(self, loop: LoopOp) -> list[list[Piece]]:
+    def _outermost(self, loop: LoopOp) -> list[list[ArrayPiece]]:
         lanes, trips = self._lanes, loop.trip_count
         turns = -(-trips // lanes)
         # Spare lanes of the last turn repeat the last values, and their results are dropped.
         padded = [[*stream, *[stream[-1]] * (turns * lanes - trips)] for stream in loop.streams]
         streams = [stream[lane::lanes] for stream in padded for lane in range(lanes)]
-        pieces: list[list[Piece]] = [[] for _ in loop.terminator.operands]
+        pieces: list[list[ArrayPiece]] = [[] for _ in loop.terminator.operands]
         self._run(loop, range(trips), streams, set(), pieces)
         return pieces
 
-    def _on_arrays(self, loop: LoopOp) -> list[list[Piece]]:
+    def _on_arrays(self, loop: LoopOp) -> list[list[ArrayPiece]]:
         """An array cannot be padded, so the turns that do not fill a word come after the loop."""
         lanes, trips, rows = self._lanes, loop.trip_count, loop.streams
 
@@ -89,7 +89,7 @@ class PackedLoop:
         arrays = {
             n for n, row in enumerate(loop.collections) if length_of(row[0]) and not is_streamed(row[0])
         }
-        pieces: list[list[Piece]] = [[] for _ in loop.terminator.operands]
+        pieces: list[list[ArrayPiece]] = [[] for _ in loop.terminator.operands]
         whole = trips - trips % lanes
         for turns in filter(None, (range(whole), range(whole, trips))):
             streams = [taken(row, turns[lane::lanes] or turns[-1:]) for row in rows for lane in range(lanes)]
@@ -102,7 +102,7 @@ class PackedLoop:
         turns: range,
         streams: Sequence[Sequence[SSAValue]],
         arrays: set[int],
-        pieces: list[list[Piece]],
+        pieces: list[list[ArrayPiece]],
     ) -> None:
         """Adds to `pieces` what these turns collect. Each stream is given for each lane."""
         lanes, trips = self._lanes, -(-len(turns) // self._lanes)
@@ -119,9 +119,11 @@ class PackedLoop:
         for output, collected in enumerate(pieces):
             own = rows[output * lanes : (output + 1) * lanes]
             if length_of(own[0][0]):
-                collected += [Piece(turns[lane::lanes], row[0]) for lane, row in enumerate(own)]
+                collected += [ArrayPiece(turns[lane::lanes], row[0]) for lane, row in enumerate(own)]
             else:
-                collected += [Piece(turns[n : n + 1], own[n % lanes][n // lanes]) for n in range(len(turns))]
+                collected += [
+                    ArrayPiece(turns[n : n + 1], own[n % lanes][n // lanes]) for n in range(len(turns))
+                ]
 
     def _natural(self, value: SSAValue) -> _Form:
         fits = is_secret(value) and scalar_of(value.type).bits <= self.packer.layout.pitch
