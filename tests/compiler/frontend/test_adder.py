@@ -82,9 +82,10 @@ def test_a_wrong_adder_is_refuted(tmp_path):
 
 
 def test_adders_count_towards_the_size_of_a_program(tmp_path):
-    source = function("(x: secret u64) -> secret u64", "for i in 0..5000 { x += x }", "x")
-    with pytest.raises(SourceError, match="steps"):
-        load(tmp_path, source)
+    for lines in (["x += x"] * 5000, ["for i in 0..5000000 { x += x }"]):
+        with pytest.raises(SourceError, match="steps"):
+            load(tmp_path, function("(x: secret u64) -> secret u64", *lines, "x"))
+    load(tmp_path, function("(x: secret u64) -> secret u64", "for i in 0..5000000 { x ^= x }", "x"))
 
 
 @pytest.mark.parametrize(

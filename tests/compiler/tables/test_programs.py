@@ -111,8 +111,9 @@ def test_every_scheme(tmp_path, scheme, order):
 def test_too_many_look_ups_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "TABLE_OPERATIONS", 1000)
     mask(tmp_path, substitution(PRESENT, 32))
+    mask(tmp_path, substitution(PRESENT, 3200))  # a kept loop counts once
     with pytest.raises(SourceError, match=r"main.mask:3:.* over 1,000 operations"):
-        mask(tmp_path, substitution(PRESENT, 320))
+        mask(tmp_path, substitution(PRESENT, 160))
 
 
 def test_a_scheme_without_words_names_those_with(tmp_path):
