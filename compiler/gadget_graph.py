@@ -78,7 +78,9 @@ class _Body:
                 self._values.update(zip(op.results, self._step(op), strict=True))
         results = [self._arrays.get(value) or self._value(value) for value in self._owner.terminator.operands]
         sharings = [argument for argument in self._arguments if isinstance(argument, Use)]
-        return GadgetGraph(self._scheme, self._arguments, [*sharings, *self._steps], results)
+        return GadgetGraph(
+            self._scheme.sharing, self._scheme.order, self._arguments, [*sharings, *self._steps], results
+        )
 
     def _define(self, value: SSAValue, name: str, at: Location | None) -> Value | Slice:
         if length_of(value):

@@ -55,6 +55,7 @@ class Masked:
     """A kernel with its gadgets chosen, and what the composition rule says of it."""
 
     module: ModuleOp  # at the `scheme` stage
+    scheme: Scheme
     graph: GadgetGraph
     judgement: Judgement
     rewrites: RewriteLog
@@ -111,12 +112,12 @@ def bind(module: ModuleOp, scheme: Scheme, refresh: str = "auto") -> Masked:
         graph, judgement = satisfy.unchanged[-1]
     else:
         graph, judgement = judged(module, scheme)
-    return Masked(apply_passes(module, [BindGadgets(scheme)]), graph, judgement, log)
+    return Masked(apply_passes(module, [BindGadgets(scheme)]), scheme, graph, judgement, log)
 
 
 def expand(masked: Masked, options: Options = _DEFAULTS) -> list[ModuleOp]:
     """The `share` stage, on a copy. It gives a kernel for each phase of a call, in the order they run."""
-    scheme = masked.graph.scheme
+    scheme = masked.scheme
     budget = _GADGET_BUDGET if options.inlines else 0
     usual = [*_peeling(scheme, options), ExpandGadgets(scheme, budget, options.draws_in_lots)]
     module = apply_passes(masked.module.clone(), scheme.passes(Stage.SHARE, usual, {}))
@@ -129,7 +130,7 @@ def _peeling(scheme: Scheme, options: Options) -> list[ModulePass]:
 
 def peeled(masked: Masked, options: Options) -> ModuleOp:
     """A copy of the `scheme` stage whose functions and loops take and give what those of the code will."""
-    return apply_passes(masked.module.clone(), _peeling(masked.graph.scheme, options))
+    return apply_passes(masked.module.clone(), _peeling(masked.scheme, options))
 
 
 def inline(module: ModuleOp, options: Options) -> ModuleOp:
@@ -180,7 +181,7 @@ def share_kernels(exports: Iterable[Masked], scheme: Scheme) -> list[Masked]:
 
 def random_words(masked: Masked, options: Options) -> int:
     """What one call draws. Of code that has been made, `Kernel.random_words` says it for nothing."""
-    if not masked.graph.scheme.pools_randoms:
+    if not masked.scheme.pools_randoms:
         runs = masked.graph.runs()
         return sum(count * use.gadget.random_words for use, count in runs.items() if use.gadget)
     return sum(StreamCounts(each).of_block(kernel_of(each).body).total() for each in expand(masked, options))

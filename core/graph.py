@@ -131,7 +131,8 @@ class Scope:
 class GadgetGraph:
     """Of a kernel, of a function, or of one turn of a loop. It reads nothing but its arguments."""
 
-    scheme: Any
+    sharing: Sharing
+    order: int
     arguments: list[Value | Slice]
     steps: list[Use | Scope]  # arguments first, then in the order they run, which is that of their randoms
     results: list[Value | Slice]
@@ -139,15 +140,6 @@ class GadgetGraph:
     layout: list[range] | None = None  # the elements that each result fills, if one is an array
     result_sites: list[Handle] = field(default_factory=list)  # where each result can be refreshed
     buffers: dict[str, list[Value | Slice]] = field(default_factory=dict)  # the arguments again, by name
-
-    @property
-    def order(self) -> int:
-        return int(self.scheme.order)
-
-    @property
-    def sharing(self) -> Sharing:
-        sharing: Sharing = self.scheme.sharing
-        return sharing
 
     @cached_property
     def uses(self) -> list[Use]:

@@ -15,7 +15,7 @@ def export_target(api: Api, name: str, image: Image, model: LeakageModel) -> Tra
     program, export = api.translation.program, api.exports[name]
     signature = program.signature(name)
     kernels = [phase.kernel for phase in export.phases or [export]]
-    sharing = api.translation.masked[export.kernel.symbol].graph.scheme.sharing
+    sharing = api.translation.masked[export.kernel.symbol].graph.sharing
     calls, arguments = calls_of(kernels, sharing)
     ports = {
         p.name: InputPort(p.name, p.shape.size, p.secret, p.shape.scalar.bits) for p in signature.parameters

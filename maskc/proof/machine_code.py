@@ -105,7 +105,7 @@ class _Checkers:
         )
         options, self._unit = translation.options, translation.masked[kernel.symbol]
         self._order, self._model = max(options.order, 1), options.leakage  # `none` takes order 0 too
-        self._clean, self._scheme = options.promises.leaves_clean, self._unit.graph.scheme
+        self._clean, self._scheme = options.promises.leaves_clean, self._unit.scheme
         self.excuse = ""  # for trying none
 
     def by_contracts(self) -> list[_Attempt]:

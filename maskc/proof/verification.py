@@ -173,7 +173,7 @@ class _Verification:
         uses: Counter[tuple[str, Task]] = Counter()
         for weight, units in ((1, self._exports.values()), (0, self._helpers)):
             for unit in units:
-                scheme = str(unit.graph.scheme)
+                scheme = str(unit.scheme)
                 for use, runs in unit.graph.runs().items():
                     if use.gadget:
                         first.setdefault((scheme, use.gadget.task), (unit.judgement.rule, use.gadget, use.at))
@@ -310,7 +310,7 @@ class _Verification:
             use.gadget for unit in units for use in unit.graph.runs() if use.gadget
         )
         warnings = self._warnings + [Remark(wording.BIT_PROBING)] * bool(encodings)
-        schemes = [self._scheme, *(unit.graph.scheme for unit in units)]
+        schemes = [self._scheme, *(unit.scheme for unit in units)]
         claim = wording.claim_of(options.order, bases)
         if self._leaks:
             of_probing = f"Without `--leak-rate`, the verdict is about probing at order {options.order}."

@@ -22,7 +22,7 @@ from support.compiling import function, mask
 def product_and_sharing(folder, field, **options):
     source = function(f"(k: secret {field}, c: secret {field}) -> secret {field}", "(k + c) * k")
     export = mask(folder, source, **options)
-    helpers = pipeline.share_kernels([export], export.graph.scheme)
+    helpers = pipeline.share_kernels([export], export.scheme)
     (sharing,) = (unit for unit in helpers if kernel_of(unit.module).kernel_purpose is Purpose.SHARE)
     return export.graph.flat, sharing
 
@@ -33,7 +33,7 @@ def verdict_together(export, uses):
     for use in export.uses:
         use.operands = tuple(uses[-1] if operand is c else operand for operand in use.operands)
     netlist, _ = flatten([*uses, *(use for use in export.uses if use is not c)], export.sharing)
-    return check_cached(netlist, Property.PROBING, export.scheme.order).verdict
+    return check_cached(netlist, Property.PROBING, export.order).verdict
 
 
 @pytest.mark.parametrize("order", [2, 3])
@@ -50,7 +50,7 @@ def test_adding_one_mask_after_another_would_not(tmp_path):
 
     export, sharing = product_and_sharing(tmp_path, "F2", order=3)
     first = sharing.graph.flat.uses[0]
-    weak = replace(first, gadget=export.scheme.trace("sum", first.gadget.task, running_sum))
+    weak = replace(first, gadget=sharing.scheme.trace("sum", first.gadget.task, running_sum))
     assert verdict_together(export, [weak]) is Verdict.INSECURE
 
 

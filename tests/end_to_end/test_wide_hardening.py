@@ -30,7 +30,7 @@ FIELD = field_of(40, dense=False)
 
 def verdict(folder, translation, model="transition"):
     kernel = translation.kernels[0]
-    arguments = arguments_of(kernel, translation.masked[kernel.symbol].graph.scheme.sharing)
+    arguments = arguments_of(kernel, translation.masked[kernel.symbol].graph.sharing)
     image = link_kernels(folder, translation)
     return check_binary(image, kernel.symbol, arguments, 1, load_model(model), require_clean=True).verdict
 

@@ -14,9 +14,9 @@ from support.compiling import function
 def flatten(*graphs):
     """Each kernel after the first takes the results of the one before it as its arguments."""
     builder = Builder()
-    scheme = graphs[0].scheme
+    sharing = graphs[0].sharing
     passed = [
-        builder.input(value.type, scheme.shares, encoding=scheme.encoding(value.type, 1))
+        builder.input(value.type, sharing.shares, encoding=sharing.encoding(value.type, 1))
         if isinstance(value, Use)
         else builder.input(value.type, public=True)
         for value in graphs[0].flat.arguments
@@ -40,7 +40,7 @@ def _spell_out(builder, graph, arguments):
 
     for use in graph.uses:
         if isinstance(use, Part):
-            wires[use] = wires[use.operands[0]][use.port * graph.scheme.shares :][: graph.scheme.shares]
+            wires[use] = wires[use.operands[0]][use.port * graph.sharing.shares :][: graph.sharing.shares]
         elif use.gadget:
             inputs = [wire for operand in use.operands for wire in read(operand)]
             wires[use] = outputs_of(use.gadget.netlist, replay(use.gadget.netlist, inputs, make))

@@ -16,6 +16,7 @@ class Compiled:
         self.translation = translate(folder, source, **{"order": 2, **options})
         self.kernel = self.translation.kernels[0]
         self.graph = self.translation.masked[self.kernel.symbol].graph.flat
+        self.scheme = self.translation.masked[self.kernel.symbol].scheme
         self.lines = self.translation.code.split("\n")
         self._settings = self.translation.options.order, load_model(self.translation.options.model)
 
@@ -34,10 +35,10 @@ class Compiled:
     def check(self, edits=None, hint=None, kernel=None, **limits):
         kernel = kernel or self.kernel
         hint = hint or self.translation.masked[kernel.symbol].graph.flat
-        return check_gadgetwise(self.image(edits), kernel, hint, hint.scheme.rule, *self._settings, **limits)
+        return check_gadgetwise(self.image(edits), kernel, hint, self.scheme.rule, *self._settings, **limits)
 
     def peeled_graph(self, kernel=None):
-        return build_graph(self.translation.peeled[(kernel or self.kernel).symbol], self.graph.scheme)
+        return build_graph(self.translation.peeled[(kernel or self.kernel).symbol], self.scheme)
 
     def by_contracts(self, edits=None, contracts=None, hint=None, kernel=None):
         """Gadget by gadget, with each routine and loop proved once."""
@@ -52,5 +53,5 @@ class Compiled:
 
     def enumerate(self, edits=None):
         """The verdict of the checker that tries every set of probes, and knows no graph."""
-        arguments = arguments_of(self.kernel, self.graph.scheme.sharing)
+        arguments = arguments_of(self.kernel, self.graph.sharing)
         return check_binary(self.image(edits), self.kernel.symbol, arguments, *self._settings)

@@ -52,7 +52,9 @@ class RandomGraph:
             start = layout[-1].stop if layout else 0
             layout.append(range(start, start + (len(result.indices) if isinstance(result, Slice) else 1)))
         sites = list(range(len(results)))
-        self.graph = GadgetGraph(SCHEME, [*graph.arguments, *inputs], graph.steps, results, layout, sites)
+        self.graph = GadgetGraph(
+            SCHEME.sharing, 1, [*graph.arguments, *inputs], graph.steps, results, layout, sites
+        )
         run = {id(body.steps) for body in self.graph.bodies()}
         self.pairs = {number: pair for number, (steps, pair) in self._pairs.items() if id(steps) in run}
 
@@ -102,7 +104,7 @@ class RandomGraph:
         if self._joins and rng.random() < 0.5:
             number, left, right = next(self._numbers), pick(), pick()
             self._pairs[number] = steps, (fresh(left) if (number, 0) in self._refreshed else left, right)
-        return GadgetGraph(SCHEME, [*given, public], steps, [pick() for _ in range(results)])
+        return GadgetGraph(SCHEME.sharing, 1, [*given, public], steps, [pick() for _ in range(results)])
 
     def _loop(self, pick, public, depth, is_kernel):
         rng = self._rng

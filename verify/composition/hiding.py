@@ -110,13 +110,13 @@ def _change_basis(problem: _Problem, budget: Budget) -> list[tuple[Terms, Terms]
                 variables.append((arguments + number, bit))
 
     summands = Partition()
-    seeds = [member for number in results for vector in coordinates[number] for member in vector]
+    seeds = {member for number in results for vector in coordinates[number] for member in vector}
     for number in range(results.stop if visible is not _Visible.RESULTS else 0):
         for vector in coordinates[number]:
             own = [member for member in vector if member >= given]
             summands.join(own)
             if visible is _Visible.RELATED and len(own) < len(vector):
-                seeds += own
+                seeds.update(own)
     shown = {summands.find(member) for member in seeds}
     is_outer = [member < given or summands.find(member) in shown for member in range(len(variables))]
 

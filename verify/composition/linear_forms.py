@@ -11,6 +11,7 @@ from operator import xor
 
 from maskc.core.algebra.gf2 import Span, set_bits, transpose_bits
 from maskc.core.algebra.operations import Operation
+from maskc.verify.composition.budget import Budget
 
 Rows = tuple[int, ...]  # for each bit of a value, the variables of one source that it sums
 Linear = dict[int, Rows]  # by source. None is all zeros, and none is ever changed
@@ -50,55 +51,64 @@ def rows_of(operation: Operation, width: int, constant: int) -> Rows:
     return tuple(transpose_bits(images, operation.type.bits))
 
 
-@lru_cache(maxsize=1 << 15)
-def _product(outer: Rows, inner: Rows) -> Rows:
-    """Empty if it is zero, as is `_sum`."""
-    rows = tuple(reduce(xor, map(inner.__getitem__, columns), 0) for columns in _columns(outer))
-    return rows if any(rows) else ()
-
-
 @lru_cache(maxsize=4096)
 def _columns(rows: Rows) -> list[list[int]]:
     return [list(set_bits(row)) for row in rows]
 
 
-@lru_cache(maxsize=1 << 15)
-def _sum(a: Rows, b: Rows) -> Rows:
-    return () if a == b else tuple(map(xor, a, b))
+class Arithmetic:
+    """On forms, within a budget. A program repeats few matrices, so each product is computed once."""
 
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._products: dict[Rows, dict[Rows, Rows]] = {}  # empty if it is zero
 
-def _add_into(total: Linear, term: Linear) -> None:
-    for source, rows in term.items():
-        if source not in total or (rows := _sum(total[source], rows)):
-            total[source] = rows
-        else:
-            del total[source]
+    def added(self, a: Linear, b: Linear) -> Linear:
+        longer, shorter = (a, b) if len(a) >= len(b) else (b, a)
+        self._budget.spend(len(longer) // 4)
+        return self._add_into(dict(longer), shorter)
 
+    def _add_into(self, total: Linear, term: Linear) -> Linear:
+        steps = 2 * len(term)
+        for source, rows in term.items():
+            if source not in total:
+                total[source] = rows
+            elif total[source] == rows:
+                del total[source]
+            else:
+                total[source] = tuple(map(xor, total[source], rows))
+                steps += 5 + len(rows) // 2
+        self._budget.spend(steps)
+        return total
 
-def added(a: Linear, b: Linear) -> Linear:
-    longer, shorter = (a, b) if len(a) >= len(b) else (b, a)
-    total = dict(longer)
-    _add_into(total, shorter)
-    return total
+    def mapped(self, outer: Rows, linear: Linear) -> Linear:
+        if not linear or outer == identity(width := len(next(iter(linear.values())))):
+            return linear
+        self._budget.spend((1 + len(linear)) * (3 + width // 8))
+        products, image = self._products.setdefault(outer, {}), {}
+        for source, inner in linear.items():
+            if (rows := products.get(inner)) is None:
+                columns = _columns(outer)
+                self._budget.spend(4 * len(outer) + sum(map(len, columns)) // 2)
+                rows = tuple([reduce(xor, map(inner.__getitem__, each), 0) for each in columns])
+                rows = products[inner] = rows if any(rows) else ()
+            if rows:
+                image[source] = rows
+        return image
 
-
-def mapped(rows: Rows, linear: Linear) -> Linear:
-    if linear and rows == identity(len(next(iter(linear.values())))):
-        return linear
-    return {source: image for source, inner in linear.items() if (image := _product(rows, inner))}
-
-
-def substituted(linear: Linear, operands: Sequence[Form | None], shift: int) -> Form:
-    """With an operand for each of the first sources. The number of each later one grows by `shift`."""
-    bits: Linear = {}
-    slack: dict[int, Linear] = {}
-    for source, rows in linear.items():
-        if source >= len(operands):
-            bits[source + shift] = rows
-        elif operand := operands[source]:
-            _add_into(bits, mapped(rows, operand.bits))
-            slack.update(operand.slack)
-    return Form(bits, slack)
+    def substituted(self, linear: Linear, operands: Sequence[Form | None], shift: int) -> Form:
+        """With an operand for each of the first sources. The number of each later one grows by `shift`."""
+        bits: Linear = {}
+        slack: dict[int, Linear] = {}
+        for source, rows in linear.items():
+            if source >= len(operands):
+                bits[source + shift] = rows
+            elif operand := operands[source]:
+                self._add_into(bits, self.mapped(rows, operand.bits))
+                self._budget.spend(len(operand.slack) // 4)
+                slack.update(operand.slack)
+        self._budget.spend(20 + 5 * len(linear))
+        return Form(bits, slack)
 
 
 def by_source(linears: Iterable[Linear]) -> tuple[Linear, ...]:

@@ -62,7 +62,7 @@ class _Dense(Basis):
         span, steps = self._span, len(vectors) * (len(terms) + 8)
         for vector in vectors:
             rest, members = span.reduce_tagged(vector)
-            steps += 2 * members.bit_count()
+            steps += (4 if rest else 16) * members.bit_count()  # the second for whoever reads the coordinates
             if rest:
                 found.append((span.rank,))
                 span.add_tagged(rest, members | 1 << span.rank)

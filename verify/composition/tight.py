@@ -23,17 +23,15 @@ from maskc.verify.composition.budget import Budget
 from maskc.verify.composition.findings import Finding, stale_result
 from maskc.verify.composition.hiding import split
 from maskc.verify.composition.linear_forms import (
+    Arithmetic,
     Form,
     Linear,
     Terms,
-    added,
     by_source,
     canonical,
     components,
     identity,
-    mapped,
     rows_of,
-    substituted,
     with_slack,
 )
 from maskc.verify.composition.subspaces import Basis
@@ -77,7 +75,7 @@ class _Kernel:
     """What all frames have in common."""
 
     def __init__(self, graph: GadgetGraph, budget: Budget) -> None:
-        self.budget = budget
+        self.budget, self.arithmetic = budget, Arithmetic(budget)
         self.has_secret_results = bool(graph.secret_results)
         self.findings: dict[Finding, None] = {}
         self.stale: set[int] = set()
@@ -136,18 +134,16 @@ class _Frame(Frame[Form, _Summary]):
         if len(shared) == 2:
             assert operation.kind is Kind.XOR
             a, b = shared
-            sizes = len(a.bits), len(b.bits)
-            self._budget.spend(5 * min(sizes) + (max(sizes) + len(a.slack) + len(b.slack)) // 4)
-            return Form(added(a.bits, b.bits), {**a.slack, **b.slack})
+            self._budget.spend((len(a.slack) + len(b.slack)) // 4)
+            return Form(self._kernel.arithmetic.added(a.bits, b.bits), {**a.slack, **b.slack})
         (form,) = shared
         if operation.kind is Kind.XOR:
             return form
         constant = next((operand.constant for operand in use.operands if isinstance(operand, Public)), 0)
         if constant is None:
             return self.any_of([form])
-        self._budget.spend(10 * len(form.bits))
         rows = rows_of(operation, use.shared_operands[0].type.bits, constant)
-        return Form(mapped(rows, form.bits), form.slack)
+        return Form(self._kernel.arithmetic.mapped(rows, form.bits), form.slack)
 
     def join(self, pair: UsePair, left: Form, right: Form) -> None:
         self._add_pair(_Pair(left.generators, right.generators, None, pair[0].at))
@@ -171,17 +167,17 @@ class _Frame(Frame[Form, _Summary]):
     def apply(self, summary: _Summary, operands: Sequence[Form | None]) -> list[Form | None]:
         shift = self._sources - summary.arguments
         self._sources += summary.sources
-        sizes = [len(form.bits) + len(form.slack) // 16 if form else 0 for form in operands]
         images: dict[int, Form] = {}
 
         def image(linear: Linear) -> Form:
             if id(linear) not in images:
-                self._budget.spend(20 + 12 * sum(sizes[s] if s < len(sizes) else 1 for s in linear))
-                images[id(linear)] = substituted(linear, operands, shift)
+                images[id(linear)] = self._kernel.arithmetic.substituted(linear, operands, shift)
             return images[id(linear)]
 
         def span(linears: Sequence[Linear]) -> tuple[Linear, ...]:
-            return tuple({id(each): each for linear in linears for each in image(linear).generators}.values())
+            generators = [each for linear in linears for each in image(linear).generators]
+            self._budget.spend(5 * len(linears) + len(generators))
+            return tuple({id(each): each for each in generators}.values())
 
         for pair in summary.pairs:
             if (left := span(pair.left)) and (right := span(pair.right)):
@@ -208,7 +204,7 @@ class _Frame(Frame[Form, _Summary]):
 
         def outer(linear: Linear) -> Linear:
             part = parts.outer.get(id(linear), linear)
-            self._budget.spend(10 + 5 * len(part))
+            self._budget.spend(10 + sum(4 + len(rows) // 2 for rows in part.values()))
             return equal.setdefault(tuple(sorted(part.items())), part)
 
         def outside(side: Sequence[Linear]) -> tuple[Linear, ...]:

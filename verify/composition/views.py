@@ -6,6 +6,8 @@ doubtful findings, a graph that is small enough is judged again, with more inlin
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,12 +18,13 @@ from maskc.verify.composition.findings import Finding
 # In uses of gadgets.
 _ALWAYS_FLAT = 1_000
 _MOST_UNROLLED = 40_000
-_MOST_INLINED_FOR_RESULTS, _USES_A_RESULT = 16_000, 100  # beyond, needless refreshes of results cost little
+_LARGE = 16_000  # from here on, time matters more than the last refresh
+_USES_A_RESULT = 100  # beside these, a needless refresh of a result costs little
 _LEAST_SUMMARIZED = 30  # a function of this size that runs no scope, such as an adder, is worth its summary
 _SUMMARY_SAVING = 10  # how many times less that costs than its body
 
 # In steps. The budget of a view grows with its size, and so no faster does the time.
-_LEAST_BUDGET = 15_000_000
+_LEAST_BUDGET = 20_000_000
 _BUDGET_A_USE = 1_500
 _INLINING_A_USE = 80
 
@@ -41,7 +44,8 @@ def check_in_views(
     findings, steps, is_past_budget = None, 0, False
     for view, copies in islice(_views(graph, pairs), None if inlines else 1):
         size = sum(len(body.steps) + len(body.readers) for body in view.bodies()) // 2
-        budget = Budget(_LEAST_BUDGET + _BUDGET_A_USE * size if is_bounded else math.inf)
+        limit = _LEAST_BUDGET + (0 if is_past_budget else _BUDGET_A_USE * size)
+        budget = Budget(limit if is_bounded else math.inf)
         try:
             findings, is_past_budget = check(view, copies, budget), False
         except TooLarge:
@@ -49,7 +53,23 @@ def check_in_views(
         steps += budget.spent + _INLINING_A_USE * size
         if findings is not None and not _is_worth_inlining(graph, findings):
             break
+        if view is graph and graph.size > _LARGE:
+            budget = Budget(_LEAST_BUDGET)
+            alone = _findings_in_leaves(graph, check, budget)
+            steps += budget.spent
+            if alone:
+                return Checked(alone, steps, False)
     return Checked(findings, steps, is_past_budget)
+
+
+def _findings_in_leaves(graph: GadgetGraph, check: Check, budget: Budget) -> list[Finding]:
+    """What is wrong in a body even if its arguments are independent. That may be what entangles the rest."""
+    findings: list[Finding] = []
+    for body in graph.bodies():
+        if body is not graph and not body.scopes:
+            with suppress(TooLarge):
+                findings += check(replace(body, results=[]), (), budget)
+    return findings
 
 
 def _is_worth_inlining(graph: GadgetGraph, findings: Sequence[Finding]) -> bool:
@@ -57,7 +77,7 @@ def _is_worth_inlining(graph: GadgetGraph, findings: Sequence[Finding]) -> bool:
         return False
     if graph.layout or any(finding.result is None for finding in findings):
         return True
-    return graph.size < _USES_A_RESULT * len(findings) + _MOST_INLINED_FOR_RESULTS
+    return graph.size < _USES_A_RESULT * len(findings) + _LARGE
 
 
 def _views(graph: GadgetGraph, pairs: Sequence[UsePair]) -> Iterator[tuple[GadgetGraph, Sequence[UsePair]]]:

@@ -38,7 +38,7 @@ def find_attack(graph: GadgetGraph, finding: Finding, run: Run) -> GraphAttack |
     outcome = check(
         netlist,
         Property.PROBING,
-        graph.scheme.order,
+        graph.order,
         run=run.within(_MOST_SECONDS),
         step="looking for an attack",
     )

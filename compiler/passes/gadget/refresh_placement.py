@@ -15,11 +15,11 @@ from typing import Any
 
 import z3
 from networkx.utils import UnionFind
-from xdsl.ir import Operation as Op
 
 from maskc.compiler.dialects.gadget import lanes_of
 from maskc.compiler.dialects.sites import Site
 from maskc.compiler.passes.gadget.bind import Placement
+from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.graph import GadgetGraph, Public, Scope, Use
 from maskc.core.task import Job, Task, TaskOperand
@@ -40,12 +40,13 @@ _Row = tuple[Site, ...]
 class _Judge:
     """Judges a graph with refreshes in place, and counts the steps."""
 
-    def __init__(self, graph: GadgetGraph, judgement: Judgement) -> None:
-        self._graph, self.rule, self.steps = graph, judgement.rule, judgement.steps
+    def __init__(self, graph: GadgetGraph, judgement: Judgement, scheme: Scheme) -> None:
+        self._scheme = scheme
+        self._graph, self.rule, self.steps = graph, judgement.rule, 0
         self._size = sum(len(body.steps) for body in graph.bodies())
 
     def __call__(self, placements: Sequence[Placement]) -> Sequence[Finding]:
-        judgement = self.rule.judge_accepted(_refreshed(self._graph, placements), ())
+        judgement = self.rule.judge_accepted(_refreshed(self._graph, placements, self._scheme), ())
         self.steps += _A_COPY * self._size + (judgement.steps or _A_COPY * self._graph.size)
         if judgement.findings:  # a rule that was past its budget is not asked again
             self.rule = judgement.rule
@@ -61,15 +62,15 @@ class _Judge:
         return bool(is_solved)
 
 
-def plan_refreshes(graph: GadgetGraph, judgement: Judgement) -> list[Placement]:
+def plan_refreshes(graph: GadgetGraph, judgement: Judgement, scheme: Scheme) -> list[Placement]:
     """`judgement` is that of the graph as it stands."""
-    judge, findings = _Judge(graph, judgement), judgement.findings
+    judge, findings = _Judge(graph, judgement, scheme), judgement.findings
     runs = {use.op: count for use, count in graph.runs().items() if use.op}
     weights = {Site(op, index): count for op, count in runs.items() for index in range(len(op.operands))}
     hitting_sets = _HittingSets(weights, judge)
     answered: dict[frozenset[Site], Finding] = {}
     placements: list[Placement] = []
-    patience = judge.steps + _STEPS_FOR_A_RULE
+    patience = _STEPS_FOR_A_RULE
     while new := {sites: f for f in _surest(findings) if (sites := _sites(f)) and sites not in answered}:
         answered |= new
         reasons = {site: finding.message for sites, finding in reversed(answered.items()) for site in sites}
@@ -128,23 +129,23 @@ def _upstream(finding: Finding) -> set[Site]:
     return {Site(*place) for place in places}
 
 
-def _refreshed(graph: GadgetGraph, placements: Sequence[Placement]) -> GadgetGraph:
+def _refreshed(graph: GadgetGraph, placements: Sequence[Placement], scheme: Scheme) -> GadgetGraph:
     """The graph as it would be with the placements made."""
     if not placements:
         return graph
     numbers = {site: number for number, placement in enumerate(placements) for site in placement.sites}
-    ops = {site.op for site in numbers}
     bodies: dict[GadgetGraph, GadgetGraph] = {}
     for body in graph.bodies():
-        bodies[body] = _refreshed_body(body, bodies, ops, numbers)
+        bodies[body] = _refreshed_body(body, bodies, numbers, scheme)
     return bodies[graph]
 
 
 def _refreshed_body(
-    body: GadgetGraph, bodies: dict[GadgetGraph, GadgetGraph], ops: set[Op], numbers: dict[Site, int]
+    body: GadgetGraph, bodies: dict[GadgetGraph, GadgetGraph], numbers: dict[Site, int], scheme: Scheme
 ) -> GadgetGraph:
     copies: dict[Any, Any] = {}
     refreshes: dict[int, Use] = {}
+    ops = {site.op for site in numbers}
     steps: list[Use | Scope] = []
 
     def copy_of(entry: Any) -> Any:
@@ -159,7 +160,7 @@ def _refreshed_body(
         if (key := numbers[site]) not in refreshes:
             type, lanes = operand.type, lanes_of(site.value)
             task = Task(Job.REFRESH, Operation(Kind.CONVERT, type), (TaskOperand(type, lanes),), lanes)
-            gadget = body.scheme.gadget(task)
+            gadget = scheme.gadget(task)
             refreshes[key] = Use(type, gadget.name, use.at, gadget, (operand,))
             steps.append(refreshes[key])
         return refreshes[key]

@@ -43,7 +43,9 @@ class SatisfyRule(ModulePass):
         while repairs := self.scheme.repairs(judgement.findings):
             graph, judgement = judged(apply_passes(op, repairs), self.scheme)
         for _ in range(_MOST_PLANS):
-            if not (placements := plan_refreshes(graph, judgement) if judgement.findings else []):
+            if not (
+                placements := plan_refreshes(graph, judgement, self.scheme) if judgement.findings else []
+            ):
                 break
             PlaceRefreshes(placements).apply(ctx, op)
             graph, judgement = judged(op, self.scheme)

@@ -54,7 +54,7 @@ def test_hardened_code_is_proved_in_its_model(tmp_path, source, flags):
     translation = translate(tmp_path, source, **flags)
     image, model = link_kernels(tmp_path, translation), translation.options.leakage
     for kernel in translation.kernels:
-        arguments = arguments_of(kernel, translation.masked[kernel.symbol].graph.scheme.sharing)
+        arguments = arguments_of(kernel, translation.masked[kernel.symbol].graph.sharing)
         outcome = check_binary(image, kernel.symbol, arguments, 1, model, require_clean=True)
         assert outcome.verdict is Verdict.SECURE, (kernel.symbol, outcome)
 

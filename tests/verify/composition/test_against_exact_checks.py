@@ -125,7 +125,7 @@ def is_secure_with_fewer(masked, count):
             sites = operands(module := masked.module.clone())
             plan = [Placement(tuple(sites[number] for number in group), "") for group in chosen]
             PlaceRefreshes(plan).apply(make_context(), module)
-            findings = masked.graph.scheme.rule.judge(build_graph(module, masked.graph.scheme)).findings
+            findings = masked.scheme.rule.judge(build_graph(module, masked.scheme)).findings
             if all(finding.result is not None for finding in findings):
                 return True
     return False

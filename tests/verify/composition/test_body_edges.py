@@ -24,7 +24,7 @@ def use(scheme, job, *operands):
 def refreshing(scheme):
     """A body that refreshes its argument."""
     x = given()
-    return GadgetGraph(scheme, [x], [x, fresh := use(scheme, Job.REFRESH, x)], [fresh])
+    return GadgetGraph(scheme.sharing, scheme.order, [x], [x, fresh := use(scheme, Job.REFRESH, x)], [fresh])
 
 
 def call(body, operand):
@@ -36,8 +36,8 @@ def loop(body, operand, trips, streams=0):
     return Scope("", body, (operand,), (tuple(given() for _ in range(trips)),), trips, streams=streams)
 
 
-def messages(graph):
-    return [finding.message for finding in graph.scheme.rule.judge(graph).findings]
+def messages(scheme, graph):
+    return [finding.message for finding in scheme.rule.judge(graph).findings]
 
 
 @pytest.mark.parametrize("reader", [None, "call", "loop", "result"])
@@ -46,36 +46,46 @@ def test_what_is_unmasked_has_no_other_reader(reader):
     opened = use(PINI, Job.DECODE, fresh := use(PINI, Job.REFRESH, x))
     scopes = {"call": [call(refreshing(PINI), fresh)], "loop": [loop(refreshing(PINI), fresh, 2)]}
     results = [Public(U32, operands=(opened,)), *([fresh] if reader == "result" else [])]
-    body = GadgetGraph(PINI, [x], [x, fresh, opened, *scopes.get(reader, [])], results)
+    body = GadgetGraph(PINI.sharing, PINI.order, [x], [x, fresh, opened, *scopes.get(reader, [])], results)
     y = given()
-    kernel = GadgetGraph(PINI, [y], [y, Scope("f", body, (y,), (Public(U32), given())[: len(results)])], [])
-    assert ["unmasked" in message for message in messages(kernel)] == ([True] if reader else [])
+    kernel = GadgetGraph(
+        PINI.sharing, PINI.order, [y], [y, Scope("f", body, (y,), (Public(U32), given())[: len(results)])], []
+    )
+    assert ["unmasked" in message for message in messages(PINI, kernel)] == ([True] if reader else [])
 
 
 def test_a_loop_may_not_unmask_one_refresh_in_every_turn():
     x, captured = given(), given()
     opened = use(PINI, Job.DECODE, captured)
-    body = GadgetGraph(PINI, [captured], [captured, opened], [])
+    body = GadgetGraph(PINI.sharing, PINI.order, [captured], [captured, opened], [])
     fresh = use(PINI, Job.REFRESH, x)
-    assert messages(GadgetGraph(PINI, [x], [x, fresh, Scope("", body, (fresh,), (), 2)], []))
+    assert messages(
+        PINI, GadgetGraph(PINI.sharing, PINI.order, [x], [x, fresh, Scope("", body, (fresh,), (), 2)], [])
+    )
 
 
 def test_a_gadget_deep_inside_must_claim_what_the_rule_needs():
     def kernel(scheme):
         x, y, z = given(), given(), given()
-        inner = GadgetGraph(PINI, [x], [x, product := use(scheme, Job.MUL, x, x)], [product])
-        outer = GadgetGraph(PINI, [y], [y, scope := call(inner, y)], list(scope.results))
-        return GadgetGraph(PINI, [z], [z, Scope("", outer, (z,), (given(),), 10**9, carries=1)], [])
+        inner = GadgetGraph(
+            PINI.sharing, PINI.order, [x], [x, product := use(scheme, Job.MUL, x, x)], [product]
+        )
+        outer = GadgetGraph(PINI.sharing, PINI.order, [y], [y, scope := call(inner, y)], list(scope.results))
+        return GadgetGraph(
+            PINI.sharing, PINI.order, [z], [z, Scope("", outer, (z,), (given(),), 10**9, carries=1)], []
+        )
 
-    assert not messages(kernel(PINI))  # and no unrolling of this many turns would end
-    (message,) = messages(kernel(make_scheme("isw")))
+    assert not messages(PINI, kernel(PINI))  # and no unrolling of this many turns would end
+    (message,) = messages(PINI, kernel(make_scheme("isw")))
     assert "does not cover `mul`" in message
 
 
 @pytest.mark.parametrize(("trips", "is_accepted"), [(1, True), (2, False)])
 def test_expansion_counts_a_captured_sharing_once_a_turn(trips, is_accepted):
     x = given()
-    assert (not messages(GadgetGraph(RPC, [x], [x, loop(refreshing(RPC), x, trips)], []))) == is_accepted
+    assert (
+        not messages(RPC, GadgetGraph(RPC.sharing, RPC.order, [x], [x, loop(refreshing(RPC), x, trips)], []))
+    ) == is_accepted
 
 
 @pytest.mark.parametrize("readers", [1, 2])
@@ -83,7 +93,9 @@ def test_expansion_counts_the_readers_of_what_a_call_returns(readers):
     x = given()
     scope = call(refreshing(RPC), x)
     uses = [use(RPC, Job.REFRESH, *scope.results) for _ in range(readers)]
-    assert len(messages(GadgetGraph(RPC, [x], [x, scope, *uses], uses))) == readers - 1
+    assert (
+        len(messages(RPC, GadgetGraph(RPC.sharing, RPC.order, [x], [x, scope, *uses], uses))) == readers - 1
+    )
 
 
 @pytest.mark.parametrize(("index", "is_accepted"), [(3, True), (2, False)])
@@ -91,12 +103,17 @@ def test_expansion_counts_the_readers_of_each_element_of_an_array(index, is_acce
     array = Array(U32, "x", 4, is_secret=True)
     element = element_of(array, index, None)
     steps = [loop(refreshing(RPC), Slice(array, range(3)), 3, streams=1), element]
-    graph = GadgetGraph(RPC, [Slice(array, range(4))], [*steps, use(RPC, Job.REFRESH, element)], [])
-    assert (not messages(graph)) == is_accepted
+    graph = GadgetGraph(
+        RPC.sharing, RPC.order, [Slice(array, range(4))], [*steps, use(RPC, Job.REFRESH, element)], []
+    )
+    assert (not messages(RPC, graph)) == is_accepted
 
 
 def test_an_unmasked_array_is_exposed_only_if_it_is_read():
     scheme, array = make_scheme("none"), Array(U32, "x", 4, is_secret=True)
     whole, scope = Slice(array, range(4)), loop(refreshing(scheme), Slice(array, range(1, 4)), 3, streams=1)
-    assert scheme.rule.exposed_secret(GadgetGraph(scheme, [whole], [], [])) is None
-    assert scheme.rule.exposed_secret(GadgetGraph(scheme, [whole], [scope], [])).name == "x[1]"
+    assert scheme.rule.exposed_secret(GadgetGraph(scheme.sharing, scheme.order, [whole], [], [])) is None
+    assert (
+        scheme.rule.exposed_secret(GadgetGraph(scheme.sharing, scheme.order, [whole], [scope], [])).name
+        == "x[1]"
+    )

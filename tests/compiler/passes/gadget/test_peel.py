@@ -40,7 +40,7 @@ def source(trips=2):
 def peeled(folder, text, order=2, budget=10_000):
     masked = mask(folder, text, order=order, scheme="isw:mul=pini")
     before = masked.module.clone()
-    PeelFunctions(masked.graph.scheme, budget).apply(None, masked.module)
+    PeelFunctions(masked.scheme, budget).apply(None, masked.module)
     masked.module.verify()
     return before, masked.module
 

@@ -43,7 +43,7 @@ def check(folder, translation, model, *flags, code=None, purpose=Purpose.EXPORT)
     source.write_text(code or translation.code)
     image = Image.load(link(source, folder / "kernels.elf", "-g", *flags))
     kernel = next(kernel for kernel in translation.kernels if kernel.purpose is purpose)
-    arguments = arguments_of(kernel, translation.masked[kernel.symbol].graph.scheme.sharing)
+    arguments = arguments_of(kernel, translation.masked[kernel.symbol].graph.sharing)
     is_assembly = translation.suffix == ".S"
     return check_binary(image, kernel.symbol, arguments, 1, load_model(model), require_clean=is_assembly)
 
@@ -212,7 +212,7 @@ def both_phases(folder, source, model="transition", **options):
         for k in translation.kernels
         if k.purpose is purpose
     ]
-    calls, arguments = calls_of(kernels, translation.masked[kernels[-1].symbol].graph.scheme.sharing)
+    calls, arguments = calls_of(kernels, translation.masked[kernels[-1].symbol].graph.sharing)
     return check_binary(
         link_kernels(folder, translation), calls, arguments, 1, load_model(model), require_clean=True
     )

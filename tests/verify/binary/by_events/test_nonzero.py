@@ -29,7 +29,7 @@ def check(folder, source, spoil=lambda rng: rng):
     translation = translate(folder, source, scheme="multiplicative", effort=0)
     (folder / "kernels.S").write_text(translation.code)
     image, kernel = Image.load(link(folder / "kernels.S", folder / "kernels.elf")), translation.kernels[0]
-    *buffers, rng = arguments_of(kernel, translation.masked[kernel.symbol].graph.scheme.sharing)
+    *buffers, rng = arguments_of(kernel, translation.masked[kernel.symbol].graph.sharing)
     model = load_model("transition")
     return check_binary(image, kernel.symbol, [*buffers, spoil(rng)], 1, model, require_clean=True)
 

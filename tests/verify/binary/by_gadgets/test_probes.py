@@ -59,7 +59,7 @@ def check(tmp_path_factory):
         assemble(folder, {export.symbol: body}),
         export,
         graph,
-        graph.scheme.rule,
+        translation.masked[export.symbol].scheme.rule,
         2,
         STORE_BUS,
         require_clean=False,
