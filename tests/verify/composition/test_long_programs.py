@@ -100,6 +100,26 @@ def test_an_element_meets_itself_through_a_copy(rule, index, is_secure):
     assert (not rule.judge(graph_of([source, other], [copying, element, reading])).findings) == is_secure
 
 
+def test_the_elements_of_a_folded_array_do_not_cancel():
+    """Both operands are the sum of an even number of elements."""
+    array, (y,), sums, (total, element) = whole(), given(1), given(2), given(2)
+    turn = graph_of([total, element], [added := plus(total, element)], [added])
+    loops = [Scope("", turn, (y, array), (each,), BILLION, carries=1, streams=1) for each in sums]
+    operands = [plus(each, y) for each in sums]
+    assert Tight().judge(graph_of([y, array], [*loops, *operands, times(*operands)])).findings
+
+
+def test_an_array_of_products_can_be_read_again():
+    sources, products, (a, b), (c, d) = [whole() for _ in range(3)], whole(), given(2), given(2)
+    first = graph_of([a, b], [product := times(a, b)], [product])
+    loops = [
+        Scope("", first, tuple(sources[:2]), (products,), BILLION, streams=2),
+        Scope("", graph_of([c, d], [times(c, d)]), (products, sources[2]), (), BILLION, streams=2),
+    ]
+    judgement = Tight().judge(graph_of(sources, loops))
+    assert (judgement.rule.name, judgement.findings) == ("tight", [])
+
+
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("refreshes", [False, True])
 def test_an_array_result_must_be_fresh_in_each_turn(rule, refreshes):
