@@ -26,9 +26,9 @@ from maskc.core.task import Job, Task, TaskOperand
 from maskc.verify.composition import Finding, Judgement
 
 # Bounds in steps, not in seconds, so that the same input gives the same output. They are those of `Budget`.
-_STEPS_FOR_FEWEST = 15_000_000
-_STEPS_FOR_A_RULE = 30_000_000
-_STEPS_FOR_SHARING = 15_000_000  # besides
+_STEPS_FOR_FEWEST = 30_000_000
+_STEPS_FOR_A_RULE = 40_000_000
+_STEPS_FOR_SHARING = 30_000_000
 _SOLVER_STEPS = 3_000_000  # z3's own, in one call
 _A_SOLVER_STEP, _A_SOLVER_CALL, _A_LITERAL, _A_COPY = 3, 20_000, 400, 150  # in our steps
 
@@ -80,10 +80,10 @@ def plan_refreshes(graph: GadgetGraph, judgement: Judgement, scheme: Scheme) -> 
             chosen = hitting_sets.extended([placement.sites[0] for placement in placements], list(new))
         placements = [Placement((site,), reasons[site]) for site in chosen]
         if judge.steps > patience:
-            judge.rule, patience = judge.rule.quicker(), judge.steps + _STEPS_FOR_A_RULE // 2
+            judge.rule, patience = judge.rule.quicker(), judge.steps + _STEPS_FOR_A_RULE // 4
         findings = judge(placements)
 
-    may_search = len(placements) > 1 and judge.steps < _STEPS_FOR_FEWEST
+    may_search = len(placements) > 1 and judge.steps < _STEPS_FOR_SHARING // 2
     if may_search and (candidates := _sharing_candidates(answered.values())):
         search = _SharingSearch(judge, weights, candidates)
         placements, findings = search.below(_cost(placements, weights)) or (placements, findings)
@@ -265,8 +265,9 @@ class _SharingSearch:
     def below(self, cost: int) -> tuple[list[Placement], Sequence[Finding]] | None:
         """An accepted placement that costs less, and its stale results; none if the search finds none."""
         judge, rule = self._judge, self._judge.rule
-        limit = judge.steps + _STEPS_FOR_SHARING
-        while judge.steps < limit and judge.rule is rule and judge.solve(self._optimizer, 2 * len(self._own)):
+        while judge.steps < _STEPS_FOR_SHARING and judge.rule is rule:
+            if not judge.solve(self._optimizer, 2 * len(self._own)):
+                break
             model = self._optimizer.model()
             own, shared = (
                 {site for site, flag in flags.items() if z3.is_true(model[flag])}
@@ -291,6 +292,6 @@ class _SharingSearch:
                 ]
                 self._optimizer.add(z3.Or(changes, self._optimizer.ctx))
                 judge.steps += _A_LITERAL * len(changes) + _A_COPY * len(involved)
-                if judge.steps > limit:
+                if judge.steps > _STEPS_FOR_SHARING:
                     break
         return None
