@@ -9,6 +9,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING, ClassVar
 
 from maskc.core.gadget import Gadget, is_share_wise
@@ -202,10 +203,15 @@ class Tight(CompositionRule):
 
     def judge_accepted(self, graph: GadgetGraph, pairs: Sequence[UsePair]) -> Judgement:
         """Its gadgets are SNI, so propagation applies too, where this is past its budget or has a doubt."""
+        propagates = cache(lambda: Propagation().accepts_as_it_is(graph, pairs))
         findings, steps, is_past_budget = check_in_views(
-            graph, pairs, tight_findings, is_bounded=True, inlines=self._inlines
+            graph,
+            pairs,
+            tight_findings,
+            is_bounded=True,
+            looks_again=lambda: self._inlines and not propagates(),
         )
-        if findings is None or (findings and Propagation().accepts_as_it_is(graph, pairs)):
+        if findings is None or (findings and propagates()):
             coarser = Propagation().judge_accepted(graph, pairs)
             return replace(coarser, steps=steps + coarser.steps)
         return Judgement(self.quicker() if is_past_budget else self, findings, steps)

@@ -8,7 +8,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from typing import NamedTuple
 
 from maskc.core.graph import GadgetGraph, Scope, Slice, Use, UsePair, inlined_with_pairs
@@ -38,11 +37,16 @@ class Checked(NamedTuple):
 
 
 def check_in_views(
-    graph: GadgetGraph, pairs: Sequence[UsePair], check: Check, *, is_bounded: bool, inlines: bool = True
+    graph: GadgetGraph,
+    pairs: Sequence[UsePair],
+    check: Check,
+    *,
+    is_bounded: bool,
+    looks_again: Callable[[], bool] = lambda: True,
 ) -> Checked:
-    """Unless it `inlines`, there is only the first view."""
+    """`looks_again` is asked before any view but the first."""
     findings, steps, is_past_budget = None, 0, False
-    for view, copies in islice(_views(graph, pairs), None if inlines else 1):
+    for view, copies in _views(graph, pairs):
         size = sum(len(body.steps) + len(body.readers) for body in view.bodies()) // 2
         limit = _LEAST_BUDGET + (0 if is_past_budget else _BUDGET_A_USE * size)
         budget = Budget(limit if is_bounded else math.inf)
@@ -52,6 +56,8 @@ def check_in_views(
             is_past_budget = True
         steps += budget.spent + _INLINING_A_USE * size
         if findings is not None and not _is_worth_inlining(graph, findings):
+            break
+        if not looks_again():
             break
         if view is graph and graph.size > _LARGE:
             budget = Budget(_LEAST_BUDGET)

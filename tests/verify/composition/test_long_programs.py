@@ -168,7 +168,7 @@ def test_a_search_out_of_steps_still_gives_a_placement(tmp_path, monkeypatch, bo
     products = " ^ ".join(f"x & rotl(x, {amount})" for amount in (1, 2, 3))
     source = function("(x: secret u32) -> secret u32", products)
     assert jobs(mask(tmp_path, source))["refresh"] == 1
-    for bound in bounds:
+    for bound in [*bounds, "_STEPS_FOR_SHARING"]:
         monkeypatch.setattr(refresh_placement, bound, -1)
     masked = mask(tmp_path, source)
     assert not masked.judgement.findings and jobs(masked)["refresh"] > 1
