@@ -1,1 +1,1 @@
-"""The circuit, gadget and share dialects."""
+"""The circuit, gadget, share and bundle dialects."""
