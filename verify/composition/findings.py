@@ -21,7 +21,8 @@ class Finding:
 def stale_result(graph: GadgetGraph, index: int) -> Finding:
     message = "a secret result must be a sharing of its own, which the next function can take as fresh"
     result = graph.results[index]
-    at = result.at if isinstance(result, Use) else next(s.at for s in graph.scopes if result in s.results)
+    makers = (scope.at for scope in graph.scopes if result in scope.results)
+    at = result.at if isinstance(result, Use) else next(makers, None)
     return Finding(message, at, result=index, result_site=graph.result_sites[index])
 
 

@@ -41,7 +41,8 @@ class Split(NamedTuple):
 class _Problem(NamedTuple):
     arguments: int  # how many of the sources, which are the first
     forms: tuple[Terms, ...]
-    results: range  # of `forms`. The sides come before, and then the forms that need only be projected
+    sides: int  # how many of `forms`, which are the first
+    results: int  # how many come next. The rest need only be projected
     visible: _Visible
 
 
@@ -78,9 +79,9 @@ def _split(
         kinds = [roles[id(linear)] for linear in group]
         read = list(dict.fromkeys(source for linear in group for source in linear if source < arguments))
         forms = canonical(group, {source: place for place, source in enumerate(read)})
-        results = range(kinds.count(0), kinds.count(0) + kinds.count(1))
-        if read or results:
-            parts = budget.solve(_change_basis, _Problem(len(read), forms, results, visible))
+        problem = _Problem(len(read), forms, kinds.count(0), kinds.count(1), visible)
+        if read or problem.results:
+            parts = budget.solve(_change_basis, problem)
         else:
             parts = [(terms, ()) for terms in forms]
         for linear, (hidden, shown) in zip(group, parts, strict=True):
@@ -94,7 +95,8 @@ def _split(
 
 def _change_basis(problem: _Problem, budget: Budget) -> list[tuple[Terms, Terms]]:
     """Each form in both blocks. A bit that is new becomes that bit of a source named after its form."""
-    arguments, forms, results, visible = problem
+    arguments, forms, sides, count, visible = problem
+    results = range(sides, sides + count)
     basis = Basis.over(forms, budget)
     variables: list[tuple[int, int]] = []  # for each member of the basis: its source and its bit
     for source in range(arguments):

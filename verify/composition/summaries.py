@@ -92,6 +92,8 @@ class Walk(Generic[F, S]):
         """The kernel's frame, at its end."""
         graph = self._graph
         for body in list(graph.bodies())[:-1]:
+            if _array_reads(body):  # each element would pass for a new input
+                raise ValueError("only a kernel's own graph may read secret arrays")
             readers = self.readers(body)
             frame = self._new_frame(body.scalar_arguments, readers)
             forms = zip(body.scalar_arguments, frame.arguments, strict=True)
@@ -103,6 +105,10 @@ class Walk(Generic[F, S]):
         for array in self._arrays_to_fold():
             self._folded[array] = frame.input(_any_element(array))
         results = self._body(graph, frame, inputs, readers)
+        arrays = {argument.array for argument in graph.arguments if isinstance(argument, Slice)}
+        for index in graph.secret_results:
+            if isinstance(result := graph.results[index], Slice) and result.array in arrays:
+                results[index] = frame.any_of([])  # no part of it is new
         frame.check_results({index: form for index, form in enumerate(results) if form is not None}, [])
         return frame
 

@@ -172,3 +172,20 @@ def test_a_search_out_of_steps_still_gives_a_placement(tmp_path, monkeypatch, bo
         monkeypatch.setattr(refresh_placement, bound, -1)
     masked = mask(tmp_path, source)
     assert not masked.judgement.findings and jobs(masked)["refresh"] > 1
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("indices", [range(BILLION), range(BILLION - 1, 0, -2)])
+def test_an_input_array_is_no_fresh_result(rule, indices):
+    source = whole()
+    graph = graph_of([source], [], [Slice(source.array, indices)])
+    assert [finding.result for finding in rule.judge(graph).findings] == [0]
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_an_array_inside_a_function_is_refused(rule):
+    (x,), (a,), (b, c), (y,), copies = given(1), given(1), given(2), given(1), whole()
+    copying = Scope("", graph_of([a], [], [a]), (x,), (copies,), BILLION)
+    reading = Scope("", graph_of([b, c], [times(b, c)]), (copies, x), (), BILLION, streams=1)
+    with pytest.raises(ValueError, match="only a kernel's own graph"):
+        rule.judge(graph_of([y], [Scope("g", graph_of([x], [copying, reading]), (y,), ())]))
