@@ -35,7 +35,6 @@ from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field, Scalar, Word
 from maskc.core.support.errors import Location
 
-_BINARY = (Kind.XOR, Kind.AND, Kind.OR, Kind.ADD, Kind.SUB, Kind.MUL)
 _KINDS = {kind.value: kind for kind in Kind}
 _WIDE_INTEGER = IntegerType(128, Signedness.UNSIGNED)
 
@@ -204,11 +203,10 @@ class Leaf(IRDLOperation):
         return len(values)
 
     def verify_(self) -> None:
-        arity = 2 if self.kind in _BINARY else 0 if self.kind is Kind.CONSTANT else 1
-        width = self.width_of(self.results)
+        arity, width = self.kind.arity, self.width_of(self.results)
         if not width or self.width_of(self.operands) != arity * width:
             raise VerifyException(f"{self.name} takes {arity} operands for each result")
-        changes_type = self.kind in (Kind.CONVERT, Kind.LINEAR, Kind.LOOKUP)
+        changes_type = self.kind.changes_type
         if not changes_type and any(scalar_of(o.type) != scalar_of(self.result.type) for o in self.operands):
             raise VerifyException(f"the operands of {self.name} must be of its result's scalar type")
 

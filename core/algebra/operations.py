@@ -25,6 +25,18 @@ class Kind(Enum):
     LINEAR = "linear"  # a GF(2)-linear map of at most 8 bits; `table[i]` is the image of bit i
     LOOKUP = "lookup"  # `table[operand]`
 
+    @property
+    def arity(self) -> int:
+        return 2 if self in _BINARY else 0 if self is Kind.CONSTANT else 1
+
+    @property
+    def changes_type(self) -> bool:
+        """Whether its operand may be of another type than its result."""
+        return self in (Kind.CONVERT, Kind.LINEAR, Kind.LOOKUP)
+
+
+_BINARY = (Kind.XOR, Kind.AND, Kind.OR, Kind.ADD, Kind.SUB, Kind.MUL)
+
 
 @dataclass(frozen=True)
 class Operation:

@@ -261,6 +261,8 @@ class TiedBody:
 
     def _inner(self, scope: Scope, body: Body, given: int) -> "TiedBody":
         graph, contract = scope.body, body.contract
+        if any(isinstance(result, Slice) for each in graph.scopes for result in each.results):
+            raise Doubt("the graph has an array inside a function or a loop")
         inner = TiedBody(self._ties, graph, body.execution, body)
         arguments = graph.scalar_arguments
         for argument, places in zip(arguments, self._split(arguments[:given], contract.inputs), strict=False):

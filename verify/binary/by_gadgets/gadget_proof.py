@@ -59,7 +59,7 @@ def check_gadgetwise(
     proof, and no more. Without contracts all calls and loops are run through, which a witness needs.
     """
     sharing, run = hint.sharing, run or Run()
-    if not isinstance(rule, Tight | Propagation | Pini):
+    if type(rule) not in (Tight, Propagation, Pini):  # a subclass may leave gadgets to a check of its own
         return BinaryOutcome(
             Verdict.UNPROVEN, f"the proof gadget by gadget does not go with the {rule.name} rule"
         )

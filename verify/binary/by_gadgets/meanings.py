@@ -122,9 +122,10 @@ class Meanings(Algebra):
             case Kind.SHL | Kind.SHR | Kind.ROTL | Kind.BITREV:
                 return self.mapped(_permutation(operation), a)
         widths = [max(word.ones.bit_length(), min(operation.type.bits, 8)) for word in operands]
-        return self.tabulated(
+        image = self.tabulated(
             operation, lambda *values: on_arrays.evaluate(operation, values, widths, np.int64), operands
         )
+        return self.masked(image, mask)  # of too wide a table, no bit is known to be zero
 
 
 @cache

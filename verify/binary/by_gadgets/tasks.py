@@ -42,17 +42,19 @@ class CheckedGadgets:
             or any(
                 p.encoding and p.encoding.field.bits != netlist.wires[p.wires[0]].type.bits for p in shared
             )
-            or any(
-                claim.property is Property.JOINT_SNI for claim in gadget.claims
-            )  # the rule would believe it
+            or (gadget.task.results, gadget.task.lanes) != (1, int(not is_decoding))
             or job not in (Job.AFFINE, *_OPERANDS)
             or any(len(p.wires) != (1 if p.public else shares) for p in (*netlist.inputs, *netlist.outputs))
             or (job is not Job.AFFINE and publics != _OPERANDS.get(job))
         ):
             raise Doubt(f"`{gadget.name}` is no gadget on sharings of one value each")
+        # The rule would believe these. Nothing here shows them.
+        unshown = (Property.JOINT_SNI, Property.SNI) if job is Job.AFFINE else (Property.JOINT_SNI,)
+        if any(claim.property in unshown for claim in gadget.claims):
+            raise Doubt(f"`{gadget.name}` claims more than the proof gadget by gadget shows of it")
         if job in (Job.MUL, Job.REFRESH):
             return LinearGadget(netlist)
-        if netlist.random_count or not self._does_its_task(gadget):
+        if netlist.random_count or not _is_well_typed(gadget) or not self._does_its_task(gadget):
             raise Doubt(f"`{gadget.name}` was not shown to do its task")
         return None
 
@@ -92,3 +94,12 @@ class CheckedGadgets:
         expected = [image(0), *(meanings.xor(image(i), image(None)) for i in range(1, len(outputs)))]
         is_affine = operation.is_affine([not port.public for port in netlist.inputs])
         return is_affine and is_share_wise(gadget) and outputs == expected
+
+
+def _is_well_typed(gadget: Gadget) -> bool:
+    """The rule counts on it: to that, a sum with a fresh byte would be a fresh word."""
+    netlist, operation = gadget.netlist, gadget.task.operation
+    types = [{netlist.wires[wire].type for wire in port.wires} for port in netlist.inputs]
+    return len(types) == operation.kind.arity and all(
+        len(each) == 1 if operation.kind.changes_type else each == {operation.type} for each in types
+    )

@@ -63,6 +63,8 @@ class Wiring:
         self.define(node, words, age)
 
     def define(self, node: Value, words: list[NormalWord], age: int) -> None:
+        if any(word.ones & ~node.type.mask for word in words):
+            raise Doubt("a value of the graph may have more bits than its type")
         self.values[node], self._ages[node] = words, age
         if isinstance(node, Public):
             if node.constant is not None and words[0] is not self._meanings.constant(node.constant):
@@ -113,6 +115,7 @@ class Wiring:
             (node.type, isinstance(node, Use), len(where.indices)) != (array.type, array.is_secret, 1)
             or is_computed
             or node.operands
+            or (array.is_secret and array.constants is not None)
         ):
             raise Doubt(f"the graph reads `{array.name}` as something that it is not")
         self.define(
@@ -139,7 +142,8 @@ class Wiring:
         given = [(len(words), operand.type) for words, operand in zip(operands, use.operands, strict=True)]
         taken = [(len(port.wires), wires[port.wires[0]].type) for port in gadget.netlist.inputs]
         made = {gadget.task.operation.type, *(wires[w].type for w in gadget.netlist.outputs[0].wires)}
-        if given != taken or made != {use.type}:
+        publics = [isinstance(operand, Public) for operand in use.operands]
+        if given != taken or made != {use.type} or publics != [port.public for port in gadget.netlist.inputs]:
             raise Doubt(f"the types around `{use.name}` do not fit it")
         if any(operand.job is Job.DECODE for operand in use.shared_operands):
             raise Doubt(f"`{use.name}` takes as secret what is handled unmasked")
