@@ -109,7 +109,7 @@ def test_no_two_words_meet(tmp_path, left_out, together):
     lines = [line for line in assembly_source("t", 8) if line != left_out and ".section" not in line]
     code = "\n".join(lines).replace(f"bne .L{symbol}_accepted", f"b .L{symbol}_accepted")
     image = assemble(tmp_path, {"f": f"movs r2, #3; b {symbol}"}, data=code)
-    execution = symbolic.run(
+    execution = symbolic.run_symbolically(
         image,
         "f",
         [parse_argument("rng"), parse_argument("out:12")],

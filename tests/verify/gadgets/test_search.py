@@ -27,7 +27,7 @@ def test_every_candidate_is_visited_once(seed, connected):
     rng = random.Random(seed)
     touched = [sum(1 << r for r in rng.sample(range(8), rng.randint(1, 3))) for _ in range(12)]
     links = [Links(randoms, randoms & (rng.getrandbits(8) | rng.getrandbits(8))) for randoms in touched]
-    search, visited = Search(links, connected=connected, deadline=Run()), []
+    search, visited = Search(links, connected=connected, run=Run()), []
     for size in range(2, 8):
         for first in range(12):
             search.run(first, size, lambda chosen: visited.append(tuple(sorted(chosen))))

@@ -48,17 +48,15 @@ def mutant(compiled, generator):
             return {number: line.replace(found[0], f"[sp, #{int(found[1]) - 4}]")}
 
 
-def seeds(quick, full):
-    return [*range(quick), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(quick, full))]
-
-
-@pytest.mark.parametrize("seed", seeds(2, 40))
+@pytest.mark.parametrize(
+    "seed", [pytest.param(seed, marks=[pytest.mark.full] * (seed != 1)) for seed in range(40)]
+)
 def test_they_prove_what_the_unrolled_proof_does_and_no_more(tmp_path, seed):
     compiled, generator = with_contracts(tmp_path, seed), random.Random(seed)
     unrolled = compiled.check()
     assert compiled.by_contracts().verdict is unrolled.verdict, unrolled.reason
     is_first_order = compiled.translation.options.order == 1
-    for edits in [{}, *(mutant(compiled, generator) for _ in range(6 if seed > 1 else 2))]:
+    for edits in [{}, *(mutant(compiled, generator) for _ in range(2 if seed == 1 else 6))]:
         if compiled.by_contracts(edits).verdict is SECURE:
             assert compiled.check(edits).verdict is SECURE, edits
         if is_first_order and compiled.events_by_contracts(edits).verdict is SECURE:
