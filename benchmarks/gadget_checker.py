@@ -16,7 +16,7 @@ from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
 from maskc.core.netlist import Property
 from maskc.core.support.run import Run
-from maskc.core.task import Job, Task, TaskOperand
+from maskc.core.task import Task, TaskKind, TaskOperand
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check, read_sage
 
@@ -102,7 +102,9 @@ def time_multiplications() -> bool:
     verdicts = set()
     for name, order, field, lanes, results in MULTIPLICATIONS:
         operands, related = (TaskOperand(field, lanes),) * 2, name.endswith("=dependent")
-        task = Task(Job.MUL, Operation(Kind.MUL, field), operands, lanes // results, results, related=related)
+        task = Task(
+            TaskKind.MUL, Operation(Kind.MUL, field), operands, lanes // results, results, related=related
+        )
         gadget = make_scheme(name, order).gadget(task)
         notion, started = gadget.claims[-1].property, time.process_time()
         verdict = check(gadget.netlist, notion, order, expose_products=True, run=Run(jobs=1)).verdict

@@ -15,7 +15,18 @@ from maskc.compiler.dialects.gadget import GadgetOp, GuardOp, RefreshOp
 from maskc.compiler.dialects.leaves import Leaf, is_secret, length_of, location_of, scalar_of
 from maskc.compiler.dialects.sites import result_sites
 from maskc.compiler.schemes.scheme import Scheme
-from maskc.core.graph import Array, GadgetGraph, Part, Public, Scope, Slice, Stream, Use, Value, element_of
+from maskc.core.graph import (
+    GadgetGraph,
+    GraphArray,
+    Part,
+    Public,
+    Scope,
+    Slice,
+    Stream,
+    Use,
+    Value,
+    element_of,
+)
 from maskc.core.support.errors import Location
 
 
@@ -39,7 +50,7 @@ def build_graph(module: ModuleOp, scheme: Scheme) -> GadgetGraph:
 
 
 def _whole(value: SSAValue, name: str, constants: Sequence[int] | None = None) -> Slice:
-    array = Array(scalar_of(value.type), name, length_of(value), is_secret(value), constants)
+    array = GraphArray(scalar_of(value.type), name, length_of(value), is_secret(value), constants)
     return Slice(array, range(array.length))
 
 
@@ -63,7 +74,7 @@ class _Body:
         names = names or [f"argument {index}" for index in range(len(owner.body.args))]
         self._values: dict[SSAValue, Value] = {}
         self._arrays: dict[SSAValue, Slice] = {}
-        self._elements: dict[tuple[Array, int], Value] = {}
+        self._elements: dict[tuple[GraphArray, int], Value] = {}
         self._arguments = [self._define(*each, self._at) for each in zip(owner.body.args, names, strict=True)]
         self._steps: list[Use | Scope] = []
         self.captured: list[Value] = []

@@ -39,7 +39,7 @@ from maskc.core.interface import Purpose
 from maskc.core.netlist import Netlist
 from maskc.core.rewrites import RewriteLog
 from maskc.core.support.errors import Location, SourceError
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.verify.composition import Judgement
 
 STAGES = tuple(stage.value for stage in Stage)
@@ -80,7 +80,7 @@ def _circuits(program: Program, function: str, options: Options) -> list[_Circui
     check_masked_size(program.signature(function), scheme)
     module = emit_circuit(program, function, scheme, log)
     usual: list[ModulePass] = [InlineCalls(), Simplify(log)]
-    if has_tables(log) and not scheme.objection(U32, Job.MUL):
+    if has_tables(log) and not scheme.objection(U32, TaskKind.MUL):
         usual += [RegroupBits(log), Simplify(log)]
     apply_passes(module, scheme.passes(Stage.CIRCUIT, usual, log))
     check_masked_size(program.signature(function), scheme, module)
@@ -104,7 +104,7 @@ def _lower(circuit: _Circuit) -> ModuleOp:
 def bind(module: ModuleOp, scheme: Scheme, refresh: str = "auto") -> Masked:
     """The `scheme` stage. The rule judges the graph as the last pass leaves it."""
     log: RewriteLog = {}
-    powers = [] if Job.POW in scheme.native_jobs else [ExpandPowers(log, scheme.chain)]
+    powers = [] if TaskKind.POW in scheme.native_tasks else [ExpandPowers(log, scheme.chain)]
     satisfy = SatisfyRule(scheme)
     passes = [*powers, *scheme.passes(Stage.SCHEME, [satisfy] if refresh == "auto" else [], log)]
     apply_passes(module, passes)

@@ -27,17 +27,17 @@ class Label(NamedTuple):
     is_drawn: bool = False  # besides, a word as the source gave it. The checker finds this out itself
 
 
-class Location(NamedTuple):
+class FrameAddress(NamedTuple):
     """In bytes from the stack pointer, or from the address that the frame's word at `pointer` holds."""
 
     offset: int
     pointer: int | None = None
 
 
-class Parameter(NamedTuple):
+class PassedWord(NamedTuple):
     """One word of a parameter or of a result."""
 
-    location: Location
+    location: FrameAddress
     type: Scalar
     share: int | None  # its index, or None if it is public
     size: int = 4  # less in a caller's buffer of plain bytes
@@ -48,7 +48,7 @@ class Loan(NamedTuple):
     """Randoms of one lot that the caller has drawn, in a row."""
 
     lot: int
-    first: Location
+    first: FrameAddress
     words: int
 
 
@@ -63,8 +63,8 @@ class Contract:
 
     name: str  # of the function in the IR; empty for a loop
     entry: str  # the symbol of its first instruction
-    inputs: tuple[Parameter, ...]
-    outputs: tuple[Parameter, ...]
+    inputs: tuple[PassedWord, ...]
+    outputs: tuple[PassedWord, ...]
     loans: tuple[Loan, ...]
     inner: tuple[Contract, ...]  # of its own calls and loops, in the order in which they run
     instructions: int  # roughly those of one call or one turn, with all that it calls

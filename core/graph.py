@@ -21,7 +21,7 @@ from maskc.core.algebra.scalars import Scalar
 from maskc.core.gadget import Gadget
 from maskc.core.sharing import Sharing
 from maskc.core.support.errors import Location, MaskcError
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 
 MOST_INLINED_USES = 2_000_000
 
@@ -29,7 +29,7 @@ Handle: TypeAlias = Any  # a part of the compiler's IR, which everyone else only
 
 
 @dataclass(eq=False)
-class Array:
+class GraphArray:
     """A long buffer, a table of `constants`, or what a loop collects. Only a kernel's own graph has any."""
 
     type: Scalar
@@ -41,7 +41,7 @@ class Array:
 
 @dataclass(frozen=True)
 class Slice:
-    array: Array
+    array: GraphArray
     indices: range
 
 
@@ -84,8 +84,8 @@ class Use:
     reason: str = field(default="", repr=False)  # for a refresh
 
     @property
-    def job(self) -> Job | None:
-        return self.gadget.task.job if self.gadget else None
+    def task_kind(self) -> TaskKind | None:
+        return self.gadget.task.kind if self.gadget else None
 
     @property
     def shared_operands(self) -> list[Use]:
@@ -237,7 +237,7 @@ def listed(entries: Sequence[Value | Stream]) -> Iterator[Value | Slice]:
         yield from entry if isinstance(entry, tuple) else (entry,)
 
 
-def element_of(array: Array, index: int, at: Location | None) -> Value:
+def element_of(array: GraphArray, index: int, at: Location | None) -> Value:
     where = Slice(array, range(index, index + 1))
     if array.is_secret:
         return Use(array.type, f"{array.name}[{index}]", at, element=where)
@@ -280,8 +280,8 @@ class _Inliner:
         self._bodies: dict[GadgetGraph, GadgetGraph] = {}
         self._sizes: dict[GadgetGraph, int] = {}
         self._has_kept = any(keeps(scope) for body in graph.bodies() for scope in body.scopes)
-        self._listed: dict[Array, Sequence[Value]] = {}  # the arrays that are gone
-        self._elements: dict[tuple[Array, int], Value] = {}  # what has been read of the others
+        self._listed: dict[GraphArray, Sequence[Value]] = {}  # the arrays that are gone
+        self._elements: dict[tuple[GraphArray, int], Value] = {}  # what has been read of the others
         self._steps: list[Use | Scope] = []
 
     def kernel(self) -> GadgetGraph:
@@ -325,7 +325,7 @@ class _Inliner:
             self._sizes[body] = 1 + sum(bool(use.gadget) for use in body.uses) + sum(inner)
         return self._sizes[body]
 
-    def _stays(self, array: Array) -> bool:
+    def _stays(self, array: GraphArray) -> bool:
         return self._has_kept and array not in self._listed
 
     def _argument(self, argument: Value | Slice) -> Sequence[Value | Slice]:
@@ -340,7 +340,7 @@ class _Inliner:
         self._steps += [copy for copy in copies if isinstance(copy, Use)]
         return copies
 
-    def _element(self, array: Array, index: int, at: Location | None = None) -> Value:
+    def _element(self, array: GraphArray, index: int, at: Location | None = None) -> Value:
         if array in self._listed:
             return self._listed[array][index]
         if array.constants is not None:

@@ -11,7 +11,7 @@ from maskc.core.builder import Builder, Value
 from maskc.core.netlist import Netlist
 
 
-class Job(Enum):
+class TaskKind(Enum):
     AFFINE = "affine"
     MIX = "mix"
     MUL = "mul"
@@ -50,7 +50,7 @@ class Task:
     A mix is the sum of its `terms` instead, and the results of a check are 0.
     """
 
-    job: Job
+    kind: TaskKind
     operation: Operation
     operands: tuple[TaskOperand, ...]
     lanes: int  # of each result
@@ -67,13 +67,13 @@ class Task:
             for operand in self.operands
         ]
         width = self.results * (self.lanes or 1)
-        if self.job in (Job.MIX, Job.CHECK):
+        if self.kind in (TaskKind.MIX, TaskKind.CHECK):
             outputs = [self._sum_of_terms(builder, operands, target) for target in range(width)]
         else:
             inputs = [lane for operand in operands for lane in operand]
-            inputs *= self.results if self.job is Job.COPY else 1
+            inputs *= self.results if self.kind is TaskKind.COPY else 1
             outputs = [builder.apply(self.operation, *inputs[lane::width]) for lane in range(width)]
-        return builder.finish(self.job.value, outputs, public=not self.lanes, ports=width)
+        return builder.finish(self.kind.value, outputs, public=not self.lanes, ports=width)
 
     def _sum_of_terms(self, builder: Builder, operands: list[list[Value]], target: int) -> Value:
         type = self.operation.type

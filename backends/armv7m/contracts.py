@@ -9,7 +9,7 @@ from maskc.backends.armv7m.schedule.live_ranges import SpillSlots
 from maskc.backends.plan.exposure import ALL_INDICES
 from maskc.backends.plan.steps import BoundaryWord, Place, Plan, Pointer, Repeat, Routine, Step
 from maskc.core.algebra.gf2 import set_bits
-from maskc.core.contract import Contract, Contracts, Label, Loan, Location, Parameter
+from maskc.core.contract import Contract, Contracts, FrameAddress, Label, Loan, PassedWord
 
 _OPAQUE = Label(is_opaque=True)
 
@@ -89,14 +89,14 @@ class _Bodies:
             self._known[step] = inner, instructions
         return self._known[step]
 
-    def _parameter(self, word: BoundaryWord) -> Parameter:
+    def _parameter(self, word: BoundaryWord) -> PassedWord:
         place, type, share = word
-        return Parameter(self._location(place), type, share, place.size_of(type), place.foreign)
+        return PassedWord(self._location(place), type, share, place.size_of(type), place.foreign)
 
-    def _location(self, place: Place) -> Location:
+    def _location(self, place: Place) -> FrameAddress:
         if isinstance(place.base, Pointer):
-            return Location(place.offset, self._frame.offset(PointerSlot(place.base)))
-        return Location(self._frame.offset(place))
+            return FrameAddress(place.offset, self._frame.offset(PointerSlot(place.base)))
+        return FrameAddress(self._frame.offset(place))
 
 
 def _labels(plan: Plan, frame: Frame, slots: SpillSlots) -> Iterator[tuple[range, Label]]:

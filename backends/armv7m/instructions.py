@@ -44,7 +44,7 @@ class Value:
         return self is other or self.exposure.may_meet(other.exposure)
 
 
-class Form(Enum):
+class InstructionForm(Enum):
     ALU = "alu"
     LOOKUP = "lookup"  # a load from table + index
     LOAD = "load"
@@ -58,7 +58,7 @@ class Form(Enum):
 class Instruction:
     """`a` and `b` are its operands. The base of any access is `a`. A store's data is `b`, or else sp."""
 
-    form: Form
+    form: InstructionForm
     mnemonic: str = ""
     result: Value | None = None
     a: Value | None = None
@@ -89,17 +89,17 @@ class Instruction:
         result = self.result
         if result is None or not self.operands:
             return False
-        if self.form is not Form.ALU:
-            return hardened or self.form is Form.RELOAD
+        if self.form is not InstructionForm.ALU:
+            return hardened or self.form is InstructionForm.RELOAD
         return self.clears_by_register or (hardened and not all(x.may_meet(result) for x in self.operands))
 
 
 def reload(value: Value) -> Instruction:
-    return Instruction(Form.RELOAD, result=value, a=value.base)
+    return Instruction(InstructionForm.RELOAD, result=value, a=value.base)
 
 
 def spill(value: Value) -> Instruction:
-    return Instruction(Form.SPILL, b=value)
+    return Instruction(InstructionForm.SPILL, b=value)
 
 
 SIZE_SUFFIX = {1: "b", 2: "h", 4: ""}

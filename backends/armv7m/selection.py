@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 from maskc.backends.armv7m.instructions import (
     SIZE_SUFFIX,
-    Form,
     Instruction,
+    InstructionForm,
     PointerSlot,
     Value,
     immediate_parts,
@@ -75,19 +75,29 @@ class _Selector:
             size = place.size_of(node.type)
             old = self._overwritten[place]
             self._code.append(
-                Instruction(Form.STORE, a=base, b=value, memory=place, size=size, at=node.at, overwrites=old)
+                Instruction(
+                    InstructionForm.STORE,
+                    a=base,
+                    b=value,
+                    memory=place,
+                    size=size,
+                    at=node.at,
+                    overwrites=old,
+                )
             )
         code, self._code, self._node = self._code, [], None
         for pointer, place in straight.pointers.items():
             address = self._address(place)
-            self._code.append(Instruction(Form.STORE, b=address, memory=PointerSlot(pointer)))
+            self._code.append(Instruction(InstructionForm.STORE, b=address, memory=PointerSlot(pointer)))
         named = {self._values[node] for node in straight.nodes}
         return Selected(_units(_needed(code), named), self._code)
 
     def _alu(self, mnemonic: str, a: Value | None, b: Value | None, suffix: str = "") -> Value:
         node = self._node
         result = Value(node.exposure if node else PUBLIC)
-        self._code.append(Instruction(Form.ALU, mnemonic, result, a, b, suffix, at=node.at if node else None))
+        self._code.append(
+            Instruction(InstructionForm.ALU, mnemonic, result, a, b, suffix, at=node.at if node else None)
+        )
         return result
 
     def _literal(self, literal: int | Place) -> Value:
@@ -111,7 +121,9 @@ class _Selector:
         value = Value(node.exposure, place, base, size)
         if place in self._overwritten:  # it cannot be fetched from there again later
             value = self._overwritten[place] = Value(node.exposure)
-            self._code.append(Instruction(Form.LOAD, result=value, a=base, memory=place, size=size))
+            self._code.append(
+                Instruction(InstructionForm.LOAD, result=value, a=base, memory=place, size=size)
+            )
         return self._narrowed(value, node.type.bits) if place.foreign and node.type.bits % 8 else value
 
     def _narrowed(self, value: Value, bits: int) -> Value:
@@ -122,7 +134,9 @@ class _Selector:
         result, base = Value(exposure), self._literal(Place(table, 0))
         scale = f"lsl #{size // 2}" if size > 1 else ""
         mnemonic = "ldr" + SIZE_SUFFIX[size]
-        self._code.append(Instruction(Form.LOOKUP, mnemonic, result, base, index, scale, at=self._node.at))
+        self._code.append(
+            Instruction(InstructionForm.LOOKUP, mnemonic, result, base, index, scale, at=self._node.at)
+        )
         return result
 
     def _compute(self, node: Node) -> Value:

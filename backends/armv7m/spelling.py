@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from maskc.backends.armv7m.instructions import (
     PAGE_REGISTER,
     SIZE_SUFFIX,
-    Form,
     Instruction,
+    InstructionForm,
     Value,
     add_constant,
     load_constant,
 )
 from maskc.backends.armv7m.schedule.allocation import Allocated
 from maskc.backends.armv7m.schedule.live_ranges import LiveRange
-from maskc.backends.armv7m.target import Target
+from maskc.backends.armv7m.target import KernelTarget
 from maskc.backends.plan.steps import ConstantTable, Place
 from maskc.core.support.errors import Location
 
@@ -25,7 +25,7 @@ class Line:
     at: Location | None = None
 
 
-def spell(code: Sequence[Allocated], last_clears: Sequence[str], target: Target) -> list[Line]:
+def spell(code: Sequence[Allocated], last_clears: Sequence[str], target: KernelTarget) -> list[Line]:
     speller, lines, at = _Speller(target), [], None
     for each in code:
         at = each.op.instruction.at or at
@@ -34,7 +34,7 @@ def spell(code: Sequence[Allocated], last_clears: Sequence[str], target: Target)
 
 
 class _Speller:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: KernelTarget) -> None:
         self._target = target
         self._registers: dict[LiveRange, str] = {}
         self._page: tuple[Value | None, int] | None = None
@@ -49,15 +49,15 @@ class _Speller:
         operands = ", ".join(filter(None, [*sources, i.suffix]))
         width = ".w" if encoding.opcode.is_wide else ".n"
         match i.form:
-            case Form.ALU:  # without flags, only the ADD of two registers has 16 bits too
+            case InstructionForm.ALU:  # without flags, only the ADD of two registers has 16 bits too
                 return [f"{i.mnemonic}{width * (i.mnemonic == 'add' and bool(i.b))} {result}, {operands}"]
-            case Form.LOOKUP:
+            case InstructionForm.LOOKUP:
                 return [f"{i.mnemonic}{width} {result}, [{operands}]"]
-            case Form.LOAD:
+            case InstructionForm.LOAD:
                 return self._access(f"ldr{SIZE_SUFFIX[i.size]}{width} {result}", i, names)
-            case Form.STORE if i.b:
+            case InstructionForm.STORE if i.b:
                 return self._access(f"str{SIZE_SUFFIX[i.size]}{width} {names[i.b]}", i, names)
-            case Form.STORE:
+            case InstructionForm.STORE:
                 return self._access("str.w sp", i, names, "  @ clear")
             case _:
                 assert i.result and i.result.literal is not None

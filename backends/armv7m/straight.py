@@ -10,7 +10,7 @@ from dataclasses import replace
 from multiprocessing.pool import ThreadPool
 
 from maskc.backends.armv7m.frame import Frame
-from maskc.backends.armv7m.instructions import PAGE_REGISTER, Form, Instruction
+from maskc.backends.armv7m.instructions import PAGE_REGISTER, Instruction, InstructionForm
 from maskc.backends.armv7m.schedule.allocation import allocate
 from maskc.backends.armv7m.schedule.annealing import improve
 from maskc.backends.armv7m.schedule.live_ranges import ScheduledOp, SpillSlots, with_live_ranges
@@ -18,7 +18,7 @@ from maskc.backends.armv7m.schedule.ordering import first_orders
 from maskc.backends.armv7m.schedule.spilling import shortest_fit
 from maskc.backends.armv7m.selection import Selected, select
 from maskc.backends.armv7m.spelling import Line, spell
-from maskc.backends.armv7m.target import Target
+from maskc.backends.armv7m.target import KernelTarget
 from maskc.backends.plan.steps import Plan, Straight
 from maskc.core.algebra.gf2 import union
 
@@ -29,7 +29,7 @@ _NARROWEST_BEAM, _WIDEST_BEAM, _STEPS_A_PATH = 8, 256, 16  # of the allocator, w
 
 
 def compile_straights(
-    family: Mapping[str, Plan], targets: Mapping[str, Target], effort: int
+    family: Mapping[str, Plan], targets: Mapping[str, KernelTarget], effort: int
 ) -> tuple[dict[Straight, list[Line]], dict[str, tuple[Frame, SpillSlots]]]:
     """The code of each, and for each kernel its frame and the spill slots in it."""
     model = next(iter(targets.values())).model
@@ -89,13 +89,13 @@ def compile_straights(
     return code, {symbol: (frames[symbol], slots[symbol]) for symbol in family}
 
 
-def _without_page(target: Target) -> tuple[str, ...]:
+def _without_page(target: KernelTarget) -> tuple[str, ...]:
     return tuple(name for name in target.registers if name != PAGE_REGISTER)
 
 
-def _select(straight: Straight, target: Target) -> Selected:
+def _select(straight: Straight, target: KernelTarget) -> Selected:
     selected = select(straight, target.model.has_transitions)
-    for instruction in (i for unit in selected.units for i in unit if i.form is Form.ALU):
+    for instruction in (i for unit in selected.units for i in unit if i.form is InstructionForm.ALU):
         fed = union(target.encodings(instruction)[0].effect.meets) & target.clears.cells
         instruction.clears_by_register = bool(fed & ~target.clears.cells_without_register)
     return selected
@@ -112,7 +112,7 @@ def _share_out_steps(work: dict[Straight, tuple[int, int]], hardened: bool) -> d
     return {straight: count >> halvings for straight, count in steps.items()}
 
 
-def _reaches_far(selected: Selected, target: Target) -> bool:
+def _reaches_far(selected: Selected, target: KernelTarget) -> bool:
     code = [*(instruction for unit in selected.units for instruction in unit), *selected.last]
     places = [*(i.memory for i in code), *(value.home for i in code for value in i.operands)]
     return any(target.frame.locate(place)[0] for place in places if place)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from maskc.backends.armv7m.clears import Clears
 from maskc.backends.armv7m.feeds import WRITES, InstructionEncoding, Region, Slot, Taps, encoding, latch_of
 from maskc.backends.armv7m.frame import Frame
-from maskc.backends.armv7m.instructions import REGISTERS, Form, Instruction, load_constant
+from maskc.backends.armv7m.instructions import REGISTERS, Instruction, InstructionForm, load_constant
 from maskc.backends.plan.steps import ConstantTable, Place, Pointer
 from maskc.backends.tables import Tables
 from maskc.core.chip.leakage import Group, LeakageModel, Tap
@@ -20,7 +20,7 @@ _NARROW_REACH_OF_SP, _NARROW_REACH = 1024, 32  # in bytes; in elements
 class _Use(NamedTuple):
     """All that the encodings of an instruction depend on."""
 
-    form: Form
+    form: InstructionForm
     group: Group
     has_secret: tuple[bool | None, ...]  # in the result, A and B; None where there is no value
     is_shifted: bool
@@ -34,19 +34,21 @@ class _Use(NamedTuple):
         shifted = {Tap.SHIFTED: Slot.SHIFTED} if self.is_shifted else {}
         made: Taps = {**WRITES, Tap.WRITTEN: Slot.RESULT}
         taps: Taps
-        if self.form is Form.LITERAL:  # of its instructions, only the first can show anything
+        if self.form is InstructionForm.LITERAL:  # of its instructions, only the first can show anything
             first = {Tap.FIRST: None} if self.group is Group.IMMEDIATE else {}
             taps = {**made, Tap.IMMEDIATE: None, Tap.RESULT: None, **first}
-        elif self.form is Form.ALU:
+        elif self.form is InstructionForm.ALU:
             operands = {} if a is None else {Tap.FIRST: Slot.A}
             operands[Tap.IMMEDIATE if b is None else Tap.SECOND] = Slot.B
             taps = {**made, **operands, **shifted, Tap.RESULT: Slot.RESULT}
-        elif self.form is Form.LOOKUP:  # the word has the neighbouring entries, so it tells as the index does
+        elif (
+            self.form is InstructionForm.LOOKUP
+        ):  # the word has the neighbouring entries, so it tells as the index does
             taps = {**made, **dict.fromkeys((Tap.INDEX, Tap.ADDRESS, Tap.WORD), Slot.B), **shifted}
             taps = {**taps, Tap.BASE: None, Tap.VALUE: Slot.RESULT}
         else:
-            slot = Slot.RESULT if self.form is Form.LOAD else Slot.B
-            own: Taps = made if self.form is Form.LOAD else {Tap.NAMED: slot, Tap.DATA: slot}
+            slot = Slot.RESULT if self.form is InstructionForm.LOAD else Slot.B
+            own: Taps = made if self.form is InstructionForm.LOAD else {Tap.NAMED: slot, Tap.DATA: slot}
             taps = {**own, Tap.BASE: None, Tap.ADDRESS: None, Tap.WORD: slot, Tap.VALUE: slot}
         if self.commutes:  # if they change places, a public operand's latch gets the other one
             return taps
@@ -56,7 +58,7 @@ class _Use(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Target:
+class KernelTarget:
     frame: Frame
     tables: Tables
     clears: Clears
@@ -92,19 +94,19 @@ class Target:
     def _use(self, i: Instruction) -> _Use:
         form, is_shifted = i.form, i.is_shifted
         secrets = tuple([None if v is None else not v.exposure.is_public for v in (i.result, i.a, i.b)])
-        if form is Form.LITERAL:
+        if form is InstructionForm.LITERAL:
             assert i.result and i.result.literal is not None
             return _Use(form, _literal_group(i.result.literal), secrets, is_shifted)
-        if form is Form.ALU:
+        if form is InstructionForm.ALU:
             group = _LONE.get(i.mnemonic, Group.REGISTERS if i.b else Group.IMMEDIATE)
             return _Use(form, group, secrets, is_shifted, commutes=i.commutes and self.model.has_transitions)
-        if form is Form.LOOKUP:
+        if form is InstructionForm.LOOKUP:
             assert i.a and isinstance(i.a.literal, Place)
             all_three = None if i.suffix else (Slot.RESULT, Slot.A, Slot.B)
             return _Use(
                 form, Group.LOAD_INDEXED, secrets, is_shifted, self._region(i.a.literal, False), all_three
             )
-        group, slot = (Group.LOAD, Slot.RESULT) if form is Form.LOAD else (Group.STORE, Slot.B)
+        group, slot = (Group.LOAD, Slot.RESULT) if form is InstructionForm.LOAD else (Group.STORE, Slot.B)
         region = self._region(i.memory, not secrets[slot]) if isinstance(i.memory, Place) else Region.RAM
         low = (slot, Slot.A) if secrets[slot] is not None and self._is_in_narrow_reach(i) else None
         return _Use(form, group, secrets, is_shifted, region, low)

@@ -12,7 +12,7 @@ from maskc.backends.armv7m.instructions import REGISTERS, add_constant, load_con
 from maskc.backends.armv7m.schedule.live_ranges import SpillSlots
 from maskc.backends.armv7m.spelling import Line
 from maskc.backends.armv7m.straight import compile_straights
-from maskc.backends.armv7m.target import Target
+from maskc.backends.armv7m.target import KernelTarget
 from maskc.backends.armv7m.unwinding import exception_index, grown, pushed, through_exit
 from maskc.backends.armv7m.wide_leaf import leaf_code
 from maskc.backends.code import Code, common_prefix, routine_symbol, wipe_symbol
@@ -57,7 +57,8 @@ def write_assembly(
         }
         bare = frames_of(family, workspaces)
         targets = {
-            symbol: Target(frame, tables, clears, chip.timing, registers) for symbol, frame in bare.items()
+            symbol: KernelTarget(frame, tables, clears, chip.timing, registers)
+            for symbol, frame in bare.items()
         }
         code, used = compile_straights(family, targets, effort)
         output.code |= code

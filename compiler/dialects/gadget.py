@@ -36,7 +36,7 @@ from xdsl.utils.exceptions import VerifyException
 from maskc.compiler.dialects.leaves import Leaf, MaskedType, integers, is_secret, plain_type, scalar_of
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field, Scalar
-from maskc.core.task import Job, MixTerm, Task, TaskOperand
+from maskc.core.task import MixTerm, Task, TaskKind, TaskOperand
 
 
 @irdl_attr_definition
@@ -63,17 +63,17 @@ class GadgetOp(Leaf):
     claims = opt_attr_def(ArrayAttr[StringAttr])
 
     @property
-    def job(self) -> Job:
-        return Job(self.name.partition(".")[2])
+    def task_kind(self) -> TaskKind:
+        return TaskKind(self.name.partition(".")[2])
 
     @property
     def kind(self) -> Kind:
-        return Kind.POW if self.job is Job.POW else Kind.CONVERT  # to the same type: the identity
+        return Kind.POW if self.task_kind is TaskKind.POW else Kind.CONVERT  # to the same type: the identity
 
     @property
     def task(self) -> Task:
         operands = tuple(TaskOperand(scalar_of(value.type), lanes_of(value)) for value in self.operands)
-        return Task(self.job, self.operation, operands, lanes_of(self.result), len(self.results))
+        return Task(self.task_kind, self.operation, operands, lanes_of(self.result), len(self.results))
 
     def width_of(self, values: Sequence[SSAValue]) -> int:
         return sum(lanes_of(value) or 1 for value in values)

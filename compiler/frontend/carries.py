@@ -3,7 +3,7 @@
 from functools import reduce
 from operator import or_
 
-from maskc.compiler.frontend.memory import Assumption, Flow, Memory
+from maskc.compiler.frontend.memory import Assumption, Flow, TurnMemory
 from maskc.compiler.frontend.trace import Node
 from maskc.compiler.frontend.values import Element
 from maskc.compiler.frontend.varying import SHORT_PERIOD, Integer, Restart, Unlike, Varying, in_turn
@@ -13,7 +13,7 @@ _EXACT_PASSES = 2  # the bits of any element of the variable
 _NARROW_PASSES = 6  # all bits
 
 
-def revise(memory: Memory, flows: dict[Integer, Flow], passes: int) -> bool:
+def revise(memory: TurnMemory, flows: dict[Integer, Flow], passes: int) -> bool:
     """Brings the assumptions in line with the pass just made. Tells whether any had to change."""
     revised: dict[Integer, Assumption] = {}
     for position, entry in memory.entries.items():
@@ -34,12 +34,12 @@ def revise(memory: Memory, flows: dict[Integer, Flow], passes: int) -> bool:
     return True
 
 
-def initial_values(memory: Memory, position: Integer, flow: Flow) -> tuple[Element, ...]:
+def initial_values(memory: TurnMemory, position: Integer, flow: Flow) -> tuple[Element, ...]:
     """What the read sees in the first turns, before there is a write that far back."""
     return tuple(memory.before(in_turn(position, turn)) for turn in range(flow.distance))
 
 
-def _carried(memory: Memory, position: Integer, flow: Flow, old: Assumption | None) -> Assumption:
+def _carried(memory: TurnMemory, position: Integer, flow: Flow, old: Assumption | None) -> Assumption:
     value, initial = memory.written[flow.write], initial_values(memory, position, flow)
     if not isinstance(value, Node):
         return _counted(memory, position, value, old)
@@ -52,7 +52,7 @@ def _carried(memory: Memory, position: Integer, flow: Flow, old: Assumption | No
     )
 
 
-def _counted(memory: Memory, position: Integer, value: Element, old: Assumption | None) -> Assumption:
+def _counted(memory: TurnMemory, position: Integer, value: Element, old: Assumption | None) -> Assumption:
     """An `int` can be carried only if each turn adds the same to it."""
     entry, turns = memory.entries[position], memory.turns
     if isinstance(position, Varying) or not isinstance(value, Integer) or not isinstance(entry, Integer):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from maskc.compiler.frontend.carries import initial_values
-from maskc.compiler.frontend.memory import Flow, Memory
+from maskc.compiler.frontend.memory import Flow, TurnMemory
 from maskc.compiler.frontend.streams import table_of
 from maskc.compiler.frontend.trace import Item, LoopBody, Node, free_values, nodes_of
 from maskc.compiler.frontend.values import Element
@@ -34,7 +34,7 @@ class Closing:
     def carried(self) -> list[Node]:
         return [carry.argument for carry in self._carries]
 
-    def carry(self, memory: Memory, flows: dict[Integer, Flow]) -> None:
+    def carry(self, memory: TurnMemory, flows: dict[Integer, Flow]) -> None:
         """A read from further back than the last turn takes a chain of carries, which reads share."""
         chains: dict[tuple[int, tuple[Element, ...]], Node] = {}
         for position, flow in sorted(flows.items(), key=lambda pair: pair[1].distance):
@@ -56,7 +56,7 @@ class Closing:
         self._made.add(carry.argument)
 
     def leave(
-        self, memory: Memory, last: dict[int, tuple[int, int]]
+        self, memory: TurnMemory, last: dict[int, tuple[int, int]]
     ) -> Callable[[list[Node]], dict[int, Element]]:
         """From the loop's results to the elements that it changes. All carries must be known by now."""
         places: dict[int, dict[int, int]] = defaultdict(dict)  # by write and position, the turn

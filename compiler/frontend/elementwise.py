@@ -4,7 +4,7 @@ from maskc.compiler.frontend.indexing import ArrayView
 from maskc.compiler.frontend.keeping import Iteration, Keeper
 from maskc.compiler.frontend.operators import Elementwise
 from maskc.compiler.frontend.values import Array, Element, Type, elements_of
-from maskc.compiler.frontend.variables import Scope, Variable
+from maskc.compiler.frontend.variables import Binding, Scope
 from maskc.compiler.frontend.varying import Integer
 
 _STEPS_EACH = 4
@@ -14,7 +14,7 @@ _MOST_SETBACKS = 8
 def keep_elementwise(keeper: Keeper, work: Elementwise) -> list[Element]:
     """The elements of the result. Groups that cannot be kept are unrolled."""
     type, group = work.result, Type(work.result.scalar, (work.result.count // work.groups,))
-    result = Variable(Array(type, [0] * type.count))
+    result = Binding(Array(type, [0] * type.count))
 
     def iterate(index: Integer, variables: Scope) -> bool:
         parts = []

@@ -21,7 +21,7 @@ from maskc.compiler.frontend.periods import routine_weight, weight
 from maskc.compiler.frontend.program import Parameter, Program
 from maskc.compiler.frontend.rolling import roll
 from maskc.compiler.frontend.steps import (
-    Call,
+    CallStep,
     Loop,
     RoutineCall,
     Step,
@@ -30,7 +30,7 @@ from maskc.compiler.frontend.steps import (
     walk,
     yielded_by,
 )
-from maskc.compiler.frontend.trace import LoopBody, Node, Routine, Trace, routines_of
+from maskc.compiler.frontend.trace import KeptBody, LoopBody, Node, Trace, routines_of
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.compiler.tables.expand import expand_tables
 from maskc.core.algebra.operations import Kind, Operation
@@ -88,10 +88,10 @@ class _Rolled:
     positions: list[int]  # of the outputs that some call needs
 
 
-def _roll_routines(trace: Trace, steps: list[Step]) -> dict[Routine, _Rolled]:
+def _roll_routines(trace: Trace, steps: list[Step]) -> dict[KeptBody, _Rolled]:
     """The functions that `steps`, those of the trace, come to call."""
-    wanted: dict[Routine, set[int]] = {}
-    rolled: dict[Routine, _Rolled] = {}
+    wanted: dict[KeptBody, set[int]] = {}
+    rolled: dict[KeptBody, _Rolled] = {}
 
     def note_calls(steps: list[Step]) -> None:
         for step in walk(steps):
@@ -107,9 +107,9 @@ def _roll_routines(trace: Trace, steps: list[Step]) -> dict[Routine, _Rolled]:
 
 
 class _Emitter:
-    def __init__(self, export: str, rolled: dict[Routine, _Rolled]) -> None:
+    def __init__(self, export: str, rolled: dict[KeptBody, _Rolled]) -> None:
         self._rolled = rolled
-        self._routines: dict[Routine, tuple[FuncOp, list[Node]]] = {}  # with the inputs that it takes
+        self._routines: dict[KeptBody, tuple[FuncOp, list[Node]]] = {}  # with the inputs that it takes
         self.functions: dict[object, FuncOp] = {}  # by structure
         self._export = export
         self._versions: dict[str, int] = {}
@@ -126,7 +126,7 @@ class _Emitter:
         for step in steps:
             if isinstance(step, Loop):
                 self.loop(step, block, values, {}, [])
-            elif isinstance(step, Call):
+            elif isinstance(step, CallStep):
                 self._call(step, block, values)
             elif isinstance(step, RoutineCall):
                 self._routine_call(step, block, values)
@@ -163,7 +163,7 @@ class _Emitter:
         )
         return op
 
-    def _call(self, call: Call, block: Block, values: _Values) -> None:
+    def _call(self, call: CallStep, block: Block, values: _Values) -> None:
         if not _is_function(call):
             self.steps(call.body, block, values)
             return
@@ -254,7 +254,7 @@ class _ArrayEmitter:
         return op.result
 
 
-def _is_function(call: Call) -> bool:
+def _is_function(call: CallStep) -> bool:
     size = sum(map(_weight, walk(call.body)))
     values = len(call.results) + len(free_values_of(call.body))
     return size >= max(_LIGHTEST_FUNCTION, _WEIGHT_PER_VALUE * values)
@@ -262,7 +262,7 @@ def _is_function(call: Call) -> bool:
 
 def _top_level(steps: list[Step]) -> Iterator[Step]:
     for step in steps:
-        if isinstance(step, Call) and not _is_function(step):
+        if isinstance(step, CallStep) and not _is_function(step):
             yield from _top_level(step.body)
         else:
             yield step

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from maskc.compiler.frontend.memory import Memory
+from maskc.compiler.frontend.memory import TurnMemory
 from maskc.compiler.frontend.operators import Operators
 from maskc.compiler.frontend.streams import gather
 from maskc.compiler.frontend.trace import Node
@@ -19,7 +19,7 @@ class ArrayView:
     """A view of the `type.count` elements from `offset` on. Narrowing one copies nothing."""
 
     type: Type
-    whole: list[Element] | Memory
+    whole: list[Element] | TurnMemory
     offset: Integer = 0
 
     @staticmethod
@@ -28,11 +28,11 @@ class ArrayView:
 
     def reader(self) -> Callable[[int], Element]:
         """From a place in the whole to its element."""
-        return self.whole.read if isinstance(self.whole, Memory) else self.whole.__getitem__
+        return self.whole.read if isinstance(self.whole, TurnMemory) else self.whole.__getitem__
 
     def elements(self) -> list[Element]:
         whole, offset, count = self.whole, self.offset, self.type.count
-        if isinstance(whole, Memory):
+        if isinstance(whole, TurnMemory):
             return [whole.read(offset + i) for i in range(count)]
         if isinstance(offset, int):
             return whole[offset : offset + count]
@@ -40,7 +40,7 @@ class ArrayView:
         return [whole[at] if isinstance(at, int) else gather(whole.__getitem__, at) for at in places]
 
     def assign(self, elements: list[Element]) -> None:
-        if isinstance(self.whole, Memory):
+        if isinstance(self.whole, TurnMemory):
             for i, element in enumerate(elements):
                 self.whole.write(self.offset + i, element)
         else:

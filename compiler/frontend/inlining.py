@@ -5,17 +5,17 @@ An expanded call may still become a function, with all that unroll alike: this b
 
 from collections import Counter
 
-from maskc.compiler.frontend.trace import Invocation, LoopBody, Routine, Trace, nodes_of, routines_of
+from maskc.compiler.frontend.trace import Invocation, KeptBody, LoopBody, Trace, nodes_of, routines_of
 
 _MOST_OF_ONE = 40_000  # operations in all the copies of one function
 _MOST_OF_ALL = 100_000
 _CALL = 4  # a call takes as long to expand as this many operations
 
 
-def copies_of(trace: Trace) -> tuple[Counter[Trace], set[Routine]]:
+def copies_of(trace: Trace) -> tuple[Counter[Trace], set[KeptBody]]:
     """How many times the items of the trace and of each routine will stand, and the functions to expand."""
     routines = routines_of(trace)
-    sites: dict[Trace, list[Routine]] = {}
+    sites: dict[Trace, list[KeptBody]] = {}
     own: dict[Trace, int] = {}
     sizes: dict[Trace, int] = {}  # with all that it invokes expanded
     for caller in (*routines, trace):
@@ -27,7 +27,7 @@ def copies_of(trace: Trace) -> tuple[Counter[Trace], set[Routine]]:
     for caller in (trace, *reversed(routines)):
         count = copies[caller]
         fits = count == 1 or count * sizes[caller] <= min(left, _MOST_OF_ONE)
-        if fits and isinstance(caller, Routine) and not isinstance(caller, LoopBody):
+        if fits and isinstance(caller, KeptBody) and not isinstance(caller, LoopBody):
             expanded.add(caller)
             left -= (count - 1) * own[caller]
         else:

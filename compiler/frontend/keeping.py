@@ -13,7 +13,7 @@ from maskc.compiler.frontend.budget import TURN, Budget
 from maskc.compiler.frontend.carries import revise
 from maskc.compiler.frontend.closing import Closing, structure_of
 from maskc.compiler.frontend.look_up_turns import turns_for_look_ups
-from maskc.compiler.frontend.memory import Assumption, Memory
+from maskc.compiler.frontend.memory import Assumption, TurnMemory
 from maskc.compiler.frontend.trace import (
     Item,
     LoopBody,
@@ -22,7 +22,7 @@ from maskc.compiler.frontend.trace import (
     Recorder,
 )
 from maskc.compiler.frontend.values import Element, assemble, elements_of
-from maskc.compiler.frontend.variables import Scope, Variable
+from maskc.compiler.frontend.variables import Binding, Scope
 from maskc.compiler.frontend.varying import LONGEST_PERIOD, Integer, Restart, Turns, Unlike
 from maskc.core.support import limits
 from maskc.core.support.errors import Location, SourceError
@@ -119,7 +119,7 @@ class Keeper:
                 turns = Turns(count, self.depth - 1, loop.at, self._recorder, self._budget)
                 with self._budget.trial():
                     memories = {
-                        name: Memory(turns, view.type, view.reader(), assumed[name])
+                        name: TurnMemory(turns, view.type, view.reader(), assumed[name])
                         for name, view in ((name, each.view()) for name, each in loop.assigned.items())
                     }
                     if kept := self._pass(loop, first, turns, memories, passes):
@@ -129,9 +129,9 @@ class Keeper:
             self.depth -= 1
 
     def _pass(
-        self, loop: Iteration, first: range, turns: Turns, memories: dict[str, Memory], passes: int
+        self, loop: Iteration, first: range, turns: Turns, memories: dict[str, TurnMemory], passes: int
     ) -> _Kept | None:
-        variables = {name: Variable(0, memory=memory) for name, memory in memories.items()}
+        variables = {name: Binding(0, memory=memory) for name, memory in memories.items()}
         before, record = self._budget.run_steps, LoopScope(loop.at, [[] for _ in first])
         for index, iteration in zip(first, record.iterations, strict=True):
             self._budget.spend(TURN, loop.at)

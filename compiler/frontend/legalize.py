@@ -17,10 +17,10 @@ from maskc.compiler.frontend.trace import (
     CallScope,
     Invocation,
     Item,
+    KeptBody,
     LoopScope,
     Node,
     Result,
-    Routine,
     Trace,
     nodes_of,
 )
@@ -44,11 +44,11 @@ def legalize(trace: Trace, log: RewriteLog) -> Trace:
 
 
 class _Legalizer(Rewriter):
-    def __init__(self, log: RewriteLog, expanded: set[Routine], expands_adders: bool) -> None:
+    def __init__(self, log: RewriteLog, expanded: set[KeptBody], expands_adders: bool) -> None:
         super().__init__()
         self._log, self._expanded, self._expands_adders = log, expanded, expands_adders
         self._limbs: dict[Node, Parts] = {}  # of the trace or the routine being read
-        self._adders: dict[object, Routine] = {}
+        self._adders: dict[object, KeptBody] = {}
 
     def width(self, node: Node) -> int:
         return len(_limb_types(node.type))
@@ -112,7 +112,7 @@ class _Legalizer(Rewriter):
         if key not in self._adders:
             inputs = [Node(operand.type, operand.secret, operand.type.mask) for operand in operands]
             with self.recorder.into(items):
-                self._adders[key] = Routine(inputs, items, self._replay(rewrite, inputs, at), name, at)
+                self._adders[key] = KeptBody(inputs, items, self._replay(rewrite, inputs, at), name, at)
         return self.recorder.call(self._adders[key], operands, at)
 
     def _node(self, node: Node) -> list[Node]:

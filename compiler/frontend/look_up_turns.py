@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from weakref import WeakKeyDictionary
 
-from maskc.compiler.frontend.trace import Invocation, Item, LoopBody, Node, Routine, nodes_of
+from maskc.compiler.frontend.trace import Invocation, Item, KeptBody, LoopBody, Node, nodes_of
 from maskc.compiler.tables.layers import is_secret_look_up
 from maskc.compiler.tables.slices import MOST_LANES
 from maskc.core.algebra.operations import Operation
 
-_OF_ROUTINES: WeakKeyDictionary[Routine, Counter[Operation]] = WeakKeyDictionary()
+_OF_ROUTINES: WeakKeyDictionary[KeptBody, Counter[Operation]] = WeakKeyDictionary()
 
 
 def turns_for_look_ups(items: list[Item], carried: Iterable[Node]) -> int:

@@ -10,7 +10,7 @@ from maskc.compiler.frontend.keeping import Iteration, Keeper
 from maskc.compiler.frontend.trace import Item, LoopScope, Recorder
 from maskc.compiler.frontend.uniformity import Uniformity
 from maskc.compiler.frontend.values import Value, assemble, elements_of, type_of
-from maskc.compiler.frontend.variables import Scope, Variable
+from maskc.compiler.frontend.variables import Binding, Scope
 from maskc.compiler.frontend.varying import Integer
 from maskc.core.support.errors import Location
 
@@ -91,7 +91,7 @@ class Loops:
 
     def _iterate(self, run: _Progress) -> Returned:
         self._budget.spend(TURN, run.loop.at)
-        run.scope[run.loop.name] = Variable(run.index, assignable=False)
+        run.scope[run.loop.name] = Binding(run.index, assignable=False)
         run.index += 1
         run.iterations.append([])
         outer, self._recorder.items = self._recorder.items, run.iterations[-1]
@@ -109,7 +109,7 @@ class Loops:
         loop, kept = run.loop, list[Item]()
 
         def iterate(index: Integer, variables: Scope) -> bool:
-            scope = run.scope | variables | {loop.name: Variable(index, assignable=False)}
+            scope = run.scope | variables | {loop.name: Binding(index, assignable=False)}
             return bool(self._run_block(loop.body, scope))
 
         iteration = Iteration(loop.name, loop.at, self._assigned(run), iterate)

@@ -52,7 +52,7 @@ class _Access:
     write: int | None  # its own number, or that of the write of this turn that a read was given
 
 
-class Memory:
+class TurnMemory:
     """`before` gives the elements as they were before the loop."""
 
     def __init__(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import accumulate, groupby
 from weakref import WeakKeyDictionary
 
-from maskc.compiler.frontend.trace import Invocation, LoopScope, Node, Routine, nodes_of
+from maskc.compiler.frontend.trace import Invocation, KeptBody, LoopScope, Node, nodes_of
 from maskc.core.algebra.operations import Kind
 from maskc.core.algebra.scalars import Field
 
@@ -17,7 +17,7 @@ _LONGEST_PERIOD = 64  # a rotation by the loop index repeats after 32 or 64 iter
 _FURTHEST_CARRY = 32
 _LIGHTEST_TURN = 12  # below this the loop's own upkeep would cost more than its body
 _LEAST_SAVING = 64
-_WEIGHTS: WeakKeyDictionary[Routine, int] = WeakKeyDictionary()
+_WEIGHTS: WeakKeyDictionary[KeptBody, int] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def weight(node: Node) -> int:
     return 24 if isinstance(node.type, Field) else 8
 
 
-def routine_weight(routine: Routine) -> int:
+def routine_weight(routine: KeptBody) -> int:
     if routine not in _WEIGHTS:
         _WEIGHTS[routine] = max(_LIGHTEST_TURN, sum(map(weight, nodes_of(routine.items))))
     return _WEIGHTS[routine]

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 
-from maskc.compiler.frontend.trace import Invocation, LoopBody, Node, Recorder, Routine, Trace
+from maskc.compiler.frontend.trace import Invocation, KeptBody, LoopBody, Node, Recorder, Trace
 
 Parts = list[Node]  # the new nodes for one old node, such as the limbs of a u64
 
@@ -14,7 +14,7 @@ class Rewriter(ABC):
 
     def __init__(self) -> None:
         self.recorder = Recorder()
-        self._routines: dict[Routine, Routine] = {}
+        self._routines: dict[KeptBody, KeptBody] = {}
 
     @abstractmethod
     def width(self, node: Node) -> int:
@@ -47,7 +47,7 @@ class Rewriter(ABC):
             start = stop
         return results
 
-    def _routine(self, old: Routine) -> Routine:
+    def _routine(self, old: KeptBody) -> KeptBody:
         body = self.rewrite(old)
         new = replace(old, inputs=body.inputs, items=body.items, outputs=body.outputs)
         if isinstance(old, LoopBody) and isinstance(new, LoopBody):

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from maskc.compiler.frontend.periods import Earlier, Source, Stretch, find_stretches
-from maskc.compiler.frontend.steps import Call, Carry, Loop, RoutineCall, Step
+from maskc.compiler.frontend.steps import CallStep, Carry, Loop, RoutineCall, Step
 from maskc.compiler.frontend.trace import (
     CallScope,
     Invocation,
@@ -44,7 +44,7 @@ def roll(items: list[Item], needed: set[Node]) -> list[Step]:
                 steps.append(item)
         elif isinstance(item, CallScope):
             if results := [node for node in nodes_of(item.items) if node in needed]:
-                steps.append(Call(item.name, item.at, roll(item.items, needed), results))
+                steps.append(CallStep(item.name, item.at, roll(item.items, needed), results))
         else:
             stop = len(item.iterations)
             for run in reversed(find_stretches(item)):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from maskc.compiler.frontend.budget import Budget
 from maskc.compiler.frontend.indexing import is_table_row
-from maskc.compiler.frontend.trace import CallScope, Node, Recorder, Routine, free_values
+from maskc.compiler.frontend.trace import CallScope, KeptBody, Node, Recorder, free_values
 from maskc.compiler.frontend.values import Element, Value, assemble, elements_of, type_of
 from maskc.compiler.frontend.varying import Constants, Varying
 from maskc.core.support.errors import Location
@@ -19,7 +19,7 @@ _LEAST_STEPS = 64  # a body that takes fewer, beside one for each element passed
 
 @dataclass(frozen=True)
 class _Specialisation:
-    routine: Routine
+    routine: KeptBody
     passed: list[int]  # for each input, its place among the arguments' distinct run-time elements
     result: Value  # its nodes are the routine's outputs
     run_steps: int
@@ -87,7 +87,7 @@ class Specialiser:
             inputs = free_values(scope.items, outputs)
             if all(node in nodes for node in inputs):  # a second index into a table reads the first
                 self._most_steps[name] = max(steps, self._most_steps.get(name, 0))
-                routine = Routine(inputs, scope.items, outputs, name, at)
+                routine = KeptBody(inputs, scope.items, outputs, name, at)
                 passed = [nodes[node] for node in inputs]
                 self._known[kind] = _Specialisation(routine, passed, result, run_steps, depth, callees)
                 return self._invoke(self._known[kind], nodes, at)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from maskc.compiler.frontend.trace import Node, Routine
+from maskc.compiler.frontend.trace import KeptBody, Node
 from maskc.core.support.errors import Location
 
 
@@ -31,7 +31,7 @@ class Loop:
 
 
 @dataclass(eq=False)
-class Call:
+class CallStep:
     name: str
     at: Location
     body: list[Step]
@@ -40,13 +40,13 @@ class Call:
 
 @dataclass(eq=False)
 class RoutineCall:
-    routine: Routine
+    routine: KeptBody
     at: Location | None
     arguments: tuple[Node, ...]
     results: dict[int, Node]  # those that are needed, by position
 
 
-Step = Node | Loop | Call | RoutineCall
+Step = Node | Loop | CallStep | RoutineCall
 
 
 def arguments_of(loop: Loop) -> list[Node]:
@@ -66,9 +66,9 @@ def results_of(loop: Loop) -> list[Node | None]:
 
 def walk(steps: list[Step]) -> Iterator[Node | Loop | RoutineCall]:
     for step in steps:
-        if not isinstance(step, Call):
+        if not isinstance(step, CallStep):
             yield step
-        if isinstance(step, Call | Loop):
+        if isinstance(step, CallStep | Loop):
             yield from walk(step.body)
 
 

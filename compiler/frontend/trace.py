@@ -1,7 +1,7 @@
 """The trace: a program as scalar operations, grouped by the loops and calls that they ran in.
 
 A program means its trace. The interpreter evaluates it, and the compiler folds it back into loops.
-What is small is unrolled. A larger function or loop is a `Routine`, which stands once however often it runs.
+What is small is unrolled. A larger function or loop is a `KeptBody`, which stands once for all its runs.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ class Node:
 class Invocation(Node):
     """Runs a routine on its operands. It has no value itself: its `Result`s follow it."""
 
-    routine: Routine = field(repr=False)
+    routine: KeptBody = field(repr=False)
 
     @property
     def action(self) -> Hashable:
@@ -79,7 +79,7 @@ class Trace:
 
 
 @dataclass(eq=False)
-class Routine(Trace):
+class KeptBody(Trace):
     """A function, for one kind of arguments. Its items read nothing but its inputs and constants.
 
     An input stands for any value of its type, secrecy and possible bits, whatever operation it names.
@@ -90,7 +90,7 @@ class Routine(Trace):
 
 
 @dataclass(eq=False)
-class LoopBody(Routine):
+class LoopBody(KeptBody):
     """A routine that one invocation runs `trips` times.
 
     Inputs: the carries, the invariants, then one value of each stream.
@@ -119,9 +119,9 @@ def nodes_of(items: Iterable[Item]) -> Iterator[Node]:
                 yield from nodes_of(iteration)
 
 
-def routines_of(trace: Trace) -> list[Routine]:
+def routines_of(trace: Trace) -> list[KeptBody]:
     """All that a trace reaches, each after those that it invokes."""
-    found: dict[Routine, None] = {}
+    found: dict[KeptBody, None] = {}
 
     def visit(caller: Trace) -> None:
         for node in nodes_of(caller.items):
@@ -175,7 +175,7 @@ class Recorder:
         self.items.append(node)
         return node
 
-    def call(self, routine: Routine, arguments: Sequence[Node], at: Location | None) -> list[Node]:
+    def call(self, routine: KeptBody, arguments: Sequence[Node], at: Location | None) -> list[Node]:
         """The outputs of a function. One that is an input or a constant does not go through the call."""
         invocation = Invocation(U8, False, 0, None, tuple(arguments), at, routine=routine)
         values = dict(zip(routine.inputs, arguments, strict=True))

@@ -35,7 +35,7 @@ from maskc.compiler.frontend.values import (
     known_integer,
     type_of,
 )
-from maskc.compiler.frontend.variables import Scope, Variable
+from maskc.compiler.frontend.variables import Binding, Scope
 from maskc.compiler.frontend.varying import Integer, holds
 from maskc.core.algebra.scalars import Field
 from maskc.core.support import limits
@@ -204,7 +204,7 @@ class Unroller:
         self.budget.spend(len(arguments), at)
         for parameter, (value, place) in zip(function.parameters, arguments, strict=True):
             type = self.type(parameter.type, scope)
-            scope[parameter.name] = Variable(self._operators.coerce(value, type, place))
+            scope[parameter.name] = Binding(self._operators.coerce(value, type, place))
             self._show(parameter.name, parameter.at, scope[parameter.name].value)
         return scope
 
@@ -246,7 +246,7 @@ class Unroller:
             case syntax.Let(at, name, type, value):
                 if type is None and value is None:
                     raise SourceError(at, f"`{name}` needs a type or a value")
-                scope[name] = Variable(self._initial(type, value, scope))
+                scope[name] = Binding(self._initial(type, value, scope))
                 self._show(name, at, scope[name].value)
             case syntax.For():
                 return self._loop(statement, scope)

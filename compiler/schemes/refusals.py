@@ -11,9 +11,9 @@ from maskc.compiler.schemes.registry import SCHEMES, make_scheme
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.scalars import Scalar
 from maskc.core.support.errors import Location
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 
-_Need = tuple[Scalar, Job | None]
+_Need = tuple[Scalar, TaskKind | None]
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ def _needs(module: ModuleOp) -> dict[_Need, Location | None]:
     """Each with its first place. Products come first, since they show the cause best."""
     ops = [op for op in module.walk() if isinstance(op, GadgetOp)]
     needs: dict[_Need, Location | None] = {}
-    for op in sorted(ops, key=lambda op: op.job is not Job.MUL):
+    for op in sorted(ops, key=lambda op: op.task_kind is not TaskKind.MUL):
         for value in filter(is_secret, (*op.operands, *op.results)):
-            needs.setdefault((scalar_of(value.type), op.job), location_of(op))
+            needs.setdefault((scalar_of(value.type), op.task_kind), location_of(op))
     for value in filter(is_secret, kernel_of(module).body.args):
         needs.setdefault((scalar_of(value.type), None), None)
     return needs

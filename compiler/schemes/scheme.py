@@ -23,7 +23,7 @@ from maskc.core.rewrites import RewriteLog
 from maskc.core.sharing import Sharing
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Run
-from maskc.core.task import Job, Task
+from maskc.core.task import Task, TaskKind
 
 if TYPE_CHECKING:
     from maskc.core.graph import GadgetGraph
@@ -53,7 +53,9 @@ class Scheme(ABC):
     numeric_keys: ClassVar[Sequence[str]] = ()  # keys that take numbers; in `options` only if given
     level_key: ClassVar[str] = ""  # if it has a bound in the random-probing model, the key that tightens it
     takes_arrays: ClassVar[bool] = True  # not if its own passes need each value of a long buffer listed
-    native_jobs: ClassVar[frozenset[Job]] = frozenset(Job) - {Job.POW}  # the rest are rewritten to these
+    native_tasks: ClassVar[frozenset[TaskKind]] = frozenset(TaskKind) - {
+        TaskKind.POW
+    }  # the rest are rewritten to these
     precomputes: ClassVar[bool] = False  # whether each call has a phase that runs ahead
     has_code_metrics: ClassVar[bool] = False  # whether `maskc codes` can measure its code
     chooses_code: ClassVar[bool] = False  # whether its keys can name any code, as `keys_of` spells it
@@ -162,8 +164,8 @@ class Scheme(ABC):
         """Raises MaskcError if its keys do not fit a program whose exports have these secret parameters."""
         return
 
-    def objection(self, type: Scalar, job: Job | None) -> str | None:
-        """Why the scheme cannot do a job on secrets of a type, or with no job cannot hold them."""
+    def objection(self, type: Scalar, task_kind: TaskKind | None) -> str | None:
+        """Why the scheme cannot do a kind of task on secrets of a type, or with None cannot hold them."""
         return None
 
     def chain(self, field: Field, exponent: int) -> AdditionChain:
@@ -196,7 +198,7 @@ class Scheme(ABC):
 
     @abstractmethod
     def define(self, task: Task) -> Gadget:
-        """The gadget for a task of one of `native_jobs`; `trace` does the paperwork."""
+        """The gadget for a task of one of `native_tasks`; `trace` does the paperwork."""
 
     def gadget(self, task: Task) -> Gadget:
         if task not in self._gadgets:

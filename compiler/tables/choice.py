@@ -15,7 +15,7 @@ from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U32, Field
 from maskc.core.netlist import Netlist
 from maskc.core.rewrites import Rewrite
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Chooser:
         self.on_words = cache(self._on_words)
 
     def _takes(self, field: Field) -> bool:
-        return self._scheme.objection(field, Job.MUL) is None
+        return self._scheme.objection(field, TaskKind.MUL) is None
 
     def _in_field(self, table: SecretTable) -> Choice:
         sizes = [bits for bits in (4, 8) if bits >= table.bits]
@@ -46,7 +46,7 @@ class Chooser:
 
     def _on_words(self, table: SecretTable, lanes: int) -> Choice | None:
         """None if the scheme has no AND of words, or if the look-ups are cheaper one by one."""
-        if self._scheme.objection(U32, Job.MUL):
+        if self._scheme.objection(U32, TaskKind.MUL):
             return None
         circuits = (sliced_circuit(table, each, lanes) for each in and_circuits(table))
         best = min(circuits, key=lambda sliced: self._price(sliced.netlist))

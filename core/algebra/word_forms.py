@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from maskc.core.algebra.gf2 import union
-from maskc.core.algebra.word_maps import Matrix, compose, outputs
+from maskc.core.algebra.word_maps import WordMap, compose, outputs
 
 Atom = TypeVar("Atom")
-WordForm = dict[Atom, Matrix]
+WordForm = dict[Atom, WordMap]
 
 
 def add(a: WordForm[Atom], b: WordForm[Atom]) -> WordForm[Atom]:
@@ -34,7 +34,7 @@ def total(forms: Iterable[WordForm[Atom]]) -> WordForm[Atom]:
     return {atom: matrix for atom, matrix in result.items() if matrix}
 
 
-def mapped(matrix: Matrix, form: WordForm[Atom]) -> WordForm[Atom]:
+def mapped(matrix: WordMap, form: WordForm[Atom]) -> WordForm[Atom]:
     return {atom: image for atom, inner in form.items() if (image := compose(matrix, inner))}
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from maskc.core.algebra.gf2 import Span, set_bits
 
-Matrix = int
+WordMap = int
 Values = NDArray[np.int64]  # one word for each run
 
 WORD = 0xFFFFFFFF
@@ -20,32 +20,32 @@ _EACH_ROW = sum(1 << 32 * i for i in range(32))
 _cached = lru_cache(maxsize=1 << 16)
 
 
-def row(matrix: Matrix, i: int) -> int:
+def row(matrix: WordMap, i: int) -> int:
     return matrix >> 32 * i & WORD
 
 
 @_cached
-def column(word: int) -> Matrix:
+def column(word: int) -> WordMap:
     """The map that takes 1 to `word`."""
     return sum(1 << 32 * i for i in set_bits(word))
 
 
-def of_function(linear: Callable[[int], int], inputs: int = WORD) -> Matrix:
+def of_function(linear: Callable[[int], int], inputs: int = WORD) -> WordMap:
     return sum(column(linear(1 << j)) << j for j in set_bits(inputs))
 
 
 @_cached
-def masking(mask: int) -> Matrix:
+def masking(mask: int) -> WordMap:
     return of_function(lambda word: word, mask)
 
 
-def reading(matrix: Matrix, inputs: int) -> Matrix:
+def reading(matrix: WordMap, inputs: int) -> WordMap:
     """The same map, blind to all other input bits."""
     return matrix & inputs * _EACH_ROW
 
 
 @_cached
-def inputs(matrix: Matrix) -> int:
+def inputs(matrix: WordMap) -> int:
     """The bits that it reads."""
     for half in (512, 256, 128, 64, 32):
         matrix |= matrix >> half
@@ -53,30 +53,30 @@ def inputs(matrix: Matrix) -> int:
 
 
 @_cached
-def outputs(matrix: Matrix) -> int:
+def outputs(matrix: WordMap) -> int:
     """The bits that it can set."""
     return sum(1 << i for i in range(32) if row(matrix, i))
 
 
 @_cached
-def _columns(matrix: Matrix) -> list[tuple[int, int]]:
+def _columns(matrix: WordMap) -> list[tuple[int, int]]:
     return [(32 * j, matrix >> j & _EACH_ROW) for j in set_bits(inputs(matrix))]
 
 
 @lru_cache(maxsize=1 << 19)
-def compose(outer: Matrix, inner: Matrix) -> Matrix:
+def compose(outer: WordMap, inner: WordMap) -> WordMap:
     result = 0
     for start, takers in _columns(outer):
         result ^= takers * (inner >> start & WORD)  # a copy of that row of `inner` in each row that takes it
     return result
 
 
-def image(matrix: Matrix, word: int) -> int:
+def image(matrix: WordMap, word: int) -> int:
     return outputs(compose(matrix, column(word))) if word else 0
 
 
 @_cached
-def pseudo_inverse(matrix: Matrix) -> Matrix:
+def pseudo_inverse(matrix: WordMap) -> WordMap:
     """A map P with M P M = M. It reads rank(M) outputs of M, and sets as many of its inputs."""
     span = Span(lowest=True)
     for i in set_bits(outputs(matrix)):
@@ -85,7 +85,7 @@ def pseudo_inverse(matrix: Matrix) -> Matrix:
 
 
 @lru_cache(maxsize=1 << 12)
-def _byte_tables(matrix: Matrix) -> list[tuple[int, Values]]:
+def _byte_tables(matrix: WordMap) -> list[tuple[int, Values]]:
     tables = []
     for low in range(0, 32, 8):
         if inputs(matrix) >> low & 0xFF:
@@ -96,7 +96,7 @@ def _byte_tables(matrix: Matrix) -> list[tuple[int, Values]]:
     return tables
 
 
-def apply(matrix: Matrix, words: Values) -> Values:
+def apply(matrix: WordMap, words: Values) -> Values:
     if matrix == masking(inputs(matrix)):
         return words & inputs(matrix)
     result = np.zeros_like(words)

@@ -16,7 +16,7 @@ from maskc.lab.traces.generators import Masks
 from maskc.lab.traces.source import EventKind
 from maskc.lab.traces.stimuli import DrawnInputs, Stimuli
 from maskc.lab.traces.target import TracedCode
-from maskc.verify.binary.run.arguments import ArgumentKind, Entry
+from maskc.verify.binary.run.arguments import ArgumentKind, EntryPoint
 from maskc.verify.binary.run.evaluation import operate, operation_of
 from maskc.verify.binary.run.execution import MEMORY_OVERWRITE, REGISTER_OVERWRITE, VALUE
 from maskc.verify.binary.run.latches import Latches, Meeting
@@ -141,7 +141,7 @@ class Recording(Probed):
 
     # Calls
 
-    def _enter(self, call: Entry) -> None:
+    def _enter(self, call: EntryPoint) -> None:
         self.pc, self.it_state = self.target.image.symbol(call.symbol).address, 0
         self._clear(range(REGISTER_COUNT))
         self._pass(call)

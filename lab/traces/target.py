@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from maskc.compiler.frontend.program import Program
 from maskc.core.chip.chip import Chip
 from maskc.lab.traces.source import InputPort
-from maskc.verify.binary.run.arguments import Argument, Entry
+from maskc.verify.binary.run.arguments import Argument, EntryPoint
 from maskc.verify.machine import Image
 
 
@@ -22,7 +22,7 @@ class Output:
 @dataclass(frozen=True)
 class TracedCode:
     image: Image
-    calls: Sequence[Entry]
+    calls: Sequence[EntryPoint]
     arguments: Sequence[Argument]
     inputs: Mapping[int, InputPort]  # by position among the arguments
     outputs: Sequence[Output]

@@ -23,19 +23,19 @@ def command(
     from maskc.core.algebra.operations import Kind, Operation
     from maskc.core.algebra.scalars import GF2
     from maskc.core.support.output import FileKind, destination, write_files
-    from maskc.core.task import Job, Task, TaskOperand
+    from maskc.core.task import Task, TaskKind, TaskOperand
     from maskc.verify.gadgets import write_sage
 
     tasks = {
-        "mul": (Job.MUL, Kind.MUL, 2),
-        "refresh": (Job.REFRESH, Kind.CONVERT, 1),
-        "xor": (Job.AFFINE, Kind.XOR, 2),
+        "mul": (TaskKind.MUL, Kind.MUL, 2),
+        "refresh": (TaskKind.REFRESH, Kind.CONVERT, 1),
+        "xor": (TaskKind.AFFINE, Kind.XOR, 2),
     }
     if name not in tasks:
         raise MaskcError(f"there is no gadget `{name}` to export; choose from {', '.join(tasks)}")
-    job, kind, arity = tasks[name]
+    task_kind, kind, arity = tasks[name]
     masking = make_scheme(scheme, order)
-    gadget = masking.sage_gadget(Task(job, Operation(kind, GF2), (TaskOperand(GF2, 1),) * arity, 1))
+    gadget = masking.sage_gadget(Task(task_kind, Operation(kind, GF2), (TaskOperand(GF2, 1),) * arity, 1))
     if gadget is None:
         raise MaskcError(
             f"the gadgets of `{masking.name}` cannot be written as .sage files: "

@@ -8,7 +8,7 @@ from maskc.compiler.schemes.registry import DEFAULT_SCHEME, make_scheme
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.scalars import U8, U32, Field
 from maskc.core.support.errors import MaskcError
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.modes.registry import DEFINITIONS, Mode
 
 _HASH_FIELD = Field(128, 1 << 128 | 0x87)
@@ -61,4 +61,4 @@ def choose_schemes(mode: Mode, options: Options) -> ModeOptions:
 
 
 def _suits_only_the_hash(scheme: Scheme) -> bool:
-    return bool(scheme.objection(U32, Job.MUL)) and not scheme.objection(_HASH_FIELD, None)
+    return bool(scheme.objection(U32, TaskKind.MUL)) and not scheme.objection(_HASH_FIELD, None)

@@ -11,7 +11,7 @@ from maskc.compiler.dialects.circuit import kernel_of
 from maskc.core.interface import Purpose
 from maskc.core.netlist import Property
 from maskc.core.support.run import Run
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.core.verdict import Basis, Verdict
 from maskc.verify.composition.flattening import flatten
 from maskc.verify.gadgets import check_cached
@@ -39,7 +39,7 @@ def verdict_together(export, uses):
 @pytest.mark.parametrize("order", [2, 3])
 def test_a_known_operand_keeps_the_order_where_the_rule_places_no_refresh(tmp_path, order):
     export, sharing = product_and_sharing(tmp_path, "F2", order=order)
-    assert Job.REFRESH not in {use.job for use in export.uses}
+    assert TaskKind.REFRESH not in {use.task_kind for use in export.uses}
     assert verdict_together(export, sharing.graph.flat.uses) is Verdict.SECURE
 
 
@@ -64,4 +64,4 @@ def test_the_masks_come_from_a_refresh_whose_properties_are_enumerated(tmp_path,
     assert not sharing.judgement.findings
     assert [use for use in sharing.graph.flat.uses if use.gadget.random_count] == [result]
     enumerated = {p.property for p in prove_gadget(result.gadget, Run()) if p.basis is Basis.ENUMERATION}
-    assert result.job is Job.REFRESH and "sni" in enumerated and enumerated & {"free-sni", "nio"}
+    assert result.task_kind is TaskKind.REFRESH and "sni" in enumerated and enumerated & {"free-sni", "nio"}

@@ -13,7 +13,7 @@ from maskc.compiler.frontend.program import Program
 from maskc.compiler.frontend.trace import nodes_of
 from maskc.compiler.options import Options
 from maskc.core.algebra.operations import Kind
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from support import ROOT
 
 both_examples = pytest.mark.parametrize("name", ["aes", "aes_bitsliced"])
@@ -159,4 +159,6 @@ def test_the_tight_rule_reaches_through_the_key_schedule():
     """The schedule ties all S-boxes' operands together, which is the most work for the rule."""
     masked = pipeline.mask(example("aes_bitsliced"), "aes128", Options())
     assert masked.judgement.rule.name == "tight"
-    assert sum(use.job is Job.REFRESH for use in masked.graph.flat.uses) == 4  # to unmask the result
+    assert (
+        sum(use.task_kind is TaskKind.REFRESH for use in masked.graph.flat.uses) == 4
+    )  # to unmask the result

@@ -42,7 +42,7 @@ def effort_for(seed):
 
 def jobs(masked):
     """How often each kind of gadget runs, such as `jobs(masked)["refresh"]`."""
-    return Counter(use.job.value for use in masked.graph.flat.uses if use.job)
+    return Counter(use.task_kind.value for use in masked.graph.flat.uses if use.task_kind)
 
 
 def run(folder, translation, cases, compiler=("cc", "-O2"), name="f"):

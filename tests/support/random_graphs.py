@@ -11,23 +11,23 @@ from maskc.core.algebra.gf2 import Span
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
 from maskc.core.gadget import Claim
-from maskc.core.graph import Array, GadgetGraph, Public, Scope, Slice, Use, element_of, listed
+from maskc.core.graph import GadgetGraph, GraphArray, Public, Scope, Slice, Use, element_of, listed
 from maskc.core.netlist import Property
-from maskc.core.task import Job, Task, TaskOperand
+from maskc.core.task import Task, TaskKind, TaskOperand
 
 F4 = Field(2, 7)
 SCHEME = make_scheme("isw", 1)
 
 
 @cache
-def _gadget(job, operation, lanes, is_weak):
-    gadget = SCHEME.gadget(Task(job, operation, tuple(TaskOperand(F4, each) for each in lanes), 1))
+def _gadget(task_kind, operation, lanes, is_weak):
+    gadget = SCHEME.gadget(Task(task_kind, operation, tuple(TaskOperand(F4, each) for each in lanes), 1))
     return replace(gadget, claims=(Claim(Property.NI, 1),)) if is_weak else gadget
 
 
-def apply(job, kind, *operands, op=None, is_weak=False, table=()):
+def apply(task_kind, kind, *operands, op=None, is_weak=False, table=()):
     lanes = tuple(int(isinstance(operand, Use)) for operand in operands)
-    gadget = _gadget(job, Operation(kind, F4, table=table), lanes, is_weak)
+    gadget = _gadget(task_kind, Operation(kind, F4, table=table), lanes, is_weak)
     return Use(F4, gadget.name, None, gadget, operands, op)
 
 
@@ -44,7 +44,7 @@ class RandomGraph:
         for _ in range(self._rng.randrange(3)):
             self._functions.append(self._body(self._rng.randint(1, 3), self._rng.randint(1, 2), 1))
         if self._rng.random() < 0.5:
-            self._arrays = [Array(F4, name, 12, True) for name in "ab"]
+            self._arrays = [GraphArray(F4, name, 12, True) for name in "ab"]
         inputs, self._returned = [Slice(array, range(12)) for array in self._arrays], []
         graph = self._body(self._rng.randint(2, 4), self._rng.randint(1, 3), 2, is_kernel=True)
         results, layout = [*graph.results, *self._returned], []
@@ -67,27 +67,27 @@ class RandomGraph:
             return rng.choice(values[-4:] if rng.random() < 0.5 else values)
 
         def fresh(value):
-            steps.append(apply(Job.REFRESH, Kind.CONVERT, value))
+            steps.append(apply(TaskKind.REFRESH, Kind.CONVERT, value))
             return steps[-1]
 
-        def add(job, kind, *operands, **options):
+        def add(task_kind, kind, *operands, **options):
             op = next(self._numbers)
             read = [fresh(each) if (op, i) in self._refreshed else each for i, each in enumerate(operands)]
-            steps.append(apply(job, kind, *read, op=op, **options))
+            steps.append(apply(task_kind, kind, *read, op=op, **options))
             values.append(steps[-1])
 
         for _ in range(rng.randint(2, 7)):
             choice = rng.random()
             if choice < 0.3:
-                add(Job.AFFINE, Kind.XOR, pick(), pick())
+                add(TaskKind.AFFINE, Kind.XOR, pick(), pick())
             elif choice < 0.38:
-                add(Job.AFFINE, Kind.LINEAR, pick(), table=(rng.randrange(4), rng.randrange(1, 4)))
+                add(TaskKind.AFFINE, Kind.LINEAR, pick(), table=(rng.randrange(4), rng.randrange(1, 4)))
             elif choice < 0.41:
-                add(Job.AFFINE, Kind.MUL, pick(), public)
+                add(TaskKind.AFFINE, Kind.MUL, pick(), public)
             elif choice < 0.62:
-                add(Job.MUL, Kind.MUL, pick(), pick(), is_weak=rng.random() < 0.4 and self._weak)
+                add(TaskKind.MUL, Kind.MUL, pick(), pick(), is_weak=rng.random() < 0.4 and self._weak)
             elif choice < 0.66:
-                add(Job.REFRESH, Kind.CONVERT, pick())
+                add(TaskKind.REFRESH, Kind.CONVERT, pick())
             elif choice < 0.7 and is_kernel and self._arrays:
                 array = rng.choice(self._arrays)
                 if (key := (array, rng.randrange(array.length))) not in elements:
@@ -128,7 +128,7 @@ class RandomGraph:
         results = [Use(F4, "loop", None) for _ in range(carries)]
         for _ in range(collections):
             if is_kernel and self._arrays:
-                results.append(Slice(Array(F4, "loop", trips, True), range(trips)))
+                results.append(Slice(GraphArray(F4, "loop", trips, True), range(trips)))
                 if rng.random() < 0.5:
                     self._returned.append(results[-1])
                 else:
@@ -149,7 +149,7 @@ def exact_forms(flat, seed):
     """The two bits of each sharing over all variables, with a random value for each public factor."""
     rng, forms, variables = random.Random(seed), {}, count()
     for use in flat.uses:
-        if use.job is not Job.AFFINE:
+        if use.task_kind is not TaskKind.AFFINE:
             forms[use] = 1 << next(variables), 1 << next(variables)
         elif (operation := use.gadget.task.operation).kind is Kind.XOR:
             forms[use] = tuple(map(xor, *(forms[operand] for operand in use.operands)))
@@ -184,10 +184,10 @@ def probe_asks_twice(flat, pairs):
     asked = {}  # by sharing: the sharings that a probe on it asks, each with the last NI gadget on the way
     for use in flat.uses:
         routes = [route for operand in use.shared_operands for route in asked[operand]]
-        routes = set(routes) if use.job is Job.AFFINE else routes
+        routes = set(routes) if use.task_kind is TaskKind.AFFINE else routes
         if len({source for source, _ in routes}) < len(routes):
             return True
-        if use.job is Job.AFFINE:
+        if use.task_kind is TaskKind.AFFINE:
             asked[use] = routes
         else:
             passes = use.gadget and not use.gadget.has(Property.SNI, 1)

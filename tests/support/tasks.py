@@ -6,7 +6,7 @@ from maskc.core.algebra.linear_maps import linear_part
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
 from maskc.core.support.run import Run
-from maskc.core.task import Job, MixTerm, Task, TaskOperand
+from maskc.core.task import MixTerm, Task, TaskKind, TaskOperand
 from maskc.core.verdict import Basis
 from maskc.verify.gadgets.claims import prove_gadget
 
@@ -14,19 +14,21 @@ GF16, GF256 = Field(4, 0x13), Field(8, 0x11B)
 
 
 def product_task(lanes=1, field=GF256, related=False):
-    return Task(Job.MUL, Operation(Kind.MUL, field), (TaskOperand(field, lanes),) * 2, lanes, related=related)
+    return Task(
+        TaskKind.MUL, Operation(Kind.MUL, field), (TaskOperand(field, lanes),) * 2, lanes, related=related
+    )
 
 
 def refresh_task(lanes=1, field=GF256):
-    return Task(Job.REFRESH, Operation(Kind.CONVERT, field), (TaskOperand(field, lanes),), lanes)
+    return Task(TaskKind.REFRESH, Operation(Kind.CONVERT, field), (TaskOperand(field, lanes),), lanes)
 
 
 def squaring_task(lanes=1, field=GF256):
     square, operands = Operation(Kind.POW, field, 2), (TaskOperand(field, lanes),)
     if lanes == 1:
-        return Task(Job.AFFINE, square, operands, 1)
+        return Task(TaskKind.AFFINE, square, operands, 1)
     terms = tuple(MixTerm(lane, 0, lane, linear_part(square.evaluate, field.bits)) for lane in range(lanes))
-    return Task(Job.MIX, Operation(Kind.CONVERT, field), operands, lanes, terms=terms)
+    return Task(TaskKind.MIX, Operation(Kind.CONVERT, field), operands, lanes, terms=terms)
 
 
 def kinds(netlist):

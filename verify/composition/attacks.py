@@ -13,9 +13,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from maskc.core.algebra.gf2 import Span
-from maskc.verify.composition.budget import Budget
+from maskc.verify.composition.budget import RuleBudget
 from maskc.verify.composition.linear_forms import Linear, Partition, Terms, canonical, components
-from maskc.verify.composition.subspaces import Basis
+from maskc.verify.composition.subspaces import BlockBasis
 
 # Once there is an attack, the steps to spend on more. Placement comes back for those that it still needs.
 _STEPS_FOR_MORE = 500_000
@@ -28,7 +28,7 @@ _Edge = tuple[_Space, _Space]
 _Problem = tuple[tuple[Terms, ...], tuple[tuple[tuple[int, ...], tuple[int, ...]], ...]]
 
 
-def find_attacks(pairs: Sequence[tuple[Side, Side]], budget: Budget) -> list[Attack]:
+def find_attacks(pairs: Sequence[tuple[Side, Side]], budget: RuleBudget) -> list[Attack]:
     """Some of them, and maybe false alarms. If it gives none, there is none at any order."""
     found: dict[Attack, None] = {}
     for block in _blocks(dict(enumerate(pairs)), budget):
@@ -47,7 +47,7 @@ def find_attacks(pairs: Sequence[tuple[Side, Side]], budget: Budget) -> list[Att
 
 
 def _blocks(
-    pairs: Mapping[int, tuple[Side, Side]], budget: Budget, splits: int = 2
+    pairs: Mapping[int, tuple[Side, Side]], budget: RuleBudget, splits: int = 2
 ) -> Iterator[Mapping[int, tuple[Side, Side]]]:
     """The pairs on each set of sources that forms connect. The pairs that vanish may split it further."""
     groups = components(linear for pair in pairs.values() for side in pair for linear in side)
@@ -68,7 +68,7 @@ def _blocks(
         yield from _blocks(block, budget, splits - 1) if splits and len(kept) < len(groups[home]) else [block]
 
 
-def _attacks_in_block(problem: _Problem, budget: Budget) -> list[Attack]:
+def _attacks_in_block(problem: _Problem, budget: RuleBudget) -> list[Attack]:
     solved: dict[tuple[_Edge, ...], list[Attack]] = {}  # the lanes of a bitsliced cipher are all alike
     found: dict[Attack, None] = {}
     summands = _summands(problem, budget)
@@ -88,10 +88,10 @@ def _attacks_in_block(problem: _Problem, budget: Budget) -> list[Attack]:
     return list(found)
 
 
-def _summands(problem: _Problem, budget: Budget) -> list[dict[_Edge, list[int]]]:
+def _summands(problem: _Problem, budget: RuleBudget) -> list[dict[_Edge, list[int]]]:
     """The finest blocks that leave each bit of a side in one. For each, the pairs that give each edge."""
     forms, pairs = problem
-    basis, members = Basis.over(forms, budget), Partition()
+    basis, members = BlockBasis.over(forms, budget), Partition()
     coordinates = [basis.add(terms) for terms in forms]
     for vector in (vector for vectors in coordinates for vector in vectors if len(vector) > 1):
         members.join(vector)
@@ -124,7 +124,7 @@ def _summands(problem: _Problem, budget: Budget) -> list[dict[_Edge, list[int]]]
     return list(summands.values())
 
 
-def _attacks_in_summand(edges: tuple[_Edge, ...], budget: Budget, enough: int) -> list[Attack]:
+def _attacks_in_summand(edges: tuple[_Edge, ...], budget: RuleBudget, enough: int) -> list[Attack]:
     found: dict[Attack, None] = {}
     rest: dict[int, _Edge] = {}
     for number, (left, right) in enumerate(edges):
@@ -149,7 +149,7 @@ def _attacks_in_summand(edges: tuple[_Edge, ...], budget: Budget, enough: int) -
 class _Trees:
     """Grows all trees of probes from their leaves."""
 
-    def __init__(self, edges: Mapping[int, _Edge], budget: Budget) -> None:
+    def __init__(self, edges: Mapping[int, _Edge], budget: RuleBudget) -> None:
         self._budget = budget
         self._sides = [(number, edge[at], edge[1 - at]) for number, edge in edges.items() for at in (0, 1)]
         self._by_pivot: dict[int, list[int]] = defaultdict(list)

@@ -14,7 +14,7 @@ class TooLarge(Exception):
     """The work is past the budget."""
 
 
-class Budget:
+class RuleBudget:
     """A step is about a tenth of a microsecond."""
 
     def __init__(self, steps: float) -> None:
@@ -26,7 +26,7 @@ class Budget:
         if self.spent > self.limit:
             raise TooLarge
 
-    def solve(self, solver: Callable[[_Problem, "Budget"], _Answer], problem: _Problem) -> _Answer:
+    def solve(self, solver: Callable[[_Problem, "RuleBudget"], _Answer], problem: _Problem) -> _Answer:
         """The rounds of a cipher pose one problem again and again, and so do proposals for refreshes.
 
         Each budget pays once for a problem, even if another has solved it, so no verdict depends on that.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from maskc.core.graph import GadgetGraph, Handle, Use, Value
 from maskc.core.support.errors import Location
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def _ways_back(start: Value) -> dict[Use, Use | None]:
     queue = [start] if isinstance(start, Use) else []
     steps: dict[Use, Use | None] = dict.fromkeys(queue)
     for use in queue:
-        for operand in use.shared_operands if use.job is Job.AFFINE else ():
+        for operand in use.shared_operands if use.task_kind is TaskKind.AFFINE else ():
             if operand not in steps:
                 steps[operand] = use
                 queue.append(operand)

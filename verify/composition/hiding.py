@@ -12,9 +12,9 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from maskc.verify.composition.budget import Budget, TooLarge
+from maskc.verify.composition.budget import RuleBudget, TooLarge
 from maskc.verify.composition.linear_forms import Linear, Partition, Terms, canonical, components, identity
-from maskc.verify.composition.subspaces import Basis, Coordinates
+from maskc.verify.composition.subspaces import BlockBasis, Coordinates
 
 # How many sources may stay visible, beyond two for each form of a result.
 _SPARE_SOURCES = 24
@@ -52,7 +52,7 @@ def split(
     results: Sequence[Linear],
     others: Sequence[Linear],
     result_count: int,
-    budget: Budget,
+    budget: RuleBudget,
 ) -> Split:
     """All of each of `results` lies in the outer block. `others` have no say in the choice of blocks."""
     groups = components([*sides, *results, *others], arguments)
@@ -68,7 +68,7 @@ def split(
 
 
 def _split(
-    arguments: int, groups: list[list[Linear]], roles: dict[int, int], visible: _Visible, budget: Budget
+    arguments: int, groups: list[list[Linear]], roles: dict[int, int], visible: _Visible, budget: RuleBudget
 ) -> Split:
     inner: dict[int, Linear] = {}
     outer: dict[int, Linear] = {}
@@ -93,11 +93,11 @@ def _split(
     return Split(inner, outer, len(outer_numbers), visible is _Visible.RELATED)
 
 
-def _change_basis(problem: _Problem, budget: Budget) -> list[tuple[Terms, Terms]]:
+def _change_basis(problem: _Problem, budget: RuleBudget) -> list[tuple[Terms, Terms]]:
     """Each form in both blocks. A bit that is new becomes that bit of a source named after its form."""
     arguments, forms, sides, count, visible = problem
     results = range(sides, sides + count)
-    basis = Basis.over(forms, budget)
+    basis = BlockBasis.over(forms, budget)
     variables: list[tuple[int, int]] = []  # for each member of the basis: its source and its bit
     for source in range(arguments):
         basis.add(((source, identity(basis.widths[source])),))

@@ -11,7 +11,7 @@ from operator import xor
 
 from maskc.core.algebra.gf2 import Span, set_bits, transpose_bits
 from maskc.core.algebra.operations import Operation
-from maskc.verify.composition.budget import Budget
+from maskc.verify.composition.budget import RuleBudget
 
 Rows = tuple[int, ...]  # for each bit of a value, the variables of one source that it sums
 Linear = dict[int, Rows]  # by source. None is all zeros, and none is ever changed
@@ -19,7 +19,7 @@ Terms = tuple[tuple[int, Rows], ...]  # a `Linear` as a key
 
 
 @dataclass(frozen=True, eq=False)
-class Form:
+class SharingForm:
     """Each bit of a value is that of `bits`, plus some sum of the bits in `slack`.
 
     Slack stands for what is not known exactly, such as a product with a public input. It never cancels.
@@ -34,8 +34,8 @@ class Form:
         return (self.bits, *self.slack.values()) if self.bits else tuple(self.slack.values())
 
 
-def with_slack(bits: Linear, slack: Iterable[Linear]) -> Form:
-    return Form(bits, {id(linear): linear for linear in slack if linear})
+def with_slack(bits: Linear, slack: Iterable[Linear]) -> SharingForm:
+    return SharingForm(bits, {id(linear): linear for linear in slack if linear})
 
 
 @cache
@@ -59,7 +59,7 @@ def _columns(rows: Rows) -> list[list[int]]:
 class Arithmetic:
     """On forms, within a budget. A program repeats few matrices, so each product is computed once."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: RuleBudget) -> None:
         self._budget = budget
         self._products: dict[Rows, dict[Rows, Rows]] = {}  # empty if it is zero
 
@@ -96,7 +96,7 @@ class Arithmetic:
                 image[source] = rows
         return image
 
-    def substituted(self, linear: Linear, operands: Sequence[Form | None], shift: int) -> Form:
+    def substituted(self, linear: Linear, operands: Sequence[SharingForm | None], shift: int) -> SharingForm:
         """With an operand for each of the first sources. The number of each later one grows by `shift`."""
         bits: Linear = {}
         slack: dict[int, Linear] = {}
@@ -108,7 +108,7 @@ class Arithmetic:
                 self._budget.spend(len(operand.slack) // 4)
                 slack.update(operand.slack)
         self._budget.spend(20 + 5 * len(linear))
-        return Form(bits, slack)
+        return SharingForm(bits, slack)
 
 
 def by_source(linears: Iterable[Linear]) -> tuple[Linear, ...]:

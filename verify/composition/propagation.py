@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 from maskc.core.graph import GadgetGraph, Part, Slice, Use, UsePair, Value, listed
 from maskc.core.netlist import Property
-from maskc.core.task import Job
-from maskc.verify.composition.budget import Budget
+from maskc.core.task import TaskKind
+from maskc.verify.composition.budget import RuleBudget
 from maskc.verify.composition.findings import Finding, stale_result
-from maskc.verify.composition.summaries import Frame, Walk
+from maskc.verify.composition.summaries import BodyState, Walk
 
 # What the summary of many turns may have beyond those of one, before it is widened.
 _SPARE = 64
@@ -49,11 +49,11 @@ class _Summary:
 
 
 def propagation_findings(
-    graph: GadgetGraph, pairs: Sequence[UsePair], budget: Budget, share_wise: Container[Use]
+    graph: GadgetGraph, pairs: Sequence[UsePair], budget: RuleBudget, share_wise: Container[Use]
 ) -> list[Finding]:
     """Of the graph as it is, with a summary for each scope. A pair counts as an SNI gadget's operands."""
     kernel = _Kernel(graph, share_wise, budget)
-    walk = Walk(graph, pairs, lambda arguments, readers: _Frame(kernel, arguments))
+    walk = Walk(graph, pairs, lambda arguments, readers: _ReachState(kernel, arguments))
     walk.run()
     findings = [*kernel.findings.values(), *_shared_results(graph, walk.readers)]
     return [replace(finding, is_doubtful=True) for finding in findings]
@@ -61,7 +61,7 @@ def propagation_findings(
 
 def _is_unclaimed(use: Use) -> bool:
     """Such a gadget is checked with its surroundings, as a whole. Here it only needs its operands apart."""
-    return use.gadget is not None and not use.gadget.claims and use.job is not Job.PACK
+    return use.gadget is not None and not use.gadget.claims and use.task_kind is not TaskKind.PACK
 
 
 def _passes_probes(use: Use, order: int) -> bool:
@@ -79,7 +79,7 @@ def _takes_related_operands(use: Use, order: int) -> bool:
 class _Kernel:
     """What all frames have in common."""
 
-    def __init__(self, graph: GadgetGraph, share_wise: Container[Use], budget: Budget) -> None:
+    def __init__(self, graph: GadgetGraph, share_wise: Container[Use], budget: RuleBudget) -> None:
         self.order, self.share_wise, self.budget = graph.order, share_wise, budget
         self.has_routes = any(
             use not in share_wise and _passes_probes(use, self.order)
@@ -97,7 +97,7 @@ class _Kernel:
         self.findings.setdefault((reader, operands), finding)
 
 
-class _Frame(Frame[_Reach, _Summary]):
+class _ReachState(BodyState[_Reach, _Summary]):
     def __init__(self, kernel: _Kernel, arguments: Sequence[Value]) -> None:
         self._kernel = kernel
         self._sources = dict(enumerate(arguments))

@@ -16,9 +16,9 @@ from maskc.core.gadget import Gadget, is_share_wise
 from maskc.core.graph import GadgetGraph, Use, UsePair
 from maskc.core.netlist import Property
 from maskc.core.support.run import Run
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.core.verdict import Basis
-from maskc.verify.composition.budget import Budget
+from maskc.verify.composition.budget import RuleBudget
 from maskc.verify.composition.findings import Finding
 from maskc.verify.composition.propagation import propagation_findings
 from maskc.verify.composition.tight import tight_findings
@@ -40,7 +40,7 @@ class Judgement:
 
     rule: CompositionRule  # the one that decided, which another may have handed the graph to
     findings: Sequence[Finding]
-    steps: int = 0  # that it took, if the rule counts them; see `Budget`
+    steps: int = 0  # that it took, if the rule counts them; see `RuleBudget`
 
 
 class CompositionRule(ABC):
@@ -79,7 +79,7 @@ class CompositionRule(ABC):
 
     def is_share_wise_map(self, gadget: Gadget) -> bool:
         """Whether it is a linear map that asks the same share index of its inputs as is asked of it."""
-        return gadget.task.job is Job.AFFINE and is_boolean(gadget) and is_share_wise(gadget)
+        return gadget.task.kind is TaskKind.AFFINE and is_boolean(gadget) and is_share_wise(gadget)
 
     def share_wise_uses(self, graph: GadgetGraph) -> set[Use]:
         maps = {id(gadget) for gadget in _gadgets(graph) if self.is_share_wise_map(gadget)}
@@ -90,9 +90,9 @@ class CompositionRule(ABC):
 
         That refresh must lie in the same body. To leave the body, or to enter another, counts as a reading.
         """
-        if (gadget := source.gadget) is None or source.job is not Job.REFRESH:
+        if (gadget := source.gadget) is None or source.task_kind is not TaskKind.REFRESH:
             return False
-        checks = sum(use.job is Job.CHECK for use in body.digraph.successors(source))
+        checks = sum(use.task_kind is TaskKind.CHECK for use in body.digraph.successors(source))
         needed = Property.FREE_SNI if is_boolean(gadget) else Property.NIO
         return body.readers[source] - checks == 1 and gadget.has(needed, body.order)
 
@@ -103,7 +103,7 @@ class CompositionRule(ABC):
             if not (self.is_share_wise_map(gadget) or self.accepts(gadget, graph.order))
         }
         for body, use in ((each, use) for each in graph.bodies() for use in each.uses):
-            if use.job is Job.DECODE:
+            if use.task_kind is TaskKind.DECODE:
                 if not all(self.may_be_unmasked(body, source) for source in use.shared_operands):
                     message = "what is unmasked must come straight from a refresh of its own that allows it"
                     yield Finding(message, use.at)
@@ -153,10 +153,10 @@ class Propagation(CompositionRule):
 
     def is_share_wise_map(self, gadget: Gadget) -> bool:
         task = gadget.task
-        return task.job in (Job.AFFINE, Job.MIX) and task.results == 1 and is_share_wise(gadget)
+        return task.kind in (TaskKind.AFFINE, TaskKind.MIX) and task.results == 1 and is_share_wise(gadget)
 
     def accepts(self, gadget: Gadget, order: int) -> bool:
-        if gadget.task.job is Job.CHECK and gadget.has(Property.NIO, order):
+        if gadget.task.kind is TaskKind.CHECK and gadget.has(Property.NIO, order):
             return True
         return bool(gadget.task.lanes) and (gadget.has(Property.SNI, order) or gadget.has(Property.NI, order))
 
@@ -164,7 +164,7 @@ class Propagation(CompositionRule):
         return self.judge_accepted(graph, ()).findings
 
     def judge_accepted(self, graph: GadgetGraph, pairs: Sequence[UsePair]) -> Judgement:
-        def check(view: GadgetGraph, copies: Sequence[UsePair], budget: Budget) -> list[Finding]:
+        def check(view: GadgetGraph, copies: Sequence[UsePair], budget: RuleBudget) -> list[Finding]:
             return propagation_findings(view, copies, budget, self.share_wise_uses(view))
 
         findings, steps, _ = check_in_views(graph, pairs, check, is_bounded=False)
@@ -173,7 +173,7 @@ class Propagation(CompositionRule):
 
     def accepts_as_it_is(self, graph: GadgetGraph, pairs: Sequence[UsePair]) -> bool:
         """With nothing inlined, which is quick."""
-        return not propagation_findings(graph, pairs, Budget(math.inf), self.share_wise_uses(graph))
+        return not propagation_findings(graph, pairs, RuleBudget(math.inf), self.share_wise_uses(graph))
 
 
 class Tight(CompositionRule):
@@ -193,7 +193,11 @@ class Tight(CompositionRule):
         self._inlines = inlines
 
     def accepts(self, gadget: Gadget, order: int) -> bool:
-        if gadget.task.job not in (Job.MUL, Job.REFRESH) or not gadget.task.lanes or not is_boolean(gadget):
+        if (
+            gadget.task.kind not in (TaskKind.MUL, TaskKind.REFRESH)
+            or not gadget.task.lanes
+            or not is_boolean(gadget)
+        ):
             return False
         # With all the probes in one gadget, none is left for its output, and plain SNI is enough.
         return gadget.has(Property.SNI, order) and gadget.has(Property.FREE_SNI, order - 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from maskc.core.algebra.gf2 import Span, set_bits
-from maskc.verify.composition.budget import Budget
+from maskc.verify.composition.budget import RuleBudget
 from maskc.verify.composition.linear_forms import Terms
 
 # A bit set takes memory for all variables below its highest, so many variables need sparse vectors.
@@ -14,15 +14,15 @@ _MOST_DENSE_VARIABLES = 12_000
 Coordinates = tuple[int, ...]  # the members of a basis that sum to a vector
 
 
-class Basis(ABC):
+class BlockBasis(ABC):
     """A vector that is no sum of earlier ones becomes a member. Members are numbered from 0."""
 
-    def __init__(self, widths: Sequence[int], budget: Budget) -> None:
+    def __init__(self, widths: Sequence[int], budget: RuleBudget) -> None:
         self.widths, self._budget = widths, budget
         self._offsets = list(accumulate(widths, initial=0))
 
     @staticmethod
-    def over(forms: Iterable[Terms], budget: Budget) -> "Basis":
+    def over(forms: Iterable[Terms], budget: RuleBudget) -> "BlockBasis":
         """An empty one, for the variables that `forms` read. Their sources must be 0, 1, 2 and so on."""
         widths: dict[int, int] = {}
         for terms in forms:
@@ -44,8 +44,8 @@ class Basis(ABC):
         """Forgets the latest members."""
 
 
-class _Dense(Basis):
-    def __init__(self, widths: Sequence[int], budget: Budget) -> None:
+class _Dense(BlockBasis):
+    def __init__(self, widths: Sequence[int], budget: RuleBudget) -> None:
         super().__init__(widths, budget)
         self._span = Span()
 
@@ -75,8 +75,8 @@ class _Dense(Basis):
         self._span.truncate(rank)
 
 
-class _Sparse(Basis):
-    def __init__(self, widths: Sequence[int], budget: Budget) -> None:
+class _Sparse(BlockBasis):
+    def __init__(self, widths: Sequence[int], budget: RuleBudget) -> None:
         super().__init__(widths, budget)
         self._rows: dict[int, tuple[frozenset[int], frozenset[int]]] = {}  # by pivot, with its coordinates
 

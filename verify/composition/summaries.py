@@ -17,8 +17,8 @@ from math import gcd
 from typing import Generic, TypeVar
 
 from maskc.core.graph import (
-    Array,
     GadgetGraph,
+    GraphArray,
     Scope,
     Slice,
     Use,
@@ -36,7 +36,7 @@ F = TypeVar("F")  # a form; a public value has None
 S = TypeVar("S")  # a summary
 
 
-class Frame(ABC, Generic[F, S]):
+class BodyState(ABC, Generic[F, S]):
     """A rule's state in one body. The first sources are the arguments, which may stand for any forms."""
 
     arguments: list[F | None]
@@ -75,32 +75,34 @@ class Frame(ABC, Generic[F, S]):
 
 
 class Walk(Generic[F, S]):
-    """`new_frame` takes the arguments of a body, and how often each sharing in it is read."""
+    """`new_state` takes the arguments of a body, and how often each sharing in it is read."""
 
     def __init__(
         self,
         graph: GadgetGraph,
         pairs: Sequence[UsePair],
-        new_frame: Callable[[Sequence[Value], Mapping[Use, int]], Frame[F, S]],
+        new_state: Callable[[Sequence[Value], Mapping[Use, int]], BodyState[F, S]],
     ) -> None:
-        self._graph, self._pairs, self._new_frame = graph, pairs_by_body(graph, pairs), new_frame
+        self._graph, self._pairs, self._new_state = graph, pairs_by_body(graph, pairs), new_state
         self._summaries: dict[GadgetGraph, S] = {}
         self._reads = _array_reads(graph)
-        self._folded: dict[Array, F] = {}  # for each array whose elements are not told apart, any of them
+        self._folded: dict[
+            GraphArray, F
+        ] = {}  # for each array whose elements are not told apart, any of them
 
-    def run(self) -> Frame[F, S]:
+    def run(self) -> BodyState[F, S]:
         """The kernel's frame, at its end."""
         graph = self._graph
         for body in list(graph.bodies())[:-1]:
             if _array_reads(body):  # each element would pass for a new input
                 raise ValueError("only a kernel's own graph may read secret arrays")
             readers = self.readers(body)
-            frame = self._new_frame(body.scalar_arguments, readers)
+            frame = self._new_state(body.scalar_arguments, readers)
             forms = zip(body.scalar_arguments, frame.arguments, strict=True)
             given = {value: form for value, form in forms if isinstance(value, Use) and form is not None}
             self._summaries[body] = frame.summarize(self._body(body, frame, given, readers))
         readers = self.readers(graph)
-        frame = self._new_frame([], readers)
+        frame = self._new_state([], readers)
         inputs = {value: frame.input(value) for value in graph.arguments if isinstance(value, Use)}
         for array in self._arrays_to_fold():
             self._folded[array] = frame.input(_any_element(array))
@@ -117,7 +119,7 @@ class Walk(Generic[F, S]):
         counts.update(use for pair in self._pairs.get(body, ()) for use in pair)
         return counts
 
-    def _arrays_to_fold(self) -> Iterator[Array]:
+    def _arrays_to_fold(self) -> Iterator[GraphArray]:
         """The inputs with an element that is read in two places, or by a loop whose sources are folded."""
         streamed = {
             stream.array
@@ -131,12 +133,12 @@ class Walk(Generic[F, S]):
             if array in self._reads and (array in streamed or _may_overlap(self._reads[array])):
                 yield array
 
-    def _collected_to_read(self, loop: Scope) -> dict[int, Array]:
+    def _collected_to_read(self, loop: Scope) -> dict[int, GraphArray]:
         arrays = {index: each.array for index, each in enumerate(loop.results) if isinstance(each, Slice)}
         return {index: array for index, array in arrays.items() if array in self._reads}
 
     def _body(
-        self, body: GadgetGraph, frame: Frame[F, S], given: Mapping[Use, F], readers: Mapping[Use, int]
+        self, body: GadgetGraph, frame: BodyState[F, S], given: Mapping[Use, F], readers: Mapping[Use, int]
     ) -> list[F | None]:
         forms = dict[Value | Slice, F](given.items())
         unread = dict(readers)
@@ -165,7 +167,7 @@ class Walk(Generic[F, S]):
         return [forms[result] if isinstance(result, Use) else None for result in body.results]
 
     def _loop(
-        self, loop: Scope, frame: Frame[F, S], forms: Mapping[Value | Slice, F]
+        self, loop: Scope, frame: BodyState[F, S], forms: Mapping[Value | Slice, F]
     ) -> list[tuple[Value | Slice, F | None]]:
         summary, carries, split = self._summaries[loop.body], loop.carries, loop.carries + loop.streams
         self._check_returned_arrays(loop)
@@ -207,7 +209,7 @@ class Walk(Generic[F, S]):
         """Summaries of 1, 2, 4... periods: those that add up to `repeats`."""
         states, fixed, streams = len(turn.state_like), len(turn.fixed), len(turn.listed)
         arguments = [*turn.state_like, *turn.fixed_like, *[stream[0] for stream in turn.listed] * period]
-        frame = self._new_frame(arguments, {})
+        frame = self._new_state(arguments, {})
         state, rest = frame.arguments[:states], frame.arguments[states:]
         for number in range(period):
             state, _ = turn.run(frame, state, rest[:fixed], rest[fixed + number * streams :][:streams])
@@ -217,7 +219,7 @@ class Walk(Generic[F, S]):
                 yield power
             if not (repeats := repeats >> 1):
                 return
-            frame = self._new_frame(arguments, {})
+            frame = self._new_state(arguments, {})
             halfway = frame.apply(power, frame.arguments)
             power = frame.summarize(frame.apply(power, [*halfway, *frame.arguments[states:]]), first)
 
@@ -230,7 +232,7 @@ class Walk(Generic[F, S]):
             if isinstance(result, Slice) and result.array.is_secret and result.array in made
         }
         if places:
-            frame = self._new_frame([], {})
+            frame = self._new_state([], {})
             inputs = [frame.input(each) if isinstance(each, Use) else None for each in loop.body.arguments]
             results = frame.apply(self._summaries[loop.body], inputs)
             private = set(places.values()) - set(self._collected_to_read(loop))
@@ -270,7 +272,7 @@ class _Turn(Generic[F, S]):
 
     def run(
         self,
-        frame: Frame[F, S],
+        frame: BodyState[F, S],
         state: Sequence[F | None],
         fixed: Sequence[F | None],
         streamed: Sequence[F | None],
@@ -299,10 +301,10 @@ def _period(rows: Sequence[tuple[Value, ...]], turns: int) -> int:
     return next((period for period in periods if rows[period:] == rows[:-period]), 0)
 
 
-def _array_reads(graph: GadgetGraph) -> dict[Array, list[range]]:
+def _array_reads(graph: GadgetGraph) -> dict[GraphArray, list[range]]:
     slices = [use.element for use in graph.uses if use.element]
     slices += [each for scope in graph.scopes for each in scope.operands if isinstance(each, Slice)]
-    reads: dict[Array, list[range]] = defaultdict(list)
+    reads: dict[GraphArray, list[range]] = defaultdict(list)
     for each in slices:
         if each.array.is_secret:
             reads[each.array].append(each.indices)
@@ -323,7 +325,7 @@ def _may_overlap(reads: Sequence[range]) -> bool:
     )
 
 
-def _any_element(array: Array) -> Use:
+def _any_element(array: GraphArray) -> Use:
     element = element_of(array, 0, None)
     assert isinstance(element, Use)
     element.name = array.name

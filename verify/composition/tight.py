@@ -17,15 +17,15 @@ from maskc.core.algebra.gf2 import Span
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.graph import GadgetGraph, Public, Use, UsePair, Value
 from maskc.core.support.errors import Location
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.verify.composition.attacks import find_attacks
-from maskc.verify.composition.budget import Budget
+from maskc.verify.composition.budget import RuleBudget
 from maskc.verify.composition.findings import Finding, stale_result
 from maskc.verify.composition.hiding import split
 from maskc.verify.composition.linear_forms import (
     Arithmetic,
-    Form,
     Linear,
+    SharingForm,
     Terms,
     by_source,
     canonical,
@@ -34,8 +34,8 @@ from maskc.verify.composition.linear_forms import (
     rows_of,
     with_slack,
 )
-from maskc.verify.composition.subspaces import Basis
-from maskc.verify.composition.summaries import Frame, Walk
+from maskc.verify.composition.subspaces import BlockBasis
+from maskc.verify.composition.summaries import BodyState, Walk
 
 # What the summary of many turns may have beyond those of one, before it is widened.
 _SPARE_PAIRS, _SPARE_SLACK = 64, 16
@@ -56,15 +56,15 @@ class _Summary:
     arguments: int
     sources: int
     pairs: Sequence[_Pair]
-    results: Sequence[Form | None]
+    results: Sequence[SharingForm | None]
     observed: Sequence[Linear]  # they span all inputs and all sides, those of pairs that are gone included
 
 
-def tight_findings(graph: GadgetGraph, pairs: Sequence[UsePair], budget: Budget) -> list[Finding]:
+def tight_findings(graph: GadgetGraph, pairs: Sequence[UsePair], budget: RuleBudget) -> list[Finding]:
     """Of the graph as it is, with a summary for each scope. Raises `TooLarge`."""
     kernel = _Kernel(graph, budget)
-    frame = Walk(graph, pairs, lambda arguments, readers: _Frame(kernel, arguments, readers)).run()
-    assert isinstance(frame, _Frame)
+    frame = Walk(graph, pairs, lambda arguments, readers: _TightState(kernel, arguments, readers)).run()
+    assert isinstance(frame, _TightState)
     kernel.check(frame.pairs)
     # What a summary says is observed may be more than is.
     stale = (replace(stale_result(graph, index), is_doubtful=True) for index in sorted(kernel.stale))
@@ -74,7 +74,7 @@ def tight_findings(graph: GadgetGraph, pairs: Sequence[UsePair], budget: Budget)
 class _Kernel:
     """What all frames have in common."""
 
-    def __init__(self, graph: GadgetGraph, budget: Budget) -> None:
+    def __init__(self, graph: GadgetGraph, budget: RuleBudget) -> None:
         self.budget, self.arithmetic = budget, Arithmetic(budget)
         self.has_secret_results = bool(graph.secret_results)
         self.findings: dict[Finding, None] = {}
@@ -88,11 +88,11 @@ class _Kernel:
             self.findings.setdefault(replace(finding, is_doubtful=not self.is_exact))
 
 
-class _Frame(Frame[Form, _Summary]):
+class _TightState(BodyState[SharingForm, _Summary]):
     def __init__(self, kernel: _Kernel, arguments: Sequence[Value], readers: Mapping[Use, int]) -> None:
         self._kernel, self._budget, self._readers = kernel, kernel.budget, readers
         self.arguments = [
-            Form({source: identity(value.type.bits)}) if isinstance(value, Use) else None
+            SharingForm({source: identity(value.type.bits)}) if isinstance(value, Use) else None
             for source, value in enumerate(arguments)
         ]
         self._sources = len(arguments)
@@ -100,11 +100,11 @@ class _Frame(Frame[Form, _Summary]):
         self._observed: list[Linear] = []
         self._fresh: set[Use] = set()
 
-    def _source(self, use: Use) -> Form:
+    def _source(self, use: Use) -> SharingForm:
         self._sources += 1
-        return Form({self._sources - 1: identity(use.type.bits)})
+        return SharingForm({self._sources - 1: identity(use.type.bits)})
 
-    def input(self, use: Use) -> Form:
+    def input(self, use: Use) -> SharingForm:
         form = self._source(use)
         if self._kernel.has_secret_results:
             self._observed.append(form.bits)
@@ -112,12 +112,14 @@ class _Frame(Frame[Form, _Summary]):
             self._fresh.add(use)
         return form
 
-    def step(self, use: Use, operands: Sequence[Form | None], unread: Mapping[Use, int]) -> Form:
+    def step(
+        self, use: Use, operands: Sequence[SharingForm | None], unread: Mapping[Use, int]
+    ) -> SharingForm:
         shared = [form for form in operands if form]
         self._budget.spend(40)
-        if use.job is Job.MUL:
+        if use.task_kind is TaskKind.MUL:
             self._add_pair(_Pair(shared[0].generators, shared[1].generators, use, use.at))
-        elif use.gadget and use.job is Job.AFFINE:
+        elif use.gadget and use.task_kind is TaskKind.AFFINE:
             operation = use.gadget.task.operation
             # A sum with a fresh value that nothing else reads is as good as fresh. This keeps forms short.
             if operation.kind is not Kind.XOR or not any(map(self._is_private, use.shared_operands)):
@@ -128,14 +130,14 @@ class _Frame(Frame[Form, _Summary]):
     def _is_private(self, use: Use) -> bool:
         return use in self._fresh and self._readers[use] == 1
 
-    def _affine(self, operation: Operation, use: Use, shared: Sequence[Form]) -> Form:
+    def _affine(self, operation: Operation, use: Use, shared: Sequence[SharingForm]) -> SharingForm:
         if not shared:
-            return Form({})
+            return SharingForm({})
         if len(shared) == 2:
             assert operation.kind is Kind.XOR
             a, b = shared
             self._budget.spend((len(a.slack) + len(b.slack)) // 4)
-            return Form(self._kernel.arithmetic.added(a.bits, b.bits), {**a.slack, **b.slack})
+            return SharingForm(self._kernel.arithmetic.added(a.bits, b.bits), {**a.slack, **b.slack})
         (form,) = shared
         if operation.kind is Kind.XOR:
             return form
@@ -143,9 +145,9 @@ class _Frame(Frame[Form, _Summary]):
         if constant is None:
             return self.any_of([form])
         rows = rows_of(operation, use.shared_operands[0].type.bits, constant)
-        return Form(self._kernel.arithmetic.mapped(rows, form.bits), form.slack)
+        return SharingForm(self._kernel.arithmetic.mapped(rows, form.bits), form.slack)
 
-    def join(self, pair: UsePair, left: Form, right: Form) -> None:
+    def join(self, pair: UsePair, left: SharingForm, right: SharingForm) -> None:
         self._add_pair(_Pair(left.generators, right.generators, None, pair[0].at))
 
     def _add_pair(self, pair: _Pair) -> None:
@@ -155,7 +157,7 @@ class _Frame(Frame[Form, _Summary]):
         if self._kernel.has_secret_results:
             self._observed += [*pair.left, *pair.right]
 
-    def any_of(self, forms: Sequence[Form | None]) -> Form:
+    def any_of(self, forms: Sequence[SharingForm | None]) -> SharingForm:
         generators = [linear for form in forms if form for linear in form.generators]
         self._budget.spend(10 + len(generators))
         self._kernel.is_exact = False
@@ -164,12 +166,12 @@ class _Frame(Frame[Form, _Summary]):
     def own_sources(self, summary: _Summary) -> int:
         return summary.sources
 
-    def apply(self, summary: _Summary, operands: Sequence[Form | None]) -> list[Form | None]:
+    def apply(self, summary: _Summary, operands: Sequence[SharingForm | None]) -> list[SharingForm | None]:
         shift = self._sources - summary.arguments
         self._sources += summary.sources
-        images: dict[int, Form] = {}
+        images: dict[int, SharingForm] = {}
 
-        def image(linear: Linear) -> Form:
+        def image(linear: Linear) -> SharingForm:
             if id(linear) not in images:
                 images[id(linear)] = self._kernel.arithmetic.substituted(linear, operands, shift)
             return images[id(linear)]
@@ -192,7 +194,7 @@ class _Frame(Frame[Form, _Summary]):
             for form in summary.results
         ]
 
-    def summarize(self, results: Sequence[Form | None], turn: _Summary | None = None) -> _Summary:
+    def summarize(self, results: Sequence[SharingForm | None], turn: _Summary | None = None) -> _Summary:
         arguments = len(self.arguments)
         sides = [linear for pair in self.pairs for linear in (*pair.left, *pair.right)]
         given = [linear for form in results if form for linear in form.generators]
@@ -226,7 +228,7 @@ class _Frame(Frame[Form, _Summary]):
         if turn and len(pairs) > 2 * len(turn.pairs) + _SPARE_PAIRS:
             pairs, self._kernel.is_exact = list(_widened(pairs)), False
 
-        def result(form: Form) -> Form:
+        def result(form: SharingForm) -> SharingForm:
             slack = outside(list(form.slack.values()))
             return with_slack(outer(form.bits), by_source(slack) if len(slack) > _SPARE_SLACK else slack)
 
@@ -235,7 +237,7 @@ class _Frame(Frame[Form, _Summary]):
             arguments, parts.sources, pairs, [form and result(form) for form in results], observed
         )
 
-    def check_results(self, results: Mapping[int, Form], others: Sequence[Form | None]) -> None:
+    def check_results(self, results: Mapping[int, SharingForm], others: Sequence[SharingForm | None]) -> None:
         """The next function takes each as a uniform sharing, independent of all that its caller has."""
         if results:
             known = [*self._observed, *(linear for form in others if form for linear in form.generators)]
@@ -255,7 +257,7 @@ def _widened(pairs: Sequence[_Pair]) -> Iterator[_Pair]:
         yield group[0]._replace(left=left, right=right) if len(group) > 1 else group[0]
 
 
-def _dependent(known: Sequence[Linear], results: Mapping[int, Linear], budget: Budget) -> Iterator[int]:
+def _dependent(known: Sequence[Linear], results: Mapping[int, Linear], budget: RuleBudget) -> Iterator[int]:
     """The results with a bit that is a sum of known ones, of earlier fresh results and of its own others."""
     spanned: set[int] = set()  # sources that are known in full; they can be left out of all forms
     ranks: dict[tuple[int, ...], int] = {}
@@ -287,10 +289,10 @@ def _dependent(known: Sequence[Linear], results: Mapping[int, Linear], budget: B
             yield from (inside[position] for position in found)
 
 
-def _dependent_in_block(problem: tuple[tuple[Terms, ...], int], budget: Budget) -> list[int]:
+def _dependent_in_block(problem: tuple[tuple[Terms, ...], int], budget: RuleBudget) -> list[int]:
     """Of the last few forms."""
     forms, count = problem
-    basis = Basis.over(forms, budget)
+    basis = BlockBasis.over(forms, budget)
     for terms in forms[:-count]:
         basis.add(terms)
     found = []

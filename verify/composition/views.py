@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from maskc.core.graph import GadgetGraph, Scope, Slice, Use, UsePair, inlined_with_pairs
-from maskc.verify.composition.budget import Budget, TooLarge
+from maskc.verify.composition.budget import RuleBudget, TooLarge
 from maskc.verify.composition.findings import Finding
 
 # In uses of gadgets.
@@ -27,7 +27,7 @@ _LEAST_BUDGET = 20_000_000
 _BUDGET_A_USE = 1_500
 _INLINING_A_USE = 80
 
-Check = Callable[[GadgetGraph, Sequence[UsePair], Budget], list[Finding]]
+Check = Callable[[GadgetGraph, Sequence[UsePair], RuleBudget], list[Finding]]
 
 
 class Checked(NamedTuple):
@@ -49,7 +49,7 @@ def check_in_views(
     for view, copies in _views(graph, pairs):
         size = sum(len(body.steps) + len(body.readers) for body in view.bodies()) // 2
         limit = _LEAST_BUDGET + (0 if is_past_budget else _BUDGET_A_USE * size)
-        budget = Budget(limit if is_bounded else math.inf)
+        budget = RuleBudget(limit if is_bounded else math.inf)
         try:
             findings, is_past_budget = check(view, copies, budget), False
         except TooLarge:
@@ -60,7 +60,7 @@ def check_in_views(
         if not looks_again():
             break
         if view is graph and graph.size > _LARGE:
-            budget = Budget(_LEAST_BUDGET)
+            budget = RuleBudget(_LEAST_BUDGET)
             alone = _findings_in_leaves(graph, check, budget)
             steps += budget.spent
             if alone:
@@ -68,7 +68,7 @@ def check_in_views(
     return Checked(findings, steps, is_past_budget)
 
 
-def _findings_in_leaves(graph: GadgetGraph, check: Check, budget: Budget) -> list[Finding]:
+def _findings_in_leaves(graph: GadgetGraph, check: Check, budget: RuleBudget) -> list[Finding]:
     """What is wrong in a body even if its arguments are independent. That may be what entangles the rest."""
     findings: list[Finding] = []
     for body in graph.bodies():

@@ -14,7 +14,7 @@ from pathlib import PurePosixPath
 
 from maskc.core.graph import GadgetGraph, Scope, Slice, Use, Value, listed
 from maskc.core.support.errors import Location
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.verify.composition.findings import Finding, failing_paths
 from maskc.verify.report.places import Places
 
@@ -31,7 +31,7 @@ _MARGIN, _BOX_WIDTH, _BOX_HEIGHT, _PITCH = 72, 316, 44, 68
 @dataclass(frozen=True)
 class Box:
     y: int
-    kind: str  # `port`, `mixed` or a job
+    kind: str  # `port`, `mixed` or a kind of task
     title: str
     detail: str
     failing: bool
@@ -73,7 +73,7 @@ class _Outline:
                 self.order += [whole, array]
         self._visit(graph)
         self.ends = [_node(graph.results[index]) for index in graph.secret_results]
-        self.ends += [use for use in self.counts if use.job is Job.DECODE]
+        self.ends += [use for use in self.counts if use.task_kind is TaskKind.DECODE]
 
     def _visit(self, body: GadgetGraph) -> None:
         runs = self._unvisited.pop(body)
@@ -167,9 +167,9 @@ def _fold(outline: _Outline, marked: set[Hashable]) -> list[list[Use]]:
     for node in outline.order:
         depths[node] = max((depths.get(operand, 0) for operand in outline.reads[node]), default=0)
         if isinstance(node, Use) and node.gadget:
-            depths[node] += node.job is not Job.AFFINE
+            depths[node] += node.task_kind is not TaskKind.AFFINE
             op_depths.setdefault(_line(node), depths[node])
-    shown = [use for use in outline.counts if use.job is not Job.AFFINE or use.op in marked]
+    shown = [use for use in outline.counts if use.task_kind is not TaskKind.AFFINE or use.op in marked]
     plain = [use for use in shown if use.op and use.op not in marked]
     parameters = list(dict.fromkeys(_parameter(use) for use in shown if not use.op))
     layers = {depth: rank for rank, depth in enumerate(sorted({op_depths[_line(use)] for use in plain}))}
@@ -204,7 +204,7 @@ def _parameter(use: Use) -> str:
 
 def _box(row: int, runs: Mapping[Use, int], failing: bool, places: Places) -> Box:
     uses, total = list(runs), sum(runs.values())
-    if uses[0].job is None:
+    if uses[0].task_kind is None:
         names = uses[0].name if len(uses) == 1 else ", ".join(dict.fromkeys(map(_parameter, uses)))
         detail = "secret input" + (f", {total:,} sharings" if total > 1 else "")
         return Box(_top(row), "port", _cut(names, _LONGEST_TITLE), detail, failing)
@@ -221,7 +221,7 @@ def _box(row: int, runs: Mapping[Use, int], failing: bool, places: Places) -> Bo
     else:
         title += f" · {_file(quoted[0])}:{quoted[0].line}"
         detail = " ".join(quoted[0].text.split())
-    kind = uses[0].job.value if len(counts) == 1 else "mixed"
+    kind = uses[0].task_kind.value if len(counts) == 1 else "mixed"
     return Box(_top(row), kind, _cut(title, _LONGEST_TITLE), _cut(detail, _LONGEST_DETAIL), failing)
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 from maskc.core.graph import GadgetGraph, Use
 from maskc.core.support.errors import Location
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.core.verdict import Basis
 from maskc.verify.composition.rules import Judgement
 from maskc.verify.report.drawing import draw
@@ -22,14 +22,14 @@ def summarize(
     stack_bytes: int | None,
 ) -> FunctionSummary:
     runs = graph.runs()
-    jobs = Counter[Job | None]()
+    jobs = Counter[TaskKind | None]()
     for use, count in runs.items():
-        jobs[use.job] += count
+        jobs[use.task_kind] += count
     costs = Costs(
         random_words=random_words,
-        multiplications=jobs[Job.MUL],
-        refreshes=jobs[Job.REFRESH],
-        affine_maps=jobs[Job.AFFINE],
+        multiplications=jobs[TaskKind.MUL],
+        refreshes=jobs[TaskKind.REFRESH],
+        affine_maps=jobs[TaskKind.AFFINE],
         stack_bytes=stack_bytes,
     )
     failures = [finding for finding in judgement.findings if finding.result is None]
@@ -49,10 +49,10 @@ def summarize(
 
 
 def _refreshes(runs: Counter[Use], places: Places) -> tuple[Refresh, ...]:
-    unmasked = {operand for use in runs if use.job is Job.DECODE for operand in use.operands}
+    unmasked = {operand for use in runs if use.task_kind is TaskKind.DECODE for operand in use.operands}
     counts = Counter[tuple[Location | None, str, bool]]()
     for use, count in runs.items():
-        if use.job is Job.REFRESH:
+        if use.task_kind is TaskKind.REFRESH:
             counts[use.at, use.reason, use in unmasked] += count
     return tuple(
         Refresh(places(at), reason, uses, unmasking) for (at, reason, unmasking), uses in counts.items()

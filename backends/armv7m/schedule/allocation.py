@@ -11,11 +11,11 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from maskc.backends.armv7m.feeds import InstructionEncoding, Slot
-from maskc.backends.armv7m.instructions import REGISTERS, Form, PointerSlot, Value
+from maskc.backends.armv7m.instructions import REGISTERS, InstructionForm, PointerSlot, Value
 from maskc.backends.armv7m.schedule import _allocator
 from maskc.backends.armv7m.schedule.costs import packed_costs
 from maskc.backends.armv7m.schedule.live_ranges import LiveRange, ScheduledOp
-from maskc.backends.armv7m.target import Target, cannot_harden
+from maskc.backends.armv7m.target import KernelTarget, cannot_harden
 from maskc.backends.plan.exposure import PUBLIC, Exposure
 from maskc.core.algebra.gf2 import set_bits, union
 
@@ -30,7 +30,7 @@ class Allocated(NamedTuple):
 
 
 def allocate(
-    ops: Sequence[ScheduledOp], target: Target, registers: Sequence[str], width: int
+    ops: Sequence[ScheduledOp], target: KernelTarget, registers: Sequence[str], width: int
 ) -> tuple[list[Allocated], list[str]]:
     """Also gives the clears that come last. `width` is that of the beam."""
     if not ops:
@@ -80,7 +80,7 @@ class _Values:
 def _pack(
     ops: Sequence[ScheduledOp],
     choices: Sequence[tuple[InstructionEncoding, ...]],
-    target: Target,
+    target: KernelTarget,
     registers: Sequence[str],
     cells: list[int],
     width: int,
@@ -101,10 +101,15 @@ def _pack(
         rows += [*map(values.number, (i.result, i.a, i.b)), values.number(i.b, True) if i.is_shifted else 0]
         rows += [ranges.setdefault(each, len(ranges)) for each in (op.result, a, b)]
         dying = (a in op.dying) << Slot.A | (b in op.dying) << Slot.B
-        address = (a, b) if i.form is Form.LOOKUP else () if i.form is Form.ALU else (a,)
+        address = (
+            (a, b) if i.form is InstructionForm.LOOKUP else () if i.form is InstructionForm.ALU else (a,)
+        )
         waits = bool(before and before.result and before.result in address)
         rows += [dying, op.reuses_operands, waits, first, first + len(options), prices.get(op.result, 0)]
-        rows.append(i.form is Form.LITERAL or (i.form is Form.LOAD and isinstance(i.memory, PointerSlot)))
+        rows.append(
+            i.form is InstructionForm.LITERAL
+            or (i.form is InstructionForm.LOAD and isinstance(i.memory, PointerSlot))
+        )
     ends = list(accumulate((len(each.groups) for each in values.exposures), initial=0))
     described = (_described(*each) for each in zip(values.exposures, ends, ends[1:], strict=False))
     header = [sum(1 << REGISTERS.index(name) for name in registers), width, target.model.register_overwrite]

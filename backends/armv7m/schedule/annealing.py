@@ -16,8 +16,8 @@ from weakref import WeakValueDictionary
 from maskc.backends.armv7m.clears import Clears
 from maskc.backends.armv7m.feeds import InstructionEncoding, Slot, renumbered
 from maskc.backends.armv7m.instructions import (
-    Form,
     Instruction,
+    InstructionForm,
     SpillSlot,
     Value,
     load_constant,
@@ -27,11 +27,18 @@ from maskc.backends.armv7m.instructions import (
 from maskc.backends.armv7m.schedule import _annealer
 from maskc.backends.armv7m.schedule.costs import packed_costs
 from maskc.backends.armv7m.schedule.live_ranges import fetching
-from maskc.backends.armv7m.target import Target
+from maskc.backends.armv7m.target import KernelTarget
 from maskc.core.algebra.gf2 import set_bits, union
 from maskc.core.support.cache import memoized
 
-_FORMS = [Form.ALU, Form.LOOKUP, Form.LOAD, Form.STORE, Form.RELOAD, Form.SPILL]
+_FORMS = [
+    InstructionForm.ALU,
+    InstructionForm.LOOKUP,
+    InstructionForm.LOAD,
+    InstructionForm.STORE,
+    InstructionForm.RELOAD,
+    InstructionForm.SPILL,
+]
 _COMPUTED, _IN_MEMORY, _LITERAL = range(3)
 _CELLS = 8  # the search sees no more than these; the allocator sees all
 _WORTH_CACHING = 100_000  # steps
@@ -58,7 +65,7 @@ _FINE_HARDENED = _Cooling(False, 280, 110, 130, 500)
 _ROUGH_FROM = 500  # steps for each instruction; with fewer, the fine search could not repair what it undoes
 
 
-def improve(code: list[Instruction], registers: int, target: Target, steps: int) -> list[Instruction]:
+def improve(code: list[Instruction], registers: int, target: KernelTarget, steps: int) -> list[Instruction]:
     hardened = target.model.has_transitions
     # With more than two share indices, clashes shape the code too much to be left out at first.
     indices = {i.result.exposure.span for i in code if i.result and i.result.exposure.domains} - {0}
@@ -69,7 +76,7 @@ def improve(code: list[Instruction], registers: int, target: Target, steps: int)
 
 
 def _anneal(
-    code: list[Instruction], registers: int, target: Target, steps: int, cooling: _Cooling
+    code: list[Instruction], registers: int, target: KernelTarget, steps: int, cooling: _Cooling
 ) -> list[Instruction]:
     mentioned = (value for i in code for value in (i.result, *i.operands) if value)
     numbers = {value: number for number, value in enumerate(dict.fromkeys([Value(), *mentioned]))}
@@ -88,12 +95,16 @@ def _anneal(
     values, improved = list(numbers), []
     for position, form, value, swapped in zip(*[iter(rows)] * 4, strict=True):
         if position < 0:
-            improved.append((spill if _FORMS[form] is Form.SPILL else reload)(values[value]))
+            improved.append((spill if _FORMS[form] is InstructionForm.SPILL else reload)(values[value]))
         else:
             i = code[position]
             improved.append(replace(i, a=i.b, b=i.a) if swapped and i.commutes else i)
-    fixed = [position for position, i in enumerate(code) if i.form not in (Form.RELOAD, Form.SPILL)]
-    loaded_at = {i.result: time for time, i in enumerate(improved) if i.form is Form.LOAD}
+    fixed = [
+        position
+        for position, i in enumerate(code)
+        if i.form not in (InstructionForm.RELOAD, InstructionForm.SPILL)
+    ]
+    loaded_at = {i.result: time for time, i in enumerate(improved) if i.form is InstructionForm.LOAD}
     assert sorted(position for position in rows[::4] if position >= 0) == fixed
     assert all(loaded_at[i.overwrites] < time for time, i in enumerate(improved) if i.overwrites)
     return improved
@@ -103,7 +114,7 @@ def _pack(
     code: list[Instruction],
     numbers: dict[Value, int],
     registers: int,
-    target: Target,
+    target: KernelTarget,
     steps: int,
     cooling: _Cooling,
 ) -> bytes:
@@ -144,7 +155,7 @@ def _pack(
             blank * target.timing.store,
             *(encoding_of(i) for i in _round_trip(value)),
         ]
-    made_at = {i.result: position for position, i in enumerate(code) if i.form is Form.LOAD}
+    made_at = {i.result: position for position, i in enumerate(code) if i.form is InstructionForm.LOAD}
     partners = {position: made_at[i.overwrites] for position, i in enumerate(code) if i.overwrites}
     partners |= {load: store for store, load in partners.items()}
     for position, i in enumerate(code):
@@ -174,9 +185,9 @@ def _pack(
 
 def _final(i: Instruction) -> Instruction:
     """As it will be, if its spill slot is a near one."""
-    if i.form is Form.SPILL:
-        return replace(i, form=Form.STORE, memory=SpillSlot(0))
-    return fetching(i, SpillSlot(0)) if i.form is Form.RELOAD else i
+    if i.form is InstructionForm.SPILL:
+        return replace(i, form=InstructionForm.STORE, memory=SpillSlot(0))
+    return fetching(i, SpillSlot(0)) if i.form is InstructionForm.RELOAD else i
 
 
 def _round_trip(value: Value) -> tuple[Instruction, Instruction]:

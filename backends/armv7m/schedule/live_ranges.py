@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from maskc.backends.armv7m.instructions import Form, Instruction, SpillSlot, Value
+from maskc.backends.armv7m.instructions import Instruction, InstructionForm, SpillSlot, Value
 from maskc.backends.plan.exposure import ALL_INDICES
 
 
@@ -50,26 +50,26 @@ def fetching(reload: Instruction, slot: SpillSlot | None) -> Instruction:
     value = reload.result
     assert value is not None
     if value.literal is not None:
-        return replace(reload, form=Form.LITERAL)
-    return replace(reload, form=Form.LOAD, memory=value.home or slot, size=value.size)
+        return replace(reload, form=InstructionForm.LITERAL)
+    return replace(reload, form=InstructionForm.LOAD, memory=value.home or slot, size=value.size)
 
 
 def with_live_ranges(code: list[Instruction], slots: SpillSlots, hardened: bool) -> list[ScheduledOp]:
-    last_reload = {i.result: i for i in code if i.form is Form.RELOAD}
+    last_reload = {i.result: i for i in code if i.form is InstructionForm.RELOAD}
     ranges: dict[Value, LiveRange] = {}
     spilled: dict[Value, SpillSlot] = {}
     ops = []
     for original in code:
         instruction, value, blank = original, original.result or original.operands[-1], False
-        if original.form is Form.SPILL:
+        if original.form is InstructionForm.SPILL:
             if value not in last_reload:
                 continue
             spilled[value], blank = slots.take(value), slots.pool_of(value) == 0
-            instruction = replace(original, form=Form.STORE, memory=spilled[value])
-        elif original.form is Form.STORE:
+            instruction = replace(original, form=InstructionForm.STORE, memory=spilled[value])
+        elif original.form is InstructionForm.STORE:
             assert original.b is not None
             blank = slots.pool_of(original.b) == 0
-        elif original.form is Form.RELOAD:
+        elif original.form is InstructionForm.RELOAD:
             instruction = fetching(original, spilled.get(value))
             if value in spilled and last_reload[value] is original:
                 slots.free[slots.pool_of(value)].append(spilled.pop(value))

@@ -10,24 +10,28 @@ from maskc.compiler.dialects.circuit import LoopOp, uses_within
 from maskc.compiler.dialects.gadget import GadgetOp
 from maskc.compiler.dialects.leaves import constant_of, is_secret
 from maskc.core.algebra.operations import Kind
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 
 
 def lane_wise_kind(op: Op) -> Hashable | None:
     """What ops must have in common to become one gadget. None if it is public, or a mix can do it."""
     if not isinstance(op, GadgetOp):
         return None
-    if op.job is not Job.AFFINE:
-        return op.job, op.operation
+    if op.task_kind is not TaskKind.AFFINE:
+        return op.task_kind, op.operation
     is_product = op.kind in (Kind.AND, Kind.OR, Kind.MUL) and any(map(is_secret, op.operands))
     if is_product and all(is_secret(operand) or constant_of(operand) is None for operand in op.operands):
-        return op.job, op.operation
+        return op.task_kind, op.operation
     return None
 
 
 def product_kind(op: Op) -> Hashable | None:
     """The same, where only the multiplications and powers of secrets are batched."""
-    return lane_wise_kind(op) if isinstance(op, GadgetOp) and op.job in (Job.MUL, Job.POW) else None
+    return (
+        lane_wise_kind(op)
+        if isinstance(op, GadgetOp) and op.task_kind in (TaskKind.MUL, TaskKind.POW)
+        else None
+    )
 
 
 def reorder(block: Block, batches: list[list[Op]]) -> None:

@@ -23,7 +23,7 @@ from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.builder import outputs_of, replay
 from maskc.core.domains import Domains, find_domains, find_lots
 from maskc.core.netlist import Netlist, Role, Wire
-from maskc.core.task import Job, Task
+from maskc.core.task import Task, TaskKind
 
 _CALL_SIZE = 5  # in operations, for each share that a call copies
 _FIELD_PRODUCT = 4
@@ -96,7 +96,7 @@ class _Expansion(Conversion):
             domains = find_domains(netlist, self._scheme.has_domains)
             self._lots[task] = find_lots(netlist, domains) if self._in_lots else {}
             # The output of a refresh may be laid open, and its randoms with it: they veil nothing.
-            self._domains[task] = domains if task.job is Job.MUL else replace(domains, cells={})
+            self._domains[task] = domains if task.kind is TaskKind.MUL else replace(domains, cells={})
             if task in self._called:
                 body = Block(arg_types=[operand.type for operand in operands])
                 end_with(

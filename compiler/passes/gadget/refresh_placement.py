@@ -22,7 +22,7 @@ from maskc.compiler.passes.gadget.bind import Placement
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.graph import GadgetGraph, Public, Scope, Use
-from maskc.core.task import Job, Task, TaskOperand
+from maskc.core.task import Task, TaskKind, TaskOperand
 from maskc.verify.composition import Finding, Judgement
 
 # Bounds in steps, not in seconds, so that the same input gives the same output. They are those of `Budget`.
@@ -123,7 +123,7 @@ def _upstream(finding: Finding) -> set[Site]:
         operand = use.operands[index]
         if isinstance(operand, Use) and use.op:
             places.add((use.op, index))
-            if operand.job is Job.AFFINE and operand not in seen and len(seen) <= _MOST_CANDIDATES:
+            if operand.task_kind is TaskKind.AFFINE and operand not in seen and len(seen) <= _MOST_CANDIDATES:
                 seen.add(operand)
                 queue += [(operand, position) for position in range(len(operand.operands))]
     return {Site(*place) for place in places}
@@ -159,7 +159,7 @@ def _refreshed_body(
             return operand
         if (key := numbers[site]) not in refreshes:
             type, lanes = operand.type, lanes_of(site.value)
-            task = Task(Job.REFRESH, Operation(Kind.CONVERT, type), (TaskOperand(type, lanes),), lanes)
+            task = Task(TaskKind.REFRESH, Operation(Kind.CONVERT, type), (TaskOperand(type, lanes),), lanes)
             gadget = scheme.gadget(task)
             refreshes[key] = Use(type, gadget.name, use.at, gadget, (operand,))
             steps.append(refreshes[key])

@@ -9,7 +9,7 @@ from maskc.compiler.schemes.scheme import Shares
 from maskc.core.builder import Builder
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
-from maskc.core.task import Job, Task
+from maskc.core.task import Task, TaskKind
 from maskc.verify.composition import CompositionRule, Pini, Propagation, Tight
 
 _SNI = 'Barthe et al., "Strong Non-Interference and Type-Directed Higher-Order Masking"'
@@ -87,10 +87,10 @@ class Isw(WordScheme):
     def define(self, task: Task) -> Gadget:
         d = self.order
         sni, pini = Claim(Property.SNI, d, _SNI), Claim(Property.PINI, d, _PINI)
-        if task.job is Job.REFRESH:
+        if task.kind is TaskKind.REFRESH:
             return self.trace("refresh", task, refresh, sni, Claim(Property.FREE_SNI, d, _FREE_SNI), pini)
-        if task.job is Job.MUL and self.options["mul"] == "pini":
+        if task.kind is TaskKind.MUL and self.options["mul"] == "pini":
             return self.trace("mul_pini", task, multiply_pini, pini)
-        if task.job is Job.MUL:
+        if task.kind is TaskKind.MUL:
             return self.trace("mul", task, multiply, sni, Claim(Property.FREE_SNI, d - 1, _FREE_SNI))
         return super().define(task)

@@ -12,14 +12,14 @@ from maskc.core.builder import Builder
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.rewrites import RewriteLog
-from maskc.core.task import Job, Task
+from maskc.core.task import Task, TaskKind
 
 _SHARE_WISE = "each wire depends on one share index only"
 
 
 class BooleanScheme(Scheme):
     def define(self, task: Task) -> Gadget:
-        if task.job is Job.DECODE:
+        if task.kind is TaskKind.DECODE:
             return self.trace("decode", task, lambda builder, a: [reduce(xor, a)])
         claims = [
             Claim(property, self.shares - 1, argument=_SHARE_WISE)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from maskc.compiler.schemes.boolean.share_wise import WordScheme
 from maskc.core.gadget import Gadget
 from maskc.core.graph import GadgetGraph, Slice, Use, UsePair
-from maskc.core.task import Job, Task
+from maskc.core.task import Task, TaskKind
 from maskc.core.verdict import Basis
 from maskc.verify.composition import CompositionRule, Finding, Judgement
 
@@ -44,7 +44,7 @@ class NothingMasked(CompositionRule):
 class Unmasked(WordScheme):
     name = "none"
     orders = range(32)  # accepted and ignored, so that only the scheme's flag has to change
-    native_jobs = frozenset(Job)
+    native_tasks = frozenset(TaskKind)
 
     @property
     def shares(self) -> int:
@@ -55,6 +55,6 @@ class Unmasked(WordScheme):
         return NothingMasked()
 
     def define(self, task: Task) -> Gadget:
-        if task.job is Job.REFRESH:
+        if task.kind is TaskKind.REFRESH:
             return self.trace("refresh", task, lambda builder, a: a)
         return super().define(task)

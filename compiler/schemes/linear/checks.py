@@ -19,7 +19,7 @@ from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U8
 from maskc.core.netlist import Property
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ class CheckCodewords(ModulePass):
 
     def _launders(self, op: GadgetOp) -> bool:
         """Share-wise maps and refreshes only add to a codeword, and so carry a fault along."""
-        if op.job in (Job.AFFINE, Job.MIX):
+        if op.task_kind in (TaskKind.AFFINE, TaskKind.MIX):
             return self.scheme.gadget(op.task).has(Property.SNI, self.scheme.order)
-        return op.job is not Job.REFRESH
+        return op.task_kind is not TaskKind.REFRESH
 
     def _check(self, block: Block) -> None:
         checked: set[SSAValue] = set()
@@ -58,7 +58,9 @@ class CheckCodewords(ModulePass):
                         checked.add(value)
                         added += self._test(value, alarm, op)
                         alarm = added[-1].results[0]
-            if alarm and (not isinstance(op, Leaf) or (isinstance(op, GadgetOp) and op.job is Job.DECODE)):
+            if alarm and (
+                not isinstance(op, Leaf) or (isinstance(op, GadgetOp) and op.task_kind is TaskKind.DECODE)
+            ):
                 added.append(GuardOp.create(operands=[alarm], location=op.location))
                 alarm = None
             block.insert_ops_before(added, op)

@@ -30,7 +30,7 @@ from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.rewrites import RewriteLog
 from maskc.core.support.errors import MaskcError
-from maskc.core.task import Job, Task
+from maskc.core.task import Task, TaskKind
 
 _MOST_SECRETS, _MOST_REDUNDANCY = 16, 8
 _OPENED = "it is a share-wise map, then a free-SNI refresh of Boolean shares (docs/proofs/schemes.md)"
@@ -126,9 +126,9 @@ class CodeBased(ResharingScheme):
         return [*grouping, *usual, *checks]
 
     def define(self, task: Task) -> Gadget:
-        if task.job is Job.MUL:
+        if task.kind is TaskKind.MUL:
             return self.trace("mul", task, self.multiply, self.resharing_claim())
-        if task.job is Job.CHECK:
+        if task.kind is TaskKind.CHECK:
             return self.trace(
                 "check", task, self._syndromes, Claim(Property.NIO, self.order, argument=_OPENED)
             )

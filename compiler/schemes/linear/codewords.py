@@ -15,7 +15,7 @@ from maskc.core.builder import Builder, Value
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.support.errors import MaskcError
-from maskc.core.task import Job, MixTerm, Task
+from maskc.core.task import MixTerm, Task, TaskKind
 from maskc.verify.composition import CompositionRule, Propagation
 
 _WIDEST_FIELD = 8
@@ -51,10 +51,10 @@ class LinearScheme(Scheme):
             self._encodings[field] = code
         return self._encodings[field]
 
-    def objection(self, type: Scalar, job: Job | None) -> str | None:
+    def objection(self, type: Scalar, task_kind: TaskKind | None) -> str | None:
         if isinstance(type, Field) and type.bits > _WIDEST_FIELD:
             return f"`{self.name}` takes fields of at most {_WIDEST_FIELD} bits, not {type}"
-        if not isinstance(type, Field) and (type != U8 or job is Job.MUL):
+        if not isinstance(type, Field) and (type != U8 or task_kind is TaskKind.MUL):
             return (
                 f"`{self.name}` masks field elements, and cannot take this operation on secret {type} words"
             )
@@ -72,11 +72,11 @@ class LinearScheme(Scheme):
         return numbers
 
     def define(self, task: Task) -> Gadget:
-        if task.job is Job.DECODE:
+        if task.kind is TaskKind.DECODE:
             return self.trace("decode", task, self._decode)
         if self.is_scaling(task):
             return self.trace("scale", task, _scale, self.share_wise_claim())
-        assert task.job is Job.REFRESH
+        assert task.kind is TaskKind.REFRESH
         claims = [
             Claim(property, self.order, argument=_ITERATED) for property in (Property.SNI, Property.NIO)
         ]
@@ -147,7 +147,7 @@ def as_shares(builder: Builder, type: Scalar, values: Sequence[Value | None]) ->
 
 def terms_of(task: Task) -> tuple[MixTerm, ...] | None:
     """An affine task as a mix, if it is a sum or a map of one value; `offsets_of` gives what is left."""
-    if task.job is Job.MIX:
+    if task.kind is TaskKind.MIX:
         return task.terms
     operation, bits = task.operation, [operand.type.bits for operand in task.operands]
     if operation.kind is Kind.XOR:
@@ -161,7 +161,7 @@ def offsets_of(task: Task, builder: Builder, operands: Sequence[Shares]) -> list
     """For each lane of an affine task, its public result where all secrets are 0."""
     operation, type = task.operation, task.operation.type
     public = [values[0] for values, operand in zip(operands, task.operands, strict=True) if not operand.lanes]
-    if len(public) == len(operands) and task.job is Job.AFFINE:
+    if len(public) == len(operands) and task.kind is TaskKind.AFFINE:
         return [builder.apply(operation, *public)]
     terms = terms_of(task)
     if terms is None:

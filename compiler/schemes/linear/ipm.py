@@ -21,7 +21,7 @@ from maskc.core.builder import Builder, Value
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.support.errors import MaskcError
-from maskc.core.task import Job, Task
+from maskc.core.task import Task, TaskKind
 from maskc.verify.composition import Finding
 
 _PAPER = 'Balasch et al., "Consolidating Inner Product Masking"'
@@ -78,10 +78,10 @@ class InnerProduct(LinearScheme):
         return {"L": code.decoder[0]}
 
     def define(self, task: Task) -> Gadget:
-        if task.job is Job.AFFINE and not self.is_scaling(task):
+        if task.kind is TaskKind.AFFINE and not self.is_scaling(task):
             name = task.operation.kind.value
             return self.trace(name, task, partial(self._affine, task), self.share_wise_claim())
-        if task.job is not Job.MUL:
+        if task.kind is not TaskKind.MUL:
             return super().define(task)
         if task.related:  # the repair has no general proof
             claims = [Claim(property, self.order) for property in (Property.SNI, Property.JOINT_SNI)]

@@ -27,7 +27,7 @@ from maskc.core.algebra.linear_maps import identity_map, linear_part
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Scalar
 from maskc.core.interface import Direction
-from maskc.core.task import Job, MixTerm
+from maskc.core.task import MixTerm, TaskKind
 
 _MOST_TERMS = 32  # of a form; a longer one is computed, which keeps the work linear in the program
 
@@ -197,7 +197,7 @@ class _Body:
 
     def _lane_wise(self, model: gadget.GadgetOp, ops: list[Op]) -> None:
         at, scalar = ops[0].location, scalar_of(model.result.type)
-        opens = model.job is Job.DECODE or any(
+        opens = model.task_kind is TaskKind.DECODE or any(
             isinstance(use.operation, gadget.DecodeOp) for op in ops for use in op.results[0].uses
         )
         operands: list[SSAValue] = []
@@ -218,7 +218,7 @@ class _Body:
             self._public.update(zip((op.results[0] for op in ops), results, strict=False))
             return
         self._split([op.results[0] for op in ops], results[0])
-        if opens or (model.job is Job.REFRESH and self._used_lanes.get(operands[0]) == len(ops)):
+        if opens or (model.task_kind is TaskKind.REFRESH and self._used_lanes.get(operands[0]) == len(ops)):
             self._used_lanes[results[0]] = len(ops)
 
     def _loop(self, op: LoopOp) -> None:

@@ -21,7 +21,7 @@ from maskc.core.builder import Builder
 from maskc.core.gadget import Gadget
 from maskc.core.rewrites import RewriteLog
 from maskc.core.support.errors import MaskcError
-from maskc.core.task import Job, Task
+from maskc.core.task import Task, TaskKind
 
 _DEFAULT_WIDTH, _MOST_WIDTH = 4, 16
 
@@ -58,20 +58,23 @@ class PackedShamir(_Lanes):
     def encoding(self, type: Scalar, lanes: int = 1) -> Encoding:
         return self._by_lanes[lanes].encoding(type)
 
-    def objection(self, type: Scalar, job: Job | None) -> str | None:
-        if "width" in self.options and isinstance(type, Field) and job in (Job.MUL, Job.POW):
+    def objection(self, type: Scalar, task_kind: TaskKind | None) -> str | None:
+        if "width" in self.options and isinstance(type, Field) and task_kind in (TaskKind.MUL, TaskKind.POW):
             try:
                 self._by_lanes[self._width].points(type)
             except MaskcError as error:
-                return super().objection(type, job) or f"{error}; the width can be at most {self.width(type)}"
-        return super().objection(type, job)
+                return (
+                    super().objection(type, task_kind)
+                    or f"{error}; the width can be at most {self.width(type)}"
+                )
+        return super().objection(type, task_kind)
 
     def chain(self, field: Field, exponent: int) -> AdditionChain:
         """Squaring would move packed secrets to other points, so a square is a product."""
         return addition_chain(exponent) if self.width(field) > 1 else super().chain(field, exponent)
 
     def widest_code(self, field: Field) -> Encoding:
-        if objection := self.objection(field, Job.MUL):
+        if objection := self.objection(field, TaskKind.MUL):
             raise MaskcError(objection)
         return self.encoding(field, self.width(field))
 
@@ -81,9 +84,9 @@ class PackedShamir(_Lanes):
         return usual
 
     def define(self, task: Task) -> Gadget:
-        if task.job is Job.PACK:
+        if task.kind is TaskKind.PACK:
             return self.trace("pack", task, self.pack)
-        if task.job is Job.MIX:
+        if task.kind is TaskKind.MIX:
             return self.trace("unpack", task, partial(self.unpack, task.terms[0].lane))
         return self._by_lanes[task.lanes or 1].define(task)
 

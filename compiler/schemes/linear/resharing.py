@@ -20,7 +20,7 @@ from maskc.core.algebra.scalars import Scalar
 from maskc.core.builder import Builder, Value
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
-from maskc.core.task import Job, Task
+from maskc.core.task import Task, TaskKind
 
 _RESHARED = (
     "a row that is not probed is encoded afresh, and seen at `order` shares at most (docs/proofs/schemes.md)"
@@ -34,7 +34,7 @@ class ResharingScheme(LinearScheme):
         return Claim(Property.SNI, self.order, argument=_RESHARED)
 
     def define(self, task: Task) -> Gadget:
-        if task.job not in (Job.AFFINE, Job.MIX) or self.is_scaling(task):
+        if task.kind not in (TaskKind.AFFINE, TaskKind.MIX) or self.is_scaling(task):
             return super().define(task)
         if (factors := self._factors(task)) is not None:
             return self.trace("sum", task, partial(self._sum, task, factors), self.share_wise_claim())

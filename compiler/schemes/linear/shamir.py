@@ -24,7 +24,7 @@ from maskc.core.builder import Builder, Value
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.support.errors import MaskcError
-from maskc.core.task import Job, Task
+from maskc.core.task import Task, TaskKind
 from maskc.verify.composition import CompositionRule, Propagation
 
 _PERMUTED = "each wire depends on one input share only"
@@ -116,9 +116,9 @@ class Shamir(ResharingScheme):
         )
 
     def define(self, task: Task) -> Gadget:
-        if task.job is Job.MUL and self.method == "bgw":
+        if task.kind is TaskKind.MUL and self.method == "bgw":
             return self.trace("mul", task, self.multiply, self.resharing_claim())
-        if task.job is Job.MUL:
+        if task.kind is TaskKind.MUL:
             body = self.multiply_expanded if self.method == "expand" else self.multiply_opened
             return self.trace(f"mul_{self.method}", task, body)
         if sources := self._permutation(task):
@@ -153,7 +153,7 @@ class Shamir(ResharingScheme):
     def _permutation(self, task: Task) -> list[int] | None:
         """If the task is x^(2^k) and squaring permutes the points: the share that goes to each index."""
         operation = task.operation
-        if task.job is not Job.AFFINE or operation.kind is not Kind.POW or not task.operands[0].lanes:
+        if task.kind is not TaskKind.AFFINE or operation.kind is not Kind.POW or not task.operands[0].lanes:
             return None
         points = self.points(operation.field)[0][: self.shares]
         if operation.amount < 2 or not is_closed_under_squaring(operation.field, points):

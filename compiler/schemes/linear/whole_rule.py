@@ -16,7 +16,7 @@ from maskc.core.gadget import Gadget
 from maskc.core.graph import GadgetGraph, Use
 from maskc.core.netlist import Netlist, Property, Role
 from maskc.core.support.run import Run
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.core.verdict import Basis, Verdict
 from maskc.verify.composition import Propagation
 from maskc.verify.composition.findings import Finding
@@ -84,7 +84,7 @@ def _check(netlist: Netlist, order: int, run: Run) -> str:
 
 def _is_uncovered(use: Use, order: int) -> bool:
     gadget = use.gadget
-    if gadget is None or use.job is Job.DECODE:
+    if gadget is None or use.task_kind is TaskKind.DECODE:
         return False
     return not (gadget.has(Property.NI, order) or gadget.has(Property.SNI, order))
 
@@ -92,7 +92,9 @@ def _is_uncovered(use: Use, order: int) -> bool:
 def _components(graph: GadgetGraph) -> Iterator[list[Use]]:
     position = {use: index for index, use in enumerate(graph.uses)}
     for component in nx.weakly_connected_components(graph.digraph):
-        yield sorted((use for use in component if use.job is not Job.DECODE), key=position.__getitem__)
+        yield sorted(
+            (use for use in component if use.task_kind is not TaskKind.DECODE), key=position.__getitem__
+        )
 
 
 def _regions(graph: GadgetGraph) -> Iterator[list[Use]]:
@@ -102,8 +104,8 @@ def _regions(graph: GadgetGraph) -> Iterator[list[Use]]:
     sources = {use for use in graph.uses if id(use.gadget) in fresh or not (use.gadget or use.operands)}
     position = {use: index for index, use in enumerate(graph.uses)}
     for last in graph.uses:
-        is_read = any(reader.job is not Job.DECODE for reader in graph.digraph.successors(last))
-        if last.job is not Job.DECODE and (last in sources or not is_read):
+        is_read = any(reader.task_kind is not TaskKind.DECODE for reader in graph.digraph.successors(last))
+        if last.task_kind is not TaskKind.DECODE and (last in sources or not is_read):
             region, pending = {last}, [last]
             while pending:
                 new = set(pending.pop().shared_operands) - sources - region

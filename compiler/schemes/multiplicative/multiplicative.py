@@ -21,7 +21,7 @@ from maskc.core.builder import Builder, Value
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.rewrites import RewriteLog
-from maskc.core.task import Job, Task
+from maskc.core.task import Task, TaskKind
 from maskc.verify.composition import CompositionRule, Propagation
 
 
@@ -63,7 +63,7 @@ class Multiplicative(BooleanScheme):
     name = "multiplicative"
     takes_arrays = False
     orders = range(1, 11)
-    native_jobs = frozenset(Job)
+    native_tasks = frozenset(TaskKind)
 
     @property
     def shares(self) -> int:
@@ -73,10 +73,10 @@ class Multiplicative(BooleanScheme):
     def rule(self) -> CompositionRule:
         return Propagation()
 
-    def objection(self, type: Scalar, job: Job | None) -> str | None:
+    def objection(self, type: Scalar, task_kind: TaskKind | None) -> str | None:
         if is_wide(type):
             return f"`multiplicative` takes fields of at most 8 bits, not {type}"
-        if job is Job.MUL and not isinstance(type, Field):
+        if task_kind is TaskKind.MUL and not isinstance(type, Field):
             return (
                 "`multiplicative` multiplies field elements, "
                 f"and cannot take this operation on secret {type} words"
@@ -89,9 +89,13 @@ class Multiplicative(BooleanScheme):
         return usual
 
     def define(self, task: Task) -> Gadget:
-        if task.job is Job.POW:
+        if task.kind is TaskKind.POW:
             # No theorem is cited: these conversions are not those of the paper.
             gadget = self.trace("pow", task, partial(power, task.operation), Claim(Property.SNI, self.order))
             base = replace(gadget.netlist.inputs[0], nonzero=task.nonzero)
             return replace(gadget, netlist=replace(gadget.netlist, inputs=(base,)))
-        return Isw(self.order).define(task) if task.job in (Job.MUL, Job.REFRESH) else super().define(task)
+        return (
+            Isw(self.order).define(task)
+            if task.kind in (TaskKind.MUL, TaskKind.REFRESH)
+            else super().define(task)
+        )

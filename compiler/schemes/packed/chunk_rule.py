@@ -19,7 +19,7 @@ from maskc.core.algebra.scalars import Field
 from maskc.core.gadget import Gadget
 from maskc.core.graph import GadgetGraph, Handle, Part, Use
 from maskc.core.netlist import Property
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.verify.composition import CompositionRule
 from maskc.verify.composition.findings import Finding, stale_result
 
@@ -52,16 +52,16 @@ class Chunks(CompositionRule):
     )
 
     def accepts(self, gadget: Gadget, order: int) -> bool:
-        task, job = gadget.task, gadget.task.job
+        task, task_kind = gadget.task, gadget.task.kind
         lanes = {operand.lanes for operand in task.operands}
-        if job is Job.MUL and task.results > 1:
+        if task_kind is TaskKind.MUL and task.results > 1:
             return (lanes, task.lanes) == ({task.results}, 1) and gadget.has(Property.OCNI, order)
         if lanes != {1} or task.results != 1:
             return False
-        if job is Job.PACK:
+        if task_kind is TaskKind.PACK:
             return gadget.has(Property.ICSNI, order)
         return task.lanes == 1 and gadget.has(
-            Property.LANE_NI if job is Job.SEPARATE else Property.SNI, order
+            Property.LANE_NI if task_kind is TaskKind.SEPARATE else Property.SNI, order
         )
 
     def findings(self, graph: GadgetGraph) -> Iterable[Finding]:
@@ -101,7 +101,7 @@ class _Propagation:
     def _add_bundle(self, name: str, lanes: list[Use], is_input: bool) -> None:
         graph = self._graph
         is_separated = all(
-            [reader.job for reader in graph.digraph.successors(lane)] == [Job.SEPARATE]
+            [reader.task_kind for reader in graph.digraph.successors(lane)] == [TaskKind.SEPARATE]
             and graph.readers[lane] == 1
             for lane in lanes
             if graph.readers[lane]
@@ -119,7 +119,7 @@ class _Propagation:
                 bundle = self._bundles[use]
                 behind = operands[0] if isinstance(use, Part) else {}
                 reach[use] = {**behind, bundle: None if bundle.is_separated else use}
-            elif use.job is Job.SEPARATE:
+            elif use.task_kind is TaskKind.SEPARATE:
                 reach[use] = operands[0]
                 if (
                     bundle_read := self._bundles.get(use.shared_operands[0])
@@ -130,7 +130,9 @@ class _Propagation:
             elif use.gadget and use.gadget.task.results > 1:
                 yield from self._product(use)
             else:
-                merged, clashes = self._merge(operands, use in self._share_wise, use.job is Job.PACK)
+                merged, clashes = self._merge(
+                    operands, use in self._share_wise, use.task_kind is TaskKind.PACK
+                )
                 yield from (
                     replace(f, at=use.at, operands=tuple((use, i) for i in pair)) for f, pair in clashes
                 )
@@ -144,8 +146,8 @@ class _Propagation:
     def _product(self, use: Use) -> Iterator[Finding]:
         a, b = use.shared_operands
         self._reach[use] = {a: (use, 0), b: (use, 1)}
-        if a is b or a.job is not Job.PACK or b.job is not Job.PACK:
-            repack = (use.op, 1) if use.op and a is b and a.job is Job.PACK else None
+        if a is b or a.task_kind is not TaskKind.PACK or b.task_kind is not TaskKind.PACK:
+            repack = (use.op, 1) if use.op and a is b and a.task_kind is TaskKind.PACK else None
             yield _Repairable(
                 "each operand of a packed product must be a packing of its own", use.at, repack=repack
             )
@@ -191,7 +193,7 @@ class _Propagation:
         results = {index: result for index, result in enumerate(graph.results) if isinstance(result, Use)}
         if not _is_array_of_elements(graph.results):
             for index, result in results.items():
-                if result.job not in (Job.MUL, Job.REFRESH) or graph.readers[result] > 1:
+                if result.task_kind not in (TaskKind.MUL, TaskKind.REFRESH) or graph.readers[result] > 1:
                     yield stale_result(graph, index)
             return
         reaches = {index: self._reach[result] for index, result in results.items()}

@@ -29,7 +29,7 @@ from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.rewrites import RewriteLog
 from maskc.core.support.errors import MaskcError
-from maskc.core.task import Job, Task
+from maskc.core.task import Task, TaskKind
 from maskc.verify.composition import CompositionRule, Finding
 
 _DEFAULT_WIDTH, _MOST_WIDTH = 8, 16
@@ -137,8 +137,8 @@ class Packed(BooleanScheme):
     def encoding(self, type: Scalar, lanes: int) -> Encoding | None:
         return _packing(type, self.order, lanes) if lanes > 1 and isinstance(type, Field) else None
 
-    def objection(self, type: Scalar, job: Job | None) -> str | None:
-        if job not in (Job.MUL, Job.POW):
+    def objection(self, type: Scalar, task_kind: TaskKind | None) -> str | None:
+        if task_kind not in (TaskKind.MUL, TaskKind.POW):
             return None
         if not isinstance(type, Field):
             return (
@@ -152,7 +152,7 @@ class Packed(BooleanScheme):
         return None
 
     def widest_code(self, field: Field) -> Encoding:
-        if objection := self.objection(field, Job.MUL):
+        if objection := self.objection(field, TaskKind.MUL):
             raise MaskcError(objection)
         return self.encoding(field, self.width(field)) or super().widest_code(field)
 
@@ -167,15 +167,19 @@ class Packed(BooleanScheme):
         return packing_repairs(findings)
 
     def define(self, task: Task) -> Gadget:
-        if task.job is Job.SEPARATE:
+        if task.kind is TaskKind.SEPARATE:
             return self.trace(
                 "separate", task, separate, Claim(Property.LANE_NI, self.order, argument=_LANE_WISE)
             )
-        if task.job is Job.PACK:
+        if task.kind is TaskKind.PACK:
             return self._on_rows("pack", task, task.lanes, pack, Property.ICSNI)
-        if task.job is Job.MUL and task.results > 1:
+        if task.kind is TaskKind.MUL and task.results > 1:
             return self._on_rows("mul", task, task.results, multiply, Property.OCNI)
-        return Isw(self.order).define(task) if task.job in (Job.MUL, Job.REFRESH) else super().define(task)
+        return (
+            Isw(self.order).define(task)
+            if task.kind in (TaskKind.MUL, TaskKind.REFRESH)
+            else super().define(task)
+        )
 
     def sage_gadget(self, task: Task) -> None:
         """Its own gadgets multiply by constants."""

@@ -13,10 +13,10 @@ from maskc.compiler.schemes.rpc.nested_proof import prove_nested
 from maskc.compiler.schemes.rpc.precomputing import NestedGadget
 from maskc.compiler.schemes.rpc.program_bound import PartCounter, ProgramBound
 from maskc.core.gadget import Gadget
-from maskc.core.graph import Array, GadgetGraph, Slice, Use
+from maskc.core.graph import GadgetGraph, GraphArray, Slice, Use
 from maskc.core.support.errors import Location
 from maskc.core.support.run import Run
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.core.verdict import Proof
 from maskc.verify.composition import CompositionRule, Finding
 from maskc.verify.report.model import RandomProbing
@@ -43,13 +43,13 @@ class ExpansionRule(CompositionRule):
 
     def may_be_unmasked(self, body: GadgetGraph, source: Use) -> bool:
         """That nothing else reads it is asked of every sharing."""
-        return source.job is Job.REFRESH
+        return source.task_kind is TaskKind.REFRESH
 
     def findings(self, graph: GadgetGraph) -> Iterator[Finding]:
         """If each body reads each of its sharings once, so does the whole: a call or loop is one reader."""
         for body in graph.bodies():
             for use in body.uses:
-                if use.job is Job.DECODE and not isinstance(use.gadget, NestedGadget):
+                if use.task_kind is TaskKind.DECODE and not isinstance(use.gadget, NestedGadget):
                     yield Finding(f"the expansion rule does not cover `{use.name}`", use.at)
             for at in _read_twice(body):
                 yield Finding("this sharing is read twice with no copy between", at)
@@ -68,7 +68,7 @@ class ExpansionRule(CompositionRule):
 
 
 def _read_twice(body: GadgetGraph) -> Iterator[Location | None]:
-    elements: dict[Array, Counter[int]] = defaultdict(Counter)
+    elements: dict[GraphArray, Counter[int]] = defaultdict(Counter)
     for value, readers in body.readers.items():
         part = value if isinstance(value, Slice) else value.element
         if part and part.array.is_secret:

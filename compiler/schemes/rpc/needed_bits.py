@@ -19,7 +19,7 @@ from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.dialects.leaves import constant_of, is_secret, scalar_of
 from maskc.compiler.dialects.unrolling import run_kernel
 from maskc.core.algebra.operations import Kind, Operation
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 
 _MOST_SINKS = 1 << 16  # their sets are integers of so many bits
 
@@ -52,7 +52,9 @@ def needed_bits(module: ModuleOp) -> dict[Op, int] | None:
         bits = sum(1 << bit for bit, flipped in result.flips.items() if flipped)
         needed[op] |= bits
         constants = [operand.constant for operand in operands if not operand.bits]
-        is_linear = op.job not in (Job.MUL, Job.POW) and (op.kind is Kind.XOR or None not in constants)
+        is_linear = op.task_kind not in (TaskKind.MUL, TaskKind.POW) and (
+            op.kind is Kind.XOR or None not in constants
+        )
         for operand in (operand for operand in operands if operand.bits and bits):
             if is_linear:
                 constant = 0 if op.kind is Kind.XOR or not constants else constants[0]

@@ -19,7 +19,7 @@ from maskc.core.columns import find_columns
 from maskc.core.nesting import Nest, Part, bundles_of, flatten, parts_of
 from maskc.core.netlist import Netlist, Role
 from maskc.core.support.run import Run
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.core.verdict import Basis, Proof, Verdict
 from maskc.verify.gadgets import check_function
 from maskc.verify.gadgets.claims import prove_gadget
@@ -29,7 +29,7 @@ def prove_nested(gadget: NestedGadget, run: Run) -> tuple[Proof, ...]:
     """Its function, its wiring, then what each of its base gadgets claims. Raises `OutOfTime`."""
     whole, opened = _outermost_layer(gadget)
     proofs = [_prove_function(gadget, whole, run), _prove_wiring(gadget)]
-    if opened and gadget.task.job is not Job.DECODE:
+    if opened and gadget.task.kind is not TaskKind.DECODE:
         is_uniform = _are_uniform(whole, opened)
         detail = (
             f"The {len(opened)} terms that it lays open are {'' if is_uniform else 'not '}jointly uniform."

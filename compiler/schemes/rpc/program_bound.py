@@ -11,7 +11,7 @@ from maskc.core.algebra.scalars import GF2, Scalar
 from maskc.core.graph import GadgetGraph
 from maskc.core.netlist import Netlist
 from maskc.core.support.run import OutOfTime, Run
-from maskc.core.task import Job, Task
+from maskc.core.task import Task, TaskKind
 from maskc.verify.random_probing.expansion import Expansion, Opening, Workload
 from maskc.verify.random_probing.failing_sets import count_cached
 from maskc.verify.random_probing.failures import Failures, Logs, RandomProbingNotion, last_rate
@@ -22,10 +22,10 @@ PartCounter = Callable[[Task], Counter[str]]  # the elementary gadgets in the ga
 # With sets of 4, the allowance for larger ones would swamp the product's f12 from p = 2^-14 up.
 _BASE_SIZE, _OPENING_SIZE = 5, 3
 _IN_EVERY_EXPANSION = {"add", "copy"}
-# By job: the name of the opening in its gadget, its netlist, and the elementary gadgets in it.
-_OPENINGS: dict[Job, tuple[str, Callable[[Scalar], Netlist], int]] = {
-    Job.MUL: ("submult", base_gadgets.submult, 7),
-    Job.ADMIT: ("admit", base_gadgets.admit, 2),
+# By kind of task: the name of the opening in its gadget, its netlist, and the elementary gadgets in it.
+_OPENINGS: dict[TaskKind, tuple[str, Callable[[Scalar], Netlist], int]] = {
+    TaskKind.MUL: ("submult", base_gadgets.submult, 7),
+    TaskKind.ADMIT: ("admit", base_gadgets.admit, 2),
 }
 
 
@@ -45,9 +45,9 @@ class ProgramBound:
                     tasks[use.gadget.task] += runs
             for task, uses in tasks.items():
                 parts.update({part: uses * count for part, count in parts_of(task).items()})
-                if task.job in _OPENINGS:
-                    openings[_OPENINGS[task.job][0]] += uses
-                    jobs.add(task.job)
+                if task.kind in _OPENINGS:
+                    openings[_OPENINGS[task.kind][0]] += uses
+                    jobs.add(task.kind)
             used |= parts.keys()
             self.work[name] = Workload(parts.total(), openings)
         base = base_gadgets.base_gadgets(GF2)
@@ -55,8 +55,8 @@ class ProgramBound:
             {name: _count(base[name], RandomProbingNotion.RPE, _BASE_SIZE, run) for name in sorted(used)},
             {
                 name: Opening(gadgets, _count(netlist(GF2), RandomProbingNotion.RPC, _OPENING_SIZE, run))
-                for job, (name, netlist, gadgets) in _OPENINGS.items()
-                if job in jobs
+                for task_kind, (name, netlist, gadgets) in _OPENINGS.items()
+                if task_kind in jobs
             },
         )
 

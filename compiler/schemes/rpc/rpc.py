@@ -41,7 +41,7 @@ from maskc.core.netlist import Netlist, Property
 from maskc.core.rewrites import RewriteLog
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Run
-from maskc.core.task import Job, Task, TaskOperand
+from maskc.core.task import Task, TaskKind, TaskOperand
 from maskc.verify.composition import CompositionRule
 
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -123,7 +123,7 @@ class Rpc(PrecomputingScheme):
 
     def sage_gadget(self, task: Task) -> Gadget:
         """The base gadget that every level expands."""
-        wanted = replace(task, job=Job.AFFINE) if task.job is Job.REFRESH else task
+        wanted = replace(task, kind=TaskKind.AFFINE) if task.kind is TaskKind.REFRESH else task
         return next(base for base in self.define(task).bases.values() if base.task == wanted)
 
     def define(self, task: Task) -> NestedGadget:
@@ -156,19 +156,21 @@ def _with_claims(gate: Gate) -> Gadget:
     claims: tuple[Claim, ...] = (sni,)
     match gate.base:
         case Base.ADD:
-            task, claims = Task(Job.AFFINE, total, (shared, shared), 1), (sni, nio)
+            task, claims = Task(TaskKind.AFFINE, total, (shared, shared), 1), (sni, nio)
         case Base.ADD_FO:
-            task, claims = Task(Job.AFFINE, total, (shared, shared), 1), (nio,)
+            task, claims = Task(TaskKind.AFFINE, total, (shared, shared), 1), (nio,)
         case Base.COPY:  # one probe further on may ask for a share of each result
-            task = Task(Job.COPY, Operation(Kind.CONVERT, type), (shared,), 1, 2)
+            task = Task(TaskKind.COPY, Operation(Kind.CONVERT, type), (shared,), 1, 2)
             claims = (Claim(Property.SNI, 2),)
         case Base.MUL:
-            task = Task(Job.MUL, times, (shared, shared), 1)
+            task = Task(TaskKind.MUL, times, (shared, shared), 1)
         case Base.LIN_FO:
-            task = Task(Job.AFFINE, times, (TaskOperand(type, 0), shared), 1)
+            task = Task(TaskKind.AFFINE, times, (TaskOperand(type, 0), shared), 1)
         case Base.LIN:
             assert gate.map is not None
-            task = Task(Job.AFFINE, gate.map, (shared, *[TaskOperand(type, 0)] * gate.has_public_operand), 1)
+            task = Task(
+                TaskKind.AFFINE, gate.map, (shared, *[TaskOperand(type, 0)] * gate.has_public_operand), 1
+            )
             claims = (sni, nio) if gate == refreshing(type) else claims
     netlist = base_gadget(gate)
     return Gadget(netlist.name, task, netlist, claims)
@@ -177,9 +179,9 @@ def _with_claims(gate: Gate) -> Gadget:
 @cache
 def _nest(task: Task, level: int) -> Nest:
     type = task.operation.type
-    if task.job is Job.MUL:
+    if task.kind is TaskKind.MUL:
         return product(type, level)
-    if task.job is Job.ADMIT:
+    if task.kind is TaskKind.ADMIT:
         return admission(type, level)
     nest, width = NestBuilder(), BASE**level
     ahead: list[Bundle] = []
@@ -187,14 +189,14 @@ def _nest(task: Task, level: int) -> Nest:
     for operand in task.operands:
         ahead += [nest.input(operand.type, width)] if operand.lanes else []
         online.append(nest.input(operand.type))
-    if task.job is Job.DECODE:
+    if task.kind is TaskKind.DECODE:
         return nest.finish("rpc.decode", nest.use(_decoding(type, width), *online, *ahead))
-    if task.job is Job.COPY:
+    if task.kind is TaskKind.COPY:
         first, second = nest.use(expanded(Gate(Base.COPY, type), level), *ahead)
         return nest.finish("rpc.copy_p", [first, *online, second, *online])
     public = [value for value, operand in zip(online, task.operands, strict=True) if not operand.lanes]
     sharing = _linear_part(nest, level, task.operation, ahead, public)
-    if task.job is Job.REFRESH:
+    if task.kind is TaskKind.REFRESH:
         return nest.finish("rpc.refresh_p", [sharing, *online])
     return nest.finish(f"rpc.{task.operation.kind.value}_p", [sharing, _plain(nest, task.operation, *online)])
 

@@ -8,7 +8,7 @@ from maskc.compiler.schemes.registry import SCHEMES, make_scheme
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.operations import Kind
 from maskc.core.support.errors import MaskcError
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from support.compiling import function, jobs, needs_arm, run, translate
 from support.language import load
 
@@ -42,7 +42,7 @@ def test_bad_scheme_strings(text, order, message):
 class Reversed(Scheme):
     """A toy with no security: x is (r, r + x with its bits reversed), and powers are taken whole."""
 
-    name, orders, native_jobs = "reversed", range(1, 2), frozenset(Job)
+    name, orders, native_tasks = "reversed", range(1, 2), frozenset(TaskKind)
     shares, rule = 2, NothingMasked()
 
     def define(self, task):
@@ -54,7 +54,7 @@ class Reversed(Scheme):
             mask = builder.random(result.type)
             return [mask, mask ^ result.apply(Kind.BITREV)]
 
-        return self.trace(task.job.value, task, body)
+        return self.trace(task.kind.value, task, body)
 
 
 @pytest.mark.parametrize("target", ["c", pytest.param("armv7m", marks=needs_arm)])

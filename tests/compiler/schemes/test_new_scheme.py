@@ -22,7 +22,7 @@ from maskc.compiler.schemes.registry import SCHEMES
 from maskc.compiler.stages import Stage
 from maskc.core.graph import Use
 from maskc.core.netlist import Property
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.core.verdict import Basis, Verdict
 from maskc.verify.composition import CompositionRule, Finding
 from support.compiling import function, jobs, mask, needs_arm, run, translate
@@ -50,10 +50,12 @@ class OwnRefreshes(CompositionRule):
 
     def findings(self, graph):
         for body in graph.bodies():
-            needs = [(x, use.at) for use in body.uses if use.job is Job.MUL for x in use.shared_operands]
+            needs = [
+                (x, use.at) for use in body.uses if use.task_kind is TaskKind.MUL for x in use.shared_operands
+            ]
             needs += [(x, x.at) for x in graph.results if body is graph and isinstance(x, Use)]
             for sharing, at in needs:
-                if sharing.job is not Job.REFRESH or body.readers[sharing] > 1:
+                if sharing.task_kind is not TaskKind.REFRESH or body.readers[sharing] > 1:
                     yield Finding("this takes a sharing that has no refresh of its own", at)
 
 

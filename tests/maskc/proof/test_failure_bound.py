@@ -133,7 +133,7 @@ def test_a_weaker_base_gadget_gets_no_bound(run, monkeypatch):
 def test_a_submult_that_breaks_the_lemma_raises_the_bound(run, monkeypatch):
     sound = run("verify", "--leak-rate 2^-40").json
     broken = ("submult", lambda type: zoo.build(zoo.weak_refresh, 3), 7)
-    monkeypatch.setitem(program_bound._OPENINGS, program_bound.Job.MUL, broken)
+    monkeypatch.setitem(program_bound._OPENINGS, program_bound.TaskKind.MUL, broken)
     report = run("verify", "--leak-rate 2^-40").json
     assert (
         sound["verdict"] == "secure" and report["verdict"] == "unproven" and report["failure_bound"] >= 2**-40

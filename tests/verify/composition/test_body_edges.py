@@ -5,8 +5,8 @@ import pytest
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U32
-from maskc.core.graph import Array, GadgetGraph, Public, Scope, Slice, Use, element_of
-from maskc.core.task import Job, Task, TaskOperand
+from maskc.core.graph import GadgetGraph, GraphArray, Public, Scope, Slice, Use, element_of
+from maskc.core.task import Task, TaskKind, TaskOperand
 
 PINI, RPC = make_scheme("isw:mul=pini"), make_scheme("rpc")
 
@@ -15,16 +15,23 @@ def given():
     return Use(U32, "x", None)
 
 
-def use(scheme, job, *operands):
-    kind = Kind.AND if job is Job.MUL else Kind.CONVERT
-    task = Task(job, Operation(kind, U32), (TaskOperand(U32, 1),) * len(operands), int(job is not Job.DECODE))
-    return Use(U32, job.value, None, scheme.gadget(task), operands)
+def use(scheme, task_kind, *operands):
+    kind = Kind.AND if task_kind is TaskKind.MUL else Kind.CONVERT
+    task = Task(
+        task_kind,
+        Operation(kind, U32),
+        (TaskOperand(U32, 1),) * len(operands),
+        int(task_kind is not TaskKind.DECODE),
+    )
+    return Use(U32, task_kind.value, None, scheme.gadget(task), operands)
 
 
 def refreshing(scheme):
     """A body that refreshes its argument."""
     x = given()
-    return GadgetGraph(scheme.sharing, scheme.order, [x], [x, fresh := use(scheme, Job.REFRESH, x)], [fresh])
+    return GadgetGraph(
+        scheme.sharing, scheme.order, [x], [x, fresh := use(scheme, TaskKind.REFRESH, x)], [fresh]
+    )
 
 
 def call(body, operand):
@@ -43,7 +50,7 @@ def messages(scheme, graph):
 @pytest.mark.parametrize("reader", [None, "call", "loop", "result"])
 def test_what_is_unmasked_has_no_other_reader(reader):
     x = given()
-    opened = use(PINI, Job.DECODE, fresh := use(PINI, Job.REFRESH, x))
+    opened = use(PINI, TaskKind.DECODE, fresh := use(PINI, TaskKind.REFRESH, x))
     scopes = {"call": [call(refreshing(PINI), fresh)], "loop": [loop(refreshing(PINI), fresh, 2)]}
     results = [Public(U32, operands=(opened,)), *([fresh] if reader == "result" else [])]
     body = GadgetGraph(PINI.sharing, PINI.order, [x], [x, fresh, opened, *scopes.get(reader, [])], results)
@@ -56,9 +63,9 @@ def test_what_is_unmasked_has_no_other_reader(reader):
 
 def test_a_loop_may_not_unmask_one_refresh_in_every_turn():
     x, captured = given(), given()
-    opened = use(PINI, Job.DECODE, captured)
+    opened = use(PINI, TaskKind.DECODE, captured)
     body = GadgetGraph(PINI.sharing, PINI.order, [captured], [captured, opened], [])
-    fresh = use(PINI, Job.REFRESH, x)
+    fresh = use(PINI, TaskKind.REFRESH, x)
     assert messages(
         PINI, GadgetGraph(PINI.sharing, PINI.order, [x], [x, fresh, Scope("", body, (fresh,), (), 2)], [])
     )
@@ -68,7 +75,7 @@ def test_a_gadget_deep_inside_must_claim_what_the_rule_needs():
     def kernel(scheme):
         x, y, z = given(), given(), given()
         inner = GadgetGraph(
-            PINI.sharing, PINI.order, [x], [x, product := use(scheme, Job.MUL, x, x)], [product]
+            PINI.sharing, PINI.order, [x], [x, product := use(scheme, TaskKind.MUL, x, x)], [product]
         )
         outer = GadgetGraph(PINI.sharing, PINI.order, [y], [y, scope := call(inner, y)], list(scope.results))
         return GadgetGraph(
@@ -92,7 +99,7 @@ def test_expansion_counts_a_captured_sharing_once_a_turn(trips, is_accepted):
 def test_expansion_counts_the_readers_of_what_a_call_returns(readers):
     x = given()
     scope = call(refreshing(RPC), x)
-    uses = [use(RPC, Job.REFRESH, *scope.results) for _ in range(readers)]
+    uses = [use(RPC, TaskKind.REFRESH, *scope.results) for _ in range(readers)]
     assert (
         len(messages(RPC, GadgetGraph(RPC.sharing, RPC.order, [x], [x, scope, *uses], uses))) == readers - 1
     )
@@ -100,17 +107,17 @@ def test_expansion_counts_the_readers_of_what_a_call_returns(readers):
 
 @pytest.mark.parametrize(("index", "is_accepted"), [(3, True), (2, False)])
 def test_expansion_counts_the_readers_of_each_element_of_an_array(index, is_accepted):
-    array = Array(U32, "x", 4, is_secret=True)
+    array = GraphArray(U32, "x", 4, is_secret=True)
     element = element_of(array, index, None)
     steps = [loop(refreshing(RPC), Slice(array, range(3)), 3, streams=1), element]
     graph = GadgetGraph(
-        RPC.sharing, RPC.order, [Slice(array, range(4))], [*steps, use(RPC, Job.REFRESH, element)], []
+        RPC.sharing, RPC.order, [Slice(array, range(4))], [*steps, use(RPC, TaskKind.REFRESH, element)], []
     )
     assert (not messages(RPC, graph)) == is_accepted
 
 
 def test_an_unmasked_array_is_exposed_only_if_it_is_read():
-    scheme, array = make_scheme("none"), Array(U32, "x", 4, is_secret=True)
+    scheme, array = make_scheme("none"), GraphArray(U32, "x", 4, is_secret=True)
     whole, scope = Slice(array, range(4)), loop(refreshing(scheme), Slice(array, range(1, 4)), 3, streams=1)
     assert scheme.rule.exposed_secret(GadgetGraph(scheme.sharing, scheme.order, [whole], [], [])) is None
     assert (

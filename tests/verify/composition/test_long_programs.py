@@ -4,9 +4,9 @@ import pytest
 
 from maskc.compiler.passes.gadget import refresh_placement
 from maskc.core.algebra.operations import Kind
-from maskc.core.graph import Array, GadgetGraph, Scope, Slice, Use, element_of, inlined
+from maskc.core.graph import GadgetGraph, GraphArray, Scope, Slice, Use, element_of, inlined
 from maskc.core.support.errors import MaskcError
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.verify.composition import Propagation, Tight, views
 from support.compiling import function, jobs, mask
 from support.random_graphs import F4, SCHEME, apply
@@ -20,11 +20,11 @@ def given(count):
 
 
 def times(a, b):
-    return apply(Job.MUL, Kind.MUL, a, b)
+    return apply(TaskKind.MUL, Kind.MUL, a, b)
 
 
 def plus(a, b):
-    return apply(Job.AFFINE, Kind.XOR, a, b)
+    return apply(TaskKind.AFFINE, Kind.XOR, a, b)
 
 
 def graph_of(arguments, steps, results=()):
@@ -34,7 +34,7 @@ def graph_of(arguments, steps, results=()):
 
 
 def whole(length=BILLION):
-    return Slice(Array(F4, "a", length, True), range(length))
+    return Slice(GraphArray(F4, "a", length, True), range(length))
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -124,7 +124,7 @@ def test_an_array_of_products_can_be_read_again():
 @pytest.mark.parametrize("refreshes", [False, True])
 def test_an_array_result_must_be_fresh_in_each_turn(rule, refreshes):
     source, result, (a,) = whole(), whole(), given(1)
-    steps = [apply(Job.REFRESH, Kind.CONVERT, a)] * refreshes
+    steps = [apply(TaskKind.REFRESH, Kind.CONVERT, a)] * refreshes
     loop = Scope("", graph_of([a], steps, steps or [a]), (source,), (result,), BILLION, streams=1)
     graph = graph_of([source], [loop], [result])
     assert [finding.result for finding in rule.judge(graph).findings] == ([] if refreshes else [0])
@@ -142,7 +142,7 @@ def test_ten_times_the_turns_take_less_than_twice_the_steps(tmp_path):
     short, long = masked(200), masked(2000)
     assert long.judgement.rule.name == "tight" and not long.judgement.findings
     assert long.judgement.steps < 2 * short.judgement.steps
-    refreshes = sum(count for use, count in long.graph.runs().items() if use.job is Job.REFRESH)
+    refreshes = sum(count for use, count in long.graph.runs().items() if use.task_kind is TaskKind.REFRESH)
     assert refreshes <= 2 * 2000 + 4  # one in each adder, and those of the results
 
 
@@ -160,7 +160,7 @@ def test_a_dense_linear_layer_needs_no_refresh(tmp_path):
     )
     masked = mask(tmp_path, source)
     assert masked.judgement.rule.name == "tight" and not masked.judgement.findings
-    assert not any(use.job is Job.REFRESH for use in masked.graph.runs())
+    assert not any(use.task_kind is TaskKind.REFRESH for use in masked.graph.runs())
 
 
 @pytest.mark.parametrize("bounds", [["_STEPS_FOR_FEWEST"], ["_STEPS_FOR_FEWEST", "_STEPS_FOR_A_RULE"]])

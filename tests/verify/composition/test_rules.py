@@ -11,7 +11,7 @@ from maskc.core.gadget import Claim
 from maskc.core.netlist import Property
 from maskc.core.support.errors import SourceError
 from maskc.core.support.run import Run
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.core.verdict import Verdict
 from maskc.verify.composition import views
 from maskc.verify.composition.findings import failing_paths
@@ -100,7 +100,7 @@ class WeakProducts(isw.Isw):
     """ISW, with only NI claimed of its multiplication."""
 
     def define(self, task):
-        if task.job is Job.MUL:
+        if task.kind is TaskKind.MUL:
             return self.trace("mul", task, isw.multiply, Claim(Property.NI, self.order, "SNI implies it"))
         return super().define(task)
 

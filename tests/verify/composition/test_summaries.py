@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from maskc.core.algebra.gf2 import Span
 from maskc.core.graph import Use, inlined, inlined_with_pairs
 from maskc.core.netlist import Property
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.verify.composition import Propagation, hiding, propagation, subspaces, summaries, tight
-from maskc.verify.composition.budget import Budget, _solved
+from maskc.verify.composition.budget import RuleBudget, _solved
 from support.random_graphs import RandomGraph, exact_forms, has_attack, probe_asks_twice, small_seed
 
 
@@ -35,12 +35,12 @@ def limits(cramped):
 
 
 def by_tight(graph, pairs):
-    return tight.tight_findings(graph, pairs, Budget(math.inf))
+    return tight.tight_findings(graph, pairs, RuleBudget(math.inf))
 
 
 def by_propagation(graph, pairs):
     return propagation.propagation_findings(
-        graph, pairs, Budget(math.inf), Propagation().share_wise_uses(graph)
+        graph, pairs, RuleBudget(math.inf), Propagation().share_wise_uses(graph)
     )
 
 
@@ -62,7 +62,7 @@ def flattened(made):
 
 
 def sides_of(flat, pairs, forms):
-    pairs = [*pairs, *(use.operands for use in flat.uses if use.job is Job.MUL)]
+    pairs = [*pairs, *(use.operands for use in flat.uses if use.task_kind is TaskKind.MUL)]
     return [(forms[left], forms[right]) for left, right in pairs]
 
 

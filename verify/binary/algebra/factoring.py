@@ -8,7 +8,7 @@ which come with constant factors, in `radical`.
 from collections import defaultdict
 
 from maskc.core.algebra.word_forms import add, mapped, total
-from maskc.core.algebra.word_maps import Matrix, inputs, reading
+from maskc.core.algebra.word_maps import WordMap, inputs, reading
 from maskc.core.support.run import Run
 from maskc.verify.binary.algebra.forms import Atom, AtomOperand, Form, Forms, constant, constant_part, whole
 from maskc.verify.binary.algebra.products import TableProduct
@@ -31,7 +31,7 @@ class Factoring:
         by_tables = {a: m for a, m in form.items() if a.masks and isinstance(a.operation, TableProduct)}
         products = {atom: matrix for atom, matrix in form.items() if atom.masks and atom.operation is Op.AND}
         maps = sorted(dict.fromkeys(products.values()), key=lambda matrix: -inputs(matrix).bit_count())
-        groups: defaultdict[Matrix, list[Atom]] = defaultdict(list)
+        groups: defaultdict[WordMap, list[Atom]] = defaultdict(list)
         for atom, matrix in products.items():
             # A product with bits that are always zero has lost those columns of its gadget's map.
             if inputs(maps[0]) & ~atom.ones:

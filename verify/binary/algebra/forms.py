@@ -18,7 +18,7 @@ import numpy as np
 from maskc.core.algebra import word_maps
 from maskc.core.algebra.gf2 import spread, union
 from maskc.core.algebra.word_forms import WordForm, add, mapped, ones, total
-from maskc.core.algebra.word_maps import Matrix, Values, compose, masking
+from maskc.core.algebra.word_maps import Values, WordMap, compose, masking
 from maskc.verify.binary.algebra.products import Products, TableProduct
 from maskc.verify.binary.algebra.sharings import is_share, parts_of
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind
@@ -162,7 +162,7 @@ class Forms:
         self._arguments = arguments
         self._forms: dict[Term, Form] = {}
         self._term_operands: dict[Term, AtomOperand] = {}
-        self._operands: dict[frozenset[tuple[Atom, Matrix]], AtomOperand] = {}
+        self._operands: dict[frozenset[tuple[Atom, WordMap]], AtomOperand] = {}
         self._atoms: dict[object, Atom] = {}
         self._products = Products()
         self._cores: dict[AtomOperand, AtomOperand] = {}
@@ -337,7 +337,7 @@ def is_constant(form: Form) -> bool:
 
 
 @lru_cache(maxsize=1 << 12)
-def _as_affine(operation: AtomOperation, varying: int, rest: int, *second: int) -> tuple[Matrix, int] | None:
+def _as_affine(operation: AtomOperation, varying: int, rest: int, *second: int) -> tuple[WordMap, int] | None:
     """The map and the constant, if the operation is affine in the varying bits of its first operand."""
     words = spread(np.arange(1 << varying.bit_count()), varying)
     values = operate(operation, [words | rest, *(np.array([word]) for word in second)])

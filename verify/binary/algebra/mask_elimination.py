@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from maskc.core.algebra import word_maps
 from maskc.core.algebra.gf2 import union
 from maskc.core.algebra.word_forms import add, mapped, ones
-from maskc.core.algebra.word_maps import Matrix, compose, pseudo_inverse
+from maskc.core.algebra.word_maps import WordMap, compose, pseudo_inverse
 from maskc.verify.binary.algebra.forms import Atom, AtomRole, Form, Forms, whole
 
 
-def cancel(form: Form, atom: Atom, inverse: Matrix, pivot: Form) -> Form:
+def cancel(form: Form, atom: Atom, inverse: WordMap, pivot: Form) -> Form:
     """Adds the multiple of `pivot` that takes out of `form` the bits of `atom` which `inverse` solves for."""
     factor = compose(form.get(atom, 0), inverse)
     return add(form, mapped(factor, pivot)) if factor else form
@@ -66,7 +66,7 @@ class FormSpan:
     """All that can be had from some forms by XOR, given the public atoms."""
 
     def __init__(self, forms: Iterable[Form]) -> None:
-        self._pivots: list[tuple[Atom, Matrix, Form]] = []
+        self._pivots: list[tuple[Atom, WordMap, Form]] = []
         self._atoms: set[Atom] = set()
         for form in forms:
             self._atoms.update(form)

@@ -24,7 +24,7 @@ class TableProduct:
     def at(self, x: Values, y: Values) -> Values:
         return self.table.take((x & 0xFF) << 8 | y & 0xFF)
 
-    def with_constant(self, constant: int, side: int) -> word_maps.Matrix:
+    def with_constant(self, constant: int, side: int) -> word_maps.WordMap:
         """The linear map that is left when one operand is fixed."""
         line = (self.table.T if side else self.table)[constant & 0xFF]
         return word_maps.of_function(lambda bit: int(line[bit]), 0xFF)

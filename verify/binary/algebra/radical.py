@@ -20,7 +20,7 @@ import numpy as np
 from maskc.core.algebra import word_maps
 from maskc.core.algebra.gf2 import Span
 from maskc.core.algebra.word_forms import add, mapped, total
-from maskc.core.algebra.word_maps import Matrix, compose
+from maskc.core.algebra.word_maps import WordMap, compose
 from maskc.verify.binary.algebra.forms import Atom, AtomOperand, AtomRole, Form, Forms, whole
 from maskc.verify.binary.algebra.products import TableProduct
 from maskc.verify.machine.armv7m.instruction import WORD
@@ -34,14 +34,14 @@ class _Edge(NamedTuple):
     left: int
     right: int
     product: TableProduct
-    matrix: Matrix
+    matrix: WordMap
 
 
 class _Merge(NamedTuple):
     """What becomes of an operand that is dropped."""
 
-    into: Mapping[int, Matrix]  # its image that is added to each operand that stays
-    linear: Matrix
+    into: Mapping[int, WordMap]  # its image that is added to each operand that stays
+    linear: WordMap
 
 
 def reduce_rank(forms: Forms, products: Form) -> Form:
@@ -92,7 +92,7 @@ def expand_dependent(forms: Forms, products: Form) -> Form:
     return total(parts)
 
 
-def _dependent(forms: Forms, products: Form) -> dict[AtomOperand, list[tuple[AtomOperand, Matrix]]]:
+def _dependent(forms: Forms, products: Form) -> dict[AtomOperand, list[tuple[AtomOperand, WordMap]]]:
     """Gaussian elimination over the field. The coordinates of a form are the images of the bits of its atoms.
 
     Each row carries a tag, so what is left of a dependent operand says which sum it is.
@@ -120,7 +120,7 @@ def _dependent(forms: Forms, products: Form) -> dict[AtomOperand, list[tuple[Ato
 
 
 @lru_cache(maxsize=1 << 12)
-def _moves_out(product: TableProduct, side: int, matrix: Matrix) -> bool:
+def _moves_out(product: TableProduct, side: int, matrix: WordMap) -> bool:
     """Whether (C x) y is C (x y), for words x of any width."""
     table, every = product.table.T if side else product.table, np.arange(1 << _BITS)
     moved = table[word_maps.apply(matrix, every) % (1 << _BITS)]
@@ -141,7 +141,7 @@ def _product(forms: Forms, product: TableProduct, *factors: Form) -> Form:
 
 
 @lru_cache(maxsize=1 << 12)
-def _scaling(product: TableProduct, side: int, element: int) -> tuple[Matrix, Matrix] | None:
+def _scaling(product: TableProduct, side: int, element: int) -> tuple[WordMap, WordMap] | None:
     """Maps C and D such that x y is C((D x) y). In a field they multiply and divide by the element."""
     times = product.with_constant(element, 1 - side)
     over = word_maps.pseudo_inverse(times)
@@ -188,7 +188,7 @@ def _merges(edges: tuple[_Edge, ...]) -> dict[int, _Merge]:
 
 
 @lru_cache(maxsize=1 << 12)
-def _blocks(product: TableProduct, matrix: Matrix, side: int) -> list[int]:
+def _blocks(product: TableProduct, matrix: WordMap, side: int) -> list[int]:
     """For each bit of the operand on this side, its products with the bits of the other, a word each."""
     table = product.table.T if side else product.table
     return [
@@ -208,5 +208,5 @@ def _byte(vector: int, operand: int) -> int:
     return vector >> _BITS * operand & (1 << _BITS) - 1
 
 
-def _map(images: list[int]) -> Matrix:
+def _map(images: list[int]) -> WordMap:
     return sum(word_maps.column(image) << bit for bit, image in enumerate(images))

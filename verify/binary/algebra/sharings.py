@@ -10,7 +10,7 @@ from functools import cache, partial
 
 from maskc.core.algebra import word_maps
 from maskc.core.algebra.scalars import Field
-from maskc.core.algebra.word_maps import Matrix
+from maskc.core.algebra.word_maps import WordMap
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind
 from maskc.verify.binary.run.terms import Variable
 
@@ -23,7 +23,7 @@ def is_secret(variable: Variable) -> bool:
     return variable.kind is ArgumentKind.SECRET and variable.share < 0
 
 
-def parts_of(share: Variable, arguments: Sequence[Argument]) -> list[tuple[Variable, Matrix]]:
+def parts_of(share: Variable, arguments: Sequence[Argument]) -> list[tuple[Variable, WordMap]]:
     """The share is the XOR of these maps of these variables."""
     assert share.argument is not None
     argument = arguments[share.argument]
@@ -49,5 +49,5 @@ def _secret(share: Variable, index: int) -> Variable:
 
 
 @cache
-def scaling(field: Field, factor: int) -> Matrix:
+def scaling(field: Field, factor: int) -> WordMap:
     return word_maps.of_function(partial(field.multiply, factor), field.mask)

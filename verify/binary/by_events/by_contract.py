@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from maskc.core.algebra.word_forms import add, mapped
 from maskc.core.algebra.word_maps import masking
 from maskc.core.chip.leakage import LeakageModel
-from maskc.core.contract import Contracts, Parameter
+from maskc.core.contract import Contracts, PassedWord
 from maskc.core.interface import Kernel
 from maskc.core.sharing import Sharing
 from maskc.core.support.run import OutOfTime, Run
@@ -27,7 +27,7 @@ from maskc.verify.binary.run.by_contract import LEAST_SAVING, Breach, run_by_con
 from maskc.verify.binary.run.crossing import bits_of, values_in
 from maskc.verify.binary.run.edges import samples
 from maskc.verify.binary.run.execution import SOURCE, Body, Event, Execution, Obligation, Visit
-from maskc.verify.binary.run.symbolic_memory import Row
+from maskc.verify.binary.run.symbolic_memory import BufferRow
 from maskc.verify.binary.run.terms import Op, Term, cone
 from maskc.verify.machine import Image
 
@@ -234,8 +234,14 @@ class _BodyProof:
             for at in values_in(contract.inputs, 2)
             if len(at) == 2
         ]
-        rows = [(each, a, b) for each, (a, b), _ in sharings if isinstance(a, Row) and isinstance(b, Row)]
-        others = [entry for entry in sharings if not all(isinstance(values, Row) for values in entry[1])]
+        rows = [
+            (each, a, b)
+            for each, (a, b), _ in sharings
+            if isinstance(a, BufferRow) and isinstance(b, BufferRow)
+        ]
+        others = [
+            entry for entry in sharings if not all(isinstance(values, BufferRow) for values in entry[1])
+        ]
         below = cone(
             [*visit.body.kept, *(term for _, shares, _ in others for values in shares for term in values)]
         )
@@ -255,7 +261,9 @@ class _BodyProof:
             for turn in range(turns)
         )
 
-    def _are_own_elements(self, rows: Sequence[tuple[Parameter, Row, Row]], taken: set[int | None]) -> bool:
+    def _are_own_elements(
+        self, rows: Sequence[tuple[PassedWord, BufferRow, BufferRow]], taken: set[int | None]
+    ) -> bool:
         """Whether each pair of rows is the two shares of elements that nothing else here reads."""
         seen: set[tuple[int, int]] = set()
         for each, a, b in rows:
@@ -275,7 +283,7 @@ class _BodyProof:
         )
 
     def _are_uniform(
-        self, sharings: Sequence[tuple[Parameter, Term, Term]], is_free: Callable[[Atom], bool]
+        self, sharings: Sequence[tuple[PassedWord, Term, Term]], is_free: Callable[[Atom], bool]
     ) -> bool:
         """Whether their secrets depend on no mask, and their first shares are uniform by the free masks."""
         for each, *shares in sharings:

@@ -12,7 +12,7 @@ from maskc.core.verdict import Verdict
 from maskc.verify.binary.algebra.forms import Form
 from maskc.verify.binary.by_events.judge import Judge, Ruling
 from maskc.verify.binary.outcome import BRANCH, LEFT_AT_FILL, LEFT_AT_RETURN, BinaryOutcome, Leak
-from maskc.verify.binary.run.arguments import Argument, ArgumentKind, Entry
+from maskc.verify.binary.run.arguments import Argument, ArgumentKind, EntryPoint
 from maskc.verify.binary.run.execution import FLASH_ADDRESS, SOURCE, TIMING, Event, Execution, Leftover
 from maskc.verify.binary.run.origins import complaint
 from maskc.verify.binary.run.symbolic import run_symbolically
@@ -30,7 +30,7 @@ _MOST_DOUBTS = 60  # undecided questions, after which the search for a witness e
 
 def check_binary(
     image: Image,
-    symbol: str | Sequence[Entry],
+    symbol: str | Sequence[EntryPoint],
     arguments: Sequence[Argument],
     order: int,
     model: LeakageModel,
@@ -115,7 +115,9 @@ class _Check:
         self.evidence = ""
         self.undescribed: tuple[str, ...] = ()
 
-    def all_paths(self, image: Image, symbol: str | Sequence[Entry], arguments: Sequence[Argument]) -> None:
+    def all_paths(
+        self, image: Image, symbol: str | Sequence[EntryPoint], arguments: Sequence[Argument]
+    ) -> None:
         pending: list[tuple[int, ...]] = [()]
         paths = 1
         while pending and not self.findings:

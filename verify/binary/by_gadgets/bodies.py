@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from maskc.core.algebra.scalars import Scalar
-from maskc.core.contract import Contracts, Parameter
-from maskc.core.graph import Array, GadgetGraph, Public, Scope, Slice, Stream, Use, Value, listed
+from maskc.core.contract import Contracts, PassedWord
+from maskc.core.graph import GadgetGraph, GraphArray, Public, Scope, Slice, Stream, Use, Value, listed
 from maskc.core.interface import Buffer, Direction
 from maskc.core.sharing import Sharing
 from maskc.core.support.run import Run
@@ -20,10 +20,10 @@ from maskc.verify.binary.by_gadgets.supply import Supply, number_of, pools_of
 from maskc.verify.binary.by_gadgets.tasks import CheckedGadgets
 from maskc.verify.binary.by_gadgets.wiring import Wiring, is_decoded
 from maskc.verify.binary.run.execution import Body, Execution, Visit
-from maskc.verify.binary.run.symbolic_memory import Row
+from maskc.verify.binary.run.symbolic_memory import BufferRow
 from maskc.verify.binary.run.terms import Term
 
-_Content = Row | Sequence[Term]  # of one place, in each turn
+_Content = BufferRow | Sequence[Term]  # of one place, in each turn
 
 
 class Ties:
@@ -151,7 +151,7 @@ class TiedBody:
             raise Doubt("the graph unmasks a value that is no public result")
         self._ties.bodies.append(self)
 
-    def _give(self, node: Value | Slice, rows: Sequence[Row], age: int) -> None:
+    def _give(self, node: Value | Slice, rows: Sequence[BufferRow], age: int) -> None:
         if not isinstance(node, Slice):
             self.wiring.give(node, [self._word(term, node) for row in rows for term in row], age)
         elif (
@@ -163,7 +163,7 @@ class TiedBody:
         else:
             self.wiring.arrays[node.array] = rows, age
 
-    def _word(self, term: Term, value: Value | Array) -> NormalWord:
+    def _word(self, term: Term, value: Value | GraphArray) -> NormalWord:
         return self._meanings.masked(self._meanings.of(term), value.type.mask)
 
     def _holds(self, contents: Sequence[_Content], stream: Stream, count: int, is_raw: bool) -> bool:
@@ -245,7 +245,7 @@ class TiedBody:
             raise Doubt("the types around a call or a loop of the graph do not fit it")
         return stream
 
-    def _split(self, values: Sequence[Value | Slice], parameters: Sequence[Parameter]) -> list[slice]:
+    def _split(self, values: Sequence[Value | Slice], parameters: Sequence[PassedWord]) -> list[slice]:
         """The parameters that hold each value."""
         expected = [
             (_type_of(value), share)

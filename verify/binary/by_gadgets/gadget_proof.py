@@ -9,7 +9,7 @@ from maskc.core.contract import Contracts
 from maskc.core.graph import GadgetGraph, inlined
 from maskc.core.interface import Kernel
 from maskc.core.support.run import OutOfTime, Run
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.core.verdict import Verdict
 from maskc.verify.binary.by_events.event_proof import cache_doubt, finding_of
 from maskc.verify.binary.by_events.judge import Judge
@@ -181,7 +181,7 @@ class _Proof:
         classes: defaultdict[tuple[LinearGadget, bool], dict[LocalProbe, Event]] = defaultdict(dict)
         by_cell = {gadget: draw for body in self._bodies for gadget, draw in body.probes.by_cell.items()}
         for body in self._bodies:
-            opened = {use.operands[0] for use in body.graph.uses if use.job is Job.DECODE}
+            opened = {use.operands[0] for use in body.graph.uses if use.task_kind is TaskKind.DECODE}
             for use, gadget in reversed(body.wiring.gadgets.items()):
                 classes[gadget, use in opened].update(body.probes.local[use])
         is_enumerated = self._graph.sharing.shares <= _MOST_ENUMERATED_SHARES

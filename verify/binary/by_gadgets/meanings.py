@@ -7,7 +7,7 @@ import numpy as np
 
 from maskc.core.algebra import on_arrays, word_maps
 from maskc.core.algebra.operations import Kind, Operation
-from maskc.core.algebra.word_maps import Matrix, Values
+from maskc.core.algebra.word_maps import Values, WordMap
 from maskc.core.support.run import Run
 from maskc.verify.binary.algebra.products import factors_of
 from maskc.verify.binary.by_gadgets.normal_form import Algebra, NormalWord
@@ -129,5 +129,5 @@ class Meanings(Algebra):
 
 
 @cache
-def _permutation(operation: Operation) -> Matrix:
+def _permutation(operation: Operation) -> WordMap:
     return word_maps.of_function(operation.evaluate, operation.type.mask)

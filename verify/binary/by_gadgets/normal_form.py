@@ -15,7 +15,7 @@ import numpy as np
 from maskc.core.algebra import word_forms, word_maps
 from maskc.core.algebra.gf2 import pack, spread
 from maskc.core.algebra.word_forms import WordForm
-from maskc.core.algebra.word_maps import Matrix, Values
+from maskc.core.algebra.word_maps import Values, WordMap
 from maskc.verify.machine.armv7m.instruction import WORD
 
 _MOST_TABULATED_BITS = 16
@@ -38,7 +38,7 @@ class _Table:
 
     values: Values
     ones: int
-    linear_part: Matrix | None  # if it is an affine function of one word
+    linear_part: WordMap | None  # if it is an affine function of one word
 
 
 class Algebra:
@@ -75,7 +75,7 @@ class Algebra:
     def xor(self, a: NormalWord, b: NormalWord) -> NormalWord:
         return self._word(word_forms.add(a.maps, b.maps), a.constant ^ b.constant)
 
-    def mapped(self, matrix: Matrix, word: NormalWord) -> NormalWord:
+    def mapped(self, matrix: WordMap, word: NormalWord) -> NormalWord:
         return self._word(word_forms.mapped(matrix, word.maps), word_maps.image(matrix, word.constant))
 
     def masked(self, word: NormalWord, mask: int) -> NormalWord:
@@ -159,11 +159,11 @@ class Algebra:
 
 
 @cache
-def _packing(bits: int) -> Matrix:
+def _packing(bits: int) -> WordMap:
     return word_maps.of_function(lambda word: pack(word, bits), bits)
 
 
-def _linear_part(values: Values) -> Matrix | None:
+def _linear_part(values: Values) -> WordMap | None:
     if values.ndim != 1:
         return None
     changes = values ^ values[0]

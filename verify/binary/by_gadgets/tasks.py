@@ -7,7 +7,7 @@ from maskc.core.builder import outputs_of, replay
 from maskc.core.gadget import Gadget, is_share_wise
 from maskc.core.netlist import Port, Property, Role, Wire
 from maskc.core.sharing import Sharing
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.verify.binary.algebra.sharings import scaling
 from maskc.verify.binary.by_gadgets.doubt import Doubt
 from maskc.verify.binary.by_gadgets.linear_gadget import LinearGadget
@@ -15,7 +15,7 @@ from maskc.verify.binary.by_gadgets.meanings import Meanings
 from maskc.verify.binary.by_gadgets.normal_form import NormalWord
 from maskc.verify.binary.by_gadgets.scales import factors_of
 
-_OPERANDS = {Job.MUL: [False, False], Job.REFRESH: [False], Job.DECODE: [False]}
+_OPERANDS = {TaskKind.MUL: [False, False], TaskKind.REFRESH: [False], TaskKind.DECODE: [False]}
 
 
 class CheckedGadgets:
@@ -30,11 +30,11 @@ class CheckedGadgets:
         return self._checked[id(gadget)][1]
 
     def _check(self, gadget: Gadget) -> LinearGadget | None:
-        netlist, job, shares = gadget.netlist, gadget.task.job, self._sharing.shares
+        netlist, task_kind, shares = gadget.netlist, gadget.task.kind, self._sharing.shares
         if any(wire.type.bits > 32 for wire in netlist.wires):
             raise Doubt(f"`{gadget.name}` has values wider than a word")
         publics = [port.public for port in netlist.inputs]
-        is_decoding = job is Job.DECODE
+        is_decoding = task_kind is TaskKind.DECODE
         shared = [port for port in (*netlist.inputs, *netlist.outputs) if not port.public]
         if (
             [port.public for port in netlist.outputs] != [is_decoding]
@@ -43,16 +43,18 @@ class CheckedGadgets:
                 p.encoding and p.encoding.field.bits != netlist.wires[p.wires[0]].type.bits for p in shared
             )
             or (gadget.task.results, gadget.task.lanes) != (1, int(not is_decoding))
-            or job not in (Job.AFFINE, *_OPERANDS)
+            or task_kind not in (TaskKind.AFFINE, *_OPERANDS)
             or any(len(p.wires) != (1 if p.public else shares) for p in (*netlist.inputs, *netlist.outputs))
-            or (job is not Job.AFFINE and publics != _OPERANDS.get(job))
+            or (task_kind is not TaskKind.AFFINE and publics != _OPERANDS.get(task_kind))
         ):
             raise Doubt(f"`{gadget.name}` is no gadget on sharings of one value each")
         # The rule would believe these. Nothing here shows them.
-        unshown = (Property.JOINT_SNI, Property.SNI) if job is Job.AFFINE else (Property.JOINT_SNI,)
+        unshown = (
+            (Property.JOINT_SNI, Property.SNI) if task_kind is TaskKind.AFFINE else (Property.JOINT_SNI,)
+        )
         if any(claim.property in unshown for claim in gadget.claims):
             raise Doubt(f"`{gadget.name}` claims more than the proof gadget by gadget shows of it")
-        if job in (Job.MUL, Job.REFRESH):
+        if task_kind in (TaskKind.MUL, TaskKind.REFRESH):
             return LinearGadget(netlist)
         if netlist.random_count or not _is_well_typed(gadget) or not self._does_its_task(gadget):
             raise Doubt(f"`{gadget.name}` was not shown to do its task")
@@ -77,11 +79,11 @@ class CheckedGadgets:
         outputs = outputs_of(netlist, replay(netlist, [word for port in ports for word in port], make))
         # A product with a public element is the same map whatever the factors of the shares.
         codes = {port.encoding for port in (*netlist.inputs, *netlist.outputs) if not port.public}
-        is_scaling = gadget.task.job is Job.AFFINE and operation.kind is Kind.MUL and len(codes) == 1
+        is_scaling = gadget.task.kind is TaskKind.AFFINE and operation.kind is Kind.MUL and len(codes) == 1
         if not is_scaling or any(code and code.field != operation.type for code in codes):
             ports = [self._as_boolean(*pair) for pair in zip(netlist.inputs, ports, strict=True)]
             outputs = self._as_boolean(netlist.outputs[0], outputs)
-        if gadget.task.job is not Job.AFFINE:
+        if gadget.task.kind is not TaskKind.AFFINE:
             return reduce(meanings.xor, outputs) is reduce(meanings.xor, ports[0])
 
         def image(index: int | None) -> NormalWord:

@@ -10,16 +10,16 @@ from dataclasses import dataclass, field
 from maskc.core.algebra.operations import Kind
 from maskc.core.builder import outputs_of, replay
 from maskc.core.gadget import Gadget
-from maskc.core.graph import Array, GadgetGraph, Public, Slice, Use, Value
+from maskc.core.graph import GadgetGraph, GraphArray, Public, Slice, Use, Value
 from maskc.core.netlist import Role, Wire
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.verify.binary.by_gadgets.doubt import Doubt
 from maskc.verify.binary.by_gadgets.linear_gadget import LinearGadget
 from maskc.verify.binary.by_gadgets.meanings import Meanings
 from maskc.verify.binary.by_gadgets.normal_form import NormalWord
 from maskc.verify.binary.by_gadgets.supply import Supply
 from maskc.verify.binary.by_gadgets.tasks import CheckedGadgets
-from maskc.verify.binary.run.symbolic_memory import Row
+from maskc.verify.binary.run.symbolic_memory import BufferRow
 
 _LONGEST_SUM = 256  # in atoms; a longer sum of shares is abbreviated, or time would grow with its square
 
@@ -51,7 +51,7 @@ class Wiring:
         self.positions = {step: position for position, step in enumerate(graph.steps)}
         self.randoms: dict[int, NormalWord] = {}  # the wire that each random word gives
         self.values: dict[Value, list[NormalWord]] = {}
-        self.arrays: dict[Array, tuple[Sequence[Row], int]] = {}  # by share, and their age
+        self.arrays: dict[GraphArray, tuple[Sequence[BufferRow], int]] = {}  # by share, and their age
         self._ages: dict[Value, int] = {}
         self._results = {result.operands[0] for result in graph.scalar_results if is_decoded(result)}
 
@@ -69,7 +69,7 @@ class Wiring:
         if isinstance(node, Public):
             if node.constant is not None and words[0] is not self._meanings.constant(node.constant):
                 raise Doubt("the graph has a wrong constant")
-        elif node.job is not Job.DECODE:
+        elif node.task_kind is not TaskKind.DECODE:
             for index, word in enumerate(words):
                 place = self._place(word, age)
                 place.domains |= 1 << index
@@ -84,7 +84,7 @@ class Wiring:
         place = self._place(word, age)
         place.domains, place.cell, place.gadgets, place.is_lent = role.domains, role.cell, role.gadgets, True
 
-    def element(self, array: Array, index: int) -> list[NormalWord]:
+    def element(self, array: GraphArray, index: int) -> list[NormalWord]:
         meanings = self._meanings
         if not 0 <= index < array.length or (array.constants is None) != (array in self.arrays):
             raise Doubt(f"the graph reads an element that `{array.name}` does not have")
@@ -145,7 +145,7 @@ class Wiring:
         publics = [isinstance(operand, Public) for operand in use.operands]
         if given != taken or made != {use.type} or publics != [port.public for port in gadget.netlist.inputs]:
             raise Doubt(f"the types around `{use.name}` do not fit it")
-        if any(operand.job is Job.DECODE for operand in use.shared_operands):
+        if any(operand.task_kind is TaskKind.DECODE for operand in use.shared_operands):
             raise Doubt(f"`{use.name}` takes as secret what is handled unmasked")
 
         words = self._wires(gadget, [word for words in operands for word in words])
@@ -153,7 +153,7 @@ class Wiring:
         age = self.positions[use] if gadget.netlist.random_count else inherited
         if linear:
             self._place_inside(use, gadget, linear, words)
-        elif use.job is Job.DECODE:
+        elif use.task_kind is TaskKind.DECODE:
             if use not in self._results:
                 raise Doubt("the graph unmasks a value that is no public result")
             if any(operand.gadget is None for operand in use.shared_operands):
@@ -163,7 +163,10 @@ class Wiring:
         elif gadget.task.operation.kind is Kind.XOR and len(use.shared_operands) == 2:
             self._abbreviate(gadget, words, _LONGEST_SUM)
         self.define(use, outputs_of(gadget.netlist, words), age)
-        is_permutation = use.job is Job.AFFINE and gadget.task.operation.kind in (Kind.ROTL, Kind.BITREV)
+        is_permutation = use.task_kind is TaskKind.AFFINE and gadget.task.operation.kind in (
+            Kind.ROTL,
+            Kind.BITREV,
+        )
         if is_permutation and [operand.type for operand in use.shared_operands] == [use.type]:
             for before, after in zip(operands[0], self.values[use], strict=True):
                 self.places[before].permuted.append(self.places[after])
@@ -214,4 +217,4 @@ class Wiring:
 def is_decoded(node: Value | Slice) -> bool:
     if not isinstance(node, Public) or node.operation or len(node.operands) != 1:
         return False
-    return isinstance(node.operands[0], Use) and node.operands[0].job is Job.DECODE
+    return isinstance(node.operands[0], Use) and node.operands[0].task_kind is TaskKind.DECODE

@@ -76,7 +76,7 @@ class Argument:
         return 8 + 8 * len(self.nonzero_bits) if self.kind is ArgumentKind.RNG else self.size * self.shares
 
 
-class Entry(NamedTuple):
+class EntryPoint(NamedTuple):
     """One of several functions that run in turn, and the positions of the arguments that it takes."""
 
     symbol: str

@@ -28,7 +28,7 @@ def region_of(address: int) -> int:
 
 
 @dataclass(frozen=True)
-class Frame:
+class PlacedFrame:
     """A kernel's frame, at the place where this run has it."""
 
     contracts: Contracts
@@ -67,7 +67,9 @@ class Touch(Enum):
 
 
 class BodyMemory(SymbolicMemory):
-    def __init__(self, caller: SymbolicMemory, frame: Frame, stale: Callable[[int, Label], Term]) -> None:
+    def __init__(
+        self, caller: SymbolicMemory, frame: PlacedFrame, stale: Callable[[int, Label], Term]
+    ) -> None:
         """`stale` makes the variable for what an address may hold."""
         self.__dict__.update(caller.__dict__)
         self._words, self._bytes, self._written, self._found, self._rows = {}, {}, set(), [], ()

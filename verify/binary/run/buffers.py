@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from maskc.core.interface import CONTEXT, Buffer, Direction, Kernel
 from maskc.core.sharing import Sharing
-from maskc.verify.binary.run.arguments import Argument, ArgumentKind, Entry
+from maskc.verify.binary.run.arguments import Argument, ArgumentKind, EntryPoint
 
 
 def arguments_of(kernel: Kernel, sharing: Sharing) -> list[Argument]:
     return [*(_argument(buffer, sharing) for buffer in kernel.buffers), _source([kernel])]
 
 
-def calls_of(kernels: Sequence[Kernel], sharing: Sharing) -> tuple[list[Entry], list[Argument]]:
+def calls_of(kernels: Sequence[Kernel], sharing: Sharing) -> tuple[list[EntryPoint], list[Argument]]:
     """For the phases of one function. The context is one buffer: a later phase reads what the first wrote."""
     arguments: list[Argument] = []
     calls, context = [], None
@@ -26,7 +26,7 @@ def calls_of(kernels: Sequence[Kernel], sharing: Sharing) -> tuple[list[Entry], 
             arguments.append(_argument(buffer, sharing))
         calls.append((kernel.symbol, positions))
     source = len(arguments)
-    return [Entry(symbol, (*positions, source)) for symbol, positions in calls], [
+    return [EntryPoint(symbol, (*positions, source)) for symbol, positions in calls], [
         *arguments,
         _source(kernels),
     ]

@@ -13,18 +13,18 @@ from typing import NamedTuple
 import numpy as np
 
 from maskc.core.chip.leakage import LeakageModel
-from maskc.core.contract import Contract, Contracts, Label, Location, Parameter
+from maskc.core.contract import Contract, Contracts, FrameAddress, Label, PassedWord
 from maskc.core.sharing import Sharing
 from maskc.core.support.run import Run
 from maskc.verify.binary.run.arguments import LARGEST_BUFFER, Argument
-from maskc.verify.binary.run.body_memory import PUBLIC, BodyMemory, Frame, Touch, region_of, touching
+from maskc.verify.binary.run.body_memory import PUBLIC, BodyMemory, PlacedFrame, Touch, region_of, touching
 from maskc.verify.binary.run.crossing import bits_of
 from maskc.verify.binary.run.edges import EdgeCore, samples, signed
 from maskc.verify.binary.run.evaluation import evaluate
 from maskc.verify.binary.run.execution import Body, Execution, Visit
 from maskc.verify.binary.run.footprint import Footprint, Placed
 from maskc.verify.binary.run.symbolic import Undecided
-from maskc.verify.binary.run.symbolic_memory import CALLER, Row, SymbolicMemory
+from maskc.verify.binary.run.symbolic_memory import CALLER, BufferRow, SymbolicMemory
 from maskc.verify.binary.run.terms import Op, Term, cone, split_constant
 from maskc.verify.machine import Fault, Image
 from maskc.verify.machine.armv7m.instruction import LR, SP
@@ -114,7 +114,7 @@ def _fault_in(contract: Contract, image: Image) -> str | None:
     return None
 
 
-def _locations_of(contract: Contract) -> list[Location]:
+def _locations_of(contract: Contract) -> list[FrameAddress]:
     return [
         *(each.location for each in (*contract.inputs, *contract.outputs)),
         *(loan.first for loan in contract.loans),
@@ -167,7 +167,10 @@ class _Core(EdgeCore):
         return True
 
     def _visit(self, contract: Contract) -> None:
-        frame, after = Frame(self._contracts, self._fixed(self._registers[SP])), self._address_after(contract)
+        frame, after = (
+            PlacedFrame(self._contracts, self._fixed(self._registers[SP])),
+            self._address_after(contract),
+        )
         self._note_edge(frame)
         pointers = {at: self._pointee(frame, at) for at in _pointers_of(contract)}
         memories = {at: self._memory.memory_of(self.constant(first)) for at, first in pointers.items()}
@@ -206,7 +209,7 @@ class _Core(EdgeCore):
             raise Fault("it is entered with no return address")
         return back.low - 1
 
-    def _pointee(self, frame: Frame, offset: int) -> int:
+    def _pointee(self, frame: PlacedFrame, offset: int) -> int:
         if frame.start + offset not in frame.words:
             raise Fault("one of its pointers is no word of the frame")
         with touching(self._memory, Touch.LOAD):
@@ -253,13 +256,13 @@ class _Core(EdgeCore):
             with touching(memory, Touch.DRAW if label.is_drawn else Touch.OVERWRITE):
                 self._oblige(label, place, memory.read_row(placed.words(at), 4))
 
-    def _given(self, parameter: Parameter, addresses: range) -> Row | Sequence[Term]:
+    def _given(self, parameter: PassedWord, addresses: range) -> BufferRow | Sequence[Term]:
         values = self._memory.read_row(addresses, parameter.size)
         if any(term.ones >> bits_of(parameter) for term in samples(values)):
             raise Fault("a value is wider than its type")
         return values
 
-    def _take_back(self, footprint: Footprint, placed: Placed) -> tuple[Row, ...]:
+    def _take_back(self, footprint: Footprint, placed: Placed) -> tuple[BufferRow, ...]:
         """Puts new variables wherever the body writes, and gives those of its outputs."""
         outputs, name = footprint.contract.outputs, self._crossing.name("left")
         for at, label in footprint.left.items():
@@ -272,7 +275,7 @@ class _Core(EdgeCore):
 
     # Running a body alone
 
-    def _prove(self, contract: Contract, frame: Frame, memories: dict[int, int]) -> _Proved:
+    def _prove(self, contract: Contract, frame: PlacedFrame, memories: dict[int, int]) -> _Proved:
         core = self._fork()
         core._active, core._start = (*self._active, contract), self._step
         proved = _Proved(*core._run_alone(contract, frame, memories, self._memory), memories)
@@ -282,7 +285,7 @@ class _Core(EdgeCore):
         return proved
 
     def _run_alone(
-        self, contract: Contract, frame: Frame, memories: dict[int, int], caller: SymbolicMemory
+        self, contract: Contract, frame: PlacedFrame, memories: dict[int, int], caller: SymbolicMemory
     ) -> tuple[Body, Footprint]:
         name = self._crossing.name("body")
         memory = self._memory = BodyMemory(

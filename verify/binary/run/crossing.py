@@ -3,21 +3,21 @@
 from collections.abc import Iterator, Sequence
 from itertools import count, takewhile
 
-from maskc.core.contract import Label, Parameter
+from maskc.core.contract import Label, PassedWord
 from maskc.core.sharing import Sharing
 from maskc.verify.binary.run.arguments import LARGEST_BUFFER, Argument, ArgumentKind
-from maskc.verify.binary.run.symbolic_memory import Row
+from maskc.verify.binary.run.symbolic_memory import BufferRow
 from maskc.verify.binary.run.terms import Term, Terms, Variable
 from maskc.verify.machine import Fault
 
 
-def bits_of(parameter: Parameter) -> int:
+def bits_of(parameter: PassedWord) -> int:
     """Those that the word may have set."""
     is_raw = parameter.is_foreign and parameter.share is None
     return 8 * parameter.size if is_raw else min(parameter.type.bits, 8 * parameter.size)
 
 
-def values_in(parameters: Sequence[Parameter], shares: int) -> Iterator[range]:
+def values_in(parameters: Sequence[PassedWord], shares: int) -> Iterator[range]:
     """The positions of each sharing's shares, or of a public word. Each word of a wide value is one."""
     start = 0
     while start < len(parameters):
@@ -45,9 +45,9 @@ class Crossing:
     def name(self, stem: str) -> str:
         return f"{stem}{next(self._numbers)}"
 
-    def rows(self, parameters: Sequence[Parameter], lengths: Sequence[int], stem: str) -> list[Row]:
+    def rows(self, parameters: Sequence[PassedWord], lengths: Sequence[int], stem: str) -> list[BufferRow]:
         """New variables for each parameter, so many of each."""
-        rows: dict[int, Row] = {}
+        rows: dict[int, BufferRow] = {}
         for positions in values_in(parameters, self._sharing.shares):
             first, length = parameters[positions[0]], lengths[positions[0]]
             if len({(bits_of(parameters[at]), parameters[at].size, lengths[at]) for at in positions}) > 1:
@@ -67,7 +67,7 @@ class Crossing:
             rows |= {at: self._row(len(self._arguments) - 1, parameters[at], length) for at in positions}
         return [rows[position] for position in range(len(parameters))]
 
-    def _row(self, position: int, parameter: Parameter, length: int) -> Row:
+    def _row(self, position: int, parameter: PassedWord, length: int) -> BufferRow:
         argument, share, bits = self._arguments[position], parameter.share or 0, bits_of(parameter)
         name = argument.name + ("" if parameter.share is None else f".share{share}")
 
@@ -77,9 +77,11 @@ class Crossing:
                 Variable(argument.kind, f"{name}[{index}]", position, index, share, bits)
             )
 
-        return Row(position, range(4 * share * length, 4 * (share + 1) * length, 4), parameter.size, read)
+        return BufferRow(
+            position, range(4 * share * length, 4 * (share + 1) * length, 4), parameter.size, read
+        )
 
-    def label_of(self, parameter: Parameter) -> Label:
+    def label_of(self, parameter: PassedWord) -> Label:
         """What the word may hold before it gets this value."""
         return Label(domain=parameter.share if self._sharing.has_domains else None)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from maskc.core.support.errors import MaskcError
-from maskc.verify.binary.run.arguments import Argument, ArgumentKind, Entry, parse_argument
+from maskc.verify.binary.run.arguments import Argument, ArgumentKind, EntryPoint, parse_argument
 from maskc.verify.machine import Image
 from maskc.verify.machine.armv7m.instruction import WORD
 
@@ -16,7 +16,7 @@ _BY_VALUE = re.compile(
 )
 
 
-def read_parameters(symbol: str, parameters: Sequence[str]) -> tuple[Entry, list[Argument]]:
+def read_parameters(symbol: str, parameters: Sequence[str]) -> tuple[EntryPoint, list[Argument]]:
     arguments: list[Argument] = []
     positions: list[int] = []
     for number, text in enumerate(parameters, 1):
@@ -28,7 +28,7 @@ def read_parameters(symbol: str, parameters: Sequence[str]) -> tuple[Entry, list
             arguments.append(argument)
             earlier = [len(arguments) - 1]
         positions += earlier
-    return Entry(symbol, tuple(positions), is_foreign=True), arguments
+    return EntryPoint(symbol, tuple(positions), is_foreign=True), arguments
 
 
 def with_variables(

@@ -8,12 +8,20 @@ from maskc.core.chip.leakage import LeakageModel, Tap
 from maskc.core.contract import Contracts, Label
 from maskc.core.sharing import Sharing
 from maskc.core.support.run import Run
-from maskc.verify.binary.run.arguments import Argument, Entry
-from maskc.verify.binary.run.body_memory import OPAQUE, PUBLIC, REGION, BodyMemory, Frame, Touch, touching
+from maskc.verify.binary.run.arguments import Argument, EntryPoint
+from maskc.verify.binary.run.body_memory import (
+    OPAQUE,
+    PUBLIC,
+    REGION,
+    BodyMemory,
+    PlacedFrame,
+    Touch,
+    touching,
+)
 from maskc.verify.binary.run.crossing import Crossing
 from maskc.verify.binary.run.execution import Execution, Leftover, Obligation, Visit
 from maskc.verify.binary.run.symbolic import SymbolicCore
-from maskc.verify.binary.run.symbolic_memory import Row
+from maskc.verify.binary.run.symbolic_memory import BufferRow
 from maskc.verify.binary.run.terms import Op, Term, split_constant
 from maskc.verify.machine import Fault, Image
 from maskc.verify.machine.armv7m.instruction import PC, REGISTER_COUNT, REGISTER_NAMES, SP
@@ -35,7 +43,7 @@ class EdgeCore(SymbolicCore):
         contracts: Contracts,
         run: Run,
     ) -> None:
-        super().__init__(image, [Entry(symbol, tuple(range(len(arguments))))], arguments, model, (), run)
+        super().__init__(image, [EntryPoint(symbol, tuple(range(len(arguments))))], arguments, model, (), run)
         self._contracts, self._crossing = contracts, Crossing(self, arguments, sharing)
         self._stale = self._crossing.stale
         self._keeps_wake = contracts.keeps_wake and model.source_leaks
@@ -107,7 +115,7 @@ class EdgeCore(SymbolicCore):
 
     # Edges
 
-    def _note_edge(self, frame: Frame) -> None:
+    def _note_edge(self, frame: PlacedFrame) -> None:
         """All but the frame and the buffers must be as `_forget_edge` takes it to be."""
         self._require_own_frame()
         if self.it_state or self._registers[SP] is not self.constant(frame.start) or frame.start % 4:
@@ -126,7 +134,7 @@ class EdgeCore(SymbolicCore):
             Obligation(PUBLIC, each) for each in self._leftovers(places) if each.place not in spared
         )
 
-    def _forget_edge(self, frame: Frame) -> None:
+    def _forget_edge(self, frame: PlacedFrame) -> None:
         """Registers, flags, latches, globals and dead stack become whatever `_note_edge` lets through."""
         name = self._crossing.name("edge")
         self._registers = [self.constant(0)] * REGISTER_COUNT
@@ -145,7 +153,7 @@ class EdgeCore(SymbolicCore):
             place = f"{name}.{at:x}"
             self._memory.write(at, 4, self._wake(drawn, place) if self._keeps_wake else self._unknown(place))
 
-    def _oblige(self, label: Label, place: str, values: Row | Sequence[Term]) -> None:
+    def _oblige(self, label: Label, place: str, values: BufferRow | Sequence[Term]) -> None:
         for term in samples(values):
             if term.is_public:
                 continue
@@ -161,9 +169,9 @@ def signed(word: int) -> int:
     return word - (word >> 31 << 32)
 
 
-def samples(values: Row | Sequence[Term]) -> Sequence[Term]:
+def samples(values: BufferRow | Sequence[Term]) -> Sequence[Term]:
     """Enough of them to tell the width and the label of all. Those of one share of one buffer are alike."""
-    if not isinstance(values, Row):
+    if not isinstance(values, BufferRow):
         return values
     ends = values.read(values.offsets[0]), values.read(values.offsets[-1])
     kinds = {(end.detail.share, end.detail.bits) if end.op is Op.VARIABLE else end.is_public for end in ends}

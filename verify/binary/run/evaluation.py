@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from maskc.core.algebra.word_maps import Matrix, Values, of_function
+from maskc.core.algebra.word_maps import Values, WordMap, of_function
 from maskc.verify.binary.run.terms import FORMULAS, Op, RomTable, Term, cone
 
 SHIFTS = (Op.LSL, Op.LSR, Op.ASR, Op.ROR)
@@ -31,7 +31,7 @@ def operate(operation: Op | _Tabulated, operands: Sequence[Any]) -> Values:
 
 
 @lru_cache(maxsize=1 << 12)
-def shift_map(op: Op, amount: int) -> Matrix:
+def shift_map(op: Op, amount: int) -> WordMap:
     """Of one of `SHIFTS`, or of an AND, with a constant second operand."""
     return of_function(lambda word: FORMULAS[op](word, amount))
 

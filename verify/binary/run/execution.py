@@ -7,7 +7,7 @@ from typing import NamedTuple
 from maskc.core.contract import Contract, Label
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind
 from maskc.verify.binary.run.latches import Meeting
-from maskc.verify.binary.run.symbolic_memory import Row, SymbolicMemory
+from maskc.verify.binary.run.symbolic_memory import BufferRow, SymbolicMemory
 from maskc.verify.binary.run.terms import Term, Terms
 from maskc.verify.machine.armv7m.instruction import Instruction
 
@@ -89,9 +89,9 @@ class Visit(NamedTuple):
     body: Body
     step: int
     inputs: tuple[
-        Row | Sequence[Term], ...
+        BufferRow | Sequence[Term], ...
     ]  # for each of the contract's, its value in each turn that gets one
-    outputs: tuple[Row, ...]  # likewise; they are new variables
+    outputs: tuple[BufferRow, ...]  # likewise; they are new variables
     loans: tuple[Sequence[Term], ...]  # the words of each, turn after turn
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from maskc.core.contract import Contract, Label, Location, Parameter
-from maskc.verify.binary.run.body_memory import PUBLIC, Frame, Premises, region_of
+from maskc.core.contract import Contract, FrameAddress, Label, PassedWord
+from maskc.verify.binary.run.body_memory import PUBLIC, PlacedFrame, Premises, region_of
 from maskc.verify.machine import Fault
 
 _Bytes = tuple[int, int]  # the body's own address for them, and how many
@@ -16,17 +16,17 @@ class Footprint:
     """All that a body touches, by its own addresses."""
 
     contract: Contract
-    frame: Frame
+    frame: PlacedFrame
     regions: Mapping[int, int]  # the base address that each pointer has in it, by the pointer's offset
     premises: Premises
     strides: dict[int, int]  # by which a turn advances each pointer
     left: dict[int, Label]  # the words that it writes, but for its outputs
 
-    def address(self, location: Location) -> int:
+    def address(self, location: FrameAddress) -> int:
         base = self.frame.start if location.pointer is None else self.regions[location.pointer]
         return base + location.offset
 
-    def spans(self, parameters: Iterable[Parameter]) -> list[_Bytes]:
+    def spans(self, parameters: Iterable[PassedWord]) -> list[_Bytes]:
         return [(self.address(each.location), each.size) for each in parameters]
 
     @property

@@ -7,7 +7,7 @@ from itertools import product
 from typing import NamedTuple
 
 from maskc.core.chip.leakage import LAG, Group, LeakageModel, Opcode, Route, Routes, Tap
-from maskc.verify.binary.run.arguments import Entry
+from maskc.verify.binary.run.arguments import EntryPoint
 from maskc.verify.binary.run.execution import MEMORY_OVERWRITE, REGISTER_OVERWRITE
 from maskc.verify.binary.run.latches import RAM, Arrival, Latches, Meeting
 from maskc.verify.binary.run.origins import Origins
@@ -64,7 +64,7 @@ class Probed(Terms, State[Term]):
     def undescribed(self) -> tuple[str, ...]:
         return tuple(self._origins.used) if self._origins else ()
 
-    def _pass(self, call: Entry) -> None:
+    def _pass(self, call: EntryPoint) -> None:
         words = self._memory.pass_arguments(call.positions)
         self._registers[: len(words)] = words
         self._registers[SP], self._registers[LR] = self.constant(STACK_TOP), self.constant(CALLER | 1)

@@ -9,7 +9,7 @@ from maskc.core.chip.leakage import SOURCE_STACK_BYTES, LeakageModel
 from maskc.core.support.run import Run
 from maskc.verify.binary.algebra.factoring import Factoring
 from maskc.verify.binary.algebra.forms import Forms, constant_part, is_constant
-from maskc.verify.binary.run.arguments import Argument, ArgumentKind, Entry
+from maskc.verify.binary.run.arguments import Argument, ArgumentKind, EntryPoint
 from maskc.verify.binary.run.execution import (
     FLASH_ADDRESS,
     MEMORY_OVERWRITE,
@@ -35,7 +35,7 @@ MOST_STEPS = 2_000_000
 
 def run_symbolically(
     image: Image,
-    symbol: str | Sequence[Entry],
+    symbol: str | Sequence[EntryPoint],
     arguments: Sequence[Argument],
     model: LeakageModel,
     *,
@@ -47,7 +47,7 @@ def run_symbolically(
     What the run cannot follow ends it with a `stop`. That includes a condition that is no constant, but for
     the first few that are public: they take the values in `choices`. It may raise `OutOfTime`.
     """
-    calls = [Entry(symbol, tuple(range(len(arguments))))] if isinstance(symbol, str) else symbol
+    calls = [EntryPoint(symbol, tuple(range(len(arguments))))] if isinstance(symbol, str) else symbol
     return SymbolicCore(image, calls, tuple(arguments), model, choices, run or Run()).finish()
 
 
@@ -78,7 +78,7 @@ class SymbolicCore(Probed):
     def __init__(
         self,
         image: Image,
-        calls: Sequence[Entry],
+        calls: Sequence[EntryPoint],
         arguments: Sequence[Argument],
         model: LeakageModel,
         choices: Sequence[int],
@@ -131,7 +131,7 @@ class SymbolicCore(Probed):
             memory=self._memory,
         )
 
-    def _enter(self, call: Entry, name: str) -> None:
+    def _enter(self, call: EntryPoint, name: str) -> None:
         self.pc, self.it_state = self._image.symbol(call.symbol).address, 0
         self._spoil(range(REGISTER_COUNT), name)
         self._pass(call)

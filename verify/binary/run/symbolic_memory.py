@@ -33,7 +33,7 @@ LARGEST_TABLE = 1 << 16  # bytes that a load at a symbolic address may range ove
 
 
 @dataclass(frozen=True)
-class Row:
+class BufferRow:
     """Many values at once: the `size` bytes that an argument had, on entry, at each of `offsets`."""
 
     argument: int
@@ -45,7 +45,7 @@ class Row:
     def __iter__(self) -> Iterator[Term]:
         return map(self.read, self.offsets)
 
-    def at(self, indices: range) -> "Row":
+    def at(self, indices: range) -> "BufferRow":
         first, step = self.offsets[indices[0]], self.offsets.step * indices.step
         return replace(self, offsets=range(first, first + step * len(indices), step))
 
@@ -78,7 +78,9 @@ class SymbolicMemory:
         self._written: set[int] = set()
         self._found: list[int] = []  # the words outside the arguments whose unknown content was read
         self._era = ""
-        self._rows: tuple[tuple[range, Row], ...] = ()  # whole words that `write_row` wrote, the latest first
+        self._rows: tuple[
+            tuple[range, BufferRow], ...
+        ] = ()  # whole words that `write_row` wrote, the latest first
         self._pristine = SymbolicMemory.fork(self)
 
     def pass_arguments(self, positions: Sequence[int]) -> list[Term]:
@@ -188,20 +190,22 @@ class SymbolicMemory:
             parts[at & 3] = self._byte(value, at - address)
             self._words[at & ~3] = self._join(parts)
 
-    def initial_row(self, position: int, offsets: range, size: int) -> Row:
+    def initial_row(self, position: int, offsets: range, size: int) -> BufferRow:
         start, argument = self.pointers[position], self._arguments[position]
         is_uniform = argument.element_bits <= 32 and (
             argument.kind is not ArgumentKind.SECRET or not offsets.step & 3
         )
-        return Row(position, offsets, size, lambda at: self._pristine.read(start + at, size), is_uniform)
+        return BufferRow(
+            position, offsets, size, lambda at: self._pristine.read(start + at, size), is_uniform
+        )
 
-    def read_row(self, addresses: range, size: int) -> Row | list[Term]:
-        """As `read` at each address. It is one `Row` where it can be, and then costs next to nothing."""
+    def read_row(self, addresses: range, size: int) -> BufferRow | list[Term]:
+        """As `read` at each address. Where it can be one `BufferRow`, it costs next to nothing."""
         if len(addresses) >= _SHORTEST_ROW and (row := self._whole_row(addresses, size)):
             return row
         return [self.read(address, size) for address in addresses]
 
-    def _whole_row(self, addresses: range, size: int) -> Row | None:
+    def _whole_row(self, addresses: range, size: int) -> BufferRow | None:
         first, last, step = addresses[0], addresses[-1], addresses.step
         for at, row in self._rows:
             if size == 4 and first in at and last in at and step % at.step == 0:
@@ -224,7 +228,7 @@ class SymbolicMemory:
         start = self.pointers[position]
         return self.initial_row(position, range(first - start, addresses.stop - start, step), size)
 
-    def write_row(self, addresses: range, row: Row) -> None:
+    def write_row(self, addresses: range, row: BufferRow) -> None:
         if len(addresses) < _SHORTEST_ROW or row.size < 4 or (addresses.start | addresses.step) & 3:
             for address, value in zip(addresses, row, strict=True):
                 self.write(address, row.size, value)

@@ -13,7 +13,7 @@ from maskc.core.algebra.scalars import Field
 from maskc.core.netlist import Property
 from maskc.core.support.errors import MaskcError, SourceError
 from maskc.core.support.run import Run
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check, check_function
 from support.compiling import function, jobs, mask
@@ -182,7 +182,7 @@ def test_dependent_products_take_the_place_of_refreshes(tmp_path):
         mask(tmp_path, source, scheme=f"ipm:mul={m}", order=2) for m in ("refresh", "dependent")
     )
     assert (jobs(plain)["refresh"], jobs(dependent)["refresh"]) == (1, 0)
-    assert [use.name for use in dependent.graph.flat.uses if use.job is Job.MUL] == [
+    assert [use.name for use in dependent.graph.flat.uses if use.task_kind is TaskKind.MUL] == [
         "ipm.mul_dependent",
         "ipm.mul",
     ]

@@ -18,7 +18,7 @@ from maskc.core.algebra.scalars import Field
 from maskc.core.netlist import Property
 from maskc.core.support.errors import MaskcError, SourceError, UnprovenError
 from maskc.core.support.run import Run
-from maskc.core.task import Job, MixTerm, Task, TaskOperand
+from maskc.core.task import MixTerm, Task, TaskKind, TaskOperand
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check
 from maskc.verify.gadgets.notions.simulation import Probing, SetRuling
@@ -37,7 +37,7 @@ def probing(gadget, order):
 
 def unpack_task(field, lanes, lane):
     term = MixTerm(0, 0, lane, identity_map(field.bits))
-    return Task(Job.MIX, Operation(Kind.CONVERT, field), (TaskOperand(field, lanes),), 1, terms=(term,))
+    return Task(TaskKind.MIX, Operation(Kind.CONVERT, field), (TaskOperand(field, lanes),), 1, terms=(term,))
 
 
 def test_points_are_closed_under_squaring_and_never_change():
@@ -96,7 +96,7 @@ def test_costs_are_the_papers(d):
         2 * n - 1,
         n + 3 * n * (n - 1) + d + 2 * n - 1 - t,
     )
-    pack = Task(Job.PACK, Operation(Kind.CONVERT, GF256), (TaskOperand(GF256, 1),) * t, t)
+    pack = Task(TaskKind.PACK, Operation(Kind.CONVERT, GF256), (TaskOperand(GF256, 1),) * t, t)
     assert randoms("packed-shamir", pack) == t * (t - 1) * (d + 1)
     assert randoms("packed-shamir", unpack_task(GF256, t, 2)) == t * (d + 1) + d + n - 1
 

@@ -17,7 +17,7 @@ from maskc.core.algebra.scalars import Field
 from maskc.core.builder import Builder
 from maskc.core.netlist import Property, Role
 from maskc.core.support.run import Run
-from maskc.core.task import Job, Task, TaskOperand
+from maskc.core.task import Task, TaskKind, TaskOperand
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check, check_function
 from maskc.verify.rewrites.equivalence import check_rewrite
@@ -30,7 +30,7 @@ GF4, GF8 = Field(2, 7), Field(3, 0xB)
 def power(order, field=GF256, exponent=None, nonzero=True):
     operation = Operation(Kind.POW, field, exponent or field.mask - 1)
     return Multiplicative(order).gadget(
-        Task(Job.POW, operation, (TaskOperand(field, 1),), 1, nonzero=nonzero)
+        Task(TaskKind.POW, operation, (TaskOperand(field, 1),), 1, nonzero=nonzero)
     )
 
 

@@ -21,7 +21,7 @@ from maskc.core.algebra.scalars import Field
 from maskc.core.netlist import Property, Role
 from maskc.core.support.errors import MaskcError, SourceError
 from maskc.core.support.run import Run
-from maskc.core.task import Job, Task, TaskOperand
+from maskc.core.task import Task, TaskKind, TaskOperand
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check
 from maskc.verify.gadgets.wiring import evaluate
@@ -33,11 +33,11 @@ GF4 = Field(2, 7)
 
 
 def pack_task(field, lanes):
-    return Task(Job.PACK, Operation(Kind.CONVERT, field), (TaskOperand(field, 1),) * lanes, lanes)
+    return Task(TaskKind.PACK, Operation(Kind.CONVERT, field), (TaskOperand(field, 1),) * lanes, lanes)
 
 
 def product_task(field, lanes):
-    return Task(Job.MUL, Operation(Kind.MUL, field), (TaskOperand(field, lanes),) * 2, 1, lanes)
+    return Task(TaskKind.MUL, Operation(Kind.MUL, field), (TaskOperand(field, lanes),) * 2, 1, lanes)
 
 
 def powers_matrix(rows, columns):
@@ -84,7 +84,7 @@ def test_costs_are_the_papers(d, lanes):
 @pytest.mark.parametrize(("field", "d", "lanes"), [(GF4, 2, 3), (GF16, 2, 8), (GF256, 1, 5)])
 def test_gadgets_have_what_they_claim(field, d, lanes):
     scheme = make_scheme("packed", d)
-    separate = Task(Job.SEPARATE, Operation(Kind.CONVERT, field), (TaskOperand(field, 1),), 1)
+    separate = Task(TaskKind.SEPARATE, Operation(Kind.CONVERT, field), (TaskOperand(field, 1),), 1)
     assert all(
         is_proved(scheme.gadget(t)) for t in (pack_task(field, lanes), product_task(field, lanes), separate)
     )
@@ -205,7 +205,11 @@ SIGNATURE = "(x: secret F16[2], y: secret F16[2], z: secret F16[2]) -> secret F1
 def test_what_the_rule_asks_for(tmp_path, lines, packs, separations, refreshes):
     masked = mask(tmp_path, function(SIGNATURE, *lines), scheme="packed:width=2", order=3)
     assert not masked.judgement.findings
-    assert [jobs(masked)[job] for job in ("pack", "separate", "refresh")] == [packs, separations, refreshes]
+    assert [jobs(masked)[task_kind] for task_kind in ("pack", "separate", "refresh")] == [
+        packs,
+        separations,
+        refreshes,
+    ]
 
 
 def test_lanes_that_are_mixed_unseparated_leak(tmp_path):

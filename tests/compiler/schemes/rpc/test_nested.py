@@ -12,11 +12,11 @@ from maskc.compiler.schemes.rpc.nested_proof import prove_nested
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U32
 from maskc.core.support.run import Run
-from maskc.core.task import Job, Task, TaskOperand
+from maskc.core.task import Task, TaskKind, TaskOperand
 from maskc.core.verdict import Basis
 from support.compiling import function, mask
 
-MUL = Task(Job.MUL, Operation(Kind.AND, U32), (TaskOperand(U32, 1),) * 2, 1)
+MUL = Task(TaskKind.MUL, Operation(Kind.AND, U32), (TaskOperand(U32, 1),) * 2, 1)
 SQUARE = function("(k: secret u32, p: public u32) -> public u32", "(k ^ p) & rotl(k, 1)")
 
 

@@ -17,14 +17,14 @@ from maskc.core.algebra.scalars import U16, U32
 from maskc.core.builder import Builder
 from maskc.core.interface import CONTEXT
 from maskc.core.nesting import flatten
-from maskc.core.task import Job, Task, TaskOperand
+from maskc.core.task import Task, TaskKind, TaskOperand
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check_function
 from support.compiling import function, jobs, mask
 from support.language import load
 
 SHARED = TaskOperand(U32, 1)
-MUL = Task(Job.MUL, Operation(Kind.AND, U32), (SHARED, SHARED), 1)
+MUL = Task(TaskKind.MUL, Operation(Kind.AND, U32), (SHARED, SHARED), 1)
 ROUNDS = function(
     "(k: secret u32[20], p: public u32) -> public u32",
     "let s = k[0] ^ p",
@@ -89,7 +89,7 @@ def test_settings_are_spelt_one_way():
 
 def test_constants_and_public_values_go_to_the_public_share_alone(tmp_path):
     masked = mask(tmp_path, function("(k: secret u32, p: public u32) -> secret u32", "~k ^ p"), scheme="rpc")
-    randoms = [use.gadget.random_count for use in masked.graph.flat.uses if use.job is Job.AFFINE]
+    randoms = [use.gadget.random_count for use in masked.graph.flat.uses if use.task_kind is TaskKind.AFFINE]
     assert randoms and not any(randoms)
 
 
@@ -102,7 +102,7 @@ def test_each_further_reader_costs_one_copy_across_loops_and_calls(tmp_path):
     masked = mask(tmp_path, source, scheme="rpc")
     assert any(isinstance(op, LoopOp) for op in masked.module.walk())
     assert jobs(masked)["copy"] == 2 + 30 * (3 + 1)  # the stored shares; x four times and k once a turn
-    sharings = [use for use in masked.graph.flat.uses if use.job is not Job.COPY]
+    sharings = [use for use in masked.graph.flat.uses if use.task_kind is not TaskKind.COPY]
     assert max(masked.graph.flat.readers[use] for use in sharings) == 1
 
 
@@ -165,7 +165,7 @@ def test_a_secret_that_arrives_online_is_masked(tmp_path):
 def test_products_are_folded_only_if_half_their_bits_suffice(tmp_path, result, type):
     source = function("(k: secret u32[2]) -> secret u32", "let x = rotl(k[0] & k[1], 16)", result)
     masked = mask(tmp_path, source, scheme="rpc")
-    assert [use.type for use in masked.graph.flat.uses if use.job is Job.MUL] == [type]
+    assert [use.type for use in masked.graph.flat.uses if use.task_kind is TaskKind.MUL] == [type]
 
 
 def test_the_share_stage_prints_both_kernels(tmp_path):

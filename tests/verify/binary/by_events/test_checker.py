@@ -8,7 +8,7 @@ from maskc.core.chip.model_file import load_model
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
-from maskc.verify.binary import Argument, ArgumentKind, Entry, check_binary, parse_argument
+from maskc.verify.binary import Argument, ArgumentKind, EntryPoint, check_binary, parse_argument
 from support import FORMAT_1
 from support.thumb import assemble
 
@@ -334,7 +334,9 @@ def test_two_calls_are_one_run(tmp_path, first, second, model, verdict):
     """Alone, the second would take its context, a register or the dead stack for public."""
     image = assemble(tmp_path, {"f": f"{first}; bx lr", "g": f"{second}; bx lr"})
     arguments = [parse_argument("secret:4x2"), parse_argument("out:4")]
-    found = check_binary(image, [Entry("f", (1, 0)), Entry("g", (1, 0))], arguments, 1, load_model(model))
+    found = check_binary(
+        image, [EntryPoint("f", (1, 0)), EntryPoint("g", (1, 0))], arguments, 1, load_model(model)
+    )
     assert found.verdict.value in ([verdict] if verdict else ["insecure", "unproven"])
 
 

@@ -11,7 +11,7 @@ from maskc.compiler.options import Options
 from maskc.core.algebra.operations import Kind
 from maskc.core.graph import Public
 from maskc.core.support.run import Run
-from maskc.core.task import Job
+from maskc.core.task import TaskKind
 from maskc.core.verdict import Verdict
 from maskc.translation import translate
 from support.compiling import effort_for, function, mask, needs_arm
@@ -132,7 +132,7 @@ def test_a_hint_cannot_hide_related_operands(tmp_path):
     """The netlists are those of the binary, but a rotation is passed off as a map that gives zero."""
     source = function("(a: secret u32) -> secret u32", "a & rotl(a, 1)")
     compiled = Compiled(tmp_path, source, refresh="none")
-    rotation = next(use for use in compiled.graph.uses if use.job is Job.AFFINE)
+    rotation = next(use for use in compiled.graph.uses if use.task_kind is TaskKind.AFFINE)
     task = rotation.gadget.task
     lie = replace(task.operation, kind=Kind.SHR, amount=32)
     rotation.gadget = replace(rotation.gadget, task=replace(task, operation=lie))

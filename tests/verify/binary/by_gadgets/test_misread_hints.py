@@ -8,7 +8,7 @@ from maskc.compiler.schemes.linear.whole_rule import Whole
 from maskc.core.algebra.operations import Kind
 from maskc.core.algebra.scalars import U8, U32
 from maskc.core.gadget import Claim
-from maskc.core.graph import Array, Public, Slice, element_of
+from maskc.core.graph import GraphArray, Public, Slice, element_of
 from maskc.core.netlist import Property
 from maskc.core.verdict import Verdict
 from support.compiling import function, needs_arm
@@ -41,7 +41,7 @@ def with_operand_as(use, position, operand):
 
 def test_a_constant_is_no_sharing(tmp_path):
     kernel = leaky(tmp_path, ONE_WORD, "a & (a ^ 5)")
-    five = element_of(Array(U32, "table", 1, is_secret=True, constants=[5]), 0, None)
+    five = element_of(GraphArray(U32, "table", 1, is_secret=True, constants=[5]), 0, None)
     with_operand_as(use_of(kernel.graph, Kind.XOR), 1, five)
     outcome = kernel.check(hint=replace(kernel.graph, steps=[five, *kernel.graph.steps]))
     assert outcome.verdict is Verdict.UNPROVEN, outcome
@@ -100,7 +100,7 @@ def test_only_the_kernel_has_arrays(tmp_path):
     filling, reading = turn.scopes
     elements, results = {}, list(filling.results)
     for place, values in enumerate(results[filling.carries :], filling.carries):
-        array = Array(U32, "b", len(values), is_secret=True)
+        array = GraphArray(U32, "b", len(values), is_secret=True)
         results[place] = Slice(array, range(array.length))
         elements |= {value: element_of(array, index, None) for index, value in enumerate(values)}
     filling.results = tuple(results)

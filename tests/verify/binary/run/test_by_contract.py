@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from maskc.core.contract import Label, Location
+from maskc.core.contract import FrameAddress, Label
 from maskc.core.verdict import Verdict
 from support.compiling import needs_arm
 from support.gadgetwise import Compiled
@@ -121,7 +121,7 @@ WRONG_CONTRACTS = {
         k, routine_of(k), outputs=tuple(each._replace(share=None) for each in routine_of(k).outputs)
     ),
     "a result elsewhere": lambda k: with_contract(
-        k, routine_of(k), outputs=moved(routine_of(k).outputs, 0, location=Location(4))
+        k, routine_of(k), outputs=moved(routine_of(k).outputs, 0, location=FrameAddress(4))
     ),
     "parameters swapped": lambda k: with_contract(
         k, routine_of(k), inputs=swapped(routine_of(k).inputs, 0, 1)

@@ -6,7 +6,7 @@ import pytest
 
 from maskc.core.algebra.scalars import U8, U32
 from maskc.core.chip.leakage import OPCODES, VALUE, Bus, Feed, Latch, LeakageModel, Tap
-from maskc.core.contract import Contract, Contracts, Label, Loan, Location, Parameter
+from maskc.core.contract import Contract, Contracts, FrameAddress, Label, Loan, PassedWord
 from maskc.core.interface import Buffer, Direction, Kernel, Purpose, Shape
 from maskc.core.sharing import Sharing
 from maskc.core.verdict import Verdict
@@ -36,7 +36,7 @@ GLOBAL = "movw r3, #:lower16:variable; movt r3, #:upper16:variable"
 
 
 def word(offset=0, pointer=16, share=None):
-    return Parameter(Location(offset, pointer), U32, share)
+    return PassedWord(FrameAddress(offset, pointer), U32, share)
 
 
 def routine(inputs=(), outputs=()):
@@ -233,7 +233,7 @@ def test_a_label_must_say_one_thing(tmp_path, label):
         {"inputs": (word(1 << 45),)},
         {"inputs": (word(1 << 45, None),)},
         {"outputs": (word(-(1 << 45)),)},
-        {"loans": (Loan(0, Location(0, 16), 1 << 40),)},
+        {"loans": (Loan(0, FrameAddress(0, 16), 1 << 40),)},
         {"outputs": (word(share=-1),)},
     ],
 )
@@ -252,6 +252,6 @@ def test_a_loop_may_read_plain_bytes_to_the_end_of_their_buffer(tmp_path):
     code = "str r0, [sp, #16]; " + turns(
         "each", 40, "ldr r1, [sp, #16]; ldrb r2, [r1], #1; str r1, [sp, #16]"
     )
-    case = Case(code, "", loop("each", 40, inputs=(Parameter(Location(0, 16), U8, None, 1),)), "", "")
+    case = Case(code, "", loop("each", 40, inputs=(PassedWord(FrameAddress(0, 16), U8, None, 1),)), "", "")
     outcome = case.by_contracts(case.image(tmp_path, ""), kernel)
     assert outcome.verdict is Verdict.SECURE, outcome.reason
