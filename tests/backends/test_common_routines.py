@@ -27,6 +27,7 @@ from maskc.proof.machine_code import MachineCode, linked
 from maskc.translation import translate
 from maskc.verify.machine import Image, Machine
 from support import compiling
+from support.c_programs import backtrace_program
 from support.compiling import needs_arm
 from support.kernels import link_kernels
 from support.language import load
@@ -209,37 +210,9 @@ def test_a_debugger_finds_the_kernel_and_its_caller(tmp_path, library):
         ) in traces
 
 
-BACKTRACE = """
-#include <unwind.h>
-#include "toy.h"
-#include "maskc_console.h"
-int main(void), caller(void);
-static _Unwind_Reason_Code step(struct _Unwind_Context *context, void *unused)
-{
-    (void)unused;
-    if (_Unwind_GetRegionStart(context) == ((uintptr_t)caller & ~(uintptr_t)1))
-        maskc_console_put('!');
-    return _URC_NO_REASON;
-}
-static int fill(void *context, uint32_t *words, size_t count)
-{
-    _Unwind_Backtrace(step, context);
-    while (count--)
-        *words++ = 1;
-    maskc_console_put('\\n');
-    return 0;
-}
-__attribute__((noinline)) int caller(void)
-{
-    static const maskc_rng rng = {fill, 0};
-    static toy_g_k_t k;
-    static toy_g_b_t b;
-    static toy_g_result_t y;
-    return toy_g(&y, &k, &b, &rng) != 0;
-}
-int main(void) { return caller(); }
-void abort(void) { for (;;) continue; }
-"""
+BACKTRACE = backtrace_program(
+    "static toy_g_k_t k; static toy_g_b_t b; static toy_g_result_t y; return toy_g(&y, &k, &b, &rng) != 0;"
+)
 
 
 @needs_arm

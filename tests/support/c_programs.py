@@ -29,3 +29,38 @@ def run_program(folder, files, target, flags=(), text="", timeout=30):
     else:
         command = runners.qemu_command(MPS2_AN386, link_firmware(folder, files, flags))
     return execute(command, folder, text, timeout)
+
+
+_BACKTRACE = """
+#include <unwind.h>
+#include "toy.h"
+#include "maskc_console.h"
+int main(void), caller(void);
+static _Unwind_Reason_Code step(struct _Unwind_Context *context, void *unused)
+{
+    (void)unused;
+    if (_Unwind_GetRegionStart(context) == ((uintptr_t)caller & ~(uintptr_t)1))
+        maskc_console_put('!');
+    return _URC_NO_REASON;
+}
+static int fill(void *context, uint32_t *words, size_t count)
+{
+    _Unwind_Backtrace(step, context);
+    while (count--)
+        *words++ = 1;
+    maskc_console_put('\\n');
+    return 0;
+}
+__attribute__((noinline)) int caller(void)
+{
+    static const maskc_rng rng = {fill, 0};
+    CALL
+}
+int main(void) { return caller(); }
+void abort(void) { for (;;) continue; }
+"""
+
+
+def backtrace_program(call):
+    """Its `fill` prints `!` for each frame of `caller` that it unwinds to. `call` is the body of that."""
+    return _BACKTRACE.replace("CALL", call)

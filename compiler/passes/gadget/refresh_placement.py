@@ -25,7 +25,7 @@ from maskc.core.graph import GadgetGraph, Public, Scope, Use
 from maskc.core.task import Task, TaskKind, TaskOperand
 from maskc.verify.composition import Finding, Judgement
 
-# Bounds in steps, not in seconds, so that the same input gives the same output. They are those of `Budget`.
+# Bounds in steps, not in seconds, so that the same input gives the same output. `RuleBudget` counts them.
 _STEPS_FOR_FEWEST = 30_000_000
 _STEPS_FOR_A_RULE = 40_000_000
 _STEPS_FOR_SHARING = 30_000_000

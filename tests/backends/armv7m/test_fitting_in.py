@@ -17,6 +17,7 @@ from maskc.firmware.boards import MPS2_AN386
 from maskc.firmware.runners import qemu_command
 from maskc.verify.machine import Image, Machine
 from maskc.verify.machine.armv7m.decoder import Decoder
+from support.c_programs import backtrace_program
 from support.compiling import function, needs_arm, run, translate
 from support.kernels import link_kernels
 
@@ -128,35 +129,7 @@ def test_a_debugger_finds_the_caller_from_fill(tmp_path, source, flags, reserve)
     assert call.result == 0 and [sp for _, sp in found] == [call.stack_top]
 
 
-BACKTRACE = """
-#include <unwind.h>
-#include "toy.h"
-#include "maskc_console.h"
-static _Unwind_Reason_Code step(struct _Unwind_Context *context, void *unused)
-{
-    (void)unused;
-    if (_Unwind_GetRegionStart(context) == ((uintptr_t)caller & ~(uintptr_t)1))
-        maskc_console_put('!');
-    return _URC_NO_REASON;
-}
-static int fill(void *context, uint32_t *words, size_t count)
-{
-    _Unwind_Backtrace(step, context);
-    while (count--)
-        *words++ = 1;
-    maskc_console_put('\\n');
-    return 0;
-}
-__attribute__((noinline)) int caller(void)
-{
-    static const maskc_rng rng = {fill, 0};
-    static toy_f_x_t x;
-    static toy_f_result_t y;
-    return toy_f(&y, &x, &rng) != 0;
-}
-int main(void) { return caller(); }
-void abort(void) { for (;;) continue; }
-"""
+BACKTRACE = backtrace_program("static toy_f_x_t x; static toy_f_result_t y; return toy_f(&y, &x, &rng) != 0;")
 
 
 @pytest.mark.parametrize("flags", [{"scheme": "multiplicative"}, {"scheme": "shamir", "order": 3}])

@@ -74,6 +74,23 @@ def check_by_contract(
     return BinaryOutcome(Verdict.UNPROVEN, reason)
 
 
+def _passed_on(body: Body) -> list[range]:
+    """The carries that a turn only moves, as a Feistel round does, if none of the first ones lasts.
+
+    In `(x, y) = (y ^ f(x), x)` the next `y` is no fresh sharing, but it was one a turn before.
+    """
+    parameters = body.contract.inputs[: body.contract.carries]
+    carries = [at for at in values_in(parameters, 2) if len(at) == 2]
+    unmoved = {(parameters[at[0]].type, *(body.inputs[n] for n in at)): at for at in carries}
+    origins = {
+        at: unmoved.pop((parameters[at[0]].type, *(body.outputs[n] for n in at)), None) for at in carries
+    }
+    moved = old = [at for at in carries if origins[at]]
+    for _ in range(min(len(moved), body.contract.trips - 1)):
+        old = [at for at in moved if origins[at] in old]
+    return [] if old else moved
+
+
 class _Unproved(Exception):
     """No contract is to blame."""
 
@@ -226,8 +243,9 @@ class _BodyProof:
             domain.depend_on([*given, *body.kept, *lent])
 
     def _are_independent(self, visit: Visit) -> bool:
-        """In each turn, and of all that the body keeps. Later turns get fresh carries from the one before."""
+        """In each turn, and of all that the body keeps. The carries count until all of them are fresh."""
         contract, kept = visit.body.contract, list(map(self._forms.of, visit.body.kept))
+        unchanged = len(_passed_on(visit.body))
         fixed = atoms_below(kept)
         sharings = [
             (contract.inputs[at[0]], [visit.inputs[n] for n in at], at[0] < contract.carries)
@@ -254,7 +272,7 @@ class _BodyProof:
                 [
                     (each, a[turn % len(a)], b[turn % len(b)])
                     for each, a, b, is_carry in listed
-                    if not (turn and is_carry)
+                    if turn <= unchanged or not is_carry
                 ],
                 lambda atom: atom not in fixed,
             )
@@ -303,7 +321,7 @@ class _BodyProof:
 
     def _outputs(self, body: Body) -> None:
         """They must be fresh: uniform by the body's own randoms, or by those of the bodies that it runs."""
-        parameters, outputs = body.contract.outputs, body.outputs
+        parameters, outputs, passed_on = body.contract.outputs, body.outputs, _passed_on(body)
         own = {row.argument for visit in self._execution.visits for row in visit.outputs}
         self._used += outputs
         if self._has_stale(outputs) or not all(
@@ -314,7 +332,7 @@ class _BodyProof:
         sharings = [
             (parameters[at[0]], outputs[at[0]], outputs[at[1]])
             for at in values_in(parameters, 2)
-            if len(at) == 2
+            if len(at) == 2 and at not in passed_on
         ]
         if not self._are_uniform(
             sharings,

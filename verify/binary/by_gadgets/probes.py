@@ -96,6 +96,8 @@ class Probes:
             return (
                 None if label.is_opaque else (KnownWire(math.inf, domains, cell=label.cell * label.is_drawn),)
             )
+        if term.op is Op.VARIABLE and (element := wiring.unread_element(term.detail)):
+            return (element,)
         if term.op is Op.VARIABLE:
             # The bits of a random word above its wire's are independent of every wire.
             is_drawn = term.detail.kind is ArgumentKind.RNG and term.detail.index in wiring.randoms

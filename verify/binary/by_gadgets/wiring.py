@@ -19,7 +19,9 @@ from maskc.verify.binary.by_gadgets.meanings import Meanings
 from maskc.verify.binary.by_gadgets.normal_form import NormalWord
 from maskc.verify.binary.by_gadgets.supply import Supply
 from maskc.verify.binary.by_gadgets.tasks import CheckedGadgets
+from maskc.verify.binary.run.arguments import ArgumentKind
 from maskc.verify.binary.run.symbolic_memory import BufferRow
+from maskc.verify.binary.run.terms import Variable
 
 _LONGEST_SUM = 256  # in atoms; a longer sum of shares is abbreviated, or time would grow with its square
 
@@ -92,6 +94,17 @@ class Wiring:
             return [meanings.constant(array.constants[index])]
         rows, _ = self.arrays[array]
         return [meanings.masked(meanings.of(row.read(row.offsets[index])), array.type.mask) for row in rows]
+
+    def unread_element(self, variable: Variable) -> KnownWire | None:
+        """A share in an array, which only loops read. It is in its domain, as any share is."""
+        for array, (rows, age) in self.arrays.items():
+            if (
+                array.is_secret
+                and variable.kind is ArgumentKind.SECRET
+                and variable.argument == rows[0].argument
+            ):
+                return KnownWire(age, 1 << variable.share)
+        return None
 
     def value(self, node: Value) -> list[NormalWord]:
         pending = [node]

@@ -19,7 +19,7 @@ from maskc.verify.binary.run.body_memory import (
     touching,
 )
 from maskc.verify.binary.run.crossing import Crossing
-from maskc.verify.binary.run.execution import Execution, Leftover, Obligation, Visit
+from maskc.verify.binary.run.execution import MEMORY_OVERWRITE, Execution, Leftover, Obligation, Visit
 from maskc.verify.binary.run.symbolic import SymbolicCore
 from maskc.verify.binary.run.symbolic_memory import BufferRow
 from maskc.verify.binary.run.terms import Op, Term, split_constant
@@ -90,6 +90,14 @@ class EdgeCore(SymbolicCore):
             if not self._memory.plain.isdisjoint(range(address.low, address.low + size)):
                 self._oblige(PUBLIC, "what it stores as plain bytes", [value])
         super().store(address, size, alignment, value)
+
+    def _stored(self, value: Term, words: Sequence[tuple[Term, Term, Term]]) -> None:
+        """Where all on the buses is public, as in the wipe of a large frame, only the overwrite can show."""
+        if not (value.is_public and self._latches.are_public and all(new.is_public for _, _, new in words)):
+            super()._stored(value, words)
+        elif self._model.memory_overwrite:
+            for _, old, new in words:
+                self._replace(MEMORY_OVERWRITE, old, new)
 
     def _call_source(self) -> None:
         self._require_own_frame()

@@ -72,6 +72,10 @@ class Latches:
         for latch, contents in zip(self._latches, self._contents, strict=True):
             yield from ((latch.name, term) for term, _ in contents)
 
+    @property
+    def are_public(self) -> bool:
+        return all(term.is_public for contents in self._contents for term, _ in contents)
+
     def feed(self, number: int, value: Term, arrival: Arrival) -> list[tuple[Term, Meeting]]:
         """Gives each content that the value may follow."""
         bus, contents, feed = self._latches[number].bus, self._contents[number], arrival.feed

@@ -4,8 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from maskc.core.contract import FrameAddress, Label
+from maskc.core.algebra.scalars import U32
+from maskc.core.contract import Contract, FrameAddress, Label, PassedWord
+from maskc.core.graph import Slice
 from maskc.core.verdict import Verdict
+from maskc.verify.binary.by_events.by_contract import _passed_on
+from maskc.verify.binary.run.execution import Body
 from support.compiling import needs_arm
 from support.gadgetwise import Compiled
 
@@ -252,3 +256,46 @@ def test_operands_that_are_related_from_the_second_turn_on_are_caught(tmp_path):
     assert "do not compose" in kernel.by_contracts().reason
     assert kernel.events_by_contracts().verdict is UNPROVEN
     assert kernel.enumerate().verdict is INSECURE
+
+
+def test_without_a_graph_a_turn_may_move_a_carry_that_was_fresh(tmp_path):
+    source = """export fn f(s: secret u32[2], k: secret u32) -> secret u32[2] {
+        for i in 0..30 { s = [s[1] ^ (s[0] & k), s[0]] }
+        return s
+    }"""
+    kernel = Compiled(tmp_path, source, effort=0, order=1, scheme="isw:mul=pini")
+    assert loop_of(kernel).carries == 4
+    assert kernel.events_by_contracts().verdict is SECURE
+
+
+@pytest.mark.parametrize(
+    ("following", "trips", "count"),
+    [("nab", 3, 2), ("nab", 2, 0), ("ban", 50, 0), ("anm", 50, 0), ("naa", 50, 1), ("nmo", 50, 0)],
+)
+def test_a_moved_carry_counts_as_fresh_only_once_and_if_no_first_one_lasts(following, trips, count):
+    words = tuple(PassedWord(FrameAddress(4 * n), U32, n % 2) for n in range(6))
+    contract = Contract("", "top", words, words, (), (), 0, "end", trips, len(words))
+    inputs, outputs = (
+        [f"{name}{share}" for name in names for share in (0, 1)] for names in ("abc", following)
+    )
+    assert len(_passed_on(Body(contract, None, inputs, outputs, (), ()))) == count
+
+
+def test_an_array_in_the_frame_is_proved_from_one_loop_to_the_next(tmp_path):
+    source = """export fn f(a: secret u32[700], k: secret u32) -> secret u32 {
+        let t: u32[700]
+        for i in 0..700 { t[i] = a[i] & k }
+        for i in 0..700 { k = rotl(k, 1) ^ (k & t[699 - i]) }
+        return k
+    }"""
+    kernel = Compiled(tmp_path, source, effort=0, order=2)
+    assert any(
+        isinstance(result, Slice) for scope in kernel.peeled_graph().scopes for result in scope.results
+    )
+    assert kernel.by_contracts().verdict is SECURE
+    second = kernel.kernel.contracts.inner[-1]
+    shares = [each.location for each in second.inputs[second.carries :]]
+    for other, verdict in (0, SECURE), (1, UNPROVEN):  # two loads from the array, just before the loop
+        loads = "; ".join(f"ldr.w r1, [r2, #{shares[index].offset}]" for index in (0, other))
+        edit = before(kernel, second.entry, f"ldr.w r2, [sp, #{shares[0].pointer}]; {loads}; {CLEAR}")
+        assert kernel.by_contracts(edit).verdict is verdict
