@@ -95,9 +95,11 @@ class EdgeCore(SymbolicCore):
         """Where all on the buses is public, as in the wipe of a large frame, only the overwrite can show."""
         if not (value.is_public and self._latches.are_public and all(new.is_public for _, _, new in words)):
             super()._stored(value, words)
-        elif self._model.memory_overwrite:
-            for _, old, new in words:
-                self._replace(MEMORY_OVERWRITE, old, new)
+            return
+        if self._has_lag:  # what the register held before may come in its place, and meets what it displaces
+            self._tap(Tap.DATA, value, self._memory.memory_of(words[0][0]))
+        for _, old, new in words if self._model.memory_overwrite else ():
+            self._replace(MEMORY_OVERWRITE, old, new)
 
     def _call_source(self) -> None:
         self._require_own_frame()

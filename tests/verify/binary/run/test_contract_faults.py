@@ -85,7 +85,53 @@ REFRESH = (
     f"{X0}; eors r4, r2; str r4, [r1]; {X1}; eors r5, r2; str r5, [r1, #4]; "
     f"adds r1, #8; str r1, [sp, #16]; movs r2, #0; {CLEAR}; ldr r0, [sp, #12]"
 )
+LAGGING = LeakageModel("lag", latches=(Latch("port", (Feed(Tap.DATA, frozenset(OPCODES)),), lags=True),))
+CARRIES = tuple(word(64 + 4 * n, None, n % 2) for n in range(4))
+
+
+def fresh_sharing(offset):
+    return (
+        f"{DRAW}; ldr r2, [sp, #28]; {X0}; eors r4, r2; str r4, [sp, #{offset}]; "
+        f"{X1}; eors r5, r2; str r5, [sp, #{offset + 4}]; movs r2, #0; {CLEAR}"
+    )
+
+
+def copy_sharing(source, offset):
+    return "; ".join(
+        f"ldr r{4 + n}, [sp, #{source}+{4 * n}]; str r{4 + n}, [sp, #{offset + 4 * n}]" for n in (0, 1)
+    )
+
+
 CASES = {
+    "a moved carry meets its copy in the second turn": Case(
+        "; ".join(map(fresh_sharing, (64, 72, 80, 96)))
+        + f"; {copy_sharing('@', 88)}; {CLEAR}; {point(80)}; "
+        + turns(
+            "each",
+            2,
+            "str r0, [sp, #12]; ldr r1, [sp, #16]; ldr r4, [sp, #72]; ldr r5, [r1, #4]; eors r4, r5; "
+            f"adds r1, #8; str r1, [sp, #16]; {copy_sharing(64, 72)}; {CLEAR}; {DRAW}; ldr r2, [sp, #28]; "
+            "ldr r4, [sp, #64]; eors r4, r2; str r4, [sp, #64]; ldr r5, [sp, #68]; eors r5, r2; "
+            f"str r5, [sp, #68]; movs r2, #0; {CLEAR}; ldr r0, [sp, #12]",
+        ),
+        "",
+        (replace(loop("each", 2, (*CARRIES, word(0, share=0), word(4, share=1)), CARRIES)[0], carries=4),),
+        bad="64",
+        good="96",
+    ),
+    "a store shows what its register held before": Case(
+        turns(
+            "each",
+            2,
+            f"movs r2, #1; str r2, [sp, #64]; {X0}; {X1}; str r4, [sp, #-4]; @; movs r5, #0; "
+            f"movs r4, #0; str r5, [sp, #-4]; {CLEAR}; str r4, [sp, #-4]",
+        ),
+        "",
+        loop("each", 2),
+        bad="nop",
+        good="movs r5, #0; nop; nop",
+        model=LAGGING,
+    ),
     "a long row overwrites what the next turn reads": Case(
         "movs r1, #0; str r1, [sp, #60]; str r1, [sp, #64]; "
         + turns(
