@@ -7,7 +7,7 @@ from maskc.compiler.frontend.values import Array, Element, Type, elements_of
 from maskc.compiler.frontend.variables import Binding, Scope
 from maskc.compiler.frontend.varying import Integer
 
-_STEPS_EACH = 4
+_STEPS_AN_ELEMENT = 4
 _MOST_SETBACKS = 8
 
 
@@ -25,9 +25,10 @@ def keep_elementwise(keeper: Keeper, work: Elementwise) -> list[Element]:
         return False
 
     iteration, index, setbacks = Iteration("element", work.at, {"result": result}, iterate), 0, 0
+    steps_each = _STEPS_AN_ELEMENT * max(type.count, *map(len, work.sources)) // work.groups
     while index < work.groups:
-        may_try = setbacks < _MOST_SETBACKS and keeper.is_worthwhile(work.groups - index, _STEPS_EACH)
-        outcome = keeper.attempt(iteration, index, work.groups, _STEPS_EACH) if may_try else None
+        may_try = setbacks < _MOST_SETBACKS and keeper.is_worthwhile(work.groups - index, steps_each)
+        outcome = keeper.attempt(iteration, index, work.groups, steps_each) if may_try else None
         stop = index + outcome.iterations if outcome else work.groups
         if not (outcome and outcome.is_kept):
             setbacks += 1

@@ -50,7 +50,7 @@ _BY_AMOUNT = ("<<", ">>", "rotl", "rotr", "**")
 _NEED_WIDTH = ("~", "rotl", "rotr", "bitrev")
 
 
-_MANY_GROUPS = 1024
+_MANY_ELEMENTS = 1024
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,8 @@ class Operators:
 
     def elementwise(self, work: Elementwise) -> list[Element]:
         """The elements of the result. `function` must also take whole sources."""
-        if self.as_loop and work.groups >= _MANY_GROUPS and work.result.scalar:
+        elements = max(work.result.count, *map(len, work.sources))
+        if self.as_loop and work.groups > 1 and elements >= _MANY_ELEMENTS and work.result.scalar:
             return self.as_loop(work)
         return work.function(work.sources)
 

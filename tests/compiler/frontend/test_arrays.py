@@ -84,3 +84,8 @@ def test_narrow_products_still_share_words(tmp_path, length):
         pipeline.random_words(pipeline.mask(each, "f", Options()), Options()) for each in (program, wide)
     )
     assert narrow_words == wide_words
+
+
+def test_a_cast_of_many_bytes_to_fewer_words_is_a_loop(tmp_path):
+    module = check(load(tmp_path, source("out = cast(rotl(cast(a, u32[N / 4]), 1), u8[N])", 1056, "u8")))
+    assert size_of(module) < 5000
