@@ -15,7 +15,7 @@ from xdsl.ir import Operation as Op
 
 from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.dialects.gadget import GadgetOp, GuardOp
-from maskc.compiler.dialects.leaves import Leaf, is_secret, scalar_of
+from maskc.compiler.dialects.leaves import Leaf, is_secret, length_of, scalar_of
 from maskc.compiler.dialects.unrolling import run_kernel
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra import on_arrays
@@ -97,11 +97,12 @@ class _Runs:
             plain = [[np.resize(limb.astype(np.uint32), self._count)] for limb in limbs]
             arguments += self._run(subject.share[buffer.shape], plain, None)[1] if buffer.shares else plain
         if self._place is FaultSite.SHARE:
+            declarations = [each for each in kernel.body.args for _ in range(length_of(each) or 1)]
             arguments = [
                 [self._pass(share, scalar_of(declared.type).bits) for share in value]
                 if is_secret(declared)
                 else value
-                for declared, value in zip(kernel.body.args, arguments, strict=True)
+                for declared, value in zip(declarations, arguments, strict=True)
             ]
         failed, results = self._run(subject.export, arguments, self._place)
         refused = np.zeros_like(failed)

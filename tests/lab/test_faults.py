@@ -68,6 +68,12 @@ def test_the_sites_of_one_product(tmp_path):
     assert (results.shares.sites, results.wires.sites, results.wires.undetected) == (6, 6, FAULTS)
 
 
+def test_each_element_of_a_long_buffer_is_a_site(tmp_path):
+    source = function("(p: public u32[N], x: secret u32[N]) -> secret u32[N]", "x ^ p")
+    one, many = (simulate(tmp_path, source.replace("[N]", f"[{n}]"), "isw", 20).shares for n in (1, 1024))
+    assert (many.sites, many.undetected) == (1024 * one.sites, 20)
+
+
 def test_a_share_that_nothing_reads_is_harmless(tmp_path):
     shares = simulate(tmp_path, function("(x: secret F, y: secret F) -> public F", "x"), CHECKED).shares
     assert shares.sites == 9 and shares.harmless / FAULTS == pytest.approx(1 / 3, abs=0.05)
