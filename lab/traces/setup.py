@@ -26,6 +26,7 @@ from maskc.verify.machine.armv7m.instruction import WORD
 MOST_RUNS = 10**10
 _CHUNK_RUNS = 1000  # rows of 1,024 would share their cache sets, which makes transposing them twice as slow
 _CHUNK_BYTES = 128 << 20
+_FEW_RESULT_WORDS, _TERMS_AHEAD = 64, 512
 _STRIDE = 50_000  # steps. So many are recorded past a window, in case the result comes within them
 
 _RECORDED = np.dtype([(name, "i4") for name in ("step", "cycle", "kind", "old", "new")])
@@ -59,8 +60,14 @@ class Bench:
         outputs = [
             (out, recording.output(out.position)) for out in self._target.outputs if recording.is_complete
         ]
+        # A loop unmasks as it goes, and stores only results. Other code may use the buffer as scratch.
+        is_final = recording.is_complete or not any(call.is_foreign for call in self._target.calls)
         public = [
-            word for out, words in outputs if out.layout.kind is ArgumentKind.PUBLIC_OUT for word in words
+            word
+            for out in self._target.outputs
+            if is_final and out.layout.kind is ArgumentKind.PUBLIC_OUT
+            for word in recording.output(out.position)
+            if recording.is_complete or not word.is_public
         ]
         terms = recording.terms
 
@@ -68,6 +75,10 @@ class Bench:
         events = np.array(recording.events, dtype=np.int32).view(_RECORDED)
         events = events[np.isin(events["cycle"], cycles)]
         last_step = events["step"].max(initial=0)
+        # Only the latest words of a long result are followed back, so those far past a window must go.
+        if setup.window and len(public) > _FEW_RESULT_WORDS:
+            newest = events["new"].max(initial=0) + _TERMS_AHEAD
+            public = [word for word in public if word.number <= newest]
         is_constant = np.array([term.op is Op.CONSTANT for term in terms])
         varies = ~(is_constant[events["old"]] & is_constant[events["new"]]) & (events["old"] != events["new"])
         bits, left_out = np.full(len(events), WORD, dtype=np.uint32), 0

@@ -84,6 +84,19 @@ def test_the_unmasking_of_a_public_result_raises_no_alarm(leak, flags):
     assert 0 < covered["unmasking"] < outcome.json["samples"] / 5
 
 
+@pytest.mark.parametrize(
+    ("flags", "status"), [((), 0), pytest.param(("--rng", "zero"), 1, marks=pytest.mark.full)]
+)
+def test_nor_does_it_in_a_window_on_a_loop_that_unmasks_as_it_goes(leak, flags, status):
+    program = """export fn f(s: secret u16[2], p: public u16[700]) -> public u16[700] {
+        for i in 0..700 { s = [s[1] ^ (s[0] & rotl(s[0], 5)), s[0]]; p[i] ^= s[0] }
+        return p
+    }"""
+    assert (
+        leak(program, "--window", "cycles:0..400", "--traces", 200, "--univariate", *flags).status == status
+    )
+
+
 @pytest.mark.full
 @pytest.mark.parametrize(
     "scheme", ["ipm", "code", "packed", "multiplicative", "shamir:mul=bgw", "packed-shamir:width=2"]
