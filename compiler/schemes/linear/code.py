@@ -33,7 +33,7 @@ from maskc.core.support.errors import MaskcError
 from maskc.core.task import Task, TaskKind
 
 _MOST_SECRETS, _MOST_REDUNDANCY = 16, 8
-_OPENED = "it is a share-wise map, then a free-SNI refresh of Boolean shares (docs/proofs/schemes.md)"
+_OPENED = "it is a share-wise map, then a free-SNI refresh of Boolean shares (docs/proofs/codes.md)"
 
 
 class CodeBased(ResharingScheme):

@@ -21,9 +21,7 @@ from maskc.verify.composition import CompositionRule, Propagation
 _WIDEST_FIELD = 8
 _BYTE_FIELD = Field(8, 0x11B)  # in which a secret `u8` is encoded
 _SHARE_WISE = "each wire depends on one share index only"
-_ITERATED = (
-    "one of its order + 1 rounds is not probed, and makes the codeword uniform (docs/proofs/schemes.md)"
-)
+_ITERATED = "one of its order + 1 rounds is not probed, and makes the codeword uniform (docs/proofs/codes.md)"
 
 
 class LinearScheme(Scheme):

@@ -23,7 +23,7 @@ from maskc.core.netlist import Property
 from maskc.core.task import Task, TaskKind
 
 _RESHARED = (
-    "a row that is not probed is encoded afresh, and seen at `order` shares at most (docs/proofs/schemes.md)"
+    "a row that is not probed is encoded afresh, and seen at `order` shares at most (docs/proofs/codes.md)"
 )
 
 

@@ -1,7 +1,7 @@
 """Checks a kernel as one circuit, for gadgets that no composition rule covers.
 
 At order 1 the circuit is cut at every gadget that gives a fresh uniform codeword, so its size is no limit. At
-higher orders it is only split into the parts that share nothing. docs/proofs/schemes.md has the argument.
+higher orders it is only split into the parts that share nothing. docs/proofs/shamir.md has the argument.
 """
 
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,7 @@
 """`multiplicative`: Boolean shares at rest, and powers taken whole on multiplicative shares.
 
 After Genelle, Prouff and Quisquater. Multiplicative shares cannot hide 0, so `dirac.py` first moves
-each base away from it. docs/proofs/schemes.md says what is proved.
+each base away from it. docs/proofs/multiplicative.md says what is proved.
 """
 
 from collections.abc import Sequence

@@ -2,7 +2,7 @@
 
 The outputs of one packed product are a bundle, and so is an input that is an array of field elements. The
 probes of one gadget may ask a chunk of a bundle, and that is passed on to the two packings behind it. The
-graph is secure if they never ask more than that: docs/proofs/schemes.md gives the argument.
+graph is secure if they never ask more than that: docs/proofs/packed.md gives the argument.
 """
 
 from __future__ import annotations

@@ -35,7 +35,7 @@ from maskc.verify.composition import CompositionRule, Finding
 _DEFAULT_WIDTH, _MOST_WIDTH = 8, 16
 _LANE_WISE = (
     "only an output or an input holds an input share, and any `order` outputs are uniform "
-    "(docs/proofs/schemes.md)"
+    "(docs/proofs/packed.md)"
 )
 
 

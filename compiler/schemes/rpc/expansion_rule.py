@@ -1,4 +1,4 @@
-"""The rule for nested gadgets with a public share. docs/proofs/schemes.md gives the argument.
+"""The rule for nested gadgets with a public share. docs/proofs/rpc.md gives the argument.
 
 One probe lies in one base gadget, and asks at most one share of each of its operands. Each operand comes
 from a base gadget of its own that is SNI, so the question goes no further.

@@ -2,7 +2,7 @@
 
 The base gadgets are checked whole. In each layer above them, a part is replaced by an ideal one, which
 gives a fresh sharing of what that part is proved to compute. So no large gadget is ever flattened.
-docs/proofs/schemes.md shows how these facts add up to security against one probe.
+docs/proofs/rpc.md shows how these facts add up to security against one probe.
 """
 
 from collections import Counter

@@ -146,7 +146,7 @@ def _meaning(gate: Gate) -> Netlist:
 
 @cache
 def _with_claims(gate: Gate) -> Gadget:
-    """What the composition rule needs of a base gadget; docs/proofs/schemes.md gives the argument."""
+    """What the composition rule needs of a base gadget; docs/proofs/rpc.md gives the argument."""
     type, shared = gate.type, TaskOperand(gate.type, 1)
     total, times = (
         Operation(Kind.XOR, type),
