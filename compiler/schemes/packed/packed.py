@@ -1,19 +1,14 @@
-"""`packed`: Boolean shares whose parallel multiplications share their randomness.
-
-The gadgets are those of Wang, Guo, Standaert, Yu and Cassiers, "Packed Multiplication: How to Amortize the
-Cost of Side-Channel Masking?". A packing of l secrets is (X, u), with x[k] = X[k] + the sum of u[j] A[j][k].
-The order of every sum below is part of the security; the paper leaves some open, and prints one that leaks.
-"""
+"""`packed`: Boolean shares whose parallel multiplications share their randomness."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, reduce
-from operator import xor
+from functools import cache
 
 from maskc.compiler.passes.gadget.widen import WidenToLanes
 from maskc.compiler.schemes.boolean.isw import Isw
 from maskc.compiler.schemes.boolean.share_wise import BooleanScheme
 from maskc.compiler.schemes.packed.chunk_rule import Chunks, packing_repairs
+from maskc.compiler.schemes.packed.gadgets import multiply, pack, separate
 from maskc.compiler.schemes.packed.packings import BatchProducts
 from maskc.compiler.schemes.packed.pool_randoms import PoolRandoms
 from maskc.compiler.schemes.packed.rows import Apart, Rows, Together
@@ -22,9 +17,7 @@ from maskc.compiler.stages import Stage
 from maskc.core.algebra.codes.mds import is_cauchy, mds_matrix, most_columns, singular_minor
 from maskc.core.algebra.codes.metrics import systematic
 from maskc.core.algebra.encoding import Encoding
-from maskc.core.algebra.matrices import Matrix
 from maskc.core.algebra.scalars import Field, Scalar, is_wide
-from maskc.core.builder import Builder
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.rewrites import RewriteLog
@@ -37,38 +30,6 @@ _LANE_WISE = (
     "only an output or an input holds an input share, and any `order` outputs are uniform "
     "(docs/proofs/packed.md)"
 )
-
-
-def pack(rows: Rows, matrix: Matrix, *lanes: Shares) -> Shares:
-    """Gadget 1-P."""
-    *first, last = zip(*lanes, strict=True)
-    masked, randoms = [], []
-    for shares in first:
-        randoms.append(q := [rows.random() for _ in matrix])
-        masked.append(rows.add(rows.gather(shares), reduce(rows.add, map(rows.spread, q, matrix))))
-    x = rows.add(reduce(rows.add, masked), rows.gather(last))  # the bare share last, or P is not ICSNI
-    return [*rows.scatter(x), *(reduce(xor, column) for column in zip(*randoms, strict=True))]
-
-
-def multiply(rows: Rows, matrix: Matrix, a: Shares, b: Shares) -> Shares:
-    """Gadget 1-M, which gives a Boolean sharing for each lane."""
-    d, field = len(matrix), rows.field
-    x, u, y, v = rows.gather(a[:-d]), a[-d:], rows.gather(b[:-d]), b[-d:]
-    r = {(i, j): rows.random() for i in range(d) for j in range(i, d)}
-    squares = [[field.multiply(entry, entry) for entry in row] for row in matrix]
-    z = [rows.add(rows.product(x, y), reduce(rows.add, (rows.spread(r[j, j], squares[j]) for j in range(d))))]
-    for i in range(d):
-        t = (u[i] * v[j] ^ r[min(i, j), max(i, j)] for j in range(d))
-        # The masked terms first. Printed, the sum starts from u[i] * Y, and two probes reveal y.
-        masked = reduce(rows.add, map(rows.spread, t, matrix))
-        z.append(rows.scale(rows.add(rows.add(masked, rows.times(u[i], y)), rows.times(v[i], x)), matrix[i]))
-    return [share for lane in zip(*map(rows.scatter, z), strict=True) for share in lane]
-
-
-def separate(builder: Builder, x: Shares) -> Shares:
-    """One lane of Gadget 3. The share-wise ops that follow are the rest of that gadget."""
-    r = [builder.random(x[0].type) for _ in x[1:]]
-    return [*map(xor, x, r), x[-1] ^ reduce(xor, r)]  # the randoms are summed first, or it is not CNI
 
 
 @cache

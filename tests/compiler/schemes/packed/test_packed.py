@@ -12,7 +12,7 @@ from maskc.compiler.dialects.leaves import Leaf
 from maskc.compiler.dialects.share import RandomOp
 from maskc.compiler.dialects.unrolling import run_kernel
 from maskc.compiler.frontend.library import load
-from maskc.compiler.schemes.packed import packed
+from maskc.compiler.schemes.packed import gadgets, packed
 from maskc.compiler.schemes.packed.rows import Apart
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.algebra.codes.mds import is_cauchy, mds_matrix, most_columns, singular_minor
@@ -119,7 +119,7 @@ def test_the_sum_from_left_to_right_is_refuted():
 
     scheme, task = make_scheme("packed", 2), product_task(GF4, 2)
     matrix = mds_matrix(GF4, 2, 2)
-    gadget = scheme.trace("mul", task, lambda b, x, y: packed.multiply(FromTheLeft(b, GF4, 2), matrix, x, y))
+    gadget = scheme.trace("mul", task, lambda b, x, y: gadgets.multiply(FromTheLeft(b, GF4, 2), matrix, x, y))
     assert is_proved(gadget)  # it claims nothing, but computes the product
     assert check(gadget.netlist, Property.OCNI, 2, run=Run(jobs=1)).verdict is Verdict.INSECURE
 
