@@ -29,6 +29,10 @@ if TYPE_CHECKING:
     from maskc.verify.report.model import RandomProbing
 
 _PUBLISHED_NOTIONS = {Property.NI, Property.SNI, Property.FREE_SNI, Property.PINI, Property.NIO}
+_BY_SUMMARIES = (
+    " Each function and loop was checked once, and its callers against a summary of it. That step is an "
+    "argument of maskc's own (docs/proofs/composition.md)."
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,15 @@ class Judgement:
     rule: CompositionRule  # the one that decided, which another may have handed the graph to
     findings: Sequence[Finding]
     steps: int = 0  # that it took, if the rule counts them; see `RuleBudget`
+    is_by_summaries: bool = False  # of calls and loops, which no paper has
+
+    def basis(self, graph: GadgetGraph) -> Basis:
+        """Why the graph is secure, if there is no finding."""
+        return Basis.ARGUMENT if self.is_by_summaries else self.rule.basis(graph)
+
+    @property
+    def wording(self) -> str:
+        return self.rule.wording + _BY_SUMMARIES * self.is_by_summaries
 
 
 class CompositionRule(ABC):
@@ -167,9 +180,9 @@ class Propagation(CompositionRule):
         def check(view: GadgetGraph, copies: Sequence[UsePair], budget: RuleBudget) -> list[Finding]:
             return propagation_findings(view, copies, budget, self.share_wise_uses(view))
 
-        findings, steps, _ = check_in_views(graph, pairs, check, is_bounded=False)
+        findings, steps, _, is_by_summaries = check_in_views(graph, pairs, check, is_bounded=False)
         assert findings is not None
-        return Judgement(self, findings, steps)
+        return Judgement(self, findings, steps, is_by_summaries)
 
     def accepts_as_it_is(self, graph: GadgetGraph, pairs: Sequence[UsePair]) -> bool:
         """With nothing inlined, which is quick."""
@@ -208,7 +221,7 @@ class Tight(CompositionRule):
     def judge_accepted(self, graph: GadgetGraph, pairs: Sequence[UsePair]) -> Judgement:
         """Its gadgets are SNI, so propagation applies too, where this is past its budget or has a doubt."""
         propagates = cache(lambda: Propagation().accepts_as_it_is(graph, pairs))
-        findings, steps, is_past_budget = check_in_views(
+        findings, steps, is_past_budget, is_by_summaries = check_in_views(
             graph,
             pairs,
             tight_findings,
@@ -218,7 +231,7 @@ class Tight(CompositionRule):
         if findings is None or (findings and propagates()):
             coarser = Propagation().judge_accepted(graph, pairs)
             return replace(coarser, steps=steps + coarser.steps)
-        return Judgement(self.quicker() if is_past_budget else self, findings, steps)
+        return Judgement(self.quicker() if is_past_budget else self, findings, steps, is_by_summaries)
 
     def quicker(self) -> CompositionRule:
         return Tight(inlines=False) if self._inlines else Propagation()

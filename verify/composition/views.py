@@ -34,6 +34,7 @@ class Checked(NamedTuple):
     findings: list[Finding] | None  # of the finest view that was within its budget, if any was
     steps: int
     is_past_budget: bool  # the last view that was tried
+    is_by_summaries: bool  # the view of the findings has calls or loops
 
 
 def check_in_views(
@@ -45,13 +46,14 @@ def check_in_views(
     looks_again: Callable[[], bool] = lambda: True,
 ) -> Checked:
     """`looks_again` is asked before any view but the first."""
-    findings, steps, is_past_budget = None, 0, False
+    findings, steps, is_past_budget, is_by_summaries = None, 0, False, False
     for view, copies in _views(graph, pairs):
         size = sum(len(body.steps) + len(body.readers) for body in view.bodies()) // 2
         limit = _LEAST_BUDGET + (0 if is_past_budget else _BUDGET_A_USE * size)
         budget = RuleBudget(limit if is_bounded else math.inf)
         try:
             findings, is_past_budget = check(view, copies, budget), False
+            is_by_summaries = bool(view.scopes)
         except TooLarge:
             is_past_budget = True
         steps += budget.spent + _INLINING_A_USE * size
@@ -64,8 +66,8 @@ def check_in_views(
             alone = _findings_in_leaves(graph, check, budget)
             steps += budget.spent
             if alone:
-                return Checked(alone, steps, False)
-    return Checked(findings, steps, is_past_budget)
+                return Checked(alone, steps, False, True)
+    return Checked(findings, steps, is_past_budget, is_by_summaries)
 
 
 def _findings_in_leaves(graph: GadgetGraph, check: Check, budget: RuleBudget) -> list[Finding]:

@@ -34,7 +34,7 @@ def summarize(
     )
     failures = [finding for finding in judgement.findings if finding.result is None]
     rule, drawing = judgement.rule, draw(graph, failures, places)
-    basis = Basis.NONE if failures else rule.basis(graph)
+    basis = Basis.NONE if failures else judgement.basis(graph)
     return FunctionSummary(
         name,
         places(at),
@@ -44,7 +44,7 @@ def summarize(
         _refreshes(runs, places),
         costs,
         drawing,
-        rule.wording,
+        judgement.wording,
     )
 
 

@@ -17,7 +17,7 @@ from maskc.proof.linked_kernels import first_difference
 from maskc.translation import translate
 from maskc.verify.machine import Image
 from support import ROOT
-from support.compiling import needs_arm
+from support.compiling import function, needs_arm
 from support.thumb import link
 
 pytestmark = needs_arm
@@ -113,6 +113,22 @@ def test_each_step_has_its_basis(cli, flags, gadgets, composition, machine_code)
     assert report["bases"] == {"checked": len(bases) - sum(counts.values()), **counts}
     line = re.search("Steps of the proof.*", cli("verify", *CUBE[:-1], *flags.split()).out)[0]
     assert list(map(int, re.findall(r"\d+", line))) == list(filter(None, report["bases"].values()))
+
+
+@pytest.mark.parametrize(
+    ("scheme", "turns", "basis"),
+    [
+        ("isw", 8, "theorem"),
+        ("isw", 5000, "argument"),
+        ("isw:rule=sni", 5000, "argument"),
+        ("isw:mul=pini", 5000, "theorem"),  # needs no summary
+    ],
+)
+def test_summaries_are_an_argument_of_our_own(cli, scheme, turns, basis):
+    loop = f"for i in 0..{turns} {{ x = rotl(x & y, 1) ^ u32(i) }}"
+    Path("f.mask").write_text(function("(x: secret u32, y: secret u32) -> secret u32", loop, "x"))
+    report = cli("verify", "f.mask", "--scheme", scheme, "--effort", "0", "--json").json
+    assert (report["verdict"], report["functions"][0]["basis"]) == ("secure", basis)
 
 
 @pytest.mark.parametrize(
