@@ -65,9 +65,9 @@ class Builder:
     def is_public_input(self, value: Value) -> bool:
         return any(port.public and port.wires == (value.position,) for port in self._inputs)
 
-    def random(self, type: Scalar) -> Value:
+    def random(self, type: Scalar, domain: int | None = None) -> Value:
         self._randoms += 1
-        return self._add(Wire(Role.RANDOM, type, f"r{self._randoms - 1}"))
+        return self._add(Wire(Role.RANDOM, type, f"r{self._randoms - 1}", domain=domain))
 
     def nonzero_random(self, type: Scalar) -> Value:
         self._randoms += 1

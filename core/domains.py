@@ -4,6 +4,7 @@ Two kinds of set count as a single probe:
 
 * The *domain* of share index i spans the whole program. It holds every value made only from shares of
   index i, and in each gadget the running sum that becomes output i, with the masked terms added to it.
+  A gadget may put further randoms there.
 * A *group* belongs to one use of one gadget. It holds a wire and all that went into it since a random
   last masked it.
 
@@ -52,6 +53,9 @@ def find_domains(netlist: Netlist, by_index: bool = True) -> Domains:
             for member in _running_sum(netlist, position, 1 << index, shares, randoms):
                 indices[member] |= 1 << index
                 secret[member] = True
+    for position, wire in enumerate(wires):
+        if wire.domain is not None:
+            indices[position] |= 1 << wire.domain
     if not by_index:
         indices = [0] * len(wires)
 
@@ -75,7 +79,7 @@ def find_domains(netlist: Netlist, by_index: bool = True) -> Domains:
     reach = {
         position: sum(index for index, under in outputs if under >> position & 1)
         for position, wire in enumerate(wires)
-        if wire.role is Role.RANDOM
+        if wire.role is Role.RANDOM and wire.domain is None
     }
     return Domains(
         tuple(i if s else None for i, s in zip(indices, secret, strict=True)),

@@ -63,6 +63,7 @@ class Wire:
     operands: tuple[int, ...] = ()
     line: int = 0  # in the netlist's `file`; 0 if unknown
     registered: bool = False  # glitches stop here
+    domain: int | None = None  # of a random: a share index in whose domain it is to be drawn and kept
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,9 @@ def to_multiplicative(builder: Builder, x: Shares) -> tuple[Value, list[Value]]:
         product = z * product
         *kept, last = others
         others = []
-        for share in kept:
-            others.append(u := builder.random(product.type))
+        for index, share in enumerate(kept, 1):
+            # A draw shows u in many uses, and the running sum then shows this share: so it costs that index.
+            others.append(u := builder.random(product.type, domain=index))
             product ^= z * share ^ u
         product ^= z * last
     return product, masks

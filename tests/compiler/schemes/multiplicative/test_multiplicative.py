@@ -15,6 +15,7 @@ from maskc.compiler.schemes.multiplicative.multiplicative import Multiplicative
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
 from maskc.core.builder import Builder
+from maskc.core.domains import find_domains, find_lots
 from maskc.core.netlist import Property, Role
 from maskc.core.support.run import Run
 from maskc.core.task import Task, TaskKind, TaskOperand
@@ -172,3 +173,11 @@ def test_every_base_in_three_fields_at_once(tmp_path, target):
 def test_refusals(tmp_path, source, message):
     with pytest.raises(maskc.MaskcError, match=f"{message}.*the schemes that take this function are isw"):
         mask(tmp_path, source, scheme="multiplicative")
+
+
+def test_the_masks_of_a_share_are_drawn_with_its_domain():
+    netlist = power(3).netlist
+    lots = find_lots(netlist, find_domains(netlist))
+    assert [lot for lot in lots.values() if lot in (1, 2, 4, 8)] == [2, 4, 2]
+    others = [lot for lot in lots.values() if lot not in (1, 2, 4, 8)]
+    assert len(set(others)) == len(others) == 9
