@@ -8,6 +8,8 @@ import unicorn
 from unicorn import arm_const
 
 from maskc.verify.machine import Image
+from maskc.verify.machine.armv7m.decoder import Decoder
+from maskc.verify.machine.armv7m.instruction import PC
 
 UNICORN_REGISTERS = {
     **{n: getattr(arm_const, f"UC_ARM_REG_R{n}") for n in range(15)},
@@ -43,3 +45,13 @@ def load_unicorn(segments):
     for segment in segments:
         oracle.mem_write(segment.address, segment.data)
     return oracle
+
+
+def straight_code(image, symbol):
+    """The function's instructions before its first branch."""
+    decoder, code = Decoder(image), []
+    following = decoder.at(image.symbol(symbol).address)
+    while PC not in following.targets:
+        code.append(following)
+        following = decoder.at(following.address + following.size, following.next_it_state)
+    return code

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from maskc.core.contract import Contract, Label
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind
 from maskc.verify.binary.run.latches import Meeting
+from maskc.verify.binary.run.leaf_calls import LeafCall
 from maskc.verify.binary.run.symbolic_memory import BufferRow, SymbolicMemory
 from maskc.verify.binary.run.terms import Term, Terms
 from maskc.verify.machine.armv7m.instruction import Instruction
@@ -123,6 +124,7 @@ class Execution:
     visits: tuple[Visit, ...] = ()
     obligations: tuple[Obligation, ...] = ()
     stale: Mapping[Term, Label] = field(default_factory=dict)  # variables for what other code left behind
+    leaf_calls: Sequence[LeafCall] = field(default=(), repr=False)  # also those of its bodies
 
     @property
     def results(self) -> tuple[Term, ...]:

@@ -23,6 +23,7 @@ from maskc.verify.binary.run.execution import (
     Stop,
 )
 from maskc.verify.binary.run.latches import FLASH, Latches, Meeting
+from maskc.verify.binary.run.leaf_calls import LeafCalls
 from maskc.verify.binary.run.probed import Probed
 from maskc.verify.binary.run.symbolic_memory import CALLER, SOURCES, STACK_TOP, SymbolicMemory
 from maskc.verify.binary.run.terms import Op, Term, Variable, describe
@@ -103,6 +104,7 @@ class SymbolicCore(Probed):
         self._timings: list[Event] = []
         self._fills: list[Fill] = []
         self._exits: list[Callable[[], Execution]] = []
+        self._leaves = LeafCalls()  # of all forks, since they share their terms
         self._end = CALLER
 
     def finish(self, has_failed: bool = False) -> Execution:
@@ -129,6 +131,7 @@ class SymbolicCore(Probed):
             timings=tuple(self._timings),
             undescribed=self.undescribed,
             memory=self._memory,
+            leaf_calls=self._leaves.finished,
         )
 
     def _enter(self, call: EntryPoint, name: str) -> None:
@@ -138,12 +141,15 @@ class SymbolicCore(Probed):
 
     def _advance(self) -> Stop | None:
         decision = None
+        self._leaves.abandon()
         try:
             while self.pc != self._end:
                 if self.pc >= SOURCES:
+                    self._leaves.abandon()
                     self._call_source()
                     continue
                 if self._skips():
+                    self._leaves.abandon()
                     continue
                 self._instruction = self._decoder.at(self.pc, self.it_state)
                 self._step += 1
@@ -155,7 +161,10 @@ class SymbolicCore(Probed):
                 if self._instruction.name in VARIABLE_TIME:
                     for register in (*self._instruction.sources, self._instruction.operand.register or 0):
                         self._time(TIMING, self._registers[register])
+                self._leaves.before(self._instruction)
                 self._carry_out(self._instruction)
+                if self._instruction.name == "bl":
+                    self._leaves.begin(self._registers[SP], len(self._made))
             return None
         except UnknownInstruction as error:
             return Stop(str(error), self._step, self._instruction if self._step >= 0 else None)
@@ -354,7 +363,12 @@ class SymbolicCore(Probed):
         value = super().load(address, size, alignment)
         if self._model.flash_cache and not address.is_public and self._memory.memory_of(address) == FLASH:
             self._time(FLASH_ADDRESS, address)
+        self._leaves.loaded(address, size, value)
         return value
+
+    def store(self, address: Term, size: int, alignment: int, value: Term) -> None:
+        super().store(address, size, alignment, value)
+        self._leaves.stored(address, size, value)
 
     def decide(self, value: Term) -> int:
         if value.op is Op.CONSTANT:
