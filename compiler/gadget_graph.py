@@ -124,7 +124,7 @@ class _Body:
         use = Use(type, gadget.name, at, gadget, operands, op, reason=reason)
         self._steps.append(use)
         if not gadget.task.lanes:
-            return [Public(type, operands=(use,)) for _ in op.results]
+            return [Public(type, operands=(use,), port=port) for port in range(len(op.results))]
         if len(op.results) == 1:
             return [use]
         parts = [

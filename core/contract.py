@@ -22,7 +22,7 @@ class Label(NamedTuple):
     """What a word may hold between routines, besides a public value. With no field set, nothing else."""
 
     domain: int | None = None  # a value of the domain of this share index
-    cell: int = 0  # a random that goes into these two outputs of its gadget, as a bit set
+    lot: int = 0  # a random that is drawn with others of this number, and is in no domain
     is_opaque: bool = False  # anything, so only a public value may replace it
     is_drawn: bool = False  # besides, a word as the source gave it. The checker finds this out itself
 

@@ -54,6 +54,7 @@ class Public:
     operation: Operation | None = None
     operands: tuple[Value, ...] = field(default=(), repr=False)
     element: Slice | None = None  # of one index, if it is read from an array
+    port: int = 0  # which result of the decoding it is
 
     @classmethod
     def constant_of(cls, type: Scalar, constant: int) -> Public:

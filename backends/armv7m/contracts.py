@@ -108,8 +108,8 @@ def _labels(plan: Plan, frame: Frame, slots: SpillSlots) -> Iterator[tuple[range
         for span, domains in area.domains.items():
             yield range(start + span.start, start + span.stop), _in_domain(domains)
     for stream, pool in plan.pools.items():
-        lot = max(stream.lot, 0)  # see `find_lots`
-        label = Label(cell=lot) if lot.bit_count() == 2 else _in_domain(lot)
+        lot = stream.lot  # see `find_lots`
+        label = Label(lot=lot) if lot < 0 or lot.bit_count() > 1 else _in_domain(lot)
         yield words(frame.offset(Place(pool, 0)), plan.areas[pool]), label
     for domains, free in slots.free.items():  # in the end all are free
         if domains != ALL_INDICES or not slots.by_index:

@@ -141,15 +141,6 @@ class Scheme(ABC):
         """What `shares`, `encoding` and `has_domains` define."""
         return Sharing(self.shares, self.encoding, self.has_domains)
 
-    @property
-    def is_proved_by_gadgets(self) -> bool:
-        """Whether the argument of the binary proof gadget by gadget holds for it.
-
-        That argument is about Boolean sharings of single values, perhaps with each share scaled. A subclass
-        may not keep to those, so a scheme that says yes does so for its own class alone.
-        """
-        return False
-
     def widest_code(self, field: Field) -> Encoding:
         """To be measured: the code of its fullest codeword, even if that is too weak for the order."""
         if self.shares == 1:

@@ -113,7 +113,7 @@ class _Checkers:
         contracts, attempts = self._kernel.contracts, list[_Attempt]()
         if contracts is None or self._ahead or sum(savings(contracts).values()) < LEAST_SAVING:
             return attempts
-        if self._scheme.is_proved_by_gadgets:
+        if self._scheme.rule.notions:
             hint = build_graph(self._translation.peeled[self._kernel.symbol], self._scheme)
             attempts.append(partial(self._by_gadgets, hint, contracts))
         if self._order == 1:
@@ -129,15 +129,14 @@ class _Checkers:
                 f"and at most {MOST_STEPS:,} can be followed one by one"
             )
             return []
-        if not self._scheme.is_proved_by_gadgets:
-            wires = sum(
-                runs * len(use.gadget.netlist.wires) for use, runs in graph.runs().items() if use.gadget
-            )
+        wires = sum(runs * len(use.gadget.netlist.wires) for use, runs in graph.runs().items() if use.gadget)
+        by_events = [] if order > 1 and math.comb(wires, order) > MOST_SETS else [self._by_events]
+        if not self._scheme.rule.notions:
             self.excuse = (
                 f"above order 1, code under `{self._scheme.name}` is proved by trying every set of probes, "
                 f"and its {wires:,} wires make too many"
             )
-            return [] if order > 1 and math.comb(wires, order) > MOST_SETS else [self._by_events]
+            return [*by_events]
         by_gadgets = partial(self._by_gadgets, graph, None)
         # The kernel that shares has no secret for an event to show: only its gadget's property says anything.
         if kernel.purpose is Purpose.SHARE and order > 1 and kernel.buffers[0].shape.limb.bits <= 32:
@@ -145,7 +144,7 @@ class _Checkers:
         # Along a chain of adders or tables, an event takes longer the deeper it lies. A gadget does not.
         if order == 1 and not (_has_adder(self._unit.rewrites) or has_tables(self._unit.rewrites)):
             return [self._by_events, by_gadgets]
-        return [by_gadgets, self._by_events]
+        return [by_gadgets, *by_events]
 
     def _by_events(self) -> BinaryOutcome:
         calls, arguments = calls_of([*self._ahead, self._kernel], self._scheme.sharing)

@@ -66,6 +66,13 @@ class CompositionRule(ABC):
     name: ClassVar[str]  # as the report's JSON has it
     wording: ClassVar[str]  # the report's paragraph on why it is enough
     is_published: ClassVar[bool] = False
+    # The claims that it reads. The proof of machine code checks those against what a transition or a draw
+    # shows, and meets no further obligation. So a rule that has any of those leaves this empty.
+    notions: ClassVar[frozenset[Property]] = frozenset()
+    takes_index_probes: ClassVar[bool] = False  # by the argument of docs/proofs/higher-orders.md
+
+    def __init_subclass__(cls) -> None:
+        cls.notions = vars(cls).get("notions", frozenset())  # a subclass may count on more than its parent
 
     def judge(self, graph: GadgetGraph, pairs: Sequence[UsePair] = ()) -> Judgement:
         """`pairs` are further pairs of sharings of which one probe may see a share each."""
@@ -106,8 +113,7 @@ class CompositionRule(ABC):
         if (gadget := source.gadget) is None or source.task_kind is not TaskKind.REFRESH:
             return False
         checks = sum(use.task_kind is TaskKind.CHECK for use in body.digraph.successors(source))
-        needed = Property.FREE_SNI if is_boolean(gadget) else Property.NIO
-        return body.readers[source] - checks == 1 and gadget.has(needed, body.order)
+        return body.readers[source] - checks == 1 and gadget.has(unmasking_property(gadget), body.order)
 
     def _unfit_gadgets(self, graph: GadgetGraph) -> Iterator[Finding]:
         unfit = {
@@ -162,7 +168,8 @@ class Propagation(CompositionRule):
         'Probe propagation through NI and SNI gadgets, after Barthe et al. ("Strong Non-Interference and '
         'Type-Directed Higher-Order Masking"): no probe can ask for two shares of one sharing.'
     )
-    is_published = True
+    is_published = takes_index_probes = True
+    notions = frozenset({Property.NI, Property.SNI, Property.JOINT_SNI})
 
     def is_share_wise_map(self, gadget: Gadget) -> bool:
         task = gadget.task
@@ -199,7 +206,8 @@ class Tight(CompositionRule):
         'gadgets as corrected by Belaïd, Cassiers, Rivain and Taleb ("Unifying Freedom and Separation for '
         'Tight Probing-Secure Composition").'
     )
-    is_published = True
+    is_published = takes_index_probes = True
+    notions = frozenset({Property.SNI, Property.FREE_SNI})
 
     def __init__(self, inlines: bool = True) -> None:
         """Unless it `inlines`, it takes no second look at what summaries leave in doubt."""
@@ -243,13 +251,19 @@ class Pini(CompositionRule):
         'PINI gadgets compose in any arrangement: Cassiers and Standaert ("Trivially and Efficiently '
         'Composing Masked Gadgets with Probe Isolating Non-Interference").'
     )
-    is_published = True
+    is_published = takes_index_probes = True
+    notions = frozenset({Property.PINI})
 
     def accepts(self, gadget: Gadget, order: int) -> bool:
         return bool(gadget.task.lanes) and is_boolean(gadget) and gadget.has(Property.PINI, order)
 
     def findings(self, graph: GadgetGraph) -> Iterable[Finding]:
         return ()
+
+
+def unmasking_property(refresh: Gadget) -> Property:
+    """What a refresh needs if all its outputs are laid open."""
+    return Property.FREE_SNI if is_boolean(refresh) else Property.NIO
 
 
 def is_boolean(gadget: Gadget) -> bool:

@@ -5,10 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from maskc.core.algebra.operations import Kind
-from maskc.core.netlist import Netlist
+from maskc.core.netlist import Netlist, Wire
 from maskc.core.support.run import Run
 from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.needs import Needs
+
+
+@dataclass(frozen=True)
+class JointWire(Wire):
+    """An alias that nothing reads. It stands for a probe that sees several wires; see extended.py."""
+
+    shows: tuple[int, ...] = ()
+    is_draw: bool = False  # the probe is in other gadgets too, and so earns the simulator no share
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,11 @@ class ProbeSite:
     rows: tuple[int, ...]  # the same, in the table of whole values, each up to a factor
     output_index: int | None = None  # set if the probe counts as one on an output
     cost: int = 1  # the probes that it counts as: more for a rectangle of a chunk
+    is_draw: bool = False
+
+    @property
+    def is_inner(self) -> bool:
+        return self.output_index is None and not self.is_draw
 
 
 def views(netlist: Netlist, *, glitch: bool, expose_products: bool, run: Run) -> list[frozenset[int]]:
@@ -35,7 +48,13 @@ def views(netlist: Netlist, *, glitch: bool, expose_products: bool, run: Run) ->
         exposed = expose_products and wire.operation is not None and wire.operation.kind is Kind.MUL
         glitchy = glitch and not wire.registered
         seen.append(frozenset(wire.operands) if exposed and not glitchy else reach[-1])
+        if isinstance(wire, JointWire):
+            seen[-1] = frozenset().union(*(seen[shown] for shown in wire.shows))
     return seen
+
+
+def is_draw(netlist: Netlist, position: int) -> bool:
+    return isinstance(wire := netlist.wires[position], JointWire) and wire.is_draw
 
 
 def site(
@@ -47,7 +66,9 @@ def site(
 ) -> ProbeSite:
     observed = tuple(sorted(frozenset().union(*(seen[wire] for wire in wires))))
     rows = set(map(needs.table.vectors.normalised, needs.rows(observed))) - {0}
-    return ProbeSite(tuple(wires), observed, tuple(sorted(rows)), index, cost)
+    return ProbeSite(
+        tuple(wires), observed, tuple(sorted(rows)), index, cost, is_draw(needs.netlist, wires[0])
+    )
 
 
 def on_each_output_share(needs: Needs, seen: Sequence[frozenset[int]]) -> list[ProbeSite]:
@@ -66,16 +87,16 @@ def output_shares(netlist: Netlist) -> dict[int, list[int]]:
 
 def undominated(sites: Sequence[ProbeSite], run: Run) -> list[ProbeSite]:
     """Without the inner probes that see no more than another does. Swapping one for that other keeps
-    a failing set failing and no larger, since a probe on an output never earns the simulator more.
+    a failing set failing and no larger, since a probe on an output or a draw never earns the simulator more.
     """
     kept: list[ProbeSite] = []
     holders: dict[int, list[set[int]]] = defaultdict(list)
-    for candidate in sorted(sites, key=lambda site: (site.output_index is None, -len(site.rows))):
+    for candidate in sorted(sites, key=lambda site: (site.is_inner, -len(site.rows))):
         run.check()
         rows = set(candidate.rows)
         if not rows:
             continue
-        if candidate.output_index is None and any(rows <= other for other in holders[candidate.rows[-1]]):
+        if candidate.is_inner and any(rows <= other for other in holders[candidate.rows[-1]]):
             continue
         kept.append(candidate)
         for row in rows:

@@ -59,12 +59,17 @@ def check(
     """
     require_meaningful(netlist, property, order)
     run = run or Run()
+    is_extended = any(isinstance(wire, probes.JointWire) for wire in netlist.wires)
     if has_nonzeros(netlist):
+        if is_extended:
+            return GadgetOutcome(Verdict.UNPROVEN, reason="With non-zero values, a probe sees one wire.")
         return check_with_nonzeros(netlist, property, order, glitch, expose_products, run)
-    checker = _Checker(netlist, order, step, proof_only)
+    checker = Checker(netlist, order, step, proof_only)
     model = glitch, expose_products, run
     try:
         notion = notion_of(netlist, property, *model)
+        if is_extended and property in (Property.NI, Property.CNI, Property.PROBING):
+            return checker.first_failure(notion)  # their shortcuts take each probe for one wire
         if isinstance(notion, simulation.NonInterference):
             return checker.non_interference(notion)
         if property is Property.FREE_SNI and (obstacle := free_sni.obstacle(notion.needs)):
@@ -140,7 +145,7 @@ def notion_of(netlist: Netlist, property: Property, glitch: bool, expose_product
     return _NOTIONS[property](needs, views, run)
 
 
-class _Checker:
+class Checker:
     def __init__(self, netlist: Netlist, order: int, step: str, proof_only: bool) -> None:
         self.size = 0  # of the sets being judged
         self._netlist = netlist

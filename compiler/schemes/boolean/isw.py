@@ -80,10 +80,6 @@ class Isw(WordScheme):
             return Propagation()
         return Pini() if self.options["mul"] == "pini" else Tight()
 
-    @property
-    def is_proved_by_gadgets(self) -> bool:
-        return type(self) is Isw
-
     def define(self, task: Task) -> Gadget:
         d = self.order
         sni, pini = Claim(Property.SNI, d, _SNI), Claim(Property.PINI, d, _PINI)

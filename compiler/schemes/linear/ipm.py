@@ -61,10 +61,6 @@ class InnerProduct(LinearScheme):
         """Whether it has a gadget for a `related` product, which then claims JOINT_SNI."""
         return self.options["mul"] == "dependent"
 
-    @property
-    def is_proved_by_gadgets(self) -> bool:
-        return type(self) is InnerProduct and not self.multiplies_related
-
     def repairs(self, findings: Sequence[Finding]) -> Passes:
         ops = dict.fromkeys(use.op for finding in findings for use, _ in finding.operands)
         products = [op for op in ops if isinstance(op, MulOp) and not op.task.related]

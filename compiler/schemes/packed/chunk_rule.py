@@ -50,6 +50,7 @@ class Chunks(CompositionRule):
         "Multiplication\"), by maskc's own rule: no probe asks more than one chunk of a bundle, "
         "or more than one element of a packing."
     )
+    notions = frozenset({Property.SNI, Property.ICSNI, Property.OCNI, Property.LANE_NI})
 
     def accepts(self, gadget: Gadget, order: int) -> bool:
         task, task_kind = gadget.task, gadget.task.kind

@@ -131,6 +131,6 @@ def test_a_pass_that_leaves_invalid_ir_is_named(tmp_path, monkeypatch):
         mask(tmp_path, SOURCE, scheme="cautious")
 
 
-def test_a_subclass_does_not_inherit_the_proof_by_gadgets():
-    assert Isw(1).is_proved_by_gadgets
-    assert not type("Variant", (Isw,), {})(1).is_proved_by_gadgets
+def test_a_subclass_of_a_rule_does_not_inherit_the_proof_by_gadgets():
+    rule = type(Isw(1).rule)
+    assert rule.notions and not type("Variant", (rule,), {}).notions

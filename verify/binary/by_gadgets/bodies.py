@@ -29,9 +29,16 @@ _Content = BufferRow | Sequence[Term]  # of one place, in each turn
 class Ties:
     """What all the bodies of one kernel share. `bodies` has each of them, once it is tied."""
 
-    def __init__(self, sharing: Sharing, contracts: Contracts | None, meanings: Meanings, run: Run) -> None:
-        self.sharing, self.contracts, self.meanings, self.run = sharing, contracts, meanings, run
-        self.checked = CheckedGadgets(sharing, meanings)
+    def __init__(
+        self,
+        sharing: Sharing,
+        checked: CheckedGadgets,
+        contracts: Contracts | None,
+        meanings: Meanings,
+        run: Run,
+    ) -> None:
+        self.sharing, self.checked, self.contracts = sharing, checked, contracts
+        self.meanings, self.run = meanings, run
         self.bodies: list[TiedBody] = []
         self.routines: dict[int, TiedBody] = {}  # by the identity of their runs
 
@@ -85,7 +92,7 @@ class TiedBody:
         for position, buffer in enumerate(buffers):
             rows = [memory.initial_row(position, offsets, size) for offsets, size in _layout(buffer)]
             index = 0
-            while index < buffer.shape.limb_count and buffer.direction is not Direction.OUT:
+            while index < buffer.values and buffer.direction is not Direction.OUT:
                 argument = next(arguments, None)
                 if argument is None or (self._ties.shares_of(argument), _type_of(argument)) != (
                     buffer.shares,
@@ -93,10 +100,13 @@ class TiedBody:
                 ):
                     raise Doubt("the graph has other inputs than the function")
                 count = len(argument.indices) if isinstance(argument, Slice) else 1
-                if index + count > buffer.shape.limb_count:
+                if index + count > buffer.values:
                     raise Doubt("the graph has other inputs than the function")
                 self._give(argument, [row.at(range(index, index + count)) for row in rows], -1)
                 index += count
+                if index == buffer.values and isinstance(argument, Use):
+                    filled = buffer.shape.limb_count - (index - 1) * buffer.lanes
+                    self.wiring.spare_lanes[argument] = range(filled, buffer.lanes)
         if next(arguments, None):
             raise Doubt("the graph has other inputs than the function")
 
@@ -109,7 +119,7 @@ class TiedBody:
         filled = sorted(index for indices in layout for index in indices)
         kinds = {(self._ties.shares_of(result), _type_of(result)) for result in graph.results}
         if (filled, len(layout), kinds) != (
-            list(range(buffer.shape.limb_count)),
+            list(range(buffer.values)),
             len(graph.results),
             {(buffer.shares, buffer.shape.limb)},
         ):
@@ -141,12 +151,8 @@ class TiedBody:
             self._ties.run.check()
             if isinstance(step, Scope):
                 self._scope(step, next(visits))
-            elif step.gadget is None:
-                wiring.value(step)
-            elif step in wiring.values or step.element:
-                raise Doubt(f"the graph defines `{step.name}` twice")
             else:
-                wiring.run(step, step.gadget)
+                wiring.step(step)
         if not self._opened <= set(self.graph.results):
             raise Doubt("the graph unmasks a value that is no public result")
         self._ties.bodies.append(self)
@@ -181,6 +187,8 @@ class TiedBody:
             values = [(self.wiring.element(array, index), array.type.mask) for index in indices]
         else:
             values = [(self.wiring.value(value), value.type.mask) for value in stream]
+            if not all(map(self.wiring.is_stored_form, stream)):
+                return False
         meanings = self._meanings
         for share, content in enumerate(contents):
             terms = list(content)
@@ -270,6 +278,8 @@ class TiedBody:
         for argument, operand in zip(arguments[given:], scope.operands[given:], strict=True):
             assert isinstance(operand, Use | Public)
             inner.wiring.give(argument, words := self.wiring.value(operand), -1)
+            if not self.wiring.is_stored_form(operand):
+                raise Doubt("the types around a call or a loop of the graph do not fit it")
             if isinstance(argument, Public):  # it may come from a public result
                 inner.wiring.open(words[0])
         inner.evaluate()
@@ -292,7 +302,8 @@ class TiedBody:
                 if own in inner.wiring.randoms and (
                     role := inner.wiring.places.get(inner.wiring.randoms[own])
                 ):
-                    self.wiring.lend(number, role, inner.wiring.randoms[own].ones, age)
+                    turn = age, position // len(variables)
+                    self.wiring.lend(number, role, inner.wiring.randoms[own].ones, age, turn)
 
     def _take_results(self, scope: Scope, visit: Visit, inner: "TiedBody") -> None:
         graph, age = scope.body, self.wiring.positions[scope]
@@ -327,6 +338,6 @@ def _type_of(value: Value | Slice) -> Scalar:
 
 def _layout(buffer: Buffer) -> Iterator[tuple[range, int]]:
     """For each share, the offsets of its values and their size."""
-    size, count = 4 if buffer.shares else buffer.shape.limb.size, buffer.shape.limb_count
+    size, count = 4 if buffer.shares else buffer.shape.limb.size, buffer.values
     for share in range(buffer.shares or 1):
         yield range(share * count * size, (share + 1) * count * size, size), size

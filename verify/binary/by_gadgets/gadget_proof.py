@@ -1,24 +1,24 @@
 """Runs a kernel, ties each event to the graph, checks the gadgets, and runs composition again."""
 
-from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import dropwhile
 
 from maskc.core.chip.leakage import LeakageModel
 from maskc.core.contract import Contracts
 from maskc.core.graph import GadgetGraph, inlined
-from maskc.core.interface import Kernel
+from maskc.core.interface import Buffer, Kernel
+from maskc.core.netlist import Port
 from maskc.core.support.run import OutOfTime, Run
-from maskc.core.task import TaskKind
 from maskc.core.verdict import Verdict
 from maskc.verify.binary.by_events.event_proof import cache_doubt, finding_of
 from maskc.verify.binary.by_events.judge import Judge
 from maskc.verify.binary.by_gadgets.bodies import TiedBody, Ties
 from maskc.verify.binary.by_gadgets.doubt import Doubt
-from maskc.verify.binary.by_gadgets.linear_gadget import LinearGadget
 from maskc.verify.binary.by_gadgets.meanings import Meanings
 from maskc.verify.binary.by_gadgets.nearby_witness import find_attack
-from maskc.verify.binary.by_gadgets.simulation import Demands, LocalProbe, cached_failure, has_cell_form
+from maskc.verify.binary.by_gadgets.properties import Properties
+from maskc.verify.binary.by_gadgets.tasks import CheckedGadgets
 from maskc.verify.binary.outcome import BY_CONTRACTS, BinaryOutcome
 from maskc.verify.binary.run.buffers import arguments_of
 from maskc.verify.binary.run.by_contract import Breach, run_by_contract
@@ -26,19 +26,14 @@ from maskc.verify.binary.run.execution import FLASH_ADDRESS, SOURCE, Event, Exec
 from maskc.verify.binary.run.symbolic import run_symbolically
 from maskc.verify.binary.run.terms import describe
 from maskc.verify.binary.source_lines import source_lines
-from maskc.verify.composition.rules import CompositionRule, Pini, Propagation, Tight
+from maskc.verify.composition.rules import CompositionRule
+from maskc.verify.gadgets.algebra.encodings import withstands
 from maskc.verify.machine import Image
 
-_MOST_ENUMERATED_SHARES = 5
 _ARGUMENT = (
     "Each event was tied to a share index or a gadget, and each gadget checked against its events. That "
     "this is enough is argued in docs/proofs/higher-orders.md."
 )
-_BY_ARGUMENT = (
-    "by the argument for gadgets in cell form (docs/proofs/higher-orders.md): "
-    f"sets of probes are enumerated up to {_MOST_ENUMERATED_SHARES} shares only"
-)
-_BY_CELLS = "by the argument for draws of one cell (docs/proofs/higher-orders.md)"
 
 
 def check_gadgetwise(
@@ -59,11 +54,11 @@ def check_gadgetwise(
     proof, and no more. Without contracts all calls and loops are run through, which a witness needs.
     """
     sharing, run = hint.sharing, run or Run()
-    if type(rule) not in (Tight, Propagation, Pini):  # a subclass may leave gadgets to a check of its own
+    if not rule.notions:
         return BinaryOutcome(
             Verdict.UNPROVEN, f"the proof gadget by gadget does not go with the {rule.name} rule"
         )
-    if any(buffer.lanes != 1 or buffer.shape.limb.bits > 32 for buffer in kernel.buffers):
+    if any(buffer.shape.limb.bits > 32 for buffer in kernel.buffers):
         return BinaryOutcome(Verdict.UNPROVEN, "the proof gadget by gadget takes one value a word")
     if not 1 <= order < sharing.shares or order > hint.order:
         return BinaryOutcome(Verdict.UNPROVEN, f"{sharing.shares} shares are too few for order {order}")
@@ -83,6 +78,7 @@ def check_gadgetwise(
             proof.check_classes()
             proof.check_obligations()
             basis = proof.check_gadgets()
+            proof.check_encodings(kernel.buffers)
             proof.compose()
             proof.check_timings()
             proof.check_leftovers(at_calls=require_clean or model.has_transitions, at_return=require_clean)
@@ -108,10 +104,13 @@ class _Proof:
         self._execution, self._graph, self._rule = execution, graph, rule
         self._order, self._run, self._contracts = order, run, contracts
         self._bodies: list[TiedBody] = []  # the kernel's own is the last
+        self._checked = CheckedGadgets(graph.sharing, rule, run)
         self.events = 0
 
     def tie_to_graph(self, image: Image, kernel: Kernel) -> None:
-        ties = Ties(self._graph.sharing, self._contracts, Meanings(image, self._run), self._run)
+        ties = Ties(
+            self._graph.sharing, self._checked, self._contracts, Meanings(image, self._run), self._run
+        )
         own = TiedBody(ties, self._graph, self._execution)
         own.tie_inputs(kernel.buffers)
         own.evaluate()
@@ -178,33 +177,19 @@ class _Proof:
 
     def check_gadgets(self) -> str:
         """What the proof rests on besides what was checked here, if anything."""
-        classes: defaultdict[tuple[LinearGadget, bool], dict[LocalProbe, Event]] = defaultdict(dict)
-        by_cell = {gadget: draw for body in self._bodies for gadget, draw in body.probes.by_cell.items()}
-        for body in self._bodies:
-            opened = {use.operands[0] for use in body.graph.uses if use.task_kind is TaskKind.DECODE}
-            for use, gadget in reversed(body.wiring.gadgets.items()):
-                classes[gadget, use in opened].update(body.probes.local[use])
-        is_enumerated = self._graph.sharing.shares <= _MOST_ENUMERATED_SHARES
-        for (gadget, is_opened), probes in classes.items():
-            demands = Demands(self._order, isinstance(self._rule, Pini), is_opened)
-            draw = by_cell.get(gadget)
-            if draw and (is_opened or not has_cell_form(gadget, list(probes), demands)):
-                reason = (
-                    f"`{gadget.name}` is not in cell form, and a draw shows randoms of several of its uses"
-                )
-                raise Doubt(f"{reason}: {finding_of(draw)}", [draw, *probes.values()])
-            if not is_enumerated:
-                if not has_cell_form(gadget, list(probes), demands):
-                    reason = f"`{gadget.name}` has too many shares to enumerate, and is not in cell form"
-                    raise Doubt(reason, list(probes.values()))
-            elif failure := cached_failure(gadget, list(probes), demands, self._run):
-                events = [probes[probe] for probe in failure[1]]
-                seen = [f"share index {i}" for i in range(gadget.shares) if failure[0] >> i & 1]
-                seen += [str(finding_of(event)) for event in events]
-                raise Doubt(f"`{gadget.name}` cannot be simulated under probes on: {'; '.join(seen)}", events)
-        if by_cell and is_enumerated:
-            return _BY_CELLS
-        return "" if is_enumerated or not classes else _BY_ARGUMENT
+        properties = Properties(self._rule, self._order, self._checked.has_domains, self._run)
+        properties.check(self._bodies)
+        return properties.basis
+
+    def check_encodings(self, buffers: Sequence[Buffer]) -> None:
+        """The rules count shares, and say nothing of what so many tell."""
+        sharing = self._graph.sharing
+        for buffer in (buffer for buffer in buffers if buffer.shares):
+            code = sharing.encoding(buffer.shape.limb, buffer.lanes)
+            if code != sharing.encoding(buffer.shape.limb, 1) or buffer.lanes != (code.lanes if code else 1):
+                raise Doubt(f"`{buffer.name}` has another encoding than the graph")
+            if not withstands(Port("", tuple(range(buffer.shares)), encoding=code), self._order, self._run):
+                raise Doubt(f"{self._order} shares of `{buffer.name}` tell a secret")
 
     def compose(self) -> None:
         pairs = {pair: event for body in self._bodies for pair, event in body.probes.pairs.items()}

@@ -31,6 +31,10 @@ class Meanings(Algebra):
     def random_word(self, index: int) -> NormalWord:
         return self.atom(("random", index))
 
+    def nonzero_word(self, index: int, bits: int) -> NormalWord:
+        """The low bits of a word from a source of non-zero randoms."""
+        return self.atom(("non-zero", index, bits), (1 << bits) - 1)
+
     def shifted(self, op: Op, word: NormalWord, amount: int) -> NormalWord:
         return self.mapped(shift_map(op, amount), word)
 
@@ -68,6 +72,8 @@ class Meanings(Algebra):
     def _input(self, variable: Variable) -> NormalWord:
         if variable.kind is arguments.ArgumentKind.RNG:
             return self.random_word(variable.index)
+        if variable.kind is arguments.ArgumentKind.NONZERO:
+            return self.nonzero_word(variable.index, variable.bits)
         if variable.argument is None:
             return self.atom(variable)
         return self.buffer_word(variable.argument, variable.index, variable.share)

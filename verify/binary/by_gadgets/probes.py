@@ -1,25 +1,26 @@
-"""Gives each event its class: an index probe, a local probe of one gadget, or a pair of sharings."""
+"""Gives each event its class: an index probe, a probe inside one gadget, a pair of sharings, or a draw."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, reduce
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import chain
 from operator import and_
 
-from maskc.core.algebra.gf2 import set_bits
 from maskc.core.contract import Label
 from maskc.core.graph import Use
-from maskc.verify.binary.by_gadgets.linear_gadget import LinearGadget
 from maskc.verify.binary.by_gadgets.meanings import Meanings
-from maskc.verify.binary.by_gadgets.simulation import LocalProbe
 from maskc.verify.binary.by_gadgets.wiring import KnownWire, Wiring
 from maskc.verify.binary.run.arguments import ArgumentKind
 from maskc.verify.binary.run.execution import SOURCE, Event
 from maskc.verify.binary.run.terms import Op, Term, cone
+from maskc.verify.gadgets import wiring as netlists
+from maskc.verify.gadgets.extended import ExtendedProbe, Sight
 from maskc.verify.machine.armv7m.instruction import Instruction
 
 Support = tuple[KnownWire, ...]  # wires that determine a value, given the public inputs
+# By lot, the randoms that one probe on the source may see: each as its use and its wire there.
+Draws = defaultdict[Hashable, dict[tuple[Use, int], Event]]
 
 _MOST_WIRES = 8  # a value made of more is of no class
 
@@ -32,15 +33,13 @@ class Probes:
     ) -> None:
         """`kept` are values of its caller, which count only as the wires that they are here."""
         self._wiring, self._meanings, self._stale, self._kept = wiring, meanings, stale, kept
-        self.local: defaultdict[Use, dict[LocalProbe, Event]] = defaultdict(dict)
+        self.local: defaultdict[Use, dict[ExtendedProbe, Event]] = defaultdict(dict)
         self.pairs: dict[tuple[Use, Use], Event] = {}
         self.paired: list[Event] = []  # every event of those classes
-        self.by_cell: dict[LinearGadget, Event] = {}  # a draw that shows one cell's random in several uses
+        self.draws: Draws = defaultdict(dict)  # those that show several uses
         self.unclassified: list[Event] = []  # of no class
         self._supports: dict[Term, Support | None] = {}
         self._seen: set[tuple[Term, ...]] = set()
-        self._span = cache(lambda gadget, position: gadget.span(gadget.shown[position]))
-        self._groups = cache(_groups_by_wire)
 
     def support(self, term: Term) -> Support | None:
         for kept in self._kept:
@@ -64,11 +63,9 @@ class Probes:
             return support is not None
         if label.domain is not None:
             return all(wire.domains >> label.domain & 1 for wire in wires)
-        if not (label.cell and label.is_drawn and term.op is Op.VARIABLE and wires[0].cell == label.cell):
-            return False
         # A later draw will show it.
-        self.by_cell |= dict.fromkeys(wires[0].gadgets, Event(0, instruction, SOURCE, (term,)))
-        return True
+        event = Event(0, instruction, SOURCE, (term,))
+        return bool(label.lot and label.is_drawn) and self._note_draw(label.lot, wires, event)
 
     def shares_of(self, sharing: Use) -> list[KnownWire]:
         return [self._wiring.places[word] for word in self._wiring.values[sharing]]
@@ -79,10 +76,12 @@ class Probes:
             if wire.share:
                 yield wire.share[0], wire
             for use, (position, *_) in wire.inside.items():
-                gadget = self._wiring.gadgets[use]
-                reads = gadget.reads(gadget.vectors[position] or 0)
-                for operand, indices in zip(use.shared_operands, reads, strict=True):
-                    yield from ((operand, self.shares_of(operand)[index]) for index in set_bits(indices))
+                netlist = self._wiring.gadgets[use].netlist
+                cone = netlists.cone(netlist, [position])
+                for operand, port in zip(use.operands, netlist.inputs, strict=True):
+                    if isinstance(operand, Use):
+                        shares = zip(port.wires, self.shares_of(operand), strict=True)
+                        yield from ((operand, share) for at, share in shares if at in cone)
 
     def _find_support(self, term: Term) -> Support | None:
         wiring = self._wiring
@@ -92,9 +91,9 @@ class Probes:
             return (place,)
         if label := self._stale.get(term):
             # It may be newer than any gadget here, so no random veils it.
-            domains = 0 if label.domain is None else 1 << label.domain
+            domains = 0 if label.domain is None else wiring.domain_of(label.domain)
             return (
-                None if label.is_opaque else (KnownWire(math.inf, domains, cell=label.cell * label.is_drawn),)
+                None if label.is_opaque else (KnownWire(math.inf, domains, lot=label.lot * label.is_drawn),)
             )
         if term.op is Op.VARIABLE and (element := wiring.unread_element(term.detail)):
             return (element,)
@@ -122,10 +121,8 @@ class Probes:
         wires = list(dict.fromkeys(wires))
         if None not in supports and reduce(and_, (wire.domains for wire in wires), -1):
             return
-        if (
-            None not in supports and len(wires) == 1 and wires[0].is_lent
-        ):  # an event of the body that loads it
-            return
+        if None not in supports and len(wires) == 1 and (wires[0].share or wires[0].is_lent):
+            return  # any share may be probed, and a lent random is an event of the body that loads it
         # A narrow rotation passes through a wider value, which its result determines as well as its operand.
         others = ([image if w is wire else w for w in wires] for wire in wires for image in wire.permuted)
         if None in supports or not any(self._classify(event, choice) for choice in chain([wires], others)):
@@ -134,29 +131,35 @@ class Probes:
     def _add_draw(self, event: Event) -> None:
         """A word that is no wire is independent of all, and any other event that holds it has no class."""
         wires = [p for term in event.terms for p in self.support(term) or () if not p.is_open]
-        uses, cells = {wire.drawn_for and wire.drawn_for[0] for wire in wires}, {wire.cell for wire in wires}
+        uses = {wire.drawn and (wire.drawn.use, wire.drawn.occasion) for wire in wires}
+        lots = [wire.lot for wire in wires if wire.lot]
         if any(term in self._stale and self.support(term) is None for term in event.terms):
             self.unclassified.append(event)
         elif reduce(and_, (wire.domains for wire in wires), -1):
             return
-        elif len(uses) == 1 and (use := uses.pop()):
-            positions = [wire.drawn_for[1] for wire in wires if wire.drawn_for]
-            self._note(use, _joint(self._wiring.gadgets[use], positions), event)
-        elif len(cells) == 1 and cells.pop().bit_count() == 2:
-            self.by_cell |= {gadget: event for wire in wires for gadget in wire.gadgets}
-        else:
+        elif len(uses) == 1 and (alone := uses.pop()):
+            self._note(alone[0], Sight.JOINT, (wire.drawn.position for wire in wires if wire.drawn), event)
+        elif not self._note_draw(lots[0] if lots else event, wires, event):
             self.unclassified.append(event)
+
+    def _note_draw(self, lot: Hashable, wires: Sequence[KnownWire], event: Event) -> bool:
+        if not all(wire.drawn or wire.lot == lot for wire in wires):
+            return False
+        for drawn in filter(None, (wire.drawn for wire in wires)):
+            self.draws[lot].setdefault((drawn.use, drawn.position), event)
+        return True
 
     def _classify(self, event: Event, wires: Sequence[KnownWire]) -> bool:
         """The classes that cost the least are tried first."""
+        if any(all(column in wire.columns for wire in wires) for column in wires[0].columns):
+            return True  # a probe on a share-wise map, which asks for that index of all its operands
         fewest = min((wire.inside for wire in wires), key=len)
         uses = [use for use in fewest if all(use in wire.inside for wire in wires)]
         for use in uses:
-            gadget = self._wiring.gadgets[use]
-            groups = self._groups(gadget)
-            common = reduce(and_, ({g for p in wire.inside[use] for g in groups[p]} for wire in wires))
-            if common:
-                return self._note(use, _joint(gadget, gadget.groups[min(common)]), event)
+            groups = self._wiring.gadgets[use].groups
+            places = [{group: p for p in wire.inside[use] for group in groups[p]} for wire in wires]
+            if common := reduce(and_, map(set, places)):
+                return self._note_inside(use, [each[min(common)] for each in places], wires, event)
         if len(event.terms) == 2 and (
             self._veil(event, *event.terms) or self._veil(event, *event.terms[::-1])
         ):
@@ -165,55 +168,38 @@ class Probes:
             self.pairs.setdefault((wires[0].share[0], wires[1].share[0]), event)
             self.paired.append(event)
             return True
-        if not uses:
-            return False
-        use, gadget = uses[0], self._wiring.gadgets[uses[0]]
-        positions = [wire.inside[use][0] for wire in wires]
-        vectors = [gadget.vectors[position] for position in positions]
-        is_sum = len(wires) == 2 and None not in vectors and len({gadget.scales[p] for p in positions}) == 1
-        if is_sum and list(map(self._exactly, event.terms)) == list(wires):
-            return self._note(use, LocalProbe(frozenset({(vectors[0] or 0) ^ (vectors[1] or 0)})), event)
-        return self._note(use, _joint(gadget, positions), event)
+        return bool(uses) and self._note_inside(uses[0], [w.inside[uses[0]][0] for w in wires], wires, event)
+
+    def _note_inside(self, use: Use, positions: list[int], wires: Sequence[KnownWire], event: Event) -> bool:
+        types = {self._wiring.gadgets[use].netlist.wires[position].type for position in positions}
+        is_sum = (len(wires), len(types)) == (2, 1) and list(map(self._exactly, event.terms)) == list(wires)
+        return self._note(use, Sight.SUM if is_sum else Sight.JOINT, positions, event)
 
     def _veil(self, event: Event, mask: Term, other: Term) -> bool:
         """Whether `mask` is one random plus shares of its cell, and `other` an older value of that cell."""
         place = self._exactly(mask)
         for use, (position, *_) in place.inside.items() if place else ():
             gadget = self._wiring.gadgets[use]
-            random = (gadget.vectors[position] or 0) & gadget.randoms
-            cell = gadget.cells.get(random)
+            random, cell = gadget.veil(position) or (0, 0)
             if (
                 cell
-                and self._span(gadget, position) == cell
-                and not self._meanings.of(other).ones & ~use.type.mask
+                and not self._meanings.of(other).ones & ~gadget.netlist.wires[position].type.mask
                 and all(
                     wire.age < self._wiring.positions[use] and self._is_determined(wire, cell)
                     for wire in self.support(other) or ()
                 )
             ):
-                return self._note(use, LocalProbe(frozenset({random}), cell), event)
+                return self._note(use, Sight.VEILED, [random], event, cell)
         return False
 
     def _is_determined(self, wire: KnownWire, indices: int) -> bool:
         spans = (
-            self._span(self._wiring.gadgets[use], position)
+            self._wiring.gadgets[use].span(position)
             for use, positions in wire.inside.items()
             for position in positions
         )
         return bool(wire.domains & indices) or any(span is not None and not span & ~indices for span in spans)
 
-    def _note(self, use: Use, probe: LocalProbe, event: Event) -> bool:
-        self.local[use].setdefault(probe, event)
+    def _note(self, use: Use, sight: Sight, positions: Iterable[int], event: Event, cell: int = 0) -> bool:
+        self.local[use].setdefault(ExtendedProbe(sight, tuple(sorted(set(positions))), cell), event)
         return True
-
-
-def _joint(gadget: LinearGadget, positions: Sequence[int]) -> LocalProbe:
-    return LocalProbe(frozenset().union(*(gadget.shown[position] for position in positions)))
-
-
-def _groups_by_wire(gadget: LinearGadget) -> list[list[int]]:
-    groups: list[list[int]] = [[] for _ in gadget.vectors]
-    for number, group in enumerate(gadget.groups):
-        for position in group:
-            groups[position].append(number)
-    return groups

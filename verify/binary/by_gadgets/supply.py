@@ -14,6 +14,11 @@ from maskc.verify.binary.run.terms import Op, Term
 
 def number_of(word: Term) -> int | None:
     """Its place among all the words that the source gives, if it is one of them."""
+    if word.op is Op.OR:  # from a source of non-zero randoms
+        lows = [
+            low for low in word.operands if low.op is Op.VARIABLE and low.detail.kind is ArgumentKind.NONZERO
+        ]
+        return lows[0].detail.index if lows else None
     return word.detail.index if word.op is Op.VARIABLE and word.detail.kind is ArgumentKind.RNG else None
 
 

@@ -1,107 +1,145 @@
 """Shows that each gadget of the hint does the task that it is said to, on the sharings that it is given."""
 
-from functools import reduce
+from functools import cached_property
 
-from maskc.core.algebra.operations import Kind
-from maskc.core.builder import outputs_of, replay
+from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.domains import find_domains
 from maskc.core.gadget import Gadget, is_share_wise
-from maskc.core.netlist import Port, Property, Role, Wire
+from maskc.core.netlist import Netlist, Port, Property, Role
 from maskc.core.sharing import Sharing
-from maskc.core.task import TaskKind
-from maskc.verify.binary.algebra.sharings import scaling
+from maskc.core.support.errors import MaskcError
+from maskc.core.support.run import Run
+from maskc.core.task import TaskKind, TaskOperand
+from maskc.core.verdict import Verdict
 from maskc.verify.binary.by_gadgets.doubt import Doubt
-from maskc.verify.binary.by_gadgets.linear_gadget import LinearGadget
-from maskc.verify.binary.by_gadgets.meanings import Meanings
-from maskc.verify.binary.by_gadgets.normal_form import NormalWord
-from maskc.verify.binary.by_gadgets.scales import factors_of
+from maskc.verify.composition.rules import CompositionRule
+from maskc.verify.gadgets import check_function
+from maskc.verify.gadgets.algebra.linear_view import LinearView
+from maskc.verify.gadgets.notions.nonzero_randoms import has_nonzeros
 
-_OPERANDS = {TaskKind.MUL: [False, False], TaskKind.REFRESH: [False], TaskKind.DECODE: [False]}
+# The rules go by the kind of these, and count on so many operands, all of them shared.
+_OPERANDS = {TaskKind.MUL: 2, TaskKind.REFRESH: 1, TaskKind.DECODE: 1, TaskKind.CHECK: 1}
+
+
+class CheckedGadget:
+    """One that does its task. Its `domains` and `groups` are proposals: it is checked against them later."""
+
+    def __init__(self, gadget: Gadget, is_map: bool, has_domains: bool, run: Run) -> None:
+        self.gadget, self.netlist, self.name = gadget, gadget.netlist, gadget.name
+        self.is_map = is_map  # each wire is a function of the shares of one index
+        self._run = run
+        proposal = find_domains(self.netlist, has_domains or is_map)
+        self.domains = [indices or 0 for indices in proposal.indices]
+        for port in (*self.netlist.inputs, *self.netlist.outputs) if has_domains or is_map else ():
+            for index, position in enumerate(() if port.public else port.wires):
+                self.domains[position] |= 1 << index
+        self.groups: list[set[int]] = [set() for _ in self.domains]  # by wire, the numbers of its groups
+        for number, group in enumerate(proposal.groups):
+            for position in group:
+                self.groups[position].add(number)
+        self._has_cells = bool(proposal.cells) and not has_nonzeros(self.netlist)
+        self._spans: dict[int, int | None] = {}
+
+    @cached_property
+    def _view(self) -> LinearView:
+        return LinearView(self.netlist, self.domains, self._run)
+
+    def span(self, position: int) -> int | None:
+        """Two indices at most, whose domains determine the wire."""
+        if position not in self._spans:
+            self._spans[position] = self._view.span(position) if self._has_cells else None
+        return self._spans[position]
+
+    def veil(self, position: int) -> tuple[int, int] | None:
+        """If the wire is one random plus shares of its cell: the wire of that random, and the cell."""
+        if (cell := self.span(position)) and self._view.is_linear(position):
+            column = self._view.sole_random(self._view.shown[position])
+            if column and self._view.cells[column] == cell:
+                return self._view.randoms[column], cell
+        return None
 
 
 class CheckedGadgets:
-    def __init__(self, sharing: Sharing, meanings: Meanings) -> None:
-        self._sharing, self._meanings = sharing, meanings
-        self._checked: dict[int, tuple[Gadget, LinearGadget | None]] = {}
+    def __init__(self, sharing: Sharing, rule: CompositionRule, run: Run) -> None:
+        self._sharing, self._rule, self._run = sharing, rule, run
+        self.has_domains = sharing.has_domains and rule.takes_index_probes
+        self._checked: dict[int, CheckedGadget] = {}
 
-    def linear(self, gadget: Gadget) -> LinearGadget | None:
-        """None for a decoding and for an affine map. Raises `Doubt`."""
+    def of(self, gadget: Gadget) -> CheckedGadget:
+        """Raises `Doubt`."""
         if id(gadget) not in self._checked:
-            self._checked[id(gadget)] = gadget, self._check(gadget)
-        return self._checked[id(gadget)][1]
+            self._checked[id(gadget)] = self._check(gadget)
+        return self._checked[id(gadget)]
 
-    def _check(self, gadget: Gadget) -> LinearGadget | None:
-        netlist, task_kind, shares = gadget.netlist, gadget.task.kind, self._sharing.shares
+    def _check(self, gadget: Gadget) -> CheckedGadget:
+        netlist, task = gadget.netlist, gadget.task
         if any(wire.type.bits > 32 for wire in netlist.wires):
             raise Doubt(f"`{gadget.name}` has values wider than a word")
-        publics = [port.public for port in netlist.inputs]
-        is_decoding = task_kind is TaskKind.DECODE
-        shared = [port for port in (*netlist.inputs, *netlist.outputs) if not port.public]
+        if gadget.layout:
+            raise Doubt(f"`{gadget.name}` has several values in a word")
+        if any(port.nonzero for port in netlist.inputs):
+            raise Doubt(f"the operand of `{gadget.name}` was not shown to be non-zero")
+        results = (TaskOperand(task.operation.type, task.lanes),) * task.results
+        shared = [bool(operand.lanes) for operand in task.operands]
         if (
-            [port.public for port in netlist.outputs] != [is_decoding]
-            or any(p.encoding != self._sharing.encoding(netlist.wires[p.wires[0]].type, 1) for p in shared)
-            or any(
-                p.encoding and p.encoding.field.bits != netlist.wires[p.wires[0]].type.bits for p in shared
-            )
-            or (gadget.task.results, gadget.task.lanes) != (1, int(not is_decoding))
-            or task_kind not in (TaskKind.AFFINE, *_OPERANDS)
-            or any(len(p.wires) != (1 if p.public else shares) for p in (*netlist.inputs, *netlist.outputs))
-            or (task_kind is not TaskKind.AFFINE and publics != _OPERANDS.get(task_kind))
+            not _is_well_typed(netlist)
+            or not self._fit(netlist, netlist.inputs, task.operands)
+            or not self._fit(netlist, netlist.outputs, results)
+            or (task.kind in _OPERANDS and shared != [True] * _OPERANDS[task.kind])
+            or (task.kind in (TaskKind.DECODE, TaskKind.CHECK)) != (task.lanes == 0)
         ):
-            raise Doubt(f"`{gadget.name}` is no gadget on sharings of one value each")
-        # The rule would believe these. Nothing here shows them.
-        unshown = (
-            (Property.JOINT_SNI, Property.SNI) if task_kind is TaskKind.AFFINE else (Property.JOINT_SNI,)
-        )
-        if any(claim.property in unshown for claim in gadget.claims):
+            raise Doubt(f"`{gadget.name}` is no gadget on the scheme's sharings")
+        is_map = self._rule.is_share_wise_map(gadget)
+        # The rule would believe any other claim, and nothing here shows it.
+        if is_map and any(claim.property not in (Property.NI, Property.PINI) for claim in gadget.claims):
             raise Doubt(f"`{gadget.name}` claims more than the proof gadget by gadget shows of it")
-        if task_kind in (TaskKind.MUL, TaskKind.REFRESH):
-            return LinearGadget(netlist)
-        if netlist.random_count or not _is_well_typed(gadget) or not self._does_its_task(gadget):
+        if (is_map and not is_share_wise(gadget)) or not _does_its_task(gadget):
             raise Doubt(f"`{gadget.name}` was not shown to do its task")
-        return None
+        return CheckedGadget(gadget, is_map, self.has_domains, self._run)
 
-    def _as_boolean(self, port: Port, shares: list[NormalWord]) -> list[NormalWord]:
-        if port.encoding is None:
-            return shares
-        field, pairs = port.encoding.field, zip(factors_of(port.encoding), shares, strict=True)
-        return [self._meanings.mapped(scaling(field, factor), share) for factor, share in pairs]
-
-    def _does_its_task(self, gadget: Gadget) -> bool:
-        """Runs a decoding or an affine gadget on unknowns of its own."""
-        meanings, netlist, operation = self._meanings, gadget.netlist, gadget.task.operation
-
-        def make(position: int, wire: Wire, operands: list[NormalWord]) -> NormalWord:
-            if wire.role is Role.COMPUTED and wire.operation:
-                return meanings.apply(wire.operation, operands)
-            return meanings.atom(object(), wire.type.mask)
-
-        ports = [[make(w, netlist.wires[w], []) for w in port.wires] for port in netlist.inputs]
-        outputs = outputs_of(netlist, replay(netlist, [word for port in ports for word in port], make))
-        # A product with a public element is the same map whatever the factors of the shares.
-        codes = {port.encoding for port in (*netlist.inputs, *netlist.outputs) if not port.public}
-        is_scaling = gadget.task.kind is TaskKind.AFFINE and operation.kind is Kind.MUL and len(codes) == 1
-        if not is_scaling or any(code and code.field != operation.type for code in codes):
-            ports = [self._as_boolean(*pair) for pair in zip(netlist.inputs, ports, strict=True)]
-            outputs = self._as_boolean(netlist.outputs[0], outputs)
-        if gadget.task.kind is not TaskKind.AFFINE:
-            return reduce(meanings.xor, outputs) is reduce(meanings.xor, ports[0])
-
-        def image(index: int | None) -> NormalWord:
-            """Of the shares of one index, or else of zero."""
-            shares = [meanings.constant(0) if index is None else port[index % len(port)] for port in ports]
-            return meanings.apply(
-                operation, [p[0] if len(p) == 1 else s for p, s in zip(ports, shares, strict=True)]
+    def _fit(self, netlist: Netlist, ports: tuple[Port, ...], values: tuple[TaskOperand, ...]) -> bool:
+        sharing = self._sharing
+        wanted = [
+            (
+                False,
+                sharing.encoding(each.type, each.lanes),
+                [each.type] * sharing.length(each.type, each.lanes),
             )
+            if each.lanes
+            else (True, None, [each.type])
+            for each in values
+        ]
+        return wanted == [(p.public, p.encoding, [netlist.wires[w].type for w in p.wires]) for p in ports]
 
-        expected = [image(0), *(meanings.xor(image(i), image(None)) for i in range(1, len(outputs)))]
-        is_affine = operation.is_affine([not port.public for port in netlist.inputs])
-        return is_affine and is_share_wise(gadget) and outputs == expected
+
+def _does_its_task(gadget: Gadget) -> bool:
+    """What it lays open must be the secrets themselves, or for a check 0."""
+    task = gadget.task
+    is_identity = task.operation == Operation(Kind.CONVERT, task.operation.type)
+    if task.kind in (TaskKind.DECODE, TaskKind.REFRESH) and not (
+        is_identity and task.operands[0].type == task.operation.type
+    ):
+        return False
+    if task.kind is TaskKind.DECODE and (gadget.random_count or task.results != task.operands[0].lanes):
+        return False
+    if task.kind is TaskKind.CHECK and task.terms:
+        return False
+    try:
+        spec = task.specification()
+        return _is_well_typed(spec) and check_function(gadget.netlist, spec).verdict is Verdict.SECURE
+    except MaskcError:
+        return False
 
 
-def _is_well_typed(gadget: Gadget) -> bool:
-    """The rule counts on it: to that, a sum with a fresh byte would be a fresh word."""
-    netlist, operation = gadget.netlist, gadget.task.operation
-    types = [{netlist.wires[wire].type for wire in port.wires} for port in netlist.inputs]
-    return len(types) == operation.kind.arity and all(
-        len(each) == 1 if operation.kind.changes_type else each == {operation.type} for each in types
+def _is_well_typed(netlist: Netlist) -> bool:
+    """The checks count on it: to them, a sum with a fresh byte would be a fresh word."""
+    inputs = sorted(wire for port in netlist.inputs for wire in port.wires)
+    return inputs == [n for n, wire in enumerate(netlist.wires) if wire.role is Role.INPUT] and all(
+        wire.role is not Role.COMPUTED and not wire.operands
+        if (operation := wire.operation) is None
+        else (wire.role, wire.type, len(wire.operands))
+        == (Role.COMPUTED, operation.type, operation.kind.arity)
+        and all(0 <= operand < position for operand in wire.operands)
+        and (operation.kind.changes_type or all(netlist.wires[o].type == wire.type for o in wire.operands))
+        for position, wire in enumerate(netlist.wires)
     )

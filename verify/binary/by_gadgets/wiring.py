@@ -4,26 +4,36 @@ The graph is a hint. Each of its gadgets is shown to do its task and each random
 it is a masked program whatever the compiler did. `bodies.py` ties its arguments and results to the binary.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from maskc.core.algebra.encoding import Encoding
+from maskc.core.algebra.gf2 import set_bits
 from maskc.core.algebra.operations import Kind
-from maskc.core.builder import outputs_of, replay
+from maskc.core.builder import replay
 from maskc.core.gadget import Gadget
-from maskc.core.graph import GadgetGraph, GraphArray, Public, Slice, Use, Value
+from maskc.core.graph import GadgetGraph, GraphArray, Part, Public, Slice, Use, Value
 from maskc.core.netlist import Role, Wire
 from maskc.core.task import TaskKind
 from maskc.verify.binary.by_gadgets.doubt import Doubt
-from maskc.verify.binary.by_gadgets.linear_gadget import LinearGadget
 from maskc.verify.binary.by_gadgets.meanings import Meanings
 from maskc.verify.binary.by_gadgets.normal_form import NormalWord
 from maskc.verify.binary.by_gadgets.supply import Supply
-from maskc.verify.binary.by_gadgets.tasks import CheckedGadgets
+from maskc.verify.binary.by_gadgets.tasks import CheckedGadget, CheckedGadgets
 from maskc.verify.binary.run.arguments import ArgumentKind
 from maskc.verify.binary.run.symbolic_memory import BufferRow
 from maskc.verify.binary.run.terms import Variable
 
 _LONGEST_SUM = 256  # in atoms; a longer sum of shares is abbreviated, or time would grow with its square
+
+
+class Drawn(NamedTuple):
+    """What a word of the source is for."""
+
+    use: Use
+    position: int
+    occasion: tuple[Hashable, ...] = ()  # the calls and turns that lead to the use, if the word is lent
 
 
 @dataclass(eq=False)
@@ -33,14 +43,18 @@ class KnownWire:
     age: float  # it depends on no random of a step after the one at this position
     domains: int = 0  # the share indices in whose domains it is
     share: tuple[Use, int] | None = None
-    inside: dict[Use, list[int]] = field(default_factory=dict)  # its positions in products and refreshes
+    inside: dict[Use, list[int]] = field(default_factory=dict)  # its positions in gadgets that are no maps
+    columns: set[tuple[Use, int]] = field(
+        default_factory=set
+    )  # without domains: its maps, and its index there
     permuted: list["KnownWire"] = field(default_factory=list)  # wires with the same bits in another order
     is_open: bool = False  # it can be simulated from a public result
-    # Of a random alone. One that is lent to a routine, or that a routine has left, is for no use here.
-    drawn_for: tuple[Use, int] | None = None
-    is_lent: bool = False
-    cell: int = 0
-    gadgets: tuple[LinearGadget, ...] = ()
+    drawn: Drawn | None = None  # of a random alone
+    lot: int = 0  # of a random that other code has left, and that is for no use here
+
+    @property
+    def is_lent(self) -> bool:
+        return bool(self.drawn and self.drawn.occasion)
 
 
 class Wiring:
@@ -49,18 +63,33 @@ class Wiring:
     ) -> None:
         self._supply, self._checked, self._meanings = supply, checked, meanings
         self.places: dict[NormalWord, KnownWire] = {}
-        self.gadgets: dict[Use, LinearGadget] = {}  # of the products and refreshes
+        self._sharing = graph.sharing
+        self.gadgets: dict[Use, CheckedGadget] = {}  # but for maps and decodings
         self.positions = {step: position for position, step in enumerate(graph.steps)}
         self.randoms: dict[int, NormalWord] = {}  # the wire that each random word gives
         self.values: dict[Value, list[NormalWord]] = {}
         self.arrays: dict[GraphArray, tuple[Sequence[BufferRow], int]] = {}  # by share, and their age
         self._ages: dict[Value, int] = {}
-        self._results = {result.operands[0] for result in graph.scalar_results if is_decoded(result)}
+        self._ports: dict[Use, list[list[NormalWord]]] = {}  # of a use that gives no single sharing
+        self._codes: dict[Value, Encoding | None] = {}  # of what gadgets give
+        self.spare_lanes: dict[Value, range] = {}  # that are known to hold 0
+        self._results = {
+            (result.operands[0], result.port)
+            for result in graph.scalar_results
+            if isinstance(result, Public) and is_decoded(result)
+        }
+
+    def is_stored_form(self, node: Value) -> bool:
+        """Whether it has the encoding of a buffer, as all must that enters or leaves a body."""
+        return isinstance(node, Public) or self._code(node) == self._sharing.encoding(node.type, 1)
+
+    def _code(self, node: Value) -> Encoding | None:
+        return self._codes[node] if node in self._codes else self._sharing.encoding(node.type, 1)
 
     def give(self, node: Value, words: list[NormalWord], age: int) -> None:
         """Defines an argument, or a result of a scope."""
         is_computed = node.gadget if isinstance(node, Use) else node.operation
-        if node in self.values or is_computed or node.operands or node.element:
+        if node in self.values or is_computed or node.operands or node.element or isinstance(node, Part):
             raise Doubt("the graph defines a value twice")
         self.define(node, words, age)
 
@@ -71,20 +100,24 @@ class Wiring:
         if isinstance(node, Public):
             if node.constant is not None and words[0] is not self._meanings.constant(node.constant):
                 raise Doubt("the graph has a wrong constant")
-        elif node.task_kind is not TaskKind.DECODE:
+        else:
             for index, word in enumerate(words):
                 place = self._place(word, age)
-                place.domains |= 1 << index
+                place.domains |= self.domain_of(index)
                 place.share = place.share or (node, index)
+
+    def domain_of(self, index: int) -> int:
+        return 1 << index if self._checked.has_domains else 0
 
     def open(self, word: NormalWord) -> None:
         self._place(word, -1).is_open = True
 
-    def lend(self, number: int, role: KnownWire, mask: int, age: int) -> None:
-        """Notes what a word of the source is to the routine that gets it."""
+    def lend(self, number: int, role: KnownWire, mask: int, age: int, turn: Hashable) -> None:
+        """Notes what a word of the source is to the routine or the turn that gets it."""
         word = self.randoms[number] = self._meanings.masked(self._meanings.random_word(number), mask)
         place = self._place(word, age)
-        place.domains, place.cell, place.gadgets, place.is_lent = role.domains, role.cell, role.gadgets, True
+        place.domains = role.domains
+        place.drawn = role.drawn and role.drawn._replace(occasion=(turn, *role.drawn.occasion))
 
     def element(self, array: GraphArray, index: int) -> list[NormalWord]:
         meanings = self._meanings
@@ -103,7 +136,7 @@ class Wiring:
                 and variable.kind is ArgumentKind.SECRET
                 and variable.argument == rows[0].argument
             ):
-                return KnownWire(age, 1 << variable.share)
+                return KnownWire(age, self.domain_of(variable.share))
         return None
 
     def value(self, node: Value) -> list[NormalWord]:
@@ -115,7 +148,9 @@ class Wiring:
             elif top.element:
                 self._read(top, top.element)
             elif isinstance(top, Use):
-                raise Doubt(f"the graph reads `{top.name}` before it is made")
+                raise Doubt(f"the graph reads `{top.name}` before it is made, or where it is no sharing")
+            elif is_decoded(top):
+                self._take_port(top, top.port)
             elif missing := [operand for operand in top.operands if operand not in self.values]:
                 pending += missing
             else:
@@ -128,6 +163,7 @@ class Wiring:
             (node.type, isinstance(node, Use), len(where.indices)) != (array.type, array.is_secret, 1)
             or is_computed
             or node.operands
+            or isinstance(node, Part)
             or (array.is_secret and array.constants is not None)
         ):
             raise Doubt(f"the graph reads `{array.name}` as something that it is not")
@@ -142,47 +178,87 @@ class Wiring:
 
     def _public(self, node: Public) -> NormalWord:
         operands = [self.values[operand][0] for operand in node.operands]
-        if is_decoded(node):
-            return operands[0]
         if node.operation is None or any(isinstance(operand, Use) for operand in node.operands):
             raise Doubt("the graph calls a value public that is neither an input nor made of public ones")
         return self._meanings.apply(node.operation, operands)
 
-    def run(self, use: Use, gadget: Gadget) -> None:
-        linear = self._checked.linear(gadget)
+    def step(self, use: Use) -> None:
+        if use.gadget is None and not isinstance(use, Part):
+            self.value(use)
+        elif use in self.values or use in self._ports or use.element:
+            raise Doubt(f"the graph defines `{use.name}` twice")
+        elif isinstance(use, Part):
+            self._take_port(use, use.port)
+        elif use.gadget:
+            self._run(use, use.gadget)
+
+    def _take_port(self, node: Part | Public, port: int) -> None:
+        source = node.operands[0] if len(node.operands) == 1 else None
+        if not (
+            isinstance(source, Use)
+            and source.gadget
+            and 0 <= port < len(self._ports.get(source, ()))
+            and (node.type, isinstance(node, Part)) == (source.type, bool(source.gadget.task.lanes))
+            and not (isinstance(node, Part) and node.gadget)
+        ):
+            raise Doubt("the graph takes a result that no gadget has given")
+        self._codes[node] = source.gadget.netlist.outputs[port].encoding
+        self.define(node, self._ports[source][port], self._ages[source])
+
+    def _run(self, use: Use, gadget: Gadget) -> None:
+        checked, netlist, task = self._checked.of(gadget), gadget.netlist, gadget.task
         operands = [self.value(operand) for operand in use.operands]
-        wires = gadget.netlist.wires
-        given = [(len(words), operand.type) for words, operand in zip(operands, use.operands, strict=True)]
-        taken = [(len(port.wires), wires[port.wires[0]].type) for port in gadget.netlist.inputs]
-        made = {gadget.task.operation.type, *(wires[w].type for w in gadget.netlist.outputs[0].wires)}
-        publics = [isinstance(operand, Public) for operand in use.operands]
-        if given != taken or made != {use.type} or publics != [port.public for port in gadget.netlist.inputs]:
+        given = [
+            (
+                len(words),
+                node.type,
+                isinstance(node, Public),
+                self._code(node) if isinstance(node, Use) else None,
+            )
+            for words, node in zip(operands, use.operands, strict=True)
+        ]
+        taken = [(len(p.wires), netlist.wires[p.wires[0]].type, p.public, p.encoding) for p in netlist.inputs]
+        if given != taken or task.operation.type != use.type:
             raise Doubt(f"the types around `{use.name}` do not fit it")
-        if any(operand.task_kind is TaskKind.DECODE for operand in use.shared_operands):
-            raise Doubt(f"`{use.name}` takes as secret what is handled unmasked")
 
         words = self._wires(gadget, [word for words in operands for word in words])
         inherited = max((self._ages[operand] for operand in use.operands), default=-1)
-        age = self.positions[use] if gadget.netlist.random_count else inherited
-        if linear:
-            self._place_inside(use, gadget, linear, words)
-        elif use.task_kind is TaskKind.DECODE:
-            if use not in self._results:
-                raise Doubt("the graph unmasks a value that is no public result")
-            if any(operand.gadget is None for operand in use.shared_operands):
-                raise Doubt("the graph unmasks a value that no gadget of the same routine has made")
-            for word in words:
-                self._place(word, age).is_open = True
-        elif gadget.task.operation.kind is Kind.XOR and len(use.shared_operands) == 2:
-            self._abbreviate(gadget, words, _LONGEST_SUM)
-        self.define(use, outputs_of(gadget.netlist, words), age)
-        is_permutation = use.task_kind is TaskKind.AFFINE and gadget.task.operation.kind in (
-            Kind.ROTL,
-            Kind.BITREV,
-        )
-        if is_permutation and [operand.type for operand in use.shared_operands] == [use.type]:
-            for before, after in zip(operands[0], self.values[use], strict=True):
+        age = self._ages[use] = self.positions[use] if netlist.random_count else inherited
+        if task.kind is TaskKind.DECODE:
+            self._unmask(use, task.results, words)
+        elif checked.is_map:
+            self._place_map(use, checked, words)
+        else:
+            self._place_inside(use, checked, words)
+        ports = [[words[position] for position in port.wires] for port in netlist.outputs]
+        if task.kind is TaskKind.CHECK:  # its results are 0
+            for (word,) in ports:
+                self.open(word)
+        if task.results > 1 or not task.lanes:
+            self._ports[use] = ports
+            return
+        self._codes[use] = netlist.outputs[0].encoding
+        self.define(use, ports[0], age)
+        is_permutation = task.kind is TaskKind.AFFINE and task.operation.kind in (Kind.ROTL, Kind.BITREV)
+        if is_permutation and checked.is_map and use.shared_operands and not self._codes[use]:
+            for before, after in zip(operands[0], ports[0], strict=True):
                 self.places[before].permuted.append(self.places[after])
+
+    def _unmask(self, use: Use, lanes: int, words: list[NormalWord]) -> None:
+        (source,) = use.shared_operands
+        if any((use, lane) not in self._results and not self._is_zero(source, lane) for lane in range(lanes)):
+            raise Doubt("the graph unmasks a value that is no public result")
+        if source.gadget is None:
+            raise Doubt("the graph unmasks a value that no gadget of the same routine has made")
+        for word in words:
+            self._place(word, self._ages[use]).is_open = True
+
+    def _is_zero(self, node: Use, lane: int) -> bool:
+        while node.task_kind is TaskKind.REFRESH:
+            node = node.shared_operands[0]
+        if node.gadget and node.task_kind is TaskKind.MIX:
+            return all(term.target != lane for term in node.gadget.task.terms)
+        return lane in self.spare_lanes.get(node, ())
 
     def _wires(self, gadget: Gadget, inputs: list[NormalWord]) -> list[NormalWord]:
         meanings = self._meanings
@@ -191,40 +267,51 @@ class Wiring:
             if wire.role is Role.COMPUTED and wire.operation:
                 return meanings.apply(wire.operation, operands)
             number = self._supply.take(gadget, position)
-            self.randoms[number] = meanings.masked(meanings.random_word(number), wire.type.mask)
+            self.randoms[number] = (
+                meanings.nonzero_word(number, wire.type.bits)
+                if wire.role is Role.NONZERO
+                else meanings.masked(meanings.random_word(number), wire.type.mask)
+            )
             return self.randoms[number]
 
         return replay(gadget.netlist, inputs, make)
 
     def _abbreviate(self, gadget: Gadget, words: list[NormalWord], longest: int) -> None:
-        for position in gadget.netlist.outputs[0].wires:
+        for position in (wire for port in gadget.netlist.outputs for wire in port.wires):
             if len(words[position].maps) > longest and words[position] not in self.places:
                 # Where products vanish, as with equal operands, earlier wires are this same word.
                 old, new = words[position], self._meanings.abbreviate(words[position])
                 words[:] = [new if word is old else word for word in words]
 
-    def _place_inside(self, use: Use, gadget: Gadget, linear: LinearGadget, words: list[NormalWord]) -> None:
-        self.gadgets[use] = linear
-        self._abbreviate(gadget, words, 1)
+    def _place_map(self, use: Use, checked: CheckedGadget, words: list[NormalWord]) -> None:
+        if len(use.shared_operands) > 1:
+            self._abbreviate(checked.gadget, words, _LONGEST_SUM)
+        for word, indices in zip(words, checked.domains, strict=True):
+            for index in set_bits(indices):
+                place = self._place(word, self._ages[use])
+                place.domains |= self.domain_of(index)
+                if not self._checked.has_domains:
+                    place.columns.add((use, index))
+
+    def _place_inside(self, use: Use, checked: CheckedGadget, words: list[NormalWord]) -> None:
+        self.gadgets[use], netlist = checked, checked.netlist
+        self._abbreviate(checked.gadget, words, 1)
         ages = [
             self._ages[operand]
-            for operand, port in zip(use.operands, gadget.netlist.inputs, strict=True)
+            for operand, port in zip(use.operands, netlist.inputs, strict=True)
             for _ in port.wires
         ]
         ages = replay(
-            gadget.netlist,
+            netlist,
             ages,
-            lambda _, wire, below: (
-                self.positions[use] if wire.role is Role.RANDOM else max(below, default=-1)
-            ),
+            lambda _, wire, below: self.positions[use] if wire.role.is_drawn else max(below, default=-1),
         )
         for position, word in enumerate(words):
             place = self._place(word, ages[position])
-            place.domains |= linear.domains[position]
+            place.domains |= checked.domains[position]
             place.inside.setdefault(use, []).append(position)
-            if gadget.netlist.wires[position].role is Role.RANDOM:
-                place.drawn_for = use, position
-                place.cell, place.gadgets = linear.cells[linear.vectors[position] or 0], (linear,)
+            if netlist.wires[position].role.is_drawn:
+                place.drawn = Drawn(use, position)
 
 
 def is_decoded(node: Value | Slice) -> bool:

@@ -84,7 +84,7 @@ def run_by_contract(
 
 
 def _is_plain(label: Label) -> bool:
-    kinds = label.domain is not None, label.cell != 0, label.is_opaque
+    kinds = label.domain is not None, label.lot != 0, label.is_opaque
     return sum(kinds) <= 1 and 0 <= (label.domain or 0) < _MOST_SHARES
 
 

@@ -87,7 +87,7 @@ class Crossing:
 
     def left_behind(self, name: str, label: Label) -> Term:
         """Anything that the label allows. To a prover that does not look at labels, it is a bare secret."""
-        if not (label.is_opaque or label.cell or label.domain is not None):
+        if not (label.is_opaque or label.lot or label.domain is not None):
             return self._terms.variable(Variable(ArgumentKind.PUBLIC, name))
         term = self._terms.variable(Variable(ArgumentKind.SECRET, name, share=-1))
         self.stale[term] = label

@@ -73,6 +73,11 @@ class MonomialTable:
                 shares |= share
         return shares
 
+    def known_terms(self, shares: int) -> int:
+        """Those that hold no random and no other share."""
+        others = union(terms for share, terms in self._share_terms if not share & shares)
+        return (1 << len(self._monomials) * self.vectors.width) - 1 & ~others & ~self.random_terms
+
     def surely_needed(self, rows: Iterable[int]) -> int:
         """The shares in those combinations of the rows that hold no random and are in canonical form."""
         return self.shares(self.vectors.echelon(rows, self.random_terms | self._dependent_terms)[1])

@@ -16,7 +16,7 @@ from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Run
 from maskc.verify.gadgets import probes, wiring
 from maskc.verify.gadgets.needs import Needs
-from maskc.verify.gadgets.notions.simulation import Notion, counted, indices_of, inner_count, listed
+from maskc.verify.gadgets.notions.simulation import Notion, counted, earned, indices_of, inner_count, listed
 from maskc.verify.gadgets.probes import ProbeSite
 
 # Whether the inputs are packed, and whether the outputs are.
@@ -78,7 +78,7 @@ class ChunkNonInterference(Notion):
         self._wholes = [union(grid) for grid in self._grids]
 
     def allowance(self, chosen: Sequence[ProbeSite]) -> int:
-        return sum(site.cost for site in chosen)
+        return earned(chosen)
 
     def exceeds(self, shares: int, chosen: Sequence[ProbeSite]) -> bool:
         limit = self.allowance(chosen)

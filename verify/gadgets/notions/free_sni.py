@@ -15,7 +15,7 @@ from maskc.core.algebra.gf2 import echelon, set_bits, union
 from maskc.core.support.run import Run
 from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.needs import Needs
-from maskc.verify.gadgets.notions.simulation import Notion, SetRuling, counted, ruling, seen_by
+from maskc.verify.gadgets.notions.simulation import Notion, SetRuling, counted, earned, ruling, seen_by
 from maskc.verify.gadgets.probes import ProbeSite
 from maskc.verify.gadgets.search import Links
 
@@ -57,11 +57,11 @@ class FreeStrongNonInterference(Notion):
         return bool(union(site.rows) & self._randoms) or not self.is_harmless(shares, site)
 
     def exceeds(self, shares: int, chosen: Sequence[ProbeSite]) -> bool:
-        return self.any_input_above(shares, len(chosen))
+        return self.any_input_above(shares, earned(chosen))
 
     def judge(self, chosen: Sequence[ProbeSite]) -> SetRuling:
         table, rows = self.needs.table, [row for site in chosen for row in site.rows]
-        choices = self._choices(rows, len(chosen))
+        choices = self._choices(rows, earned(chosen))
         for given in choices:
             rest = table.drop_masked(rows + [self._output_rows[index] for index in set_bits(given)])
             if not self.exceeds(table.shares(rest) | self._in_every_input(given), chosen):

@@ -21,7 +21,7 @@ from maskc.verify.gadgets.algebra.elimination import MonomialTable
 from maskc.verify.gadgets.algebra.polynomials import FieldPolynomial, Symbols
 from maskc.verify.gadgets.algebra.word_polynomials import WordModel
 from maskc.verify.gadgets.needs import Needs
-from maskc.verify.gadgets.notions.simulation import Notion, SetRuling, counted
+from maskc.verify.gadgets.notions.simulation import Notion, SetRuling, counted, earned
 from maskc.verify.gadgets.probes import ProbeSite
 from maskc.verify.gadgets.search import Links
 
@@ -81,7 +81,10 @@ class PublicOutput(Notion):
     def sites(self) -> list[ProbeSite]:
         inner = [
             ProbeSite(
-                (wire,), tuple(sorted(seen)), tuple(sorted({row for x in seen for row in self._rows[x]}))
+                (wire,),
+                tuple(sorted(seen)),
+                tuple(sorted({row for x in seen for row in self._rows[x]})),
+                is_draw=probes.is_draw(self.needs.netlist, wire),
             )
             for wire, seen in enumerate(self.views)
         ]
@@ -97,13 +100,13 @@ class PublicOutput(Notion):
         return Links(touched, keys)
 
     def exceeds(self, shares: int, chosen: Sequence[ProbeSite]) -> bool:
-        return self.any_input_above(shares, len(chosen))
+        return self.any_input_above(shares, earned(chosen))
 
     def judge(self, chosen: Sequence[ProbeSite]) -> SetRuling:
         vectors = self.table.vectors
         rows = vectors.echelon((row for site in chosen for row in site.rows), self.table.random_terms)[1]
         shown = frozenset(map(vectors.normalised, rows + self._shown)) - {0}
-        question = len(chosen), shown
+        question = earned(chosen), shown
         if question not in self._answers:
             self._answers[question] = self._is_spanned(*question)
         return self._passing if self._answers[question] else SetRuling.FAILS

@@ -121,7 +121,7 @@ class NonInterference(Notion):
     """
 
     def exceeds(self, shares: int, chosen: Sequence[ProbeSite]) -> bool:
-        return self.any_input_above(shares, len(chosen))
+        return self.any_input_above(shares, earned(chosen))
 
     def explain(self, chosen: Sequence[ProbeSite]) -> str:
         return self.describe(len(chosen), self.bounds(chosen).surely)
@@ -237,7 +237,12 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def inner_count(chosen: Sequence[ProbeSite]) -> int:
-    return [site.output_index for site in chosen].count(None)
+    return sum(site.is_inner for site in chosen)
+
+
+def earned(chosen: Sequence[ProbeSite]) -> int:
+    """What the probes cost, but for the draws."""
+    return sum(site.cost for site in chosen if not site.is_draw)
 
 
 def indices_of(shares: int, input_mask: int) -> int:

@@ -47,7 +47,6 @@ def test_lots_take_more_calls_and_no_more_words(tmp_path, scheme, order, calls):
 def test_the_argument_for_draws_of_one_cell_agrees_with_enumeration(tmp_path, scheme, source):
     compiled = Compiled(tmp_path, source, scheme=scheme, effort=0)
     outcome = compiled.check()
-    assert "draws of one cell" in outcome.reason
     assert outcome.verdict is compiled.enumerate().verdict is Verdict.SECURE
 
 

@@ -49,7 +49,7 @@ def product(tmp_path_factory):
 )
 def test_compiled_code_is_secure(tmp_path, source, options):
     outcome = Compiled(tmp_path, source, **options).check()
-    assert outcome.verdict is SECURE and ("one cell" in outcome.reason or not outcome.reason)
+    assert (outcome.verdict, outcome.reason) == (SECURE, "")
 
 
 def test_a_table_that_is_read_in_part(tmp_path):
@@ -184,11 +184,12 @@ def test_aes(example, export, options, verdict):
     assert check_export(Api(translation), export, Run()).verdict is verdict
 
 
-@pytest.mark.parametrize("scheme", ["ipm:mul=dependent", "code", "code:k=2"])
-def test_gadgets_that_the_argument_does_not_cover_are_refused(tmp_path, scheme):
-    source = function("(a: secret F, b: secret F) -> secret F", "a * (a + b)")
-    outcome = Compiled(tmp_path, source, scheme=scheme).check()
-    assert outcome.verdict is UNPROVEN
+@pytest.mark.parametrize("scheme", ["ipm:mul=dependent", "code:k=2", "code:check=1", "shamir"])
+def test_codewords(tmp_path, scheme):
+    source = function("(a: secret F, b: secret F) -> public F", "a * (a + b)")
+    compiled = Compiled(tmp_path, source, scheme=scheme, effort=0)
+    for kernel in compiled.translation.kernels:
+        assert compiled.check(kernel=kernel).verdict is SECURE
 
 
 INNER = function(

@@ -259,9 +259,7 @@ OVERWRITING = Case(
 )
 
 
-@pytest.mark.parametrize(
-    "label", [Label(domain=0, is_opaque=True), Label(domain=0, cell=3), Label(domain=-1)]
-)
+@pytest.mark.parametrize("label", [Label(domain=0, is_opaque=True), Label(domain=0, lot=3), Label(domain=-1)])
 def test_a_label_must_say_one_thing(tmp_path, label):
     assert OVERWRITING.by_contracts(OVERWRITING.image(tmp_path, OVERWRITING.good)).verdict is Verdict.SECURE
     image, case = (

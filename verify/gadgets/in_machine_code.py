@@ -1,0 +1,101 @@
+"""Checks a gadget against the probes that its machine code offers. See docs/proofs/higher-orders.md."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from maskc.core.algebra.gf2 import set_bits, union
+from maskc.core.netlist import Netlist, Property
+from maskc.core.support.cache import memoized
+from maskc.core.support.run import Run
+from maskc.core.verdict import Verdict
+from maskc.verify.gadgets import wiring
+from maskc.verify.gadgets.algebra.linear_view import LinearView
+from maskc.verify.gadgets.extended import ExtendedProbe, Sight, with_probes
+from maskc.verify.gadgets.notions.cell_form import has_cell_form
+from maskc.verify.gadgets.notions.index_probes import BesideIndices, Demands
+from maskc.verify.gadgets.notions.nonzero_randoms import has_nonzeros
+from maskc.verify.gadgets.search_size import is_enumerable
+from maskc.verify.gadgets.security import Checker, check_cached
+
+MOST_ENUMERATED_ORDER = 4  # beside index probes
+
+
+@dataclass(frozen=True)
+class Failure:
+    """No proof, which is less than a leak."""
+
+    reason: str
+    probes: Sequence[ExtendedProbe] = ()  # that defeat it, if they are known
+    indices: int = 0  # that are probed with them
+
+
+def check_claim(
+    netlist: Netlist, extended: Sequence[ExtendedProbe], property: Property, order: int, run: Run
+) -> Failure | None:
+    """Where no probe sees a whole domain. Raises `OutOfTime`."""
+    extended = sorted(extended)
+    if any(probe.sight is Sight.VEILED for probe in extended):
+        return Failure("has a veiled probe, which takes domains")
+    probed = with_probes(netlist, extended)
+    if not is_enumerable(probed, property, order, patient=True):
+        return Failure("has too many sets of probes to enumerate")
+    outcome = check_cached(probed, property, order, expose_products=True, proof_only=True, run=run)
+    run.check()
+    if outcome.verdict is Verdict.SECURE:
+        return None
+    if outcome.verdict is Verdict.UNPROVEN:
+        return Failure(f"was not shown to be {property.value}: {outcome.reason.rstrip('.')}")
+    return Failure(f"is not {property.value}", _named(netlist, extended, [p.wire for p in outcome.witness]))
+
+
+def has_thin_domains(netlist: Netlist, domains: Sequence[int]) -> bool:
+    """Whether a domain shows just one output and the input shares of its index, as SNI lets a probe do."""
+    ports = wiring.shared(netlist.outputs)
+    behind = {wire: 1 << i for port in wiring.shared(netlist.inputs) for i, wire in enumerate(port.wires)}
+    for position, wire in enumerate(netlist.wires):
+        below = union(behind[operand] for operand in wire.operands)
+        behind.setdefault(position, -1 if wire.role.is_drawn else below)
+    return len(ports) <= 1 and all(
+        behind[position] in (0, 1 << index)
+        or any(position in port.wires[index : index + 1] for port in ports)
+        for position, held in enumerate(domains)
+        for index in set_bits(held)
+    )
+
+
+def check_beside_indices(
+    netlist: Netlist, domains: Sequence[int], extended: Sequence[ExtendedProbe], demands: Demands, run: Run
+) -> Failure | None:
+    """By enumeration up to `MOST_ENUMERATED_ORDER`, and past that by the cell form. Raises `OutOfTime`."""
+    extended = sorted(extended)
+    if has_nonzeros(netlist):
+        return Failure("has non-zero randoms, and a domain that holds more than its shares")
+    if demands.order > MOST_ENUMERATED_ORDER:
+        view = LinearView(with_probes(netlist, extended), domains, run)
+        is_shown = has_cell_form(view, extended, demands)
+        return None if is_shown else Failure("has too many shares to enumerate, and is not in cell form")
+    return memoized(
+        ("beside indices", netlist.wires, netlist.inputs, netlist.outputs, domains, extended, demands),
+        lambda: _enumerate(netlist, domains, extended, demands, run),
+        keep=lambda failure: failure is None,
+    )
+
+
+def _enumerate(
+    netlist: Netlist, domains: Sequence[int], extended: Sequence[ExtendedProbe], demands: Demands, run: Run
+) -> Failure | None:
+    view = LinearView(probed := with_probes(netlist, extended), domains, run)
+    for size in range(demands.order + 1):
+        for indices in map(sum, combinations([1 << index for index in range(view.shares)], size)):
+            notion = BesideIndices(view, extended, indices, demands, run)
+            failing = Checker(probed, demands.order - size, netlist.name, True).search(notion).failing
+            if (sites := failing[0] if failing else notion.spoiling_probes()) is not None:
+                wires = [site.wires[0] for site in sites]
+                return Failure("cannot be simulated", _named(netlist, extended, wires), indices)
+    return None
+
+
+def _named(netlist: Netlist, extended: Sequence[ExtendedProbe], wires: Sequence[int]) -> list[ExtendedProbe]:
+    own = len(netlist.wires)
+    return [extended[wire - own] if wire >= own else ExtendedProbe(Sight.JOINT, (wire,)) for wire in wires]
