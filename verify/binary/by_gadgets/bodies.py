@@ -45,7 +45,7 @@ class Ties:
     def shares_of(self, value: Value | Slice) -> int:
         """0 for a public one."""
         is_secret = value.array.is_secret if isinstance(value, Slice) else isinstance(value, Use)
-        return self.sharing.shares * is_secret
+        return self.sharing.length(_type_of(value), 1) if is_secret else 0
 
 
 class TiedBody:

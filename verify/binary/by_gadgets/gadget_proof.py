@@ -17,6 +17,7 @@ from maskc.verify.binary.by_gadgets.bodies import TiedBody, Ties
 from maskc.verify.binary.by_gadgets.doubt import Doubt
 from maskc.verify.binary.by_gadgets.meanings import Meanings
 from maskc.verify.binary.by_gadgets.nearby_witness import find_attack
+from maskc.verify.binary.by_gadgets.nonzero_bases import require_nonzero_bases
 from maskc.verify.binary.by_gadgets.properties import Properties
 from maskc.verify.binary.by_gadgets.tasks import CheckedGadgets
 from maskc.verify.binary.outcome import BY_CONTRACTS, BinaryOutcome
@@ -79,6 +80,7 @@ def check_gadgetwise(
             proof.check_obligations()
             basis = proof.check_gadgets()
             proof.check_encodings(kernel.buffers)
+            require_nonzero_bases(graph)
             proof.compose()
             proof.check_timings()
             proof.check_leftovers(at_calls=require_clean or model.has_transitions, at_return=require_clean)

@@ -77,8 +77,6 @@ class CheckedGadgets:
             raise Doubt(f"`{gadget.name}` has values wider than a word")
         if gadget.layout:
             raise Doubt(f"`{gadget.name}` has several values in a word")
-        if any(port.nonzero for port in netlist.inputs):
-            raise Doubt(f"the operand of `{gadget.name}` was not shown to be non-zero")
         results = (TaskOperand(task.operation.type, task.lanes),) * task.results
         shared = [bool(operand.lanes) for operand in task.operands]
         if (
