@@ -65,13 +65,14 @@ class Builder:
     def is_public_input(self, value: Value) -> bool:
         return any(port.public and port.wires == (value.position,) for port in self._inputs)
 
-    def random(self, type: Scalar, domain: int | None = None) -> Value:
+    def random(self, type: Scalar, domain: int | None = None, lot: int = 0) -> Value:
+        """`lot` is from `own_lot` or `common_lot`. Without one, `find_lots` chooses."""
         self._randoms += 1
-        return self._add(Wire(Role.RANDOM, type, f"r{self._randoms - 1}", domain=domain))
+        return self._add(Wire(Role.RANDOM, type, f"r{self._randoms - 1}", domain=domain, lot=lot))
 
-    def nonzero_random(self, type: Scalar) -> Value:
+    def nonzero_random(self, type: Scalar, lot: int = 0) -> Value:
         self._randoms += 1
-        return self._add(Wire(Role.NONZERO, type, f"r{self._randoms - 1}"))
+        return self._add(Wire(Role.NONZERO, type, f"r{self._randoms - 1}", lot=lot))
 
     def constant(self, type: Scalar, value: int) -> Value:
         return self.apply(Operation(Kind.CONSTANT, type, value))

@@ -12,10 +12,12 @@ This is a proposal, not a proof: verify/binary checks each gadget against the se
 """
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from maskc.core.algebra.operations import Kind
 from maskc.core.netlist import Netlist, Role
+
+_FIRST_OWN_LOT = -1_000_000  # past the common lots of any gadget
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,8 @@ def find_domains(netlist: Netlist, by_index: bool = True) -> Domains:
 def find_lots(netlist: Netlist, domains: Domains) -> dict[int, int]:
     """By random, its *lot*. One call of the source draws from one lot, since a probe may see all its words.
 
-    A lot is the randoms of one domain, throughout the program; else those that are alone in one cell; else
-    those that have the same place in their gadgets.
+    Unless the gadget names it, a lot is the randoms of one domain, throughout the program; else those that
+    are alone in one cell; else those that have the same place in their gadgets.
 
     In ISW on three shares, r_01 and r_02 are of one lot and r_12 of another.
     """
@@ -100,13 +102,35 @@ def find_lots(netlist: Netlist, domains: Domains) -> dict[int, int]:
     for place, position in enumerate(p for p, wire in enumerate(netlist.wires) if wire.role.is_drawn):
         indices = domains.indices[position] or 0
         cell = domains.cells.get(position, 0)
-        lots[position] = indices & -indices or cell * (counts[cell] == 1) or lot_by_place(place)
+        named = netlist.wires[position].lot
+        lots[position] = named or indices & -indices or cell * (counts[cell] == 1) or common_lot(place)
     return lots
 
 
-def lot_by_place(place: int) -> int:
-    """Negative, and so no set of indices."""
-    return -1 - place
+def common_lot(number: int) -> int:
+    """Drawn for many uses at once, so a probe on it must earn no input share in any of them.
+
+    Negative, and so no set of indices.
+    """
+    return -1 - number
+
+
+def own_lot(number: int) -> int:
+    """Drawn for each use alone, over blanked words. So a probe on it is one more probe inside that use."""
+    return _FIRST_OWN_LOT - number
+
+
+def is_own_lot(lot: int) -> bool:
+    return lot <= _FIRST_OWN_LOT
+
+
+def in_own_lots(netlist: Netlist) -> Netlist:
+    """With the lots that it would have among domains, but for each use alone."""
+    lots, wires = find_lots(netlist, find_domains(netlist)), list(netlist.wires)
+    numbers = {lot: number for number, lot in enumerate(dict.fromkeys(lots.values()))}
+    for position, lot in lots.items():
+        wires[position] = replace(wires[position], lot=own_lot(numbers[lot]))
+    return replace(netlist, wires=tuple(wires))
 
 
 def _running_sum(

@@ -64,6 +64,7 @@ class Wire:
     line: int = 0  # in the netlist's `file`; 0 if unknown
     registered: bool = False  # glitches stop here
     domain: int | None = None  # of a random: a share index in whose domain it is to be drawn and kept
+    lot: int = 0  # of a random whose gadget says how it is to be drawn; see core/domains.py
 
 
 @dataclass(frozen=True)

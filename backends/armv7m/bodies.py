@@ -165,6 +165,7 @@ class Section:
             *self.access("ldr", "r0", SOURCE),
             *plain(*frame_address("r1", *self._frame.locate(Place(draw.pool, 0)))),
             *plain(*load_constant("r2", draw.words), *[f"adds r0, #{8 * draw.source}"] * bool(draw.source)),
+            *plain(*(f"str r2, [r1, #{4 * word}]  @ clear" for word in range(draw.words * draw.blanks_pool))),
             *(plain(f"bl {self._draw_symbol}") if self._draw_symbol else self._call_source()),
         ]
 

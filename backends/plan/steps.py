@@ -17,6 +17,7 @@ from maskc.backends.wide.words import WordProgram
 from maskc.compiler.dialects.share import Stream
 from maskc.core.algebra.operations import Operation
 from maskc.core.algebra.scalars import Scalar
+from maskc.core.domains import is_own_lot
 from maskc.core.interface import Buffer
 from maskc.core.support.errors import Location
 
@@ -121,6 +122,11 @@ class Draw:
     pool: Area
     source: int  # its place in the array of sources; the caller's is the first
     lot: int  # not 0 if its words must not meet those of the next draw
+
+    @property
+    def blanks_pool(self) -> bool:
+        """The source would show the words that it replaces, which are another use's."""
+        return is_own_lot(self.lot)
 
 
 @dataclass

@@ -25,6 +25,7 @@ from xdsl.irdl import (
 from maskc.compiler.dialects.leaves import Leaf, MaskedType, leaf_ops, plain_type, scalar_of
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Scalar
+from maskc.core.domains import is_own_lot
 
 
 class Stream(NamedTuple):
@@ -32,6 +33,11 @@ class Stream(NamedTuple):
 
     nonzero_bits: int = 0  # so many low bits of each word are never all 0
     lot: int = 0  # as `find_lots` gives it; 0 where any may be drawn together
+
+    @property
+    def is_own(self) -> bool:
+        """Whether each use of a gadget has a draw to itself."""
+        return is_own_lot(self.lot)
 
 
 @irdl_attr_definition

@@ -2,6 +2,7 @@
 
 Randoms are drawn in blocks into one pool for each stream, so that RAM does not grow with the rounds. A
 block is cut between gadgets only: a gadget's inner values never wait in memory while the source runs.
+A lot that is one gadget's own is drawn just before that gadget.
 """
 
 from collections import Counter, defaultdict
@@ -77,7 +78,7 @@ class _Sizes(NamedTuple):
 class PlaceDraws(ModulePass):
     """Inserts a `share.draw` before each stretch of code, for exactly the random words that it uses.
 
-    For every scheme. A loop or a function that uses many words draws for itself.
+    For every scheme. A loop or a function that uses many words, or has lots of its own, draws for itself.
     Before and after: tests/compiler/passes/share/place_draws.mlir
     """
 
@@ -87,10 +88,16 @@ class PlaceDraws(ModulePass):
         counts, body = StreamCounts(op), kernel_of(op).body
         # Cutting straight-line code costs spills, so the pool grows to hold a function of it whole,
         # or else in a few even parts.
-        straight = [counts.of_block(f.body).total() for f in counts.functions.values() if _is_straight(f)]
+        functions = filter(_is_straight, counts.functions.values())
+        straight = [_pooled(counts.of_block(function.body)).total() for function in functions]
         parts = (ceil(count / ceil(count / _NEAR_POOL)) for count in straight if 0 < count <= _LARGEST_POOL)
-        least = max(_SMALLEST_DRAW, _WORDS_A_STREAM * len(counts.of_block(body)))
+        least = max(_SMALLEST_DRAW, _WORDS_A_STREAM * len(_pooled(counts.of_block(body))))
         _place(body, counts, _Sizes(least, max([_SMALLEST_POOL, min(least, _LARGEST_POOL), *parts])), set())
+
+
+def _pooled(words: Counter[Stream]) -> Counter[Stream]:
+    """Those that one draw may give to several gadgets."""
+    return Counter({stream: count for stream, count in words.items() if not stream.is_own})
 
 
 def _is_straight(function: FuncOp) -> bool:
@@ -111,22 +118,25 @@ def _place(block: Block, counts: StreamCounts, sizes: _Sizes, done: set[Block]) 
     done.add(block)
     draws: dict[Op, int] = {}  # the words to draw before an op
     served: dict[Op, list[Op]] = defaultdict(list)  # the ops that use them
+    owned: dict[Op, Counter[Stream]] = {}  # by the first op of a piece, the words of its own lots
     current: Op | None = None
     for piece in _pieces(block):
-        first, needed = piece[0], counts.of(piece).total()
-        if isinstance(first, CallOp | LoopOp) and _draws_for_itself(first, needed, sizes):
+        first, words = piece[0], counts.of(piece)
+        needed, own = _pooled(words).total(), words - _pooled(words)
+        if isinstance(first, CallOp | LoopOp) and (own or _draws_for_itself(first, needed, sizes)):
             body = first.body if isinstance(first, LoopOp) else counts.functions[first.symbol].body
             _place(body, counts, sizes, done)
-            current = None
-        elif current and draws[current] + needed <= sizes.most:
+            current = None if needed else current
+            continue
+        owned[first] = own
+        if current and draws[current] + needed <= sizes.most:
             draws[current] += needed
         elif needed or current is None:
             current, draws[first] = first, needed
-        if current:
-            served[current] += piece
-    for op, users in served.items():
-        for stream, words in counts.of(users).items():
-            numbers = {"words": words, **stream._asdict()}
+        served[current] += piece
+    for op, own in owned.items():
+        for stream, count in (_pooled(counts.of(served[op])) + own).items():
+            numbers = {"words": count, **stream._asdict()}
             attributes = {name: integer(number) for name, number in numbers.items() if number}
             block.insert_op_before(DrawOp.create(attributes=attributes), op)
 

@@ -18,6 +18,7 @@ from maskc.core.algebra.codes.mds import is_cauchy, mds_matrix, most_columns, si
 from maskc.core.algebra.codes.metrics import systematic
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.scalars import Field, Scalar, is_wide
+from maskc.core.domains import in_own_lots
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
 from maskc.core.rewrites import RewriteLog
@@ -136,11 +137,11 @@ class Packed(BooleanScheme):
             return self._on_rows("pack", task, task.lanes, pack, Property.ICSNI)
         if task.kind is TaskKind.MUL and task.results > 1:
             return self._on_rows("mul", task, task.results, multiply, Property.OCNI)
-        return (
-            Isw(self.order).define(task)
-            if task.kind in (TaskKind.MUL, TaskKind.REFRESH)
-            else super().define(task)
-        )
+        if task.kind not in (TaskKind.MUL, TaskKind.REFRESH):
+            return super().define(task)
+        isw = Isw(self.order).define(task)
+        # Only a domain could absorb a probe on the same random of several uses.
+        return isw if self.has_domains else replace(isw, netlist=in_own_lots(isw.netlist))
 
     def sage_gadget(self, task: Task) -> None:
         """Its own gadgets multiply by constants."""

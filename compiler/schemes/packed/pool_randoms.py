@@ -15,7 +15,7 @@ from maskc.compiler.dialects.leaves import integer, scalar_of
 from maskc.compiler.dialects.share import GadgetStartOp, RandomOp, share_op, share_type
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U32
-from maskc.core.domains import lot_by_place
+from maskc.core.domains import common_lot
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class _Pool:
         if self._word is None or self._used + scalar.bits > U32.bits:
             yield (word := RandomOp.create(result_types=[wide], attributes={"cell": integer(0)}, location=at))
             if random.lot is not None:
-                word.attributes["lot"] = integer(lot_by_place(self._taken))
+                word.attributes["lot"] = integer(common_lot(self._taken))
             self._word, self._used, self._taken = word.result, 0, self._taken + 1
         value = self._word
         if self._used:
