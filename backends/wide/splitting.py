@@ -34,6 +34,7 @@ from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U32, Field, Scalar, Word, is_wide
 
 _LONGEST_IN_PLACE = 64  # in steps; a call of a leaf costs about as much
+_LOOK_UP = 4  # likewise
 
 Words = Sequence[SSAValue]
 
@@ -61,7 +62,9 @@ def split_wide_values(module: ModuleOp) -> dict[Op, WideLeaf]:
     Before and after: tests/backends/wide/split_wide_values.mlir
     """
     made = (op.body.args if isinstance(op, WithBody) else op.results for op in module.walk())
-    if not any(_is_wide(value) for values in made for value in values):
+    if not any(_is_wide(value) for values in made for value in values) and not any(
+        map(_has_no_table, module.walk())
+    ):
         return {}
     splitting = _Splitting()
     splitting.run(module)
@@ -71,6 +74,15 @@ def split_wide_values(module: ModuleOp) -> dict[Op, WideLeaf]:
 
 def _is_wide(value: SSAValue) -> bool:
     return is_wide(scalar_of(value.type))
+
+
+def _has_no_table(op: Op) -> bool:
+    """Whether it is a linear map of more than a byte, or one that only moves a byte into a longer value."""
+    if not isinstance(op, Leaf) or op.kind is not Kind.LINEAR:
+        return False
+    columns, type = op.operation.table, op.operation.type
+    is_move = type.bits > 8 and all(column.bit_count() <= 1 for column in columns)
+    return len(columns) > 8 or (is_move and _is_short(arithmetic.linear(columns, type.words), _LOOK_UP))
 
 
 def _like(type: Attribute, scalar: Scalar) -> Attribute:
@@ -87,9 +99,9 @@ def _word_types(type: Attribute) -> Sequence[Attribute]:
     return [_like(type, Word(min(32, scalar.bits - low))) for low in range(0, scalar.bits, 32)]
 
 
-def _is_short(program: WordProgram) -> bool:
+def _is_short(program: WordProgram, most: int = _LONGEST_IN_PLACE) -> bool:
     steps = program.steps
-    return len(steps) <= _LONGEST_IN_PLACE and all(step.action is not Action.MULTIPLY for step in steps)
+    return len(steps) <= most and all(step.action is not Action.MULTIPLY for step in steps)
 
 
 class _Splitting(Conversion):
@@ -128,7 +140,7 @@ class _Splitting(Conversion):
             start.attributes["length"] = integer(sum(op.parent is not None for op in ops))
 
     def _convert(self, op: Op, block: Block) -> Words:
-        if not any(map(_is_wide, (*op.operands, *op.results))):
+        if not any(map(_is_wide, (*op.operands, *op.results))) and not _has_no_table(op):
             return self.copy(op, block)
         if isinstance(op, GroupOp):  # it would keep its members alive past the leaves; see `_group`
             return ()
@@ -223,8 +235,8 @@ class _Speller:
                 )
             case Kind.POW:
                 return self._power(operation.field, a, amount)
-            case Kind.LINEAR if _is_wide(source := self._op.operands[0]):
-                if isinstance(type, Field) and type == scalar_of(source.type):
+            case Kind.LINEAR if _has_no_table(self._op):
+                if isinstance(type, Field) and type == scalar_of(self._op.operands[0].type):
                     factor = operation.table[0]
                     if operation.table == type.scaling(factor):
                         return self._scaled(type, a, factor)
@@ -247,10 +259,10 @@ class _Speller:
         return self._call(f"gf{field.bits}_product", arithmetic.product(field), [*a, *b])
 
     def _scaled(self, field: Field, a: Words, factor: int) -> Words:
-        if factor.bit_count() <= _LONGEST_IN_PLACE // field.words and _is_short(
-            program := arithmetic.scaling(field, factor)
-        ):
-            return self._in_place(program, a)
+        if factor.bit_count() <= _LONGEST_IN_PLACE // field.words:
+            program = arithmetic.scaling(field, factor)
+            if _is_short(program, max(_LONGEST_IN_PLACE, len(arithmetic.product(field).steps) // 4)):
+                return self._run(f"gf{field.bits}_scaling", program, a)
         return self._product(field, a, self._constant(factor, field))
 
     def _power(self, field: Field, a: Words, exponent: int) -> Words:

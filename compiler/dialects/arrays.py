@@ -19,13 +19,13 @@ from maskc.compiler.dialects.leaves import (
     ArrayType,
     array_type,
     element_of,
+    from_words,
     integer,
     is_secret,
     length_of,
     plain_type,
     scalar_of,
     table_attribute,
-    table_entries,
 )
 from maskc.core.algebra.scalars import Scalar
 
@@ -96,7 +96,7 @@ class TableOp(IRDLOperation):
 
     @property
     def values(self) -> tuple[int, ...]:
-        return table_entries(self.entries, scalar_of(self.result.type).words)
+        return from_words(self.entries.get_values(), scalar_of(self.result.type).words)
 
     def verify_(self) -> None:
         words = length_of(self.result) * scalar_of(self.result.type).words

@@ -33,7 +33,16 @@ from xdsl.irdl import (
 )
 from xdsl.utils.exceptions import VerifyException
 
-from maskc.compiler.dialects.leaves import Leaf, MaskedType, integers, is_secret, plain_type, scalar_of
+from maskc.compiler.dialects.leaves import (
+    Leaf,
+    MaskedType,
+    from_words,
+    in_words,
+    integers,
+    is_secret,
+    plain_type,
+    scalar_of,
+)
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field, Scalar
 from maskc.core.task import MixTerm, Task, TaskKind, TaskOperand
@@ -93,15 +102,19 @@ class AffineOp(GadgetOp):
 
 @irdl_op_definition
 class MixOp(GadgetOp):
-    """A GF(2)-linear map across lanes. Each of `terms` is a `MixTerm`: target, operand, lane and columns."""
+    """A GF(2)-linear map across lanes. Each of `terms` is a `MixTerm`: target, operand, lane and columns.
+
+    A column of over 32 bits is listed in words, as an entry of a table is.
+    """
 
     name = "gadget.mix"
     terms = attr_def(ArrayAttr[DenseArrayBase[IntegerType]])
 
     @property
     def task(self) -> Task:
-        rows = (row.get_values() for row in self.terms)
-        return replace(super().task, terms=tuple(MixTerm(row[0], row[1], row[2], row[3:]) for row in rows))
+        rows, words = (row.get_values() for row in self.terms), scalar_of(self.result.type).words
+        terms = (MixTerm(row[0], row[1], row[2], from_words(row[3:], words)) for row in rows)
+        return replace(super().task, terms=tuple(terms))
 
     def verify_(self) -> None:
         for term in self.task.terms:
@@ -207,7 +220,8 @@ class GuardOp(IRDLOperation):
 def mix(
     terms: Sequence[MixTerm], operands: Sequence[SSAValue], type: SharedType, at: LocationAttr | None
 ) -> MixOp:
-    rows = ArrayAttr(integers((term.target, term.operand, term.lane, *term.columns)) for term in terms)
+    words = scalar_of(type).words
+    rows = ArrayAttr(integers((t.target, t.operand, t.lane, *in_words(t.columns, words))) for t in terms)
     return MixOp.create(operands=operands, result_types=[type], attributes={"terms": rows}, location=at)
 
 

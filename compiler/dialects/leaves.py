@@ -149,11 +149,14 @@ def integers(values: tuple[int, ...]) -> DenseArrayBase[IntegerType]:
 
 @cache
 def table_attribute(entries: tuple[int, ...], words: int) -> DenseArrayBase[IntegerType]:
-    return integers(tuple(entry >> 32 * word & 0xFFFFFFFF for entry in entries for word in range(words)))
+    return integers(in_words(entries, words))
 
 
-def table_entries(table: DenseArrayBase[IntegerType], words: int) -> tuple[int, ...]:
-    parts = table.get_values()
+def in_words(entries: tuple[int, ...], words: int) -> tuple[int, ...]:
+    return tuple(entry >> 32 * word & 0xFFFFFFFF for entry in entries for word in range(words))
+
+
+def from_words(parts: tuple[int, ...], words: int) -> tuple[int, ...]:
     if words == 1:
         return parts
     return tuple(
@@ -196,7 +199,7 @@ class Leaf(IRDLOperation):
             self.kind,
             type,
             0 if amount is None else amount.value.data,
-            () if table is None else table_entries(table, type.words),
+            () if table is None else from_words(table.get_values(), type.words),
         )
 
     def width_of(self, values: Sequence[SSAValue]) -> int:

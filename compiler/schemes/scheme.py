@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from maskc.core.graph import GadgetGraph
     from maskc.verify.composition import CompositionRule, Finding
 
-_NUMBER = re.compile(r"[0-9]{1,9}|0[xX][0-9a-fA-F]{1,8}")
+_NUMBER = re.compile(r"[0-9]{1,39}|0[xX][0-9a-fA-F]{1,32}")  # enough for an element of GF(2^128)
 
 Shares = list[Value]
 Passes = Sequence[ModulePass]

@@ -1,4 +1,4 @@
-"""GF(2)-linear maps of narrow values, each as the images of its bits."""
+"""GF(2)-linear maps of values, each as the images of its bits."""
 
 from collections.abc import Callable
 

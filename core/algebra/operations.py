@@ -22,7 +22,7 @@ class Kind(Enum):
     CONVERT = "convert"  # to another type: zero bits are added at the top, or top bits dropped
     MUL = "mul"  # in a field
     POW = "pow"  # in a field; `amount` is the exponent
-    LINEAR = "linear"  # a GF(2)-linear map of at most 8 bits; `table[i]` is the image of bit i
+    LINEAR = "linear"  # a GF(2)-linear map; `table[i]` is the image of bit i
     LOOKUP = "lookup"  # `table[operand]`
 
     @property
@@ -102,7 +102,9 @@ class Operation:
 def apply_linear(columns: Sequence[int], value: int) -> int:
     """The image of `value` under the linear map that sends bit i to `columns[i]`."""
     image = 0
-    for bit, column in enumerate(columns):
-        if value >> bit & 1:
-            image ^= column
+    value &= (1 << len(columns)) - 1
+    while value:
+        bit = value.bit_length() - 1
+        image ^= columns[bit]
+        value ^= 1 << bit
     return image

@@ -63,7 +63,10 @@ class Field(_Bits):
 
     def scaling(self, factor: int) -> tuple[int, ...]:
         """The product with `factor` as a GF(2)-linear map: the image of each bit."""
-        return tuple(self.multiply(factor, 1 << bit) for bit in range(self.bits))
+        images = [factor]
+        while len(images) < self.bits:
+            images.append(self.multiply(images[-1], 2))
+        return tuple(images)
 
     def reduce_exponent(self, exponent: int) -> int:
         """The least exponent with the same power map. Only 0 gives 0, since 0 ** 0 is 1."""

@@ -92,7 +92,8 @@ def plain_result(words: WordArray, output: Output) -> Bytes:
     if layout.kind is ArgumentKind.SECRET:
         shares = words.reshape(layout.shares, -1, runs)
         if code := layout.encoding:
-            words = _times(code, code.decoder, shares).transpose(1, 0, 2).reshape(-1, runs)
+            lanes = _times(code, code.decoder, shares).reshape(code.lanes, -1, code.field.words, runs)
+            words = lanes.swapaxes(0, 1).reshape(-1, runs)
         else:
             words = np.bitwise_xor.reduce(shares)
     size = _element_size(layout)
@@ -156,15 +157,20 @@ def _shared(secrets: WordArray, argument: Argument, masks: Masks) -> WordArray:
     random = masks.words(drawn * count).reshape(drawn, count, runs) & _used_bits(argument)
     if code is None:
         return np.concatenate([*random, np.bitwise_xor.reduce(random) ^ secrets])
-    lanes = np.pad(secrets, ((0, argument.spare_lanes), (0, 0))).reshape(count, -1, runs).transpose(1, 0, 2)
+    padded = np.pad(secrets, ((0, argument.spare_lanes * code.field.words), (0, 0)))
+    lanes = (
+        padded.reshape(-1, code.lanes, code.field.words, runs).swapaxes(0, 1).reshape(code.lanes, -1, runs)
+    )
     return _times(code, transposed(code.generator), np.concatenate([lanes, random])).reshape(-1, runs)
 
 
 def _times(code: Encoding, matrix: Matrix, vectors: WordArray) -> WordArray:
-    """The matrix times the first axis."""
+    """The matrix times the first axis. Along the second, the words of an element are in a row."""
     product = np.zeros((len(matrix), *vectors.shape[1:]), dtype=np.int64)
+    size = code.field.words
     for total, row in zip(product, matrix, strict=True):
         for factor, words in zip(row, vectors.astype(np.int64), strict=True):
-            if factor:
-                total ^= word_maps.apply(scaling(code.field, factor), words)
+            for source, target in np.ndindex(size, size):
+                if part := scaling(code.field, factor, source, target):
+                    total[target::size] ^= word_maps.apply(part, words[source::size])
     return product.astype(np.uint32)

@@ -31,6 +31,8 @@ TARGETS = ["c", pytest.param("armv7m", marks=needs_arm)]
 # The lengths share no factor, so that a sweep of seeds meets many combinations.
 DEGREES = [128, 20, 9, 56, 32, 113, 64, 16, 96, 33, 127, 24, 65]
 SCHEMES = ["isw", "isw:mul=pini", "none", "isw", "isw:rule=sni"]
+CODES = ["code", "code:k=2", "ipm", "ipm:mul=dependent", "code:k=3,n=7"]
+TARGETS_IN_TURN = ["armv7m", "c", "c"]
 ORDERS = [1, 2, 1, 1, 3, 1, 2]
 COMPILERS = [("gcc", "-O2"), ("clang", "-O2"), ("gcc", "-O0", "-fsanitize=address,undefined")]
 
@@ -52,6 +54,21 @@ def test_random_programs(tmp_path, seed, target):
     cases, program = [random_arguments(field, rng) for _ in range(3)], load(tmp_path, source)
     expected = [interpret(program, "f", case) for case in cases]
     assert run(tmp_path, translation, cases, pick(COMPILERS, seed)) == expected
+
+
+@needs_arm
+@pytest.mark.parametrize("seed", [2, *(pytest.param(s, marks=pytest.mark.full) for s in range(3, 15))])
+def test_random_programs_over_linear_codes(tmp_path, seed):
+    field, rng = field_of(pick(DEGREES, seed), dense=seed % 4 == 1), random.Random(seed)
+    source = random_program(field, seed, size=6, on_words="^")
+    options = {
+        "scheme": pick(CODES, seed),
+        "order": pick(ORDERS, seed),
+        "target": pick(TARGETS_IN_TURN, seed),
+    }
+    translation = translate(tmp_path, source, effort=0, **options)
+    cases, program = [random_arguments(field, rng) for _ in range(3)], load(tmp_path, source)
+    assert run(tmp_path, translation, cases, ("cc", "-O0")) == [interpret(program, "f", c) for c in cases]
 
 
 @pytest.mark.parametrize("target", TARGETS)

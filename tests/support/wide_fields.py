@@ -37,7 +37,7 @@ def as_bytes(field, *elements):
     return b"".join(element.to_bytes(field.size, "little") for element in elements)
 
 
-def random_program(field, seed, size):
+def random_program(field, seed, size, on_words="&"):
     """An export `f` on arrays of `W`, in which every value reaches the result."""
     rng, bits = random.Random(seed), field.bits
     names = ["s[0]", "s[1]", "s[2]", "p[0]", "p[2]", "W(w)"]
@@ -59,7 +59,7 @@ def random_program(field, seed, size):
                 f"bitrev({x})",
                 f"bits({x}, {low}, {rng.randint(low + 1, bits)})",
                 f"bit({x}, {low}) * {y}",
-                f"W({word}({x}) & rotl({word}({y}), 3))",
+                f"W({word}({x}) {on_words} rotl({word}({y}), 3))",
                 f"W(Other({x}) * Other({y}))",
                 f"cast(bitrev(cast({x}, u{part}[{8 * field.size // part}])), W)",
                 f"AFFINE[u8({x}) & 3]",

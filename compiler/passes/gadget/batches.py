@@ -10,6 +10,7 @@ from maskc.compiler.dialects.circuit import LoopOp, uses_within
 from maskc.compiler.dialects.gadget import GadgetOp
 from maskc.compiler.dialects.leaves import constant_of, is_secret
 from maskc.core.algebra.operations import Kind
+from maskc.core.algebra.scalars import is_wide
 from maskc.core.task import TaskKind
 
 
@@ -17,7 +18,9 @@ def lane_wise_kind(op: Op) -> Hashable | None:
     """What ops must have in common to become one gadget. None if it is public, or a mix can do it."""
     if not isinstance(op, GadgetOp):
         return None
-    if op.task_kind is not TaskKind.AFFINE:
+    # Folded into a mix, a squaring in a wide field would make each later map a dense matrix.
+    is_wide_square = op.kind is Kind.POW and is_wide(op.operation.type)
+    if op.task_kind is not TaskKind.AFFINE or is_wide_square:
         return op.task_kind, op.operation
     is_product = op.kind in (Kind.AND, Kind.OR, Kind.MUL) and any(map(is_secret, op.operands))
     if is_product and all(is_secret(operand) or constant_of(operand) is None for operand in op.operands):

@@ -40,7 +40,7 @@ class CodeBased(ResharingScheme):
     name = "code"
     takes_arrays = False
     orders = range(1, 9)
-    has_code_metrics = chooses_code = True
+    has_code_metrics = chooses_code = takes_wide_values = True
     numeric_keys = ("k", "m", "n", "H")
     choices = {"check": ("0", "1")}  # noqa: RUF012
 
@@ -119,6 +119,7 @@ class CodeBased(ResharingScheme):
         return {"k": [code.lanes], "m": [code.masks], "n": [code.length], "H": entries}
 
     def passes(self, stage: Stage, usual: Passes, log: RewriteLog) -> Passes:
+        usual = super().passes(stage, usual, log)
         if stage is not Stage.SCHEME:
             return usual
         grouping = [WidenToLanes(self.lanes), GroupLanes(self.lanes)] if self.lanes > 1 else []

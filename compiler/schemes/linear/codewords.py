@@ -1,31 +1,39 @@
-"""What all schemes share whose sharings are codewords of a linear code over a field of at most 8 bits."""
+"""What all schemes share whose sharings are codewords of a linear code."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
+from typing import ClassVar
 
+from maskc.compiler.schemes.linear.fuse_conversions import FuseConversions
 from maskc.compiler.schemes.linear.pending_maps import PendingMap, times, total
-from maskc.compiler.schemes.scheme import Scheme, Shares
+from maskc.compiler.schemes.scheme import Passes, Scheme, Shares
+from maskc.compiler.stages import Stage
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.linear_maps import identity_map, linear_part
 from maskc.core.algebra.matrices import transposed
 from maskc.core.algebra.operations import Kind
-from maskc.core.algebra.scalars import U8, Field, Scalar
+from maskc.core.algebra.scalars import Field, Scalar, is_wide
 from maskc.core.builder import Builder, Value
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
+from maskc.core.rewrites import RewriteLog
 from maskc.core.support.errors import MaskcError
 from maskc.core.task import MixTerm, Task, TaskKind
 from maskc.verify.composition import CompositionRule, Propagation
 
-_WIDEST_FIELD = 8
-_BYTE_FIELD = Field(8, 0x11B)  # in which a secret `u8` is encoded
+# By its bits, the field in which a secret word is encoded. Users store shares in these.
+_WORD_FIELDS = {8: Field(8, 0x11B), 16: Field(16, 0x1002B), 32: Field(32, 0x10000008D)}
 _SHARE_WISE = "each wire depends on one share index only"
 _ITERATED = "one of its order + 1 rounds is not probed, and makes the codeword uniform (docs/proofs/codes.md)"
 
 
 class LinearScheme(Scheme):
     """A subclass gives the code, the product, and the affine maps."""
+
+    lanes = 1
+    takes_wide_values: ClassVar[bool] = False  # those of over 8 bits
 
     @property
     def rule(self) -> CompositionRule:
@@ -39,20 +47,32 @@ class LinearScheme(Scheme):
         """Raises MaskcError if the code is too weak for the order."""
 
     @cached_property
-    def _encodings(self) -> dict[Field, Encoding]:
+    def _encodings(self) -> dict[Scalar, Encoding]:
         return {}
 
     def encoding(self, type: Scalar, lanes: int = 1) -> Encoding:
-        field = type if isinstance(type, Field) else _BYTE_FIELD
-        if field not in self._encodings:
-            self.validate(code := self.code(field))
-            self._encodings[field] = code
-        return self._encodings[field]
+        if type not in self._encodings:
+            self.validate(code := self.code(type) if isinstance(type, Field) else self._word_code(type))
+            self._encodings[type] = code
+        return self._encodings[type]
+
+    def _word_code(self, type: Scalar) -> Encoding:
+        """Entries that are too long for it are meant for a wide field, which such words carry in and out."""
+        field = _WORD_FIELDS[type.bits]
+        too_long = {key for key in self.numeric_keys if max(self.numbers(key), default=0) > field.mask}
+        if not too_long or not is_wide(field):
+            return self.code(field)
+        shape = {"n": str(self.shares)} if "n" in self.numeric_keys else {}
+        options = {key: value for key, value in self.options.items() if key not in too_long}
+        return replace(self, options=options | shape).code(field)
 
     def objection(self, type: Scalar, task_kind: TaskKind | None) -> str | None:
-        if isinstance(type, Field) and type.bits > _WIDEST_FIELD:
-            return f"`{self.name}` takes fields of at most {_WIDEST_FIELD} bits, not {type}"
-        if not isinstance(type, Field) and (type != U8 or task_kind is TaskKind.MUL):
+        if is_wide(type) and not self.takes_wide_values:
+            return f"`{self.name}` takes fields of at most 8 bits, not {type}"
+        if type.bits > 8 and self.options.get("check") == "1":
+            return f"`{self.name}:check=1` takes values of at most 8 bits, not {type}"
+        is_too_wide = type.bits > 8 and not self.takes_wide_values
+        if not isinstance(type, Field) and (is_too_wide or task_kind is TaskKind.MUL):
             return (
                 f"`{self.name}` masks field elements, and cannot take this operation on secret {type} words"
             )
@@ -68,6 +88,10 @@ class LinearScheme(Scheme):
             if number > field.mask:
                 raise MaskcError(f"`{self.name}:{key}` has the entry {number}, which is not in {field}")
         return numbers
+
+    def passes(self, stage: Stage, usual: Passes, log: RewriteLog) -> Passes:
+        """With several lanes, the pass that fills them makes mixes of all affine maps."""
+        return [FuseConversions(self, log), *usual] if stage is Stage.SCHEME and self.lanes == 1 else usual
 
     def define(self, task: Task) -> Gadget:
         if task.kind is TaskKind.DECODE:
@@ -88,7 +112,43 @@ class LinearScheme(Scheme):
     def additive_shares(self, x: Shares, index: int) -> list[PendingMap]:
         """For each lane, what one share adds to its secret."""
         encoding = self.encoding(x[0].type)
+        if index >= len(x):  # another operand's codeword is longer
+            return [times(encoding.field, 0, x[0])] * encoding.lanes
         return [times(encoding.field, row[index], x[index]) for row in encoding.decoder]
+
+    def sum_factors(self, task: Task) -> dict[int, int] | None:
+        """By operand, if the task is a sum of whole codewords times constants of the field."""
+        type, terms = task.operation.type, terms_of(task)
+        if terms is None:
+            return None
+        field, factors = self.encoding(type).field, {}
+        for index, operand in enumerate(task.operands):
+            if operand.lanes and (
+                own := {(t.target, t.lane, t.columns) for t in terms if t.operand == index}
+            ):
+                factor = min(own)[2][0]
+                scaling = {(lane, lane, field.scaling(factor)) for lane in range(self.lanes)}
+                if own != scaling or self.encoding(operand.type).field != field:
+                    return None
+                factors[index] = factor
+        return factors
+
+    def share_wise_sum(
+        self, task: Task, factors: dict[int, int], builder: Builder, *operands: Shares
+    ) -> Shares:
+        """The code is linear, so this goes share by share. What is public is encoded with no mask."""
+        type, offsets = task.operation.type, offsets_of(task, builder, operands)
+        field, generator = self.encoding(type).field, self.encoding(type).generator
+        z = []
+        for j, column in enumerate(transposed(generator[: self.lanes])):
+            terms: list[PendingMap] = [
+                times(field, factor, operands[index][j]) for index, factor in factors.items()
+            ]
+            terms += [
+                times(field, entry, offset) for entry, offset in zip(column, offsets, strict=True) if offset
+            ]
+            z.append(total(type, terms))
+        return as_shares(builder, type, z)
 
     def share_wise_claim(self) -> Claim:
         return Claim(Property.NI, self.order, argument=_SHARE_WISE)
@@ -143,6 +203,11 @@ def as_shares(builder: Builder, type: Scalar, values: Sequence[Value | None]) ->
     return shares
 
 
+def fits_tables(task: Task) -> bool:
+    """Whether its values are all so narrow that any linear map of one is a single look-up."""
+    return task.operation.type.bits <= 8 and all(operand.type.bits <= 8 for operand in task.operands)
+
+
 def terms_of(task: Task) -> tuple[MixTerm, ...] | None:
     """An affine task as a mix, if it is a sum or a map of one value; `offsets_of` gives what is left."""
     if task.kind is TaskKind.MIX:
@@ -152,7 +217,8 @@ def terms_of(task: Task) -> tuple[MixTerm, ...] | None:
         return tuple(MixTerm(0, index, 0, identity_map(width)) for index, width in enumerate(bits))
     if len(bits) > 1:
         return None
-    return tuple(MixTerm(0, 0, 0, linear_part(operation.evaluate, width)) for width in bits)
+    maps = [linear_part(operation.evaluate, width) for width in bits]
+    return tuple(MixTerm(lane, 0, lane, columns) for columns in maps for lane in range(task.lanes))
 
 
 def offsets_of(task: Task, builder: Builder, operands: Sequence[Shares]) -> list[Value | None]:
@@ -183,6 +249,8 @@ def linear_images(
     operation, terms = task.operation, terms_of(task)
     if terms is not None:
         shared = [term for term in terms if lanes[term.operand]]
+        if not fits_tables(task):
+            lanes = [[image.apart() for image in operand] for operand in lanes]
         return [
             [lanes[term.operand][term.lane].then(term.columns) for term in shared if term.target == lane]
             for lane in range(task.lanes)

@@ -9,14 +9,21 @@ from functools import partial
 from itertools import combinations
 
 from maskc.compiler.dialects.gadget import MulOp
-from maskc.compiler.schemes.linear.codewords import LinearScheme, as_shares, linear_images, offsets_of
+from maskc.compiler.schemes.linear.codewords import (
+    LinearScheme,
+    as_shares,
+    fits_tables,
+    linear_images,
+    offsets_of,
+)
 from maskc.compiler.schemes.linear.mark_related import MarkRelated
-from maskc.compiler.schemes.linear.pending_maps import times, total
+from maskc.compiler.schemes.linear.pending_maps import PendingMap, times, total
 from maskc.compiler.schemes.scheme import Passes, Shares, numbers_in
 from maskc.core.algebra.codes.defaults import default_masks
 from maskc.core.algebra.codes.metrics import systematic
 from maskc.core.algebra.encoding import Encoding
-from maskc.core.algebra.scalars import Field, Scalar
+from maskc.core.algebra.operations import Kind
+from maskc.core.algebra.scalars import Field, Scalar, is_wide
 from maskc.core.builder import Builder, Value
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
@@ -31,7 +38,7 @@ _Mask = Callable[[], Value]  # makes its wire where it is needed
 class InnerProduct(LinearScheme):
     name = "ipm"
     orders = range(1, 9)
-    has_code_metrics = chooses_code = True
+    has_code_metrics = chooses_code = takes_wide_values = True
     numeric_keys = ("L",)
     choices = {"mul": ("refresh", "dependent")}  # noqa: RUF012
 
@@ -61,6 +68,14 @@ class InnerProduct(LinearScheme):
         """Whether it has a gadget for a `related` product, which then claims JOINT_SNI."""
         return self.options["mul"] == "dependent"
 
+    def objection(self, type: Scalar, task_kind: TaskKind | None) -> str | None:
+        if task_kind is TaskKind.MUL and not isinstance(type, Field):
+            return (
+                "AND multiplies in GF(2), where L can only be all ones and `ipm` is Boolean masking, "
+                f"so it does not take this operation on secret {type} words"
+            )
+        return super().objection(type, task_kind)
+
     def repairs(self, findings: Sequence[Finding]) -> Passes:
         ops = dict.fromkeys(use.op for finding in findings for use, _ in finding.operands)
         products = [op for op in ops if isinstance(op, MulOp) and not op.task.related]
@@ -74,9 +89,15 @@ class InnerProduct(LinearScheme):
         return {"L": code.decoder[0]}
 
     def define(self, task: Task) -> Gadget:
-        if task.kind is TaskKind.AFFINE and not self.is_scaling(task):
-            name = task.operation.kind.value
-            return self.trace(name, task, partial(self._affine, task), self.share_wise_claim())
+        if task.kind in (TaskKind.AFFINE, TaskKind.MIX) and not self.is_scaling(task):
+            name = task.kind.value if task.terms else task.operation.kind.value
+            factors = self.sum_factors(task)
+            body = (
+                partial(self._affine, task)
+                if factors is None
+                else partial(self.share_wise_sum, task, factors)
+            )
+            return self.trace(name, task, body, self.share_wise_claim())
         if task.kind is not TaskKind.MUL:
             return super().define(task)
         if task.related:  # the repair has no general proof
@@ -109,7 +130,11 @@ class InnerProduct(LinearScheme):
     def _sum_of_terms(
         self, builder: Builder, a: Shares, b: Shares, term: Callable[[Value, Value, _Mask], Value]
     ) -> Shares:
-        """C[i] sums A[i] * B[j] * L[j] + r[i][j] / L[i]. Each B[j] is scaled just once."""
+        """C[i] sums A[i] * B[j] * L[j] + r[i][j] / L[i]. Each B[j] is scaled just once.
+
+        In a wide field a short L[i] has a long inverse. There r[i][j] is L[i] * L[j] times the random that is
+        drawn, which is just as uniform, and nothing is divided.
+        """
         type = a[0].type
         field, factors, inverses = self._factors(type)
         scaled = [times(field, factor, share).wire(type) for factor, share in zip(factors, b, strict=True)]
@@ -117,13 +142,20 @@ class InnerProduct(LinearScheme):
         for pair in combinations(range(len(a)), 2):
             r = builder.random(type)
             for i, j in (pair, pair[::-1]):
-                c[i] ^= term(a[i], scaled[j], partial(times(field, inverses[i], r).wire, type))
+                mask = times(field, factors[j] if is_wide(field) else inverses[i], r)
+                c[i] ^= term(a[i], scaled[j], partial(mask.wire, type))
         return c
 
     def _affine(self, task: Task, builder: Builder, *operands: Shares) -> Shares:
-        """Y[i] = f(L[i] * X[i]) / L[i], which is one table a share. The paper leaves out the division."""
-        type = task.operation.type
-        field, _, inverses = self._factors(type)
+        """Y[i] = f(L[i] * X[i]) / L[i], in bytes one table a share. The paper leaves out the division.
+
+        L[i] * X[i] is a Boolean share, so X and Y may be over different fields.
+        """
+        operation, type = task.operation, task.operation.type
+        field, factors, inverses = self._factors(type)
+        if is_wide(field) and operation.kind is Kind.POW and operation.amount:
+            powers = zip(factors, (builder.apply(operation, share) for share in operands[0]), strict=True)
+            return [times(field, field.power(f, operation.amount - 1), x).wire(type) for f, x in powers]
         sides = list(zip(operands, task.operands, strict=True))
         public = [values[0] for values, operand in sides if not operand.lanes]
         (offset,) = offsets_of(task, builder, operands)
@@ -131,6 +163,8 @@ class InnerProduct(LinearScheme):
         for i, inverse in enumerate(inverses):
             lanes = [self.additive_shares(values, i) if operand.lanes else [] for values, operand in sides]
             (images,) = linear_images(task, lanes, public)
+            if not fits_tables(task):  # a division is dear there, and so done once
+                images = [PendingMap.of(whole)] if (whole := total(type, images)) else []
             y.append(
                 total(type, [*(times(field, inverse, image) for image in images), None if i else offset])
             )

@@ -7,40 +7,76 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 
 from maskc.core.algebra.linear_maps import Columns, added, chained, identity_map
 from maskc.core.algebra.operations import Kind, Operation
-from maskc.core.algebra.scalars import Field, Scalar
+from maskc.core.algebra.scalars import GF2, Field, Scalar, is_wide
 from maskc.core.builder import Value
 
 
 @dataclass(frozen=True)
 class PendingMap:
-    source: Value
+    source: Value | PendingMap  # see `apart`
     columns: Columns
 
     @staticmethod
-    def of(value: Value) -> PendingMap:
-        return PendingMap(value, identity_map(value.type.bits))
+    def of(value: Value | PendingMap) -> PendingMap:
+        return value if isinstance(value, PendingMap) else PendingMap(value, identity_map(value.type.bits))
+
+    @property
+    def type(self) -> Scalar:
+        """Of what it maps."""
+        return self.source.type
 
     def then(self, columns: Columns) -> PendingMap:
         return PendingMap(self.source, chained(self.columns, columns))
 
+    def apart(self) -> PendingMap:
+        """The same, but later maps do not fold into it. It must keep its type.
+
+        Past 8 bits there is no table: two sparse maps take a few shifts each, and their product many more.
+        """
+        identity = identity_map(self.type.bits)
+        return PendingMap(self, identity) if any(self.columns) and self.columns != identity else self
+
+    @cached_property
+    def _own_wire(self) -> Value:
+        return self.wire(self.type)
+
     def wire(self, type: Scalar) -> Value:
+        source = self.source._own_wire if isinstance(self.source, PendingMap) else self.source
         if self.columns == identity_map(type.bits):
-            return self.source.converted(type)
-        return self.source.builder.apply(Operation(Kind.LINEAR, type, table=self.columns), self.source)
+            return source.converted(type)
+        linear = Operation(Kind.LINEAR, type, table=self.columns)
+        return source.builder.apply((type == source.type and _power(linear)) or linear, source)
+
+
+def _power(linear: Operation) -> Operation | None:
+    """Squarings in a wide field, as what they are: as a matrix they take several times the code."""
+    if not is_wide(linear.type):
+        return None
+    field, root = linear.field, 2
+    for squarings in range(1, field.bits):
+        if (root := field.multiply(root, root)) == linear.table[1]:
+            images = tuple(accumulate([root] * (field.bits - 1), field.multiply, initial=1))
+            return Operation(Kind.POW, field, 1 << squarings) if images == linear.table else None
+    return None
 
 
 def times(field: Field, factor: int, value: Value | PendingMap) -> PendingMap:
-    return (value if isinstance(value, PendingMap) else PendingMap.of(value)).then(field.scaling(factor))
+    """Over GF(2), each bit of a word is an element of its own."""
+    image = PendingMap.of(value)
+    if field == GF2:
+        return PendingMap(image.source, tuple(column * factor for column in image.columns))
+    return image.then(field.scaling(factor))
 
 
 def total(type: Scalar, terms: Iterable[PendingMap | Value | None]) -> Value | None:
     """The sum from left to right, with the images of one wire merged first. None stands for 0."""
-    merged: dict[Value, Columns] = {}
-    for term in filter(None, terms):
-        image = term if isinstance(term, PendingMap) else PendingMap.of(term)
+    merged: dict[Value | PendingMap, Columns] = {}
+    for image in map(PendingMap.of, filter(None, terms)):
         earlier = merged.get(image.source)
         merged[image.source] = added(earlier, image.columns) if earlier else image.columns
     result = None

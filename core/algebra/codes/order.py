@@ -1,12 +1,14 @@
 """The true order of an encoding against probes on whole shares."""
 
+from itertools import combinations
 from math import comb
 
 import numpy as np
 from numpy.typing import NDArray
 
 from maskc.core.algebra.encoding import Encoding
-from maskc.core.algebra.matrices import rank
+from maskc.core.algebra.matrices import rank, transposed
+from maskc.core.algebra.scalars import is_wide
 from maskc.core.support.errors import MaskcError
 
 MOST_SHARE_SETS = 500_000
@@ -21,6 +23,14 @@ def word_probing_order(encoding: Encoding) -> int:
             f"the order of a code with {length} shares and {encoding.masks} masks is past the limit "
             f"of {MOST_SHARE_SETS:,} sets of shares"
         )
+    if is_wide(field):  # it has no table of products
+        sets = (
+            each
+            for size in range(1, order + 1)
+            for each in combinations(transposed(encoding.generator), size)
+        )
+        leaky = (each for each in sets if rank(field, each) > rank(field, (share[lanes:] for share in each)))
+        return next((len(each) - 1 for each in leaky), order)
     products = np.zeros((1, field.mask + 1), np.uint8)
     for bit in range(field.bits):
         images = np.array([field.multiply(1 << bit, x) for x in range(field.mask + 1)], np.uint8)

@@ -21,7 +21,7 @@ def with_secrets_checked(encoding: Encoding) -> Encoding:
     field, k, n = encoding.field, encoding.lanes, encoding.length
     masks = encoding.generator[k:]
     redundant = range(k, n - len(masks))
-    points = [*range(1, field.mask + 1), 0]
+    points = [*range(1, min(field.mask, 0xFF) + 1), 0]  # short ones, in a wide field
     columns: list[tuple[int, ...]] = []
     unchecked = set(range(k + len(masks)))
     for share in redundant:

@@ -118,7 +118,15 @@ def test_too_many_look_ups_are_refused(tmp_path, monkeypatch):
 
 def test_a_scheme_without_words_names_those_with(tmp_path):
     with pytest.raises(SourceError, match="secret u32 words; the schemes that take this function are isw"):
-        mask(tmp_path, substitution(random_entries(4, 32), 2, "u32"), scheme="ipm")
+        mask(tmp_path, substitution(random_entries(4, 32), 2, "u32"), scheme="shamir")
+
+
+def test_ipm_looks_up_words_by_way_of_a_field(tmp_path):
+    entries = random_entries(4, 32)
+    source = function("(x: secret u8) -> secret u32", "T[x & 15]") + f"const T: u32[16] = {list(entries)}"
+    translation = translate(tmp_path, source, scheme="ipm", target="c")
+    results = run(tmp_path, translation, [{"x": bytes([x])} for x in range(16)], ("cc", "-O0"))
+    assert results == [entry.to_bytes(4, "little") for entry in entries]
 
 
 @pytest.mark.parametrize(

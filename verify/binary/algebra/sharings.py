@@ -6,7 +6,7 @@ secrets and masks times the generator, so on the shares of a redundant code each
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 from maskc.core.algebra import word_maps
 from maskc.core.algebra.scalars import Field
@@ -33,10 +33,17 @@ def parts_of(share: Variable, arguments: Sequence[Argument]) -> list[tuple[Varia
         if share.share < last:
             return [(_mask(share, share.share), same)]
         return [*((_mask(share, n), same) for n in range(last)), (_secret(share, share.index), same)]
-    first, end = share.index * encoding.lanes, argument.size // 4 * encoding.lanes - argument.spare_lanes
-    rows = [(_mask(share, n), row) for n, row in enumerate(encoding.generator[encoding.lanes :])]
-    rows += [(_secret(share, n), encoding.generator[n - first]) for n in range(first, end)[: encoding.lanes]]
-    return [(part, scaling(encoding.field, row[share.share])) for part, row in rows if row[share.share]]
+    words, lanes, generator = encoding.field.words, encoding.lanes, encoding.generator
+    codeword, target = divmod(share.index, words)
+    first, end = codeword * lanes, argument.size // 4 // words * lanes - argument.spare_lanes
+    parts = []
+    for source in range(words):
+        word = replace(share, index=codeword * words + source, bits=argument.bits_of(source))
+        word = word if words > 1 else share
+        rows = [(_mask(word, n), row) for n, row in enumerate(generator[lanes:])]
+        rows += [(_secret(word, n * words + source), generator[n - first]) for n in range(first, end)[:lanes]]
+        parts += [(part, scaling(encoding.field, row[share.share], source, target)) for part, row in rows]
+    return [(part, matrix) for part, matrix in parts if matrix]
 
 
 def _mask(share: Variable, number: int) -> Variable:
@@ -49,5 +56,9 @@ def _secret(share: Variable, index: int) -> Variable:
 
 
 @cache
-def scaling(field: Field, factor: int) -> WordMap:
-    return word_maps.of_function(partial(field.multiply, factor), field.mask)
+def scaling(field: Field, factor: int, source: int = 0, target: int = 0) -> WordMap:
+    """What one word of an element adds to one word of its product with `factor`."""
+    return word_maps.of_function(
+        lambda word: field.multiply(word << 32 * source, factor) >> 32 * target & word_maps.WORD,
+        field.mask >> 32 * source & word_maps.WORD,
+    )

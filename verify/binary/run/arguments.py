@@ -30,7 +30,7 @@ class Argument:
     shares: int = 1
     element_bits: int = 32  # of a secret: each element fills whole words, and is zero above so many bits
     encoding: Encoding | None = (
-        None  # of a secret: word n of all shares is a codeword. None if they XOR to it
+        None  # of a secret: element n of all shares is a codeword. None if they XOR to it
     )
     spare_lanes: int = 0  # of the last codeword; they hold zero
     # Of `rng`: further sources that follow it in an array. So many low bits of their words are never all 0.
@@ -52,10 +52,8 @@ class Argument:
             raise MaskcError(f"`{self}`: an element has at least one bit")
         code = self.encoding
         layout = self.kind, self.shares, self.element_bits, self.size % 4
-        if code and (
-            layout != (ArgumentKind.SECRET, code.length, code.field.bits, 0) or code.field.bits > 32
-        ):
-            raise MaskcError(f"`{self}`: each element of a codeword is a share, alone in its word")
+        if code and layout != (ArgumentKind.SECRET, code.length, code.field.bits, 0):
+            raise MaskcError(f"`{self}`: each element of a codeword is a share, alone in its words")
         if not 0 <= self.spare_lanes < (code.lanes if code else 1):
             raise MaskcError(f"`{self}`: a codeword cannot have {self.spare_lanes} spare lanes")
 

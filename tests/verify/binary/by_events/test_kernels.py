@@ -153,8 +153,15 @@ def test_wide_products(tmp_path):
 
 
 @pytest.mark.full
-def test_wide_products_without_their_refresh(tmp_path):
-    outcome = check(tmp_path, aes("ghash", "ghash4", effort=0, refresh="none"), "value")
+@pytest.mark.parametrize("scheme", ["ipm", "code", "code:k=2"])
+def test_wide_products_over_linear_codes(tmp_path, scheme):
+    assert_proved(check(tmp_path, aes("ghash", "ghash4", effort=0, scheme=scheme), "transition"))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("scheme", ["isw", "ipm"])
+def test_wide_products_without_their_refresh(tmp_path, scheme):
+    outcome = check(tmp_path, aes("ghash", "ghash4", effort=0, refresh="none", scheme=scheme), "value")
     assert outcome.verdict is not Verdict.SECURE
 
 
