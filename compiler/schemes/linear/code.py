@@ -140,8 +140,9 @@ class CodeBased(ResharingScheme):
         type = x[0].type
         field, decoder = self.encoding(type).field, self.encoding(type).decoder
         used = [i for i, row in enumerate(transposed(decoder)) if any(row)]
-        zeros = {j: self.codeword(builder, type, ()) for j in used}
-        rows = []
+        # In the domain of y[j]. Drawn by place, two draws and a partial sum of a row would show two of y.
+        zeros = {j: self.codeword(builder, type, (), domain=j) for j in used}
+        rows: list[list[Value | None]] = [[] for _ in x]
         for i in used:
             s: dict[int, Value] = {}
             for j in used:
@@ -150,7 +151,7 @@ class CodeBased(ResharingScheme):
                     assert mask is not None
                     s[j] = x[i] * y[j] ^ mask
             t = [[times(field, field.multiply(lane[i], lane[j]), s[j]) for j in s] for lane in decoder]
-            rows.append([total(type, terms) for terms in t])
+            rows[i] = [total(type, terms) for terms in t]
         return self.encode_rows(builder, type, rows)
 
     def _syndromes(self, builder: Builder, x: Shares) -> Shares:

@@ -154,11 +154,11 @@ class LinearScheme(Scheme):
         return Claim(Property.NI, self.order, argument=_SHARE_WISE)
 
     def codeword(
-        self, builder: Builder, type: Scalar, message: Sequence[Value | None]
+        self, builder: Builder, type: Scalar, message: Sequence[Value | None], domain: int | None = None
     ) -> list[list[PendingMap]]:
         """The terms of each share of `message` times G, plus fresh masks times H. No message encodes zero."""
         encoding = self.encoding(type)
-        masks = [builder.random(type) for _ in range(encoding.masks)]
+        masks = [builder.random(type, domain) for _ in range(encoding.masks)]
         # The masks come first, so that no partial sum holds a part of the message bare.
         values = [*masks, *(message or [None] * encoding.lanes)]
         rows = encoding.generator[encoding.lanes :] + encoding.generator[: encoding.lanes]

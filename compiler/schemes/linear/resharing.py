@@ -52,12 +52,15 @@ class ResharingScheme(LinearScheme):
             lanes = [self.additive_shares(values, i) if operand.lanes else [] for values, operand in sides]
             images = linear_images(task, lanes, public)
             rows.append([total(type, [*t, None if i else o]) for t, o in zip(images, offsets, strict=True)])
-        return self.encode_rows(builder, type, [row for row in rows if any(row)] or rows[:1])
+        return self.encode_rows(builder, type, rows)
 
     def encode_rows(self, builder: Builder, type: Scalar, rows: list[list[Value | None]]) -> Shares:
-        """Encodes each additive share of the result afresh, and sums the codewords."""
+        """Encodes each additive share of the result afresh, and sums the codewords.
+
+        Row i is made of share i, so one who sees that index may as well see the masks of the row.
+        """
         z: list[Value | None] = [None] * self.encoding(type).length
-        for row in rows:
-            k = [total(type, terms) for terms in self.codeword(builder, type, row)]
+        for i in [i for i, row in enumerate(rows) if any(row)] or [0]:
+            k = [total(type, terms) for terms in self.codeword(builder, type, rows[i], domain=i)]
             z = [total(type, pair) for pair in zip(z, k, strict=True)]
         return as_shares(builder, type, z)

@@ -59,8 +59,8 @@ class Crossing:
                 self._arguments.append(Argument(ArgumentKind.PUBLIC, 4, name=name))
             else:
                 code = self._sharing.encoding(first.type, 1)
-                if code and (code.lanes, code.length, code.field.bits) != (1, len(positions), bits_of(first)):
-                    raise Fault("its contract has a codeword of several secrets")
+                if code and (code.length, code.field.bits) != (len(positions), bits_of(first)):
+                    raise Fault("its contract has a sharing that is no codeword")
                 self._arguments.append(
                     Argument(ArgumentKind.SECRET, 4 * length, len(positions), bits_of(first), code, name=name)
                 )
