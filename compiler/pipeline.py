@@ -33,7 +33,6 @@ from maskc.compiler.schemes.scheme import Scheme
 from maskc.compiler.share_kernels import share_kernel
 from maskc.compiler.stages import Stage, apply_passes
 from maskc.compiler.tables.expand import has_tables
-from maskc.core.algebra.scalars import U32
 from maskc.core.graph import GadgetGraph
 from maskc.core.interface import Purpose
 from maskc.core.netlist import Netlist
@@ -80,7 +79,7 @@ def _circuits(program: Program, function: str, options: Options) -> list[_Circui
     check_masked_size(program.signature(function), scheme)
     module = emit_circuit(program, function, scheme, log)
     usual: list[ModulePass] = [InlineCalls(), Simplify(log)]
-    if has_tables(log) and not scheme.objection(U32, TaskKind.MUL):
+    if has_tables(log) and scheme.suits_words:
         usual += [RegroupBits(log), Simplify(log)]
     apply_passes(module, scheme.passes(Stage.CIRCUIT, usual, log))
     check_masked_size(program.signature(function), scheme, module)
@@ -185,6 +184,11 @@ def random_words(masked: Masked, options: Options) -> int:
         runs = masked.graph.runs()
         return sum(count * use.gadget.random_words for use, count in runs.items() if use.gadget)
     return sum(StreamCounts(each).of_block(kernel_of(each).body).total() for each in expand(masked, options))
+
+
+def notes(masked: Masked) -> list[str]:
+    tasks = dict.fromkeys(use.gadget.task for use in masked.graph.runs() if use.gadget)
+    return list(filter(None, map(masked.scheme.note, tasks)))
 
 
 def objections(program: Program, masked: Masked, options: Options) -> list[str]:

@@ -1,5 +1,6 @@
 """From a program to the code of its kernels: the compiler's stages, and then a back end."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +15,7 @@ from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.masked_size import check_masked_size
 from maskc.compiler.options import Options
-from maskc.compiler.pipeline import Masked, expand, inline, mask, objections, peeled, share_kernels
+from maskc.compiler.pipeline import Masked, expand, inline, mask, notes, objections, peeled, share_kernels
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.interface import Kernel, Purpose
 
@@ -45,6 +46,8 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
         program.trace(export)
     units = [mask(program, function, options) for function in functions]
     units += share_kernels(units, scheme)
+    for note in dict.fromkeys(note for unit in units for note in notes(unit)):
+        logging.getLogger("maskc").warning("note: %s", note)
     warnings = [warning for unit in units for warning in objections(program, unit, options)]
 
     masked, plans, purposes = {}, {}, {}

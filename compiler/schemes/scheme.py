@@ -16,7 +16,7 @@ from maskc.compiler.stages import Stage
 from maskc.core.algebra.chains import AdditionChain, shortest_chain
 from maskc.core.algebra.codes.metrics import systematic
 from maskc.core.algebra.encoding import Encoding
-from maskc.core.algebra.scalars import Field, Scalar
+from maskc.core.algebra.scalars import U32, Field, Scalar
 from maskc.core.builder import Builder, Value
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.rewrites import RewriteLog
@@ -118,6 +118,11 @@ class Scheme(ABC):
         return True
 
     @property
+    def suits_words(self) -> bool:
+        """Whether to choose products of words for it, where a table or a mode leaves the choice."""
+        return not self.objection(U32, TaskKind.MUL)
+
+    @property
     def pools_randoms(self) -> bool:
         """Whether its passes cut several randoms from one word, so that its gadgets overstate the draws."""
         return False
@@ -157,6 +162,10 @@ class Scheme(ABC):
 
     def objection(self, type: Scalar, task_kind: TaskKind | None) -> str | None:
         """Why the scheme cannot do a kind of task on secrets of a type, or with None cannot hold them."""
+        return None
+
+    def note(self, task: Task) -> str | None:
+        """What a user should be told of the way that it does a task."""
         return None
 
     def chain(self, field: Field, exponent: int) -> AdditionChain:

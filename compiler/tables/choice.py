@@ -12,7 +12,7 @@ from maskc.compiler.tables.slices import sliced_circuit
 from maskc.compiler.tables.table import SecretTable
 from maskc.core.algebra.chains import Product, shortest_chain
 from maskc.core.algebra.operations import Kind, Operation
-from maskc.core.algebra.scalars import U32, Field
+from maskc.core.algebra.scalars import Field
 from maskc.core.netlist import Netlist
 from maskc.core.rewrites import Rewrite
 from maskc.core.task import TaskKind
@@ -45,8 +45,8 @@ class Chooser:
         return Choice(Rewrite(table.definition(), circuit, (table.reach,)), range(len(circuit.wires)))
 
     def _on_words(self, table: SecretTable, lanes: int) -> Choice | None:
-        """None if the scheme has no AND of words, or if the look-ups are cheaper one by one."""
-        if self._scheme.objection(U32, TaskKind.MUL):
+        """None if the scheme does not suit words, or if the look-ups are cheaper one by one."""
+        if not self._scheme.suits_words:
             return None
         circuits = (sliced_circuit(table, each, lanes) for each in and_circuits(table))
         best = min(circuits, key=lambda sliced: self._price(sliced.netlist))

@@ -6,9 +6,8 @@ from dataclasses import dataclass, fields
 from maskc.compiler.options import Options
 from maskc.compiler.schemes.registry import DEFAULT_SCHEME, make_scheme
 from maskc.compiler.schemes.scheme import Scheme
-from maskc.core.algebra.scalars import U8, U32, Field
+from maskc.core.algebra.scalars import U8, Field
 from maskc.core.support.errors import MaskcError
-from maskc.core.task import TaskKind
 from maskc.modes.registry import DEFINITIONS, Mode
 
 _HASH_FIELD = Field(128, 1 << 128 | 0x87)
@@ -35,7 +34,7 @@ def choose_schemes(mode: Mode, options: Options) -> ModeOptions:
     if hash_kernels and mode.hash_scheme is None and _suits_only_the_hash(cipher):
         cipher = make_scheme(DEFAULT_SCHEME, options.order)
         logging.getLogger("maskc").warning(
-            "note: the hash is under `%s`, which multiplies no words; the other kernels are under `%s`",
+            "note: the hash is under `%s`, which is not made for words; the other kernels are under `%s`",
             hash,
             cipher,
         )
@@ -61,4 +60,4 @@ def choose_schemes(mode: Mode, options: Options) -> ModeOptions:
 
 
 def _suits_only_the_hash(scheme: Scheme) -> bool:
-    return bool(scheme.objection(U32, TaskKind.MUL)) and not scheme.objection(_HASH_FIELD, None)
+    return not scheme.suits_words and not scheme.objection(_HASH_FIELD, None)

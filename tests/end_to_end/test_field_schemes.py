@@ -75,6 +75,7 @@ CONFIGURATIONS = [
     ("aes_tower", "isw", 2),
     *(("aes_tower", "packed", order) for order in (1, 2, 4, 8)),
     ("aes_tower", "packed:probe=element", 4),
+    *(("aes_bitsliced", "packed", order) for order in (1, 2)),
     *(("aes", "multiplicative", order) for order in (1, 2, 3)),
 ]
 

@@ -10,7 +10,7 @@ from maskc.compiler.dialects.circuit import LoopOp, uses_within
 from maskc.compiler.dialects.gadget import GadgetOp
 from maskc.compiler.dialects.leaves import constant_of, is_secret
 from maskc.core.algebra.operations import Kind
-from maskc.core.algebra.scalars import is_wide
+from maskc.core.algebra.scalars import Field, is_wide
 from maskc.core.task import TaskKind
 
 
@@ -29,12 +29,10 @@ def lane_wise_kind(op: Op) -> Hashable | None:
 
 
 def product_kind(op: Op) -> Hashable | None:
-    """The same, where only the multiplications and powers of secrets are batched."""
-    return (
-        lane_wise_kind(op)
-        if isinstance(op, GadgetOp) and op.task_kind in (TaskKind.MUL, TaskKind.POW)
-        else None
-    )
+    """The same, where only the multiplications and powers of secret field elements are batched."""
+    if isinstance(op, GadgetOp) and op.task_kind in (TaskKind.MUL, TaskKind.POW):
+        return lane_wise_kind(op) if isinstance(op.operation.type, Field) else None
+    return None
 
 
 def reorder(block: Block, batches: list[list[Op]]) -> None:

@@ -68,6 +68,10 @@ class Packed(BooleanScheme):
         return self.options["probe"] == "element"
 
     @property
+    def suits_words(self) -> bool:
+        return False
+
+    @property
     def pools_randoms(self) -> bool:
         return self._probes_see_elements
 
@@ -100,18 +104,19 @@ class Packed(BooleanScheme):
         return _packing(type, self.order, lanes) if lanes > 1 and isinstance(type, Field) else None
 
     def objection(self, type: Scalar, task_kind: TaskKind | None) -> str | None:
-        if task_kind not in (TaskKind.MUL, TaskKind.POW):
+        if task_kind not in (TaskKind.MUL, TaskKind.POW) or not isinstance(type, Field):
             return None
-        if not isinstance(type, Field):
-            return (
-                f"`packed` multiplies field elements, and cannot take this operation on secret {type} words"
-            )
         if "width" in self.options and self.width(type) < self._width:
             return (
                 f"at order {self.order}, {type} carries a `packed:width` of at most {self.width(type)}, "
                 f"not {self._width}"
             )
         return None
+
+    def note(self, task: Task) -> str | None:
+        if task.kind is not TaskKind.MUL or isinstance(task.operation.type, Field):
+            return None
+        return "`packed` packs field elements only, and takes products of words by ISW; `isw` is faster"
 
     def widest_code(self, field: Field) -> Encoding:
         if objection := self.objection(field, TaskKind.MUL):

@@ -56,7 +56,8 @@ def product_batches(block: Block, width: Callable[[Field], int]) -> Iterator[lis
     if any(len(batch) > 1 for batch in batches):
         reorder(block, batches)
     for batch in batches:
-        if isinstance(first := batch[0], gadget.MulOp) and (most := width(first.operation.field)) > 1:
+        first = batch[0]
+        if batch[1:] and isinstance(first, gadget.MulOp) and (most := width(first.operation.field)) > 1:
             yield from (batch[start : start + most] for start in range(0, len(batch) - 1, most))
 
 

@@ -25,7 +25,7 @@ from maskc.core.task import Task, TaskKind, TaskOperand
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check
 from maskc.verify.gadgets.wiring import evaluate
-from support.compiling import function, jobs, mask
+from support.compiling import function, jobs, mask, translate
 from support.flattening import flatten, tangled_program
 from support.tasks import GF16, GF256, is_proved, kinds
 
@@ -185,6 +185,17 @@ def test_the_report_of_the_element_layout_says_so_first(tmp_path):
     )
     assert (word.verdict, word.caveat, element.verdict) == (Verdict.SECURE, "", Verdict.SECURE)
     assert "one field element" in element.to_html().partition("</header>")[0]
+
+
+@pytest.mark.parametrize(("type", "product", "packs"), [("u32", "x & y", 0), ("F16", "x * y", 2)])
+def test_products_of_words_go_by_isw_with_a_note(tmp_path, caplog, type, product, packs):
+    source = function(f"(x: secret {type}[2], y: secret {type}[2]) -> secret {type}[2]", product)
+    translation = translate(tmp_path, source, scheme="packed", target="c")
+    masked = next(iter(translation.masked.values()))
+    names = {use.gadget.name for use in masked.graph.flat.uses if use.task_kind is TaskKind.MUL}
+    assert (jobs(masked)["pack"], names) == (packs, {"packed.mul" if packs else "isw.mul"})
+    assert not masked.judgement.findings
+    assert caplog.text.count("products of words by ISW") == (not packs)
 
 
 SIGNATURE = "(x: secret F16[2], y: secret F16[2], z: secret F16[2]) -> secret F16[2]"
