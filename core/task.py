@@ -47,7 +47,7 @@ class Task:
 
     The lanes of all operands, in order, give the first argument of each result lane and then the second.
     So the same task can gather sharings into a codeword, or spread a codeword over several results.
-    A mix is the sum of its `terms` instead, and the results of a check are 0.
+    A mix is the sum of its `terms` instead. So is a check, whose results are 0 if it has none.
     """
 
     kind: TaskKind

@@ -15,7 +15,7 @@ from xdsl.ir import Operation as Op
 
 from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.dialects.gadget import GadgetOp, GuardOp
-from maskc.compiler.dialects.leaves import Leaf, is_secret, length_of, scalar_of
+from maskc.compiler.dialects.leaves import Leaf
 from maskc.compiler.dialects.unrolling import run_kernel
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra import on_arrays
@@ -25,10 +25,21 @@ from maskc.core.interface import Shape
 from maskc.core.netlist import Netlist, Role, Wire
 
 _INPUTS = 64  # the runs of a batch go round this many random inputs, each also run with no fault
-_BATCH = 8192
+_BATCH = 10_240
 
 _Column = NDArray[np.uint32]  # one wire, in every run
-_Value = list[_Column]  # its shares; one if it is public
+
+
+@dataclass
+class _Cell:
+    """Where one value waits between its reads."""
+
+    column: _Column
+    bits: int
+    is_settled: bool = True  # not a public input before its first read, when a change just makes it another
+
+
+_Value = list[_Cell]  # its shares; one if it is public
 
 
 class FaultSite(Enum):
@@ -36,6 +47,9 @@ class FaultSite(Enum):
 
     SHARE = "share"  # a share of a secret input or of a gadget's result, before anything reads it
     WIRE = "wire"  # any other value that a gadget computes
+    PUBLIC = "public"  # a constant, or the result of an operation on public values
+    READ = "read"  # any value, a random too, as one operation reads it
+    HELD = "held"  # the same, and as all later ones do
 
 
 @dataclass(frozen=True)
@@ -59,18 +73,34 @@ class Subject:
 
 def campaign(subject: Subject, place: FaultSite, faults: int, rng: np.random.Generator) -> Outcomes:
     """Each fault adds a uniform nonzero value to one site."""
+    sites = _count_sites(subject, place, rng)
+    return _outcomes(subject, place, sites, rng.integers(sites or 1, size=faults if sites else 0), rng)
+
+
+def sweep(subject: Subject, place: FaultSite, repeats: int, rng: np.random.Generator) -> Outcomes:
+    """The same, with `repeats` faults at every site."""
+    sites = _count_sites(subject, place, rng)
+    return _outcomes(subject, place, sites, np.repeat(np.arange(sites), repeats), rng)
+
+
+def _count_sites(subject: Subject, place: FaultSite, rng: np.random.Generator) -> int:
     survey = _Runs(subject, 1, rng, place)
     survey.call()
+    return survey.sites
+
+
+def _outcomes(
+    subject: Subject, place: FaultSite, sites: int, targets: NDArray[np.int64], rng: np.random.Generator
+) -> Outcomes:
     counts = np.zeros(4, np.int64)
-    for done in range(0, faults if survey.sites else 0, _BATCH):
-        targets = np.sort(rng.integers(survey.sites, size=min(_BATCH, faults - done)))
-        runs = _Runs(subject, _INPUTS + len(targets), rng, place, targets)
-        failed, refused, results = runs.call()
+    for done in range(0, len(targets), _BATCH):
+        batch = targets[done : done + _BATCH]
+        failed, refused, results = _Runs(subject, _INPUTS + len(batch), rng, place, batch).call()
         assert not (failed | refused)[:_INPUTS].any(), "a run with no fault failed its check"
         wrong = np.any([result != np.resize(result[:_INPUTS], len(result)) for result in results], axis=0)
         outcomes = np.select([failed, refused, ~wrong], [0, 1, 2], 3)
         counts += np.bincount(outcomes[_INPUTS:], minlength=4)
-    return Outcomes(survey.sites, *map(int, counts))
+    return Outcomes(sites, *map(int, counts))
 
 
 class _Runs:
@@ -84,84 +114,87 @@ class _Runs:
         for run, site in enumerate(targets, _INPUTS):
             self._runs.setdefault(int(site), []).append(run)
         self._netlists: dict[Op, Netlist] = {}
+        self._open: FaultSite | None = None  # no fault falls in the kernels around the export
         self.sites = 0
 
     def call(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_], list[_Column]]:
         """Whether the export failed, whether its result was then refused, and the plain result."""
         subject = self._subject
-        kernel = kernel_of(subject.export)
-        output, *inputs = kernel.buffers
+        output, *inputs = kernel_of(subject.export).buffers
         arguments: list[_Value] = []
+        shares: list[_Cell] = []
         for buffer in inputs:
-            limbs = self._rng.integers(1 << buffer.shape.limb.bits, size=(buffer.shape.limb_count, _INPUTS))
-            plain = [[np.resize(limb.astype(np.uint32), self._count)] for limb in limbs]
-            arguments += self._run(subject.share[buffer.shape], plain, None)[1] if buffer.shares else plain
-        if self._place is FaultSite.SHARE:
-            declarations = [each for each in kernel.body.args for _ in range(length_of(each) or 1)]
-            arguments = [
-                [self._pass(share, scalar_of(declared.type).bits) for share in value]
-                if is_secret(declared)
-                else value
-                for declared, value in zip(declarations, arguments, strict=True)
-            ]
-        failed, results = self._run(subject.export, arguments, self._place)
-        refused = np.zeros_like(failed)
+            bits = buffer.shape.limb.bits
+            limbs = self._rng.integers(1 << bits, size=(buffer.shape.limb_count, _INPUTS), dtype=np.uint32)
+            values = [[_Cell(np.resize(limb, self._count), bits, is_settled=False)] for limb in limbs]
+            if buffer.shares:
+                shared = self._run(subject.share[buffer.shape], values)[1]
+                values = [[_Cell(share.column, bits) for share in value] for value in shared]
+                shares += [share for value in values for share in value]
+            arguments += values
+        self._open = self._place
+        for share in shares:
+            self._pass(share, FaultSite.SHARE)
+        failed, results = self._run(subject.export, arguments)
+        self._open, refused = None, np.zeros_like(failed)
         if output.shares:
-            refused, results = self._run(subject.recombine[output.shape], results, None)
-        return failed, refused, [plain for (plain,) in results]
+            refused, results = self._run(subject.recombine[output.shape], results)
+        return failed, refused, [plain.column for (plain,) in results]
 
-    def _run(
-        self, module: ModuleOp, arguments: Sequence[_Value], place: FaultSite | None
-    ) -> tuple[NDArray[np.bool_], list[_Value]]:
+    def _run(self, module: ModuleOp, arguments: Sequence[_Value]) -> tuple[NDArray[np.bool_], list[_Value]]:
         failed = np.zeros(self._count, np.bool_)
 
         def step(op: Op, operands: list[_Value]) -> Sequence[_Value]:
-            columns = [column for operand in operands for column in operand]
+            cells = [cell for operand in operands for cell in operand]
             if isinstance(op, GuardOp):
-                failed[columns[0] != 0] = True
+                failed[self._read(cells[0]) != 0] = True
                 return []
             if isinstance(op, GadgetOp):
                 if op not in self._netlists:
                     self._netlists[op] = self._subject.scheme.gadget(op.task).netlist
-                return self._gadget(self._netlists[op], columns, place)
+                return self._gadget(self._netlists[op], cells)
             assert isinstance(op, Leaf)
-            return [[self._apply(op.operation, columns, [scalar_of(o.type).bits for o in op.operands])]]
+            return [[self._pass(self._apply(op.operation, cells), FaultSite.PUBLIC)]]
 
         return failed, run_kernel(module, arguments, step)
 
-    def _gadget(self, netlist: Netlist, inputs: list[_Column], place: FaultSite | None) -> list[_Value]:
+    def _gadget(self, netlist: Netlist, inputs: list[_Cell]) -> list[_Value]:
         shares = {wire for port in netlist.outputs if not port.public for wire in port.wires}
 
-        def make(position: int, wire: Wire, operands: list[_Column]) -> _Column:
+        def make(position: int, wire: Wire, operands: list[_Cell]) -> _Cell:
             if wire.role.is_drawn:
-                least = int(wire.role is Role.NONZERO)
-                return self._rng.integers(least, 1 << wire.type.bits, size=self._count, dtype=np.uint32)
+                least, bits = int(wire.role is Role.NONZERO), wire.type.bits
+                return _Cell(self._rng.integers(least, 1 << bits, size=self._count, dtype=np.uint32), bits)
             assert wire.operation is not None
-            column = self._apply(
-                wire.operation, operands, [netlist.wires[o].type.bits for o in wire.operands]
+            place = (
+                FaultSite.SHARE if position in shares else FaultSite.WIRE if operands else FaultSite.PUBLIC
             )
-            is_site = place is FaultSite.WIRE and operands and position not in shares
-            return self._pass(column, wire.type.bits) if is_site else column
+            return self._pass(self._apply(wire.operation, operands), place)
 
-        columns = replay(netlist, inputs, make)
-        return [
-            [
-                self._pass(columns[wire], netlist.wires[wire].type.bits)
-                if place is FaultSite.SHARE and not port.public
-                else columns[wire]
-                for wire in port.wires
-            ]
-            for port in netlist.outputs
-        ]
+        cells = replay(netlist, inputs, make)
+        # An input that is also a result gets a place of its own there.
+        own = {w: _Cell(cells[w].column, cells[w].bits) for w in shares if not netlist.wires[w].operation}
+        for cell in own.values():
+            self._pass(cell, FaultSite.SHARE)
+        return [[own.get(wire, cells[wire]) for wire in port.wires] for port in netlist.outputs]
 
-    def _pass(self, column: _Column, bits: int) -> _Column:
-        """Counts one site, and corrupts it in the runs whose fault falls there."""
+    def _pass(self, cell: _Cell, place: FaultSite) -> _Cell:
+        """Counts one site of a kind, and corrupts it in the runs whose fault falls there."""
+        if place is not self._open:
+            return cell
         if runs := self._runs.get(self.sites):
-            column = column.copy()
-            column[runs] ^= self._rng.integers(1, 1 << bits, size=len(runs), dtype=np.uint32)
+            cell.column = cell.column.copy()
+            cell.column[runs] ^= self._rng.integers(1, 1 << cell.bits, size=len(runs), dtype=np.uint32)
         self.sites += 1
-        return column
+        return cell
 
-    def _apply(self, operation: Operation, operands: Sequence[_Column], widths: list[int]) -> _Column:
-        result = on_arrays.evaluate(operation, operands, widths, np.uint32)
-        return result if operands else np.full(self._count, result)
+    def _read(self, cell: _Cell) -> _Column:
+        if cell.is_settled:
+            self._pass(cell, FaultSite.HELD)
+        cell.is_settled = True
+        return self._pass(_Cell(cell.column, cell.bits), FaultSite.READ).column
+
+    def _apply(self, operation: Operation, operands: Sequence[_Cell]) -> _Cell:
+        columns, widths = list(map(self._read, operands)), [cell.bits for cell in operands]
+        result = on_arrays.evaluate(operation, columns, widths, np.uint32)
+        return _Cell(result if operands else np.full(self._count, result), operation.type.bits)

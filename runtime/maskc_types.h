@@ -5,7 +5,7 @@
 #define MASKC_OK 0
 #define MASKC_ERROR_RANDOM 1    /* the source failed; the output is all zero */
 #define MASKC_ERROR_ARGUMENT 2  /* null, misaligned or overlapping; nothing was drawn or written */
-#define MASKC_ERROR_FAULT 3     /* a redundant codeword failed its check; the output is all zero */
+#define MASKC_ERROR_FAULT 3     /* a check has detected a fault; the output is all zero */
 #define MASKC_ERROR_PRIVILEGE 8 /* unprivileged code cannot mask interrupts; the output is all zero */
 
 #ifndef MASKC_RNG_DEFINED

@@ -78,10 +78,7 @@ class Conversion(ABC):
         self._bind(owner.body.args, block.args)
         for op in list(owner.body.ops)[:-1]:
             if isinstance(op, CallOp):
-                block.add_op(
-                    call := CallOp.of(self.functions[op.symbol], self.flat(op.operands), op.location)
-                )
-                self._bind(op.results, call.results)
+                self._call(op, block)
             elif isinstance(op, LoopOp):
                 self._loop(op, block)
             elif isinstance(op, ArrayOp):
@@ -90,6 +87,10 @@ class Conversion(ABC):
             else:
                 self._bind(op.results, self.convert(op, block))
         return end_with(block, self.flat(owner.terminator.operands))
+
+    def _call(self, op: CallOp, block: Block) -> None:
+        block.add_op(call := CallOp.of(self.functions[op.symbol], self.flat(op.operands), op.location))
+        self._bind(op.results, call.results)
 
     def _on_arrays(self, op: ArrayOp) -> list[Op]:
         if isinstance(op, SliceOp):

@@ -100,14 +100,12 @@ class AffineOp(GadgetOp):
         return Kind(self.map.data)
 
 
-@irdl_op_definition
-class MixOp(GadgetOp):
-    """A GF(2)-linear map across lanes. Each of `terms` is a `MixTerm`: target, operand, lane and columns.
+class _WithTerms(GadgetOp):
+    """Each of `terms` is a `MixTerm`: target, operand, lane and columns.
 
     A column of over 32 bits is listed in words, as an entry of a table is.
     """
 
-    name = "gadget.mix"
     terms = attr_def(ArrayAttr[DenseArrayBase[IntegerType]])
 
     @property
@@ -120,7 +118,14 @@ class MixOp(GadgetOp):
         for term in self.task.terms:
             operand = self.operands[term.operand : term.operand + 1]
             if term.target >= self.width_of(self.results) or term.lane >= self.width_of(operand):
-                raise VerifyException("a term of gadget.mix names a lane that is not there")
+                raise VerifyException(f"a term of {self.name} names a lane that is not there")
+
+
+@irdl_op_definition
+class MixOp(_WithTerms):
+    """A GF(2)-linear map across lanes."""
+
+    name = "gadget.mix"
 
 
 @irdl_op_definition
@@ -199,14 +204,15 @@ class DecodeOp(GadgetOp):
 
 
 @irdl_op_definition
-class CheckOp(GadgetOp):
-    """The syndromes of a redundant codeword, which are public. All are 0 unless a fault has changed it."""
+class CheckOp(_WithTerms):
+    """Public values that are 0 but for a fault: the sums of its terms, or else a codeword's syndromes."""
 
     name = "gadget.check"
 
     def verify_(self) -> None:
-        if len(self.operands) != 1 or any(map(is_secret, self.results)):
-            raise VerifyException("gadget.check takes one codeword and gives public values")
+        if not (self.terms or len(self.operands) == 1) or any(map(is_secret, self.results)):
+            raise VerifyException("gadget.check takes one codeword, or terms, and gives public values")
+        super().verify_()
 
 
 @irdl_op_definition
@@ -217,12 +223,22 @@ class GuardOp(IRDLOperation):
     value = operand_def()
 
 
+def _listed(terms: Sequence[MixTerm], type: Scalar) -> dict[str, Attribute]:
+    return {"terms": ArrayAttr(integers((t.target, t.operand, t.lane, *in_words(t.columns, type.words))) for t in terms)}
+
+
 def mix(
     terms: Sequence[MixTerm], operands: Sequence[SSAValue], type: SharedType, at: LocationAttr | None
 ) -> MixOp:
-    words = scalar_of(type).words
-    rows = ArrayAttr(integers((t.target, t.operand, t.lane, *in_words(t.columns, words))) for t in terms)
-    return MixOp.create(operands=operands, result_types=[type], attributes={"terms": rows}, location=at)
+    attributes = _listed(terms, scalar_of(type))
+    return MixOp.create(operands=operands, result_types=[type], attributes=attributes, location=at)
+
+
+def check(
+    terms: Sequence[MixTerm], operands: Sequence[SSAValue], type: Scalar, count: int, at: LocationAttr | None
+) -> CheckOp:
+    types = [plain_type(type)] * count
+    return CheckOp.create(operands=operands, result_types=types, attributes=_listed(terms, type), location=at)
 
 
 def affine(operation: Operation, operands: Sequence[SSAValue], at: LocationAttr | None) -> AffineOp:

@@ -15,7 +15,9 @@ from maskc.compiler.options import Options
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.interface import Purpose, Shape
 from maskc.core.support.errors import MaskcError
+from maskc.experiments.skips import skip_campaign
 from maskc.lab.faults import FaultSite, Outcomes, Subject, campaign
+from maskc.lab.skips import SkipOutcomes
 
 _DEFAULTS = Options()
 _MOST_FAULTS = 10_000_000
@@ -23,13 +25,24 @@ _MOST_FAULTS = 10_000_000
 
 @dataclass(frozen=True)
 class FaultResults:
+    """`FaultSite` says where the faults of each kind fall."""
+
     function: str
     scheme: str
     order: int
     faults: int  # of each kind
     seed: int
-    shares: Outcomes  # of a corrupted share, which is what `code:check=1` is to detect
-    wires: Outcomes  # of a fault inside a gadget, of which it claims nothing
+    shares: Outcomes
+    wires: Outcomes
+    public: Outcomes
+    reads: Outcomes
+    held: Outcomes
+    skips: SkipOutcomes | None = None  # on the machine code; `code:check=1` does not claim to catch them all
+
+    @property
+    def undetected(self) -> int:
+        """Of the faults on values."""
+        return sum(each.undetected for each in (self.shares, self.wires, self.public, self.reads, self.held))
 
 
 def simulate_faults(
@@ -39,22 +52,33 @@ def simulate_faults(
     options: Options = _DEFAULTS,
     faults: int = 10_000,
     seed: int = 0,
+    skips: int = 0,
 ) -> FaultResults:
-    """Runs one export `faults` times with a corrupted share, and as often with a fault inside a gadget."""
+    """Runs one export `faults` times for each kind of fault on a value, and `skips` times with one skip."""
     program = load(source)
-    return run_campaign(program, select_one(program, function).name, options, faults, seed)
+    return run_campaign(program, select_one(program, function).name, options, faults, seed, skips)
 
 
-def run_campaign(program: Program, function: str, options: Options, faults: int, seed: int) -> FaultResults:
+def run_campaign(
+    program: Program, function: str, options: Options, faults: int, seed: int, skips: int = 0
+) -> FaultResults:
     if not 1 <= faults <= _MOST_FAULTS:
         raise MaskcError(f"--faults is from 1 to {_MOST_FAULTS:,}, not {faults}")
+    if not 0 <= skips <= _MOST_FAULTS:
+        raise MaskcError(f"--skips is from 0 to {_MOST_FAULTS:,}, not {skips}")
     if seed < 0:
         raise MaskcError(f"--seed cannot be negative, as {seed} is")
     subject = subject_of(program, function, options)
-    shares, wires = (campaign(subject, place, faults, np.random.default_rng(seed)) for place in FaultSite)
+    skipped = skip_campaign(program, function, options, skips, seed) if skips else None
+    shares, wires, public, reads, held = (
+        campaign(subject, place, faults, np.random.default_rng(seed)) for place in FaultSite
+    )
     if not shares.sites:
         raise MaskcError(f"`{function}` has no secret, so there is no share to corrupt")
-    return FaultResults(function, str(subject.scheme), options.order, faults, seed, shares, wires)
+    name = str(subject.scheme)
+    return FaultResults(
+        function, name, options.order, faults, seed, shares, wires, public, reads, held, skipped
+    )
 
 
 def subject_of(program: Program, function: str, options: Options) -> Subject:

@@ -11,7 +11,7 @@ from maskc.compiler.dialects.gadget import GuardOp
 from maskc.compiler.frontend.interpreter import interpret
 from maskc.compiler.options import Options
 from maskc.experiments.faults import run_campaign, subject_of
-from maskc.lab.faults import FaultSite, campaign
+from maskc.lab.faults import FaultSite, Outcomes, campaign, sweep
 from support.c_programs import run_program, translate
 from support.compiling import function, needs_arm
 from support.language import load
@@ -40,18 +40,17 @@ def simulate(folder, source, scheme, faults=FAULTS, seed=0, **options):
 @pytest.mark.parametrize(
     "scheme", [CHECKED, "code:k=2,check=1", pytest.param("code:m=2,n=5,check=1", marks=pytest.mark.full)]
 )
-def test_a_checked_code_detects_every_corrupted_share(tmp_path, scheme):
-    results = simulate(tmp_path, cipher(), scheme)
-    assert results.shares.detected == FAULTS
-    wires = results.wires
-    assert (
-        wires.detected and wires.undetected and wires.detected + wires.harmless + wires.undetected == FAULTS
-    )
+@pytest.mark.parametrize("result", ["public", pytest.param("secret", marks=pytest.mark.full)])
+def test_a_checked_code_lets_no_fault_through(tmp_path, scheme, result):
+    results = simulate(tmp_path, cipher(result), scheme, 500)
+    for kind in (results.shares, results.wires, results.public, results.reads, results.held):
+        assert kind.detected > 300 and kind.detected + kind.harmless == 500
 
 
-def test_a_fault_after_the_last_check_is_caught_on_recombining(tmp_path):
-    shares = simulate(tmp_path, cipher("secret"), CHECKED).shares
-    assert shares.deferred and shares.detected + shares.deferred == FAULTS
+def test_a_fault_that_no_check_follows_is_caught_on_recombining(tmp_path):
+    subject = subject_of(load(tmp_path, cipher("secret")), "f", Options(scheme=CHECKED))
+    Rewriter.erase_op([op for op in subject.export.walk() if isinstance(op, GuardOp)][-1])
+    assert campaign(subject, FaultSite.SHARE, FAULTS, np.random.default_rng(0)).deferred
 
 
 @pytest.mark.parametrize("scheme", ["code:n=3", "code", "ipm", "isw"])
@@ -66,6 +65,15 @@ def test_the_sites_of_one_product(tmp_path):
     """Three sharings of two shares each. ISW has four products and four sums, two of them results."""
     results = simulate(tmp_path, function("(x: secret u32, y: secret u32) -> secret u32", "x & y"), "isw")
     assert (results.shares.sites, results.wires.sites, results.wires.undetected) == (6, 6, FAULTS)
+    assert (results.public.sites, results.reads.sites, results.held.sites) == (0, 16, 16)
+
+
+def test_a_random_that_changes_before_both_its_reads_is_harmless(tmp_path):
+    """That is one of the 16 reads in ISW. A fault on one read alone always shows."""
+    source = function("(x: secret u32, y: secret u32) -> secret u32", "x & y")
+    subject, rng = subject_of(load(tmp_path, source), "f", Options()), np.random.default_rng(0)
+    assert sweep(subject, FaultSite.HELD, 5, rng) == Outcomes(16, 0, 0, 5, 75)
+    assert sweep(subject, FaultSite.READ, 5, rng) == Outcomes(16, 0, 0, 0, 80)
 
 
 def test_each_element_of_a_long_buffer_is_a_site(tmp_path):
@@ -77,12 +85,6 @@ def test_each_element_of_a_long_buffer_is_a_site(tmp_path):
 def test_a_share_that_nothing_reads_is_harmless(tmp_path):
     shares = simulate(tmp_path, function("(x: secret F, y: secret F) -> public F", "x"), CHECKED).shares
     assert shares.sites == 9 and shares.harmless / FAULTS == pytest.approx(1 / 3, abs=0.05)
-
-
-def test_a_missing_guard_shows(tmp_path):
-    subject = subject_of(load(tmp_path, cipher()), "f", Options(scheme=CHECKED))
-    Rewriter.erase_op(next(op for op in subject.export.walk() if isinstance(op, GuardOp)))
-    assert campaign(subject, FaultSite.SHARE, FAULTS, np.random.default_rng(0)).undetected
 
 
 def test_the_seed_decides_and_long_campaigns_add_up(tmp_path):

@@ -7,7 +7,7 @@ Share-wise gadgets ask the same index of all their inputs, so routes through the
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, count
@@ -248,10 +248,11 @@ def _pattern(routes: Mapping[int, int]) -> Hashable:
 def _shared_results(
     graph: GadgetGraph, readers_of: Callable[[GadgetGraph], Mapping[Use, int]]
 ) -> list[Finding]:
-    """A result must come from an SNI gadget, and nothing else may read it on its way out of any scope."""
+    """A result must come from an SNI gadget, and only checks may read it on its way out of any scope."""
     fresh: dict[GadgetGraph, list[bool]] = {}
     for body in graph.bodies():
         readers = readers_of(body)
+        checks = Counter(x for use in body.uses if use.task_kind is TaskKind.CHECK for x in use.operands)
         made = {
             value: is_fresh
             for scope in body.scopes
@@ -264,7 +265,7 @@ def _shared_results(
             made.get(result, False) and result.array not in read and body.readers[result] == 1
             if isinstance(result, Slice)
             else isinstance(result, Use)
-            and readers[result] == 1
+            and readers[result] - checks[result] == 1
             and (result.gadget.has(Property.SNI, graph.order) if result.gadget else made.get(result, False))
             for result in body.results
         ]

@@ -22,6 +22,7 @@ from maskc.verify.composition.budget import RuleBudget
 from maskc.verify.composition.findings import Finding
 from maskc.verify.composition.propagation import propagation_findings
 from maskc.verify.composition.tight import tight_findings
+from maskc.verify.composition.vanishing import doubtful_checks
 from maskc.verify.composition.views import check_in_views
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ class CompositionRule(ABC):
 
     def judge(self, graph: GadgetGraph, pairs: Sequence[UsePair] = ()) -> Judgement:
         """`pairs` are further pairs of sharings of which one probe may see a share each."""
-        if unfit := list(self._unfit_gadgets(graph)):
+        if unfit := list(self._unfit_gadgets(graph)) or doubtful_checks(graph):
             return Judgement(self, unfit)
         return self.judge_accepted(graph, pairs)
 

@@ -1,7 +1,8 @@
 """Concrete memory: separate regions of bytes. Whatever lies between them is a fault."""
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from maskc.core.support.errors import MaskcError
 from maskc.verify.machine.image import Segment
@@ -13,6 +14,7 @@ class Memory:
         # An empty region below all others gives every address a region that starts at or before it.
         self._starts = [-1]
         self._regions = [(-1, -1, bytearray(), False)]
+        self._overwritten: list[tuple[int, bytes]] | None = None
         for segment in segments:
             self.map(segment)
 
@@ -39,4 +41,18 @@ class Memory:
             raise Fault(f"{size}-byte write to unmapped memory at {address:#010x}")
         if not writable:
             raise Fault(f"{size}-byte write to read-only memory at {address:#010x}")
+        if self._overwritten is not None:
+            self._overwritten.append((address, bytes(self.read(address, size))))
         content[address - start : address - start + size] = data
+
+    @contextmanager
+    def undone(self) -> Iterator[None]:
+        """Takes back all that is written meanwhile."""
+        overwritten: list[tuple[int, bytes]] = []
+        self._overwritten = overwritten
+        try:
+            yield
+        finally:
+            self._overwritten = None
+            for address, data in reversed(overwritten):
+                self.write(address, data)

@@ -1,77 +1,60 @@
-"""Tests each redundant codeword before a gadget would turn a fault in it into a valid codeword.
+"""The gadget that opens sums which are 0 in a run with no fault, and shows nothing else of their terms."""
 
-The syndromes of a stretch of code are gathered, and one guard reads them: at its end, and before anything
-is unmasked.
-"""
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from operator import xor
 
-from dataclasses import dataclass
-
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, SSAValue
-from xdsl.ir import Operation as Op
-from xdsl.passes import ModulePass
-
-from maskc.compiler.dialects.circuit import WithBody, plain_op
-from maskc.compiler.dialects.gadget import CheckOp, GadgetOp, GuardOp
-from maskc.compiler.dialects.leaves import Leaf, is_secret, plain_type, scalar_of
-from maskc.compiler.schemes.scheme import Scheme
-from maskc.core.algebra.operations import Kind, Operation
-from maskc.core.algebra.scalars import U8
+from maskc.compiler.schemes.boolean import isw
+from maskc.compiler.schemes.linear.codewords import LinearScheme, linear_images, offsets_of
+from maskc.compiler.schemes.linear.pending_maps import times, total
+from maskc.compiler.schemes.scheme import Shares
+from maskc.core.algebra.codes.redundancy import parity_checks
+from maskc.core.builder import Builder, Value
+from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
-from maskc.core.task import TaskKind
+from maskc.core.task import Task, TaskKind
+
+_OPENED = "it is a share-wise map, then a free-SNI refresh of Boolean shares (docs/proofs/codes.md)"
 
 
-@dataclass(frozen=True)
-class CheckCodewords(ModulePass):
-    """Computes the syndromes of each codeword that a gadget reads, and fails the call unless all are 0.
+def check_gadget(scheme: LinearScheme, task: Task) -> Gadget:
+    """With no terms it gives the syndromes of its one operand."""
 
-    For `code:check=N`. Affine maps and refreshes only carry a fault along, and get no check.
+    def body(builder: Builder, *operands: Shares) -> Shares:
+        sums = _of_terms(scheme, task, operands) if task.terms else _of_syndromes(scheme, operands[0])
+        return [_opened(builder, shares, scheme.order) for shares in sums]
 
-        mul(x, y)   ->   alarm = check(x) | check(y); mul(x, y); guard(alarm)
+    return scheme.trace("check", task, body, Claim(Property.NIO, scheme.order, argument=_OPENED))
 
-    Before and after: tests/compiler/schemes/linear/check_codewords.mlir
-    """
 
-    name = "check-codewords"
-    scheme: Scheme
-    syndromes: int  # of one codeword
+def _of_syndromes(scheme: LinearScheme, x: Shares) -> list[Shares]:
+    """Boolean shares of each."""
+    type = x[0].type
+    code = scheme.encoding(type)
+    return [
+        [times(code.field, h, share).wire(type) for h, share in zip(check, x, strict=True) if h]
+        for check in parity_checks(code)
+    ]
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for block in [inner.body for inner in op.walk() if isinstance(inner, WithBody)]:
-            self._check(block)
 
-    def _launders(self, op: GadgetOp) -> bool:
-        """Share-wise maps and refreshes only add to a codeword, and so carry a fault along."""
-        if op.task_kind in (TaskKind.AFFINE, TaskKind.MIX):
-            return self.scheme.gadget(op.task).has(Property.SNI, self.scheme.order)
-        return op.task_kind is not TaskKind.REFRESH
+def _of_terms(scheme: LinearScheme, task: Task, operands: Sequence[Shares]) -> list[Shares]:
+    """Boolean shares of each sum. Each reads the shares of one index, and the first the public values too."""
+    sides = list(zip(operands, task.operands, strict=True))
+    as_mix = replace(task, kind=TaskKind.MIX, lanes=task.results, results=1)
+    offsets, rows = offsets_of(as_mix, operands[0][0].builder, operands), []
+    for i in range(max(map(len, operands))):
+        lanes = [scheme.additive_shares(values, i) if operand.lanes else [] for values, operand in sides]
+        images = zip(linear_images(as_mix, lanes, []), offsets, strict=True)
+        rows.append([total(task.operation.type, [*terms, None if i else offset]) for terms, offset in images])
+    return [list(filter(None, column)) for column in zip(*rows, strict=True)]
 
-    def _check(self, block: Block) -> None:
-        checked: set[SSAValue] = set()
-        alarm: SSAValue | None = None
-        for op in list(block.ops):
-            added: list[Op] = []
-            if isinstance(op, GadgetOp) and self._launders(op):
-                for value in dict.fromkeys(filter(is_secret, op.operands)):
-                    if value not in checked:
-                        checked.add(value)
-                        added += self._test(value, alarm, op)
-                        alarm = added[-1].results[0]
-            if alarm and (
-                not isinstance(op, Leaf) or (isinstance(op, GadgetOp) and op.task_kind is TaskKind.DECODE)
-            ):
-                added.append(GuardOp.create(operands=[alarm], location=op.location))
-                alarm = None
-            block.insert_ops_before(added, op)
 
-    def _test(self, codeword: SSAValue, alarm: SSAValue | None, reader: Op) -> list[Op]:
-        """The last op gives the alarm with the new syndromes in it."""
-        at, types = reader.location, [plain_type(scalar_of(codeword.type))] * self.syndromes
-        ops: list[Op] = [check := CheckOp.create(operands=[codeword], result_types=types, location=at)]
-        for syndrome in check.results:
-            ops.append(plain_op(Operation(Kind.CONVERT, U8), [syndrome], False, at))
-            if alarm:
-                ops.append(plain_op(Operation(Kind.OR, U8), [alarm, ops[-1].results[0]], False, at))
-            alarm = ops[-1].results[0]
-        return ops
+def _opened(builder: Builder, shares: Shares, order: int) -> Value:
+    """Given the sum, all but one of the shares tell no more than that one. So few need little hiding."""
+    if len(shares) <= 2:
+        return reduce(xor, shares)
+    if len(shares) == 3 or order == 1:
+        mask = builder.random(shares[0].type)
+        return reduce(xor, shares, mask) ^ mask
+    return reduce(xor, isw.refresh(builder, shares))

@@ -5,13 +5,11 @@ Pragmatic Evaluation". D is the matrix that decodes.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
 from math import comb
-from operator import xor
 
 from maskc.compiler.passes.gadget.widen import WidenToLanes
-from maskc.compiler.schemes.boolean import isw
-from maskc.compiler.schemes.linear.checks import CheckCodewords
+from maskc.compiler.schemes.linear.checks import check_gadget
+from maskc.compiler.schemes.linear.compute_twice import ComputeTwice
 from maskc.compiler.schemes.linear.lanes import GroupLanes
 from maskc.compiler.schemes.linear.pending_maps import times, total
 from maskc.compiler.schemes.linear.resharing import ResharingScheme
@@ -21,19 +19,17 @@ from maskc.core.algebra.codes.defaults import default_masks
 from maskc.core.algebra.codes.mds import is_cauchy, singular_minor
 from maskc.core.algebra.codes.metrics import systematic
 from maskc.core.algebra.codes.order import MOST_SHARE_SETS, word_probing_order
-from maskc.core.algebra.codes.redundancy import parity_checks, with_secrets_checked
+from maskc.core.algebra.codes.redundancy import with_secrets_checked
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.matrices import Matrix, echelon, identity, transposed
 from maskc.core.algebra.scalars import Field
 from maskc.core.builder import Builder, Value
-from maskc.core.gadget import Claim, Gadget
-from maskc.core.netlist import Property
+from maskc.core.gadget import Gadget
 from maskc.core.rewrites import RewriteLog
 from maskc.core.support.errors import MaskcError
 from maskc.core.task import Task, TaskKind
 
 _MOST_SECRETS, _MOST_REDUNDANCY = 16, 8
-_OPENED = "it is a share-wise map, then a free-SNI refresh of Boolean shares (docs/proofs/codes.md)"
 
 
 class CodeBased(ResharingScheme):
@@ -123,16 +119,14 @@ class CodeBased(ResharingScheme):
         if stage is not Stage.SCHEME:
             return usual
         grouping = [WidenToLanes(self.lanes), GroupLanes(self.lanes)] if self.lanes > 1 else []
-        checks = [CheckCodewords(self, self.shares - self.lanes - self.order)] if self.checks else []
+        checks = [ComputeTwice(self)] if self.checks else []
         return [*grouping, *usual, *checks]
 
     def define(self, task: Task) -> Gadget:
         if task.kind is TaskKind.MUL:
             return self.trace("mul", task, self.multiply, self.resharing_claim())
         if task.kind is TaskKind.CHECK:
-            return self.trace(
-                "check", task, self._syndromes, Claim(Property.NIO, self.order, argument=_OPENED)
-            )
+            return check_gadget(self, task)
         return super().define(task)
 
     def multiply(self, builder: Builder, x: Shares, y: Shares) -> Shares:
@@ -153,15 +147,3 @@ class CodeBased(ResharingScheme):
             t = [[times(field, field.multiply(lane[i], lane[j]), s[j]) for j in s] for lane in decoder]
             rows[i] = [total(type, terms) for terms in t]
         return self.encode_rows(builder, type, rows)
-
-    def _syndromes(self, builder: Builder, x: Shares) -> Shares:
-        """The terms of each parity check are a Boolean sharing of 0, refreshed before it is summed."""
-        type = x[0].type
-        encoding = self.encoding(type)
-        syndromes = []
-        for check in parity_checks(encoding):
-            terms = [
-                times(encoding.field, h, share).wire(type) for h, share in zip(check, x, strict=True) if h
-            ]
-            syndromes.append(reduce(xor, isw.refresh(builder, terms)))
-        return syndromes

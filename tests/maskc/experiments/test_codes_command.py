@@ -127,7 +127,8 @@ def test_a_report_gives_each_encoding_and_a_warning(cli):
 def test_faults_that_go_through_are_a_finding(cli):
     checked = cli("faults", product(), "--scheme", "code:n=3,check=1", "--faults", 500, "--json")
     assert (checked.status, checked.json["shares"]["undetected"]) == (0, 0)
-    assert checked.json["shares"]["detected"] > 400 and checked.json["wires"]["undetected"]
+    assert checked.json["shares"]["detected"] > 400 and checked.json["skips"] is None
+    assert not any(checked.json[kind]["undetected"] for kind in ("wires", "public", "reads", "held"))
     unchecked = cli("faults", product(), "--scheme", "code:n=3", "--faults", 500)
     assert unchecked.status == 1 and "500 simulated runs" in unchecked.out
 

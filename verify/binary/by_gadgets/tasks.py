@@ -18,7 +18,7 @@ from maskc.verify.gadgets.algebra.linear_view import LinearView
 from maskc.verify.gadgets.notions.nonzero_randoms import has_nonzeros
 
 # The rules go by the kind of these, and count on so many operands, all of them shared.
-_OPERANDS = {TaskKind.MUL: 2, TaskKind.REFRESH: 1, TaskKind.DECODE: 1, TaskKind.CHECK: 1}
+_OPERANDS = {TaskKind.MUL: 2, TaskKind.REFRESH: 1, TaskKind.DECODE: 1}
 
 
 class CheckedGadget:
@@ -111,7 +111,7 @@ class CheckedGadgets:
 
 
 def _does_its_task(gadget: Gadget) -> bool:
-    """What it lays open must be the secrets themselves, or for a check 0."""
+    """What it lays open must be the secrets themselves, or for a check sums that the rule shows to be 0."""
     task = gadget.task
     is_identity = task.operation == Operation(Kind.CONVERT, task.operation.type)
     if task.kind in (TaskKind.DECODE, TaskKind.REFRESH) and not (
@@ -119,8 +119,6 @@ def _does_its_task(gadget: Gadget) -> bool:
     ):
         return False
     if task.kind is TaskKind.DECODE and (gadget.random_count or task.results != task.operands[0].lanes):
-        return False
-    if task.kind is TaskKind.CHECK and task.terms:
         return False
     try:
         spec = task.specification()

@@ -21,7 +21,7 @@ _HEAP = 0xA0000000
 _GUARD = 256  # unmapped bytes after each allocation, so that an overrun is a fault
 _STACK_TOP = 0xD0000000
 _STACK_BYTES = 4 << 20
-_CALLER = 0xD8000000  # the return address; host functions follow it
+CALLER = 0xD8000000  # the return address; host functions follow it
 _JUNK = 0xDEADBEE0
 
 HostFunction = Callable[["Machine", int, int, int, int], int]
@@ -87,7 +87,7 @@ class Machine:
 
         Its result goes to r0. The flags and all other registers that a callee may change are spoilt.
         """
-        address = _CALLER + 4 * (len(self._host_functions) + 1)
+        address = CALLER + 4 * (len(self._host_functions) + 1)
         self._host_functions[address] = callback
         return address | 1
 
@@ -104,11 +104,11 @@ class Machine:
         self.write(stack_top, stacked)
         core.registers[: len(words[:4])] = words[:4]
         core.registers[SP] = core.lowest_sp = stack_top
-        core.registers[LR] = _CALLER | 1
+        core.registers[LR] = CALLER | 1
 
         pairs: defaultdict[Pair, int] = defaultdict(int)
         instructions = self._run(pairs, max_instructions)
-        while core.pc != _CALLER:
+        while core.pc != CALLER:
             if instructions == max_instructions:
                 raise MaskcError(f"{symbol} did not return within {max_instructions:,} instructions")
             self._call_host()
@@ -146,7 +146,7 @@ class Machine:
 
     @property
     def _is_in_image(self) -> bool:
-        return self._core.pc < _CALLER
+        return self._core.pc < CALLER
 
     def _step(self) -> Instruction | None:
         """The next instruction, unless an IT block skips it."""

@@ -143,7 +143,7 @@ def test_a_sum_of_codewords_that_loses_an_operand(tmp_path, scheme):
     sums = list(
         re.compile(r"eor\S*\s+(\w+), (\w+), \w+\s*$", re.M).finditer(text, start, text.index(".size", start))
     )
-    for found in sums[:: len(sums) // 4]:
+    for found in sums[: -1 : len(sums) // 4]:  # the last is the wipe's
         code = f"{text[: found.start()]}mov {found[1]}, {found[2]}{text[found.end() :]}"
         assert check(tmp_path, translation, "transition", code=code).verdict is not Verdict.SECURE, found
 

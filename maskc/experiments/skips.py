@@ -1,0 +1,73 @@
+"""`maskc faults --skips`: what comes of skipping one instruction of a call, in its machine code."""
+
+import random
+from collections import Counter
+from collections.abc import Iterable
+
+from maskc.api import make_api
+from maskc.compiler.frontend.program import Program
+from maskc.compiler.options import Options
+from maskc.core.support.errors import MaskcError
+from maskc.core.support.toolchain import ARM_CC, scratch_folder
+from maskc.firmware.boards import MPS2_AN386
+from maskc.lab.skips import Ending, SkipOutcomes, SkippingMachine
+from maskc.verify.machine import Image
+
+
+def skip_campaign(program: Program, function: str, options: Options, skips: int, seed: int) -> SkipOutcomes:
+    """No instruction is skipped twice, so with `skips` large enough each is tried."""
+    call, picks = SkippableCall(program, function, options, seed), random.Random(seed)
+    counts = Counter(call.endings(picks.sample(range(call.steps), min(skips, call.steps))).values())
+    return SkipOutcomes(call.steps, counts.total(), **{ending.value: counts[ending] for ending in Ending})
+
+
+class SkippableCall:
+    """One export with its C wrapper, on one random input."""
+
+    def __init__(self, program: Program, function: str, options: Options, seed: int) -> None:
+        if not options.promises.is_assembly:
+            raise MaskcError("--skips needs the Cortex-M4 target")
+        ARM_CC.find()
+        api = make_api(program, [function], options, "masked")
+        export, values = api.exports[function], random.Random(seed)
+        if export.phases:
+            raise MaskcError("--skips takes no scheme whose exports are two calls")
+        with scratch_folder() as folder:
+            image = Image.load(MPS2_AN386.link_harness(api, export, folder))
+        self._machine = machine = SkippingMachine(image, seed)
+        self._result, *inputs = export.arguments
+        self._output = machine.allocate(bytes(self._result.size))
+        self._plain = machine.allocate(bytes(self._result.buffer.shape.size))
+        addresses = []
+        for argument in inputs:
+            shape = argument.buffer.shape
+            elements = (values.getrandbits(shape.scalar.bits) for _ in range(shape.count))
+            addresses.append(
+                machine.allocate(b"".join(x.to_bytes(shape.scalar.size, "little") for x in elements))
+            )
+            if argument.type:
+                plain, addresses[-1] = addresses[-1], machine.allocate(bytes(argument.buffer.size))
+                machine.call(argument.type.functions["share"].name, addresses[-1], plain, machine.rng)
+        self._symbol, self._arguments = export.name, (self._output, *addresses, machine.rng)
+        self.steps = machine.count_steps(self._symbol, *self._arguments)
+        self._expected = self._plain_result()
+
+    def endings(self, steps: Iterable[int]) -> dict[int, Ending]:
+        """By the number of the instruction that is skipped, in the order of execution."""
+        # What the call before left must not stand in for a store that is skipped.
+        self._machine.write(self._output, bytes(self._result.size))
+        return self._machine.try_skips(steps, self._judge, self._symbol, *self._arguments)
+
+    def _plain_result(self) -> bytes | None:
+        """None if the recombine function refuses it."""
+        machine, size = self._machine, self._result.buffer.shape.size
+        if not self._result.type:
+            return machine.read(self._output, size)
+        recombine = self._result.type.functions["recombine"].name
+        failed = machine.call(recombine, self._plain, self._output, machine.rng).result
+        return None if failed else machine.read(self._plain, size)
+
+    def _judge(self) -> Ending:
+        if (result := self._plain_result()) is None:
+            return Ending.DEFERRED
+        return Ending.HARMLESS if result == self._expected else Ending.UNDETECTED
