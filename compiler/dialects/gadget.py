@@ -224,7 +224,11 @@ class GuardOp(IRDLOperation):
 
 
 def _listed(terms: Sequence[MixTerm], type: Scalar) -> dict[str, Attribute]:
-    return {"terms": ArrayAttr(integers((t.target, t.operand, t.lane, *in_words(t.columns, type.words))) for t in terms)}
+    return {
+        "terms": ArrayAttr(
+            integers((t.target, t.operand, t.lane, *in_words(t.columns, type.words))) for t in terms
+        )
+    }
 
 
 def mix(

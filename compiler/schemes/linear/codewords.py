@@ -69,8 +69,6 @@ class LinearScheme(Scheme):
     def objection(self, type: Scalar, task_kind: TaskKind | None) -> str | None:
         if is_wide(type) and not self.takes_wide_values:
             return f"`{self.name}` takes fields of at most 8 bits, not {type}"
-        if type.bits > 8 and self.options.get("check") == "1":
-            return f"`{self.name}:check=1` takes values of at most 8 bits, not {type}"
         is_too_wide = type.bits > 8 and not self.takes_wide_values
         if not isinstance(type, Field) and (is_too_wide or task_kind is TaskKind.MUL):
             return (
