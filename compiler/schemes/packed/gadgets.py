@@ -11,7 +11,7 @@ from operator import xor
 from maskc.compiler.schemes.packed.rows import Rows
 from maskc.compiler.schemes.scheme import Shares
 from maskc.core.algebra.matrices import Matrix
-from maskc.core.builder import Builder
+from maskc.core.builder import Builder, Value
 
 
 def pack(rows: Rows, matrix: Matrix, *lanes: Shares) -> Shares:
@@ -21,7 +21,9 @@ def pack(rows: Rows, matrix: Matrix, *lanes: Shares) -> Shares:
     for shares in first:
         randoms.append(q := [rows.random() for _ in matrix])
         masked.append(rows.add(rows.gather(shares), reduce(rows.add, map(rows.spread, q, matrix))))
-    x = rows.add(reduce(rows.add, masked), rows.gather(last))  # the bare share last, or P is not ICSNI
+    # The bare share goes in the middle. First, it breaks ICSNI at order 3; last, at order 7.
+    masked.insert(len(masked) // 2 + 1, rows.gather(last))
+    x = reduce(rows.add, masked)
     return [*rows.scatter(x), *(reduce(xor, column) for column in zip(*randoms, strict=True))]
 
 
@@ -32,8 +34,15 @@ def multiply(rows: Rows, matrix: Matrix, a: Shares, b: Shares) -> Shares:
     r = {(i, j): rows.random() for i in range(d) for j in range(i, d)}
     squares = [[field.multiply(entry, entry) for entry in row] for row in matrix]
     z = [rows.add(rows.product(x, y), reduce(rows.add, (rows.spread(r[j, j], squares[j]) for j in range(d))))]
+
+    def masked_product(i: int, j: int) -> Value:
+        """u[i] v[j] plus a symmetric mask. As in ISW it is itself drawn if i < j, so a row is one draw."""
+        if i == j:
+            return u[i] * v[i] ^ r[i, i]
+        return r[i, j] if i < j else r[j, i] ^ u[j] * v[i] ^ u[i] * v[j]
+
     for i in range(d):
-        t = (u[i] * v[j] ^ r[min(i, j), max(i, j)] for j in range(d))
+        t = (masked_product(i, j) for j in range(d))
         # The masked terms first. Printed, the sum starts from u[i] * Y, and two probes reveal y.
         masked = reduce(rows.add, map(rows.spread, t, matrix))
         z.append(rows.scale(rows.add(rows.add(masked, rows.times(u[i], y)), rows.times(v[i], x)), matrix[i]))
