@@ -17,6 +17,7 @@ class Basis(Enum):
     """What a statement rests on."""
 
     ENUMERATION = "enumeration"
+    BLOCKS = "blocks"  # the conditions of a lemma of our own, checked on the netlist
     SHARE_WISE = "share-wise"
     THEOREM = "theorem"  # published
     ARGUMENT = "argument"  # our own, which nobody has reviewed

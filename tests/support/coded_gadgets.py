@@ -161,19 +161,21 @@ def _columns(code):
     return [row[code.lanes :] for row in code.decoder]
 
 
-def _packed(g, code, bundle, bare_share_first=False):
+def _packed(g, code, bundle, bare_share_at=None):
     x = [g.port(code.masks + 1, bundle=bundle) for _ in range(code.lanes)]
     q = [[g.random() for _ in range(code.masks)] for _ in range(code.masks)]
     elements = []
     for (*shares, last), column in zip(x, _columns(code), strict=True):
         masked = [g.add(share, g.dot(row, column)) for share, row in zip(shares, q, strict=True)]
-        elements.append(g.add(last, *masked) if bare_share_first else g.add(*masked, last))
+        masked.insert(code.masks if bare_share_at is None else bare_share_at, last)
+        elements.append(g.add(*masked))
     return elements + [g.add(*column) for column in zip(*q, strict=True)]
 
 
-def packing(code, bare_share_first=False):
+def packing(code, bare_share_at=None):
+    """The share that has no mask is added after so many of the others, or else last."""
     g = Coded(code.field)
-    return g.done([_packed(g, code, 0, bare_share_first)], code), unchanged(code.field, code.lanes)
+    return g.done([_packed(g, code, 0, bare_share_at)], code), unchanged(code.field, code.lanes)
 
 
 def _multiplied(g, code, first, second, sums):

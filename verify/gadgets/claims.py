@@ -5,6 +5,7 @@ from maskc.core.netlist import Property
 from maskc.core.support.run import Run
 from maskc.core.verdict import Basis, Proof, Verdict
 from maskc.verify.gadgets import GadgetOutcome, check_cached, check_function, is_enumerable
+from maskc.verify.gadgets.blocks import check_by_blocks
 
 
 def prove_gadget(gadget: Gadget, run: Run) -> tuple[Proof, ...]:
@@ -21,24 +22,26 @@ def _prove_claim(gadget: Gadget, claim: Claim, run: Run) -> Proof:
     name = claim.property.value
     if claim.property in (Property.NI, Property.PINI) and is_share_wise(gadget):
         return Proof(name, claim.order, Basis.SHARE_WISE, "Each wire depends on one share index only.")
-    # Where nothing else would prove the claim, a longer search is worth its time.
-    grounds = claim.theorem or claim.argument
-    is_small = is_enumerable(gadget.netlist, claim.property, claim.order, patient=not grounds)
+    netlist, grounds = gadget.netlist, claim.theorem or claim.argument
+    is_small, obstacle = is_enumerable(netlist, claim.property, claim.order, patient=False), ""
+    if not is_small and not claim.theorem:
+        outcome = check_by_blocks(netlist, claim.property, claim.order, run)
+        if outcome.verdict is Verdict.SECURE:
+            return _proof(name, claim.order, Basis.BLOCKS, outcome)
+        # Where nothing else would prove the claim, a longer search is worth its time.
+        is_small = not grounds and is_enumerable(netlist, claim.property, claim.order, patient=True)
+        obstacle = outcome.reason
     # A theorem is about the gadget in its paper. Trying each single probe catches a slip in ours.
     order = claim.order if is_small else 1
     outcome = check_cached(
-        gadget.netlist,
-        claim.property,
-        order,
-        expose_products=True,
-        run=run,
-        step=f"{gadget.name}, {name}",
+        netlist, claim.property, order, expose_products=True, run=run, step=f"{gadget.name}, {name}"
     )
     run.check()
     if order == claim.order or outcome.verdict is not Verdict.SECURE:
         return _proof(name, claim.order, Basis.ENUMERATION, outcome)
     if not grounds:
-        return Proof(name, claim.order, Basis.NONE, "It is too large to enumerate, and cites no theorem.")
+        reason = f"It is too large to enumerate, and cites no theorem. {obstacle}"
+        return Proof(name, claim.order, Basis.NONE, reason)
     return Proof(name, claim.order, Basis.THEOREM if claim.theorem else Basis.ARGUMENT, grounds)
 
 

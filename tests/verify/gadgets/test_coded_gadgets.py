@@ -137,7 +137,7 @@ def test_packed_gadgets(field, lanes, order):
 def test_the_outcome_does_not_depend_on_the_workers(workers_at_once):
     code = cauchy_code(GF16, 3, 3)
     for (netlist, _), notion in (
-        (coded.packing(code, True), Property.ICSNI),
+        (coded.packing(code, 0), Property.ICSNI),
         (coded.refresh(code, 4), Property.NIO),
     ):
         assert check(netlist, notion, 3, run=Run(jobs=2)) == check(netlist, notion, 3, run=Run(jobs=1))
@@ -155,7 +155,7 @@ def test_the_linear_gadget_past_the_order_where_rectangles_count():
 @pytest.mark.parametrize(
     ("make", "notion", "order"),
     [
-        (lambda code: coded.packing(code, bare_share_first=True), Property.ICSNI, 3),
+        (lambda code: coded.packing(code, bare_share_at=0), Property.ICSNI, 3),
         (lambda code: coded.multiplying(code, "left to right"), Property.OCNI, 2),
         (lambda code: coded.multiplying(code, "products first"), Property.OCNI, 1),
         (coded.multiplying, Property.OCSNI, 2),

@@ -28,7 +28,7 @@ PACKED_SIDES = {
     Property.OCNI: (True, False),
     Property.OCSNI: (True, False),
 }
-_SMALLEST_SAVING = 5  # a rectangle of 2 by 3 is the first to hold more shares than it costs
+SMALLEST_SAVING = 5  # a rectangle of 2 by 3 is the first to hold more shares than it costs
 
 
 def require_fitting(netlist: Netlist, property: Property) -> None:
@@ -89,7 +89,7 @@ class ChunkNonInterference(Notion):
 
     def further_sets(self, size: int) -> Iterator[tuple[ProbeSite, ...]]:
         """Those with a rectangle of outputs. A probe that no random reaches is a part of its own."""
-        if size < _SMALLEST_SAVING:
+        if size < SMALLEST_SAVING:
             return
         others = [site for site in self.sites() if self.combines(site)]
         choices = [[None, *self._rectangles(bundle, size)] for bundle in bundles(self.needs.netlist.outputs)]
@@ -100,7 +100,7 @@ class ChunkNonInterference(Notion):
                 yield from (rectangles + rest for rest in combinations(others, left))
 
     def _rectangles(self, bundle: Sequence[Port], most: int) -> Iterator[ProbeSite]:
-        for cost in range(_SMALLEST_SAVING, most + 1):
+        for cost in range(SMALLEST_SAVING, most + 1):
             for height in range(2, cost - 1):
                 columns = combinations(range(len(bundle[0].wires)), cost - height)
                 for lanes, indices in product(combinations(bundle, height), columns):

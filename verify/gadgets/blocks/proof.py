@@ -1,0 +1,56 @@
+"""The proof by blocks of one claim: a case for each input, and for each set of open blocks."""
+
+from maskc.core.netlist import Netlist, Property
+from maskc.core.support.cache import memoized
+from maskc.core.support.run import Run
+from maskc.core.verdict import Verdict
+from maskc.verify.gadgets.blocks.gadget import BlockedGadget, NoProof
+from maskc.verify.gadgets.blocks.payment import Payer
+from maskc.verify.gadgets.notions import chunks
+from maskc.verify.gadgets.notions.nonzero_randoms import has_nonzeros
+from maskc.verify.gadgets.notions.simulation import counted
+from maskc.verify.gadgets.outcome import GadgetOutcome
+from maskc.verify.gadgets.scope import scope
+from maskc.verify.gadgets.security import notion_of, require_meaningful
+
+# Those in which each probe earns one share of each input, or none.
+_PROPERTIES = frozenset({Property.NI, Property.SNI, *chunks.PACKED_SIDES})
+
+
+def check_by_blocks(netlist: Netlist, property: Property, order: int, run: Run) -> GadgetOutcome:
+    """Secure or unproven, and never insecure. Products are exposed. Raises `OutOfTime`."""
+    require_meaningful(netlist, property, order)
+
+    def attempt() -> tuple[bool, str]:
+        try:
+            return True, _prove(netlist, property, order, run)
+        except NoProof as obstacle:
+            return False, f"There is no proof by blocks: {obstacle}."
+
+    question = "blocks", netlist.wires, netlist.inputs, netlist.outputs, property, order
+    is_proved, text = memoized(question, attempt)
+    return (
+        GadgetOutcome(Verdict.SECURE, scope=text)
+        if is_proved
+        else GadgetOutcome(Verdict.UNPROVEN, reason=text)
+    )
+
+
+def _prove(netlist: Netlist, property: Property, order: int, run: Run) -> str:
+    if property not in _PROPERTIES:
+        raise NoProof(f"they say nothing of {property.value}")
+    if has_nonzeros(netlist):
+        raise NoProof("they take no non-zero values")
+    notion = notion_of(netlist, property, False, True, run)
+    gadget = BlockedGadget(notion, property, order)
+    payers, cases = [Payer(gadget, grid) for grid in gadget.grids], list(gadget.cases())
+    for opened in cases:
+        run.check()
+        if not all(payer.covers(opened) for payer in payers):
+            raise NoProof(f"with {counted(len(opened), 'block')} open, some probes may need too much")
+    covered = scope(netlist, notion.needs.words, on_bits=False)
+    return (
+        "The netlist is checked to meet the conditions of maskc's own, unreviewed lemma"
+        f" (docs/proofs/blocks.md), with {counted(len(gadget.blocks), 'block')} of randoms"
+        f" and {counted(len(cases), 'case')}. The proof holds {covered}."
+    )
