@@ -7,13 +7,15 @@ connected sets of the matroid of the masks.
 
 Masks that are multiples of one another are one *point*. All points of a set but the last two are chosen in
 turn and eliminated from the others. The last two must then be equal, and a dictionary finds such pairs.
+Each random of the first point is in some other too, so the second is one of those with its rarest random.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
+from math import comb
 
-from maskc.core.algebra.gf2 import union
+from maskc.core.algebra.gf2 import set_bits, union
 from maskc.core.algebra.vectors import Vectors
 from maskc.core.support.run import Run
 
@@ -34,6 +36,25 @@ class DependentSets:
         self.points = list(probes)
         self._probes = list(probes.values())
         self._starts = {probes[0]: point for point, probes in enumerate(self._probes)}
+        self._holders = [0] * len(places)  # by random, the points that have it, as a bit set
+        for point, mask in enumerate(self.points):
+            for place, _ in vectors.entries(mask):
+                self._holders[place] |= 1 << point
+
+    def steps(self, size: int) -> int:
+        """About how many eliminations the sets of this size take."""
+        count = len(self.points)
+        if size < 4:
+            return comb(count, size - 1)
+        return sum(
+            comb(later := count - first - 1, size - 2) - comb(later - self._near(first).bit_count(), size - 2)
+            for first in range(count)
+        )
+
+    def _near(self, first: int) -> int:
+        """Later points, as a bit set. A connected set that begins with `first` has one of them."""
+        entries = self._vectors.entries(self.points[first])
+        return min((self._holders[place] & -2 << first for place, _ in entries), key=int.bit_count)
 
     def run(self, first: int, size: int, visit: Callable[[tuple[int, ...]], bool]) -> None:
         """Visit the sets of this size, until a visit returns True. Each has one `first` that brings it up."""
@@ -61,9 +82,11 @@ class DependentSets:
             yield from [(first,)] if count == 1 else []
             return
         # Below each mask is a slot for each chosen point: the multiple of it that has been taken off.
-        tags = count * self._vectors.width
-        rows = [(point, self.points[point] << tags) for point in range(first, len(self.points))]
-        yield from self._grow((), (), rows, 0, count)
+        tags, near = count * self._vectors.width, self._near(first)
+        far = (point for point in range(first + 1, len(self.points)) if not near >> point & 1)
+        rows = [(point, self.points[point] << tags) for point in (first, *set_bits(near), *far)]
+        if near:
+            yield from self._grow((), (), rows, 0, count)
 
     def _grow(
         self, chosen: Points, circuits: tuple[int, ...], rows: list[tuple[int, int]], taken: int, count: int
@@ -85,7 +108,8 @@ class DependentSets:
             circuits = (*circuits, vectors.places(pivot) | 1 << position)
         left = count - len(chosen)
         if left > 2:
-            for taken in range(len(rows) - left + 1):
+            choices = len(rows) if position else self._near(point).bit_count()
+            for taken in range(min(choices, len(rows) - left + 1)):
                 yield from self._grow(chosen, circuits, rows, taken, count)
             return
         equal = defaultdict(list)

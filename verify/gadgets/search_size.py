@@ -33,7 +33,7 @@ def is_enumerable(netlist: Netlist, property: Property, order: int, *, patient: 
         except NotLinear:
             return True  # it is given up at once
         if masks := notion.masks([site for site in notion.sites() if notion.combines(site)]):
-            points = len(DependentSets(masks, notion.table.vectors, notion.run).points)
+            steps = DependentSets(masks, notion.table.vectors, notion.run).steps(order)
             cost = _WIDE_FIELD_COST if field.bits > 8 else 1
-            return comb(points, order - 1) * cost <= _MOST_SETS_OF_POINTS[patient]
+            return steps * cost <= _MOST_SETS_OF_POINTS[patient]
     return comb(netlist.random_count, order) <= _MOST_SETS_OF_RANDOMS[patient]
