@@ -39,6 +39,8 @@ class Property(Enum):
     LANE_NI = "lane-ni"
     # SNI in which t internal probes need at most t share indices over all inputs together.
     JOINT_SNI = "joint-sni"
+    # Joint SNI where the shares of each encoding's `extension` count as shares too, of inputs and outputs.
+    LONG_SNI = "long-sni"
 
 
 class Role(Enum):

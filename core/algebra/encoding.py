@@ -18,6 +18,7 @@ class Encoding:
     field: Field
     generator: Matrix  # a row for each secret, then one for each mask
     decoder: Matrix  # a row for each secret: its dot product with a codeword gives that secret
+    extension: Matrix = ()  # likewise for each share that is not stored, but that a gadget may compute
 
     @property
     def lanes(self) -> int:

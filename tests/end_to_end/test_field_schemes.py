@@ -96,7 +96,10 @@ def test_aes_vectors(example, scheme, order, target):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("example", "scheme", "order"), [c for c in CONFIGURATIONS if c[2] <= 4])
+@pytest.mark.parametrize(
+    ("example", "scheme", "order"),
+    [*(c for c in CONFIGURATIONS if c[2] <= 4), *(("aes", scheme, 4) for scheme in POLYNOMIAL)],
+)
 def test_aes_is_proved(example, scheme, order):
     report = maskc.verify_program(
         example, function="aes128", options=maskc.Options(scheme=scheme, order=order)
@@ -115,7 +118,11 @@ def test_the_fips_example_at_order_10(scheme, target):
 
 
 @pytest.mark.parametrize(
-    ("scheme", "order"), [*((scheme, 1) for scheme in POLYNOMIAL), ("shamir", 2), ("multiplicative", 2)]
+    ("scheme", "order"),
+    [
+        *((scheme, 2) for scheme in [*POLYNOMIAL, "multiplicative"]),
+        *(pytest.param(s, order, marks=pytest.mark.full) for s in POLYNOMIAL for order in (1, 3, 4)),
+    ],
 )
 def test_subbytes_is_proved(scheme, order):
     report = maskc.verify_program("aes", function="subbytes", options=maskc.Options(scheme, order), jobs=1)

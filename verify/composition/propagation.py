@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 from maskc.core.graph import GadgetGraph, Part, Slice, Use, UsePair, Value, listed
 from maskc.core.netlist import Property
-from maskc.core.task import TaskKind
 from maskc.verify.composition.budget import RuleBudget
 from maskc.verify.composition.findings import Finding, stale_result
 from maskc.verify.composition.summaries import BodyState, Walk
@@ -27,6 +26,12 @@ _SPARE = 64
 # way, or `_DIRECT` if there is none. An argument reached directly stands for its operand's own routes.
 _Reach = dict[int, int]
 _DIRECT = 0
+
+
+class GadgetKinds(NamedTuple):
+    share_wise: Container[Use]
+    strong: Property  # stands for SNI
+    joint: Property  # stands for joint SNI
 
 
 class _Meeting(NamedTuple):
@@ -49,45 +54,36 @@ class _Summary:
 
 
 def propagation_findings(
-    graph: GadgetGraph, pairs: Sequence[UsePair], budget: RuleBudget, share_wise: Container[Use]
+    graph: GadgetGraph, pairs: Sequence[UsePair], budget: RuleBudget, kinds: GadgetKinds
 ) -> list[Finding]:
     """Of the graph as it is, with a summary for each scope. A pair counts as an SNI gadget's operands."""
-    kernel = _Kernel(graph, share_wise, budget)
+    kernel = _Kernel(graph, kinds, budget)
     walk = Walk(graph, pairs, lambda arguments, readers: _ReachState(kernel, arguments))
     walk.run()
-    findings = [*kernel.findings.values(), *_shared_results(graph, walk.readers)]
+    findings = [*kernel.findings.values(), *_shared_results(graph, kinds.strong, walk.readers)]
     return [replace(finding, is_doubtful=True) for finding in findings]
-
-
-def _is_unclaimed(use: Use) -> bool:
-    """Such a gadget is checked with its surroundings, as a whole. Here it only needs its operands apart."""
-    return use.gadget is not None and not use.gadget.claims and use.task_kind is not TaskKind.PACK
-
-
-def _passes_probes(use: Use, order: int) -> bool:
-    if use.gadget is None:
-        return isinstance(use, Part)
-    return bool(use.gadget.task.lanes) and not (_is_unclaimed(use) or use.gadget.has(Property.SNI, order))
-
-
-def _takes_related_operands(use: Use, order: int) -> bool:
-    if _is_unclaimed(use):
-        return len(set(use.operands)) == 1  # a square, which multiplies each share by itself
-    return use.gadget is not None and use.gadget.has(Property.JOINT_SNI, order)
 
 
 class _Kernel:
     """What all frames have in common."""
 
-    def __init__(self, graph: GadgetGraph, share_wise: Container[Use], budget: RuleBudget) -> None:
-        self.order, self.share_wise, self.budget = graph.order, share_wise, budget
+    def __init__(self, graph: GadgetGraph, kinds: GadgetKinds, budget: RuleBudget) -> None:
+        self._order, self._kinds, self.share_wise, self.budget = graph.order, kinds, kinds.share_wise, budget
         self.has_routes = any(
-            use not in share_wise and _passes_probes(use, self.order)
+            use not in self.share_wise and self.passes_probes(use)
             for body in graph.bodies()
             for use in body.uses
         )
         self.routes = count(_DIRECT + 1)
         self.findings: dict[Hashable, Finding] = {}
+
+    def passes_probes(self, use: Use) -> bool:
+        if use.gadget is None:
+            return isinstance(use, Part)
+        return bool(use.gadget.task.lanes) and not use.gadget.has(self._kinds.strong, self._order)
+
+    def takes_related_operands(self, use: Use) -> bool:
+        return use.gadget is not None and use.gadget.has(self._kinds.joint, self._order)
 
     def report(self, reader: Use, operands: tuple[int, ...], source: Use) -> None:
         origin = f"line {source.at.line}" if source.gadget and source.at else f"`{source.name}`"
@@ -118,12 +114,12 @@ class _ReachState(BodyState[_Reach, _Summary]):
     def step(self, use: Use, operands: Sequence[_Reach | None], unread: Mapping[Use, int]) -> _Reach:
         kernel = self._kernel
         shared = [(index, reach) for index, reach in enumerate(operands) if reach is not None]
-        asks_one_index = use in kernel.share_wise or _takes_related_operands(use, kernel.order)
+        asks_one_index = use in kernel.share_wise or kernel.takes_related_operands(use)
         if kernel.has_routes or not asks_one_index:
             for (i, left), (j, right) in combinations(shared, 2):
                 self._meet(_Meeting(left, right, asks_one_index, use, (i, j)))
         kernel.budget.spend(30)
-        if use not in kernel.share_wise and not _passes_probes(use, kernel.order):
+        if use not in kernel.share_wise and not kernel.passes_probes(use):
             return self.input(use)
         merged: _Reach = {}
         for index, reach in sorted(shared, key=lambda each: -len(each[1])):
@@ -246,7 +242,7 @@ def _pattern(routes: Mapping[int, int]) -> Hashable:
 
 
 def _shared_results(
-    graph: GadgetGraph, readers_of: Callable[[GadgetGraph], Mapping[Use, int]]
+    graph: GadgetGraph, strong: Property, readers_of: Callable[[GadgetGraph], Mapping[Use, int]]
 ) -> list[Finding]:
     """A result must come from an SNI gadget, and only checks may read it on its way out of any scope."""
     fresh: dict[GadgetGraph, list[bool]] = {}
@@ -266,7 +262,7 @@ def _shared_results(
             if isinstance(result, Slice)
             else isinstance(result, Use)
             and readers[result] - checks[result] == 1
-            and (result.gadget.has(Property.SNI, graph.order) if result.gadget else made.get(result, False))
+            and (result.gadget.has(strong, graph.order) if result.gadget else made.get(result, False))
             for result in body.results
         ]
     return [stale_result(graph, index) for index in graph.secret_results if not fresh[graph][index]]

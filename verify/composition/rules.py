@@ -20,7 +20,7 @@ from maskc.core.task import TaskKind
 from maskc.core.verdict import Basis
 from maskc.verify.composition.budget import RuleBudget
 from maskc.verify.composition.findings import Finding
-from maskc.verify.composition.propagation import propagation_findings
+from maskc.verify.composition.propagation import GadgetKinds, propagation_findings
 from maskc.verify.composition.tight import tight_findings
 from maskc.verify.composition.vanishing import doubtful_checks
 from maskc.verify.composition.views import check_in_views
@@ -171,6 +171,8 @@ class Propagation(CompositionRule):
     )
     is_published = takes_index_probes = True
     notions = frozenset({Property.NI, Property.SNI, Property.JOINT_SNI})
+    strong: ClassVar[Property] = Property.SNI  # of a gadget that passes no probe on
+    joint: ClassVar[Property] = Property.JOINT_SNI  # of one that asks the same index of all its operands
 
     def is_share_wise_map(self, gadget: Gadget) -> bool:
         task = gadget.task
@@ -186,7 +188,7 @@ class Propagation(CompositionRule):
 
     def judge_accepted(self, graph: GadgetGraph, pairs: Sequence[UsePair]) -> Judgement:
         def check(view: GadgetGraph, copies: Sequence[UsePair], budget: RuleBudget) -> list[Finding]:
-            return propagation_findings(view, copies, budget, self.share_wise_uses(view))
+            return propagation_findings(view, copies, budget, self.kinds(view))
 
         findings, steps, _, is_by_summaries = check_in_views(graph, pairs, check, is_bounded=False)
         assert findings is not None
@@ -194,7 +196,10 @@ class Propagation(CompositionRule):
 
     def accepts_as_it_is(self, graph: GadgetGraph, pairs: Sequence[UsePair]) -> bool:
         """With nothing inlined, which is quick."""
-        return not propagation_findings(graph, pairs, RuleBudget(math.inf), self.share_wise_uses(graph))
+        return not propagation_findings(graph, pairs, RuleBudget(math.inf), self.kinds(graph))
+
+    def kinds(self, graph: GadgetGraph) -> GadgetKinds:
+        return GadgetKinds(self.share_wise_uses(graph), self.strong, self.joint)
 
 
 class Tight(CompositionRule):

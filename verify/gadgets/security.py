@@ -13,7 +13,7 @@ from maskc.verify.gadgets import probes, wiring
 from maskc.verify.gadgets.algebra import encodings
 from maskc.verify.gadgets.algebra.coefficients import coefficient_field
 from maskc.verify.gadgets.needs import Needs
-from maskc.verify.gadgets.notions import chunks, free_sni, lane_ni, simulation
+from maskc.verify.gadgets.notions import chunks, free_sni, lane_ni, long_sni, simulation
 from maskc.verify.gadgets.notions.ni_witness import Cover
 from maskc.verify.gadgets.notions.nonzero_randoms import check_with_nonzeros, has_nonzeros
 from maskc.verify.gadgets.notions.public_output import NotLinear, PublicOutput
@@ -31,6 +31,7 @@ _NOTIONS: dict[Property, type[Notion]] = {
     Property.NI: simulation.NonInterference,
     Property.SNI: simulation.StrongNonInterference,
     Property.JOINT_SNI: simulation.JointStrongNonInterference,
+    Property.LONG_SNI: long_sni.LongStrongNonInterference,
     Property.PINI: simulation.ProbeIsolation,
     Property.FREE_SNI: free_sni.FreeStrongNonInterference,
     Property.NIO: PublicOutput,

@@ -1,15 +1,15 @@
 """`packed-shamir`: parallel products work on one polynomial that holds all their secrets.
 
-Everything else works on single sharings, as under `shamir:mul=open`. The switches between the two are
-Algorithms 3 and 4 of Grosso, Standaert and Faust, with their indices corrected.
+Everything else works on single sharings, as under `shamir:mul=open`. The switches between the two stand
+for Algorithms 3 and 4 of Grosso, Standaert and Faust, and are repaired where a comment says so.
 """
 
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from operator import xor
 
 from maskc.compiler.passes.gadget.widen import WidenToLanes
 from maskc.compiler.schemes.linear.pack_around_products import SwitchPackings
-from maskc.compiler.schemes.linear.pending_maps import times
+from maskc.compiler.schemes.linear.pending_maps import times, total
 from maskc.compiler.schemes.linear.shamir import Shamir, expand, random_zero, weighted_sum
 from maskc.compiler.schemes.scheme import Passes, Shares
 from maskc.compiler.stages import Stage
@@ -18,7 +18,8 @@ from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.interpolation import lagrange
 from maskc.core.algebra.scalars import Field, Scalar
 from maskc.core.builder import Builder
-from maskc.core.gadget import Gadget
+from maskc.core.gadget import Claim, Gadget
+from maskc.core.netlist import Property
 from maskc.core.rewrites import RewriteLog
 from maskc.core.support.errors import MaskcError
 from maskc.core.task import Task, TaskKind
@@ -85,24 +86,21 @@ class PackedShamir(_Lanes):
 
     def define(self, task: Task) -> Gadget:
         if task.kind is TaskKind.PACK:
-            return self.trace("pack", task, self.pack)
+            return self.trace("pack", task, self.pack, self.resharing_claim())
         if task.kind is TaskKind.MIX:
-            return self.trace("unpack", task, partial(self.unpack, task.terms[0].lane))
+            unpack = partial(self.unpack, task.terms[0].lane)
+            return self.trace("unpack", task, unpack, Claim(Property.LONG_SNI, self.order))
         return self._by_lanes[task.lanes or 1].define(task)
 
     def pack(self, builder: Builder, *singles: Shares) -> Shares:
-        """Algorithm 3. Each secret moves from 0 to its own point, and is made to vanish at the others."""
-        field = self.encoding(singles[0][0].type).field
-        points, secrets = self._by_lanes[len(singles)].points(field)
-        points = points[: self.order + len(singles)]
-        parts = []
-        for lane, y in enumerate(singles):
-            moved = expand(builder, _moved(field, y, points, 0, secrets[lane]), points)
-            factors = (lagrange(field, secrets, x)[lane] for x in points)
-            parts.append(
-                [times(field, f, share).wire(field) for f, share in zip(factors, moved, strict=True)]
-            )
-        return [reduce(xor, terms) for terms in zip(*parts, strict=True)]
+        """Row i holds what share i adds to each secret, and is encoded afresh.
+
+        Algorithm 3 expands each sharing with its secret moved to its lane's point. If one sharing is moved to
+        two points, their values at one new point give the secret away.
+        """
+        scheme, type = self._by_lanes[len(singles)], singles[0][0].type
+        rows = [[total(type, self.additive_shares(y, i)) for y in singles] for i in range(self.shares)]
+        return scheme.encode_rows(builder, type, rows)
 
     def unpack(self, lane: int, builder: Builder, packed: Shares) -> Shares:
         """One turn of Algorithm 4. The secret moves to 0, is opened under a random, and is shared again."""
@@ -111,10 +109,10 @@ class PackedShamir(_Lanes):
         points = points[: len(packed)]
         r = [builder.random(field) for _ in range(self.shares)]  # the paper draws one too few
         # Not in the paper: without a mask of the full degree, some points leak to one probe.
-        masks = map(xor, expand(builder, r, points), random_zero(builder, field, points, [0]))
+        masks = map(xor, expand(builder, r, points), random_zero(builder, field, points, (0,)))
         masked = list(map(xor, _moved(field, packed, points, secrets[lane], 0), masks))
         opened = weighted_sum(field, lagrange(field, points, 0), masked)
-        zero = random_zero(builder, field, points[: self.shares], [0])
+        zero = random_zero(builder, field, points[: self.shares], (0,))
         return [(share ^ opened) ^ mask for share, mask in zip(r, zero, strict=True)]
 
 

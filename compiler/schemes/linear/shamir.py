@@ -5,14 +5,15 @@ Large is the Gap for AES?". Their algorithms are repaired here where a comment s
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from operator import xor
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from maskc.compiler.schemes.linear.codewords import as_shares
+from maskc.compiler.schemes.linear.long_rule import LongPropagation
 from maskc.compiler.schemes.linear.pending_maps import PendingMap, times, total
 from maskc.compiler.schemes.linear.resharing import ResharingScheme
-from maskc.compiler.schemes.linear.whole_rule import Whole
 from maskc.compiler.schemes.scheme import Shares
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.interpolation import closed_points, is_closed_under_squaring, lagrange, vanishing
@@ -27,7 +28,13 @@ from maskc.core.support.errors import MaskcError
 from maskc.core.task import Task, TaskKind
 from maskc.verify.composition import CompositionRule, Propagation
 
+T = TypeVar("T")
+
 _PERMUTED = "each wire depends on one input share only"
+_RESHARED = (
+    "a sharing that is not probed is added, and seen at `order` points at most (docs/proofs/shamir.md)"
+)
+_MOST_ENUMERATED_ORDER = 4  # up to which no claim on long codewords rests on that argument
 
 
 def weighted_sum(field: Field, factors: Sequence[int], values: Sequence[Value]) -> Value:
@@ -47,14 +54,22 @@ def expand(builder: Builder, y: Shares, points: tuple[int, ...]) -> Shares:
         masked = reduce(
             xor, (times(field, factor, share).wire(field) ^ mask for factor, share, mask in terms)
         )
-        expanded.append(reduce(xor, masks, masked))  # without the masks, partial sums can leak
+        # Taken off in the paper's order, the masks let three probes see any partial sum bare.
+        expanded.append(reduce(xor, interleaved(masks), masked))
     return expanded
 
 
-def random_zero(builder: Builder, field: Field, points: Sequence[int], roots: Sequence[int]) -> Shares:
+def interleaved(terms: Sequence[T]) -> list[T]:
+    """In an order whose partial sums have little to do with those of the given one."""
+    return [*terms[::2], *terms[1::2]]
+
+
+def random_zero(builder: Builder, field: Field, points: tuple[int, ...], roots: tuple[int, ...]) -> Shares:
     """At `points`, a uniform polynomial of the degree that they determine and with these roots."""
-    coefficients = [builder.random(field) for _ in range(len(points) - len(roots))]
-    return [weighted_sum(field, _monomials(field, roots, x, len(coefficients)), coefficients) for x in points]
+    free = len(points) - len(roots)
+    values = [builder.random(field) for _ in range(free)]
+    factors = (lagrange(field, points[:free] + roots, x)[:free] for x in points[free:])
+    return values + [weighted_sum(field, interleaved(row), interleaved(values)) for row in factors]
 
 
 def _monomials(field: Field, roots: Sequence[int], at: int, count: int) -> tuple[int, ...]:
@@ -77,20 +92,12 @@ class Shamir(ResharingScheme):
 
     @property
     def rule(self) -> CompositionRule:
-        return Propagation() if self.method == "bgw" else Whole()
+        return Propagation() if self.method == "bgw" else LongPropagation()
 
     @property
     def has_domains(self) -> bool:
         """Squaring moves a share to another index."""
         return False
-
-    @property
-    def assumptions(self) -> Sequence[str]:
-        """Unlike a rule, the check of the whole does not cover probes that are spread over several calls."""
-        return [
-            "Each function is checked as a whole, for one call. So repeated calls with one sharing are not "
-            "covered: refresh it before each."
-        ] * (isinstance(self.rule, Whole) and self.order > 1)
 
     def points(self, field: Field) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """Those of the shares, as many as a product needs; and those of the secrets, from 0."""
@@ -111,8 +118,23 @@ class Shamir(ResharingScheme):
         stored, enough = points[: self.shares], points[: self.order + self.lanes]
         columns = [(*lagrange(field, secrets, x), *_monomials(field, secrets, x, self.order)) for x in stored]
         unread = (0,) * (len(stored) - len(enough))
-        return Encoding(
-            field, transposed(columns), tuple(lagrange(field, enough, v) + unread for v in secrets)
+        decoder = tuple(lagrange(field, enough, v) + unread for v in secrets)
+        extension = tuple(lagrange(field, stored, x) for x in self._unstored_points(field))
+        return Encoding(field, transposed(columns), decoder, extension)
+
+    def _unstored_points(self, field: Field) -> Sequence[int]:
+        """Those that a product expands to, and all that squares can move there."""
+        points = self.points(field)[0]
+        stored, further = points[: self.shares], points[self.shares :]
+        if self.lanes == 1 and is_closed_under_squaring(field, stored):
+            further += tuple(field.power(x, 1 << k) for x in further for k in range(field.bits))
+        return list(dict.fromkeys(further))
+
+    def resharing_claim(self) -> Claim:
+        if self.method == "bgw":
+            return super().resharing_claim()
+        return Claim(
+            Property.LONG_SNI, self.order, argument=_RESHARED * (self.order > _MOST_ENUMERATED_ORDER)
         )
 
     def define(self, task: Task) -> Gadget:
@@ -120,11 +142,15 @@ class Shamir(ResharingScheme):
             return self.trace("mul", task, self.multiply, self.resharing_claim())
         if task.kind is TaskKind.MUL:
             body = self.multiply_expanded if self.method == "expand" else self.multiply_opened
-            return self.trace(f"mul_{self.method}", task, body)
+            return self.trace(f"mul_{self.method}", task, body, Claim(Property.LONG_SNI, self.order))
         if sources := self._permutation(task):
             square = partial(self._square, task.operation, sources)
             return self.trace("square", task, square, Claim(Property.NI, self.order, argument=_PERMUTED))
-        return super().define(task)
+        gadget = super().define(task)
+        if task.kind is TaskKind.REFRESH and self.method != "bgw":
+            claims = (self.resharing_claim() if c.property is Property.SNI else c for c in gadget.claims)
+            return replace(gadget, claims=tuple(claims))
+        return gadget
 
     def multiply(self, builder: Builder, a: Shares, b: Shares) -> Shares:
         """Ben-Or, Goldwasser and Wigderson's, as in Prouff and Roche: each product is shared again."""

@@ -102,10 +102,7 @@ def test_every_scheme(tmp_path, scheme, order):
     results = run(tmp_path, translate(tmp_path, source, target="c", **options), cases, ("cc", "-O0"))
     assert list(b"".join(results)) == PRESENT
     if scheme != "none":
-        has_rule = (scheme, order) != ("packed-shamir", 2)  # above order 1 it is proved of tiny programs only
-        assert verify(tmp_path, source, **options).verdict is (
-            Verdict.SECURE if has_rule else Verdict.UNPROVEN
-        )
+        assert verify(tmp_path, source, **options).verdict is Verdict.SECURE
 
 
 def test_too_many_look_ups_are_refused(tmp_path, monkeypatch):

@@ -68,7 +68,7 @@ def test_also_of_a_mode(cli):
 @pytest.mark.parametrize(
     ("flags", "warning"),
     [
-        ("--scheme shamir:mul=open --order 4", "not proved secure: "),
+        ("--scheme shamir:mul=open --order 5", "not proved secure: "),
         ("--scheme none", "not secure: "),
         ("--harden none --binary", "not secure: the machine code leaks"),
         ("", None),

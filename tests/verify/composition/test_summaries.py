@@ -39,9 +39,7 @@ def by_tight(graph, pairs):
 
 
 def by_propagation(graph, pairs):
-    return propagation.propagation_findings(
-        graph, pairs, RuleBudget(math.inf), Propagation().share_wise_uses(graph)
-    )
+    return propagation.propagation_findings(graph, pairs, RuleBudget(math.inf), Propagation().kinds(graph))
 
 
 def just_accepted(seed, rule, weak=False):

@@ -78,6 +78,12 @@ def decoded(draft: Draft, port: Port, wires: Sequence[int]) -> list[int]:
     return [_combination(draft, port.encoding.field, row, wires) for row in port.encoding.decoder]
 
 
+def unstored(draft: Draft, port: Port, wires: Sequence[int]) -> list[int]:
+    """New wires for the shares of the encoding's extension."""
+    code = port.encoding
+    return [_combination(draft, code.field, row, wires) for row in code.extension] if code else []
+
+
 def syndromes(draft: Draft, port: Port, wires: Sequence[int]) -> list[int]:
     """New wires that are all 0 exactly if `wires` are a codeword."""
     if port.encoding is None:

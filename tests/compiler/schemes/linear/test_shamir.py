@@ -1,17 +1,19 @@
 """`shamir` and `packed-shamir`: their points, their costs, the switches, and the unrepaired forms."""
 
 from dataclasses import replace
+from functools import reduce
 from itertools import count
+from operator import xor
 
 import galois
 import pytest
 
 import maskc
 from maskc.compiler.schemes.linear import packed_shamir, shamir
-from maskc.compiler.schemes.linear.whole_rule import Whole, gives_uniform_codeword
+from maskc.compiler.schemes.linear.pending_maps import times
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.algebra.chains import addition_chain
-from maskc.core.algebra.interpolation import closed_points, is_closed_under_squaring
+from maskc.core.algebra.interpolation import closed_points, is_closed_under_squaring, lagrange
 from maskc.core.algebra.linear_maps import identity_map
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
@@ -20,8 +22,7 @@ from maskc.core.support.errors import MaskcError, SourceError, UnprovenError
 from maskc.core.support.run import Run
 from maskc.core.task import MixTerm, Task, TaskKind, TaskOperand
 from maskc.core.verdict import Verdict
-from maskc.verify.gadgets import check
-from maskc.verify.gadgets.notions.simulation import Probing, SetRuling
+from maskc.verify.gadgets import check, check_function
 from support.compiling import function, jobs, mask
 from support.tasks import GF16, GF256, is_proved, kinds, product_task, refresh_task, squaring_task
 
@@ -97,7 +98,7 @@ def test_costs_are_the_papers(d):
         n + 3 * n * (n - 1) + d + 2 * n - 1 - t,
     )
     pack = Task(TaskKind.PACK, Operation(Kind.CONVERT, GF256), (TaskOperand(GF256, 1),) * t, t)
-    assert randoms("packed-shamir", pack) == t * (t - 1) * (d + 1)
+    assert randoms("packed-shamir", pack) == d * (d + 1)  # Algorithm 3 has t (t - 1) (d + 1)
     assert randoms("packed-shamir", unpack_task(GF256, t, 2)) == t * (d + 1) + d + n - 1
 
 
@@ -105,7 +106,7 @@ def test_the_inverse_takes_eleven_packed_products_between_two_switches(tmp_path)
     assert len(addition_chain(254)) == 11
     source = function("(x: secret F[8]) -> secret F[8]", "for i in 0..8 { x[i] = x[i] ** 254 }", "x")
     counts = jobs(mask(tmp_path, source, scheme="packed-shamir"))
-    assert (counts["pack"], counts["mul"], counts["mix"], counts["refresh"]) == (2, 22, 8, 8)
+    assert (counts["pack"], counts["mul"], counts["mix"], counts["refresh"]) == (2, 22, 8, 0)
 
 
 @pytest.mark.parametrize("scheme", ["shamir", "shamir:mul=expand"])
@@ -145,7 +146,8 @@ def test_the_opened_product_needs_a_mask_of_full_degree(monkeypatch, calls, verd
     at_points(monkeypatch, (1, 6, 7, 2, 12, 14, 3), (9, 4))
     without_the_full_mask(monkeypatch, shamir, calls)
     gadget = make_scheme("packed-shamir", 2).gadget(product_task(2, GF16))
-    assert is_proved(gadget)
+    assert check_function(gadget.netlist, gadget.task.specification()).verdict is Verdict.SECURE
+    assert is_proved(gadget) is (verdict is Verdict.SECURE)
     assert probing(gadget, 2) is verdict
 
 
@@ -154,74 +156,63 @@ def test_unpacking_needs_a_mask_of_full_degree(monkeypatch, calls, verdict):
     at_points(monkeypatch, (14, 7, 4, 8, 5), (13, 3, 1, 11))
     without_the_full_mask(monkeypatch, packed_shamir, calls)
     gadget = make_scheme("packed-shamir", 1).gadget(unpack_task(GF16, 4, 2))
-    assert is_proved(gadget)
+    assert check_function(gadget.netlist, gadget.task.specification()).verdict is Verdict.SECURE
+    assert is_proved(gadget) is (verdict is Verdict.SECURE)
     assert probing(gadget, 1) is verdict
 
 
-def test_the_check_of_the_whole_catches_a_gadget_that_leaks(tmp_path, monkeypatch):
+def test_a_report_catches_a_gadget_that_leaks(tmp_path, monkeypatch):
     source = function("(x: secret F16[4], y: secret F16[4]) -> secret F16[4]", "x * y")
     at_points(monkeypatch, (14, 7, 4, 8, 5, 2, 6, 9, 10), (13, 3, 1, 11))
     assert verify(tmp_path, source, "packed-shamir").verdict is Verdict.SECURE
     without_the_full_mask(monkeypatch, packed_shamir, range(0, 1000, 2))
     report = verify(tmp_path, source, "packed-shamir")
     assert report.verdict is Verdict.UNPROVEN
-    assert "the check of the whole fails" in report.reason
+    assert "long-sni claim of `packed-shamir.unpack` is not established" in report.reason
 
 
-def test_only_a_full_set_of_added_masks_makes_a_fresh_codeword():
-    scheme = make_scheme("shamir:mul=open", 2)
-    refresh = scheme.gadget(refresh_task())
-
-    def one_mask(builder, x):
-        mask, row = builder.random(GF256), scheme.encoding(GF256).generator[1]
-        return [
-            share ^ shamir.weighted_sum(GF256, [entry], [mask]) for share, entry in zip(x, row, strict=True)
-        ]
-
-    def multiplied_masks(builder, x):
-        zero = shamir.random_zero(builder, GF256, scheme.points(GF256)[0][:3], [0])
-        return [share ^ mask * x[0] for share, mask in zip(x, zero, strict=True)]
-
-    weak = [
-        replace(refresh, netlist=scheme.trace("weak", refresh.task, f).netlist)
-        for f in (one_mask, multiplied_masks)
-    ]
-    gadgets = [refresh, scheme.gadget(product_task()), scheme.gadget(squaring_task()), *weak]
-    assert list(map(gives_uniform_codeword, gadgets)) == [True, True, False, False, False]
+def printed_pack(scheme, builder, *singles):
+    """Algorithm 3, with its indices corrected."""
+    field = singles[0][0].type
+    points, secrets = scheme._by_lanes[len(singles)].points(field)
+    points, parts = points[: scheme.order + len(singles)], []
+    for lane, y in enumerate(singles):
+        moved = shamir.expand(builder, packed_shamir._moved(field, y, points, 0, secrets[lane]), points)
+        factors = (lagrange(field, secrets, x)[lane] for x in points)
+        parts.append([times(field, f, share).wire(field) for f, share in zip(factors, moved, strict=True)])
+    return [reduce(xor, terms) for terms in zip(*parts, strict=True)]
 
 
-def test_a_small_function_is_proved_whole_at_order_2(tmp_path):
-    source = function("(x: secret F16, y: secret F16) -> secret F16", "x * y")
-    assert verify(tmp_path, source, "shamir:mul=expand", 2).verdict is Verdict.SECURE
+def test_the_printed_pack_leaks_a_sharing_that_is_packed_in_two_lanes(monkeypatch):
+    """Each input is read once by each packing, so the rule would ask for no refresh."""
+    task = Task(TaskKind.PACK, Operation(Kind.CONVERT, GF16), (TaskOperand(GF16, 1),) * 2, 2)
+
+    def both_ways(scheme):
+        def body(builder, x, y):
+            return scheme.pack(builder, x, y) + scheme.pack(builder, y, x)
+
+        return scheme.trace("both", replace(task, results=2), body)
+
+    assert probing(both_ways(make_scheme("packed-shamir", 2)), 2) is Verdict.SECURE
+    monkeypatch.setattr(packed_shamir.PackedShamir, "pack", printed_pack)
+    scheme = make_scheme("packed-shamir", 2)
+    assert probing(scheme.gadget(task), 2) is Verdict.SECURE
+    assert probing(both_ways(scheme), 2) is Verdict.INSECURE
+    assert not is_proved(scheme.gadget(task))
 
 
-@pytest.mark.parametrize(
-    ("text", "order", "is_said"),
-    [
-        ("shamir:mul=expand", 2, True),
-        ("packed-shamir", 3, True),
-        ("shamir:mul=open", 1, False),
-        ("shamir", 2, False),
-    ],
-)
-def test_a_check_of_the_whole_says_that_it_covers_one_call(text, order, is_said):
-    assert any("for one call" in line for line in make_scheme(text, order).assumptions) is is_said
-
-
-def test_the_check_of_the_whole_ends_at_the_first_set_that_it_cannot_decide(tmp_path, monkeypatch):
-    judge, rulings = Probing.judge, []
-    monkeypatch.setattr(Probing, "judge", lambda *a: rulings.append(judge(*a)) or rulings[-1])
-    source = function("(x: secret F, y: secret F) -> secret F", "x * y * x")
-    graph = mask(tmp_path, source, scheme="shamir:mul=expand", order=2).graph
-    (finding,) = Whole().further_findings(graph, Run(jobs=1))
-    assert "No rule settles" in finding.message
-    assert rulings.count(SetRuling.UNDECIDED) == 1
+def test_masks_that_come_off_in_the_printed_order_show_a_long_sum_to_three_probes(monkeypatch):
+    assert is_proved(make_scheme("packed-shamir", 3).gadget(product_task(4)))
+    monkeypatch.setattr(shamir, "interleaved", list)
+    netlist = make_scheme("packed-shamir", 3).gadget(product_task(4)).netlist
+    outcome = check(netlist, Property.LONG_SNI, 3, expose_products=True, proof_only=True, run=Run(jobs=1))
+    assert outcome.verdict is Verdict.UNPROVEN
 
 
 def test_what_is_unproven_warns_and_stops_under_require_proof(tmp_path, caplog):
-    (path := tmp_path / "f.mask").write_text(function("(x: secret F) -> secret F", "x ** 254"))
-    options = maskc.Options("shamir:mul=open", 3, "c", model="value")
-    with pytest.raises(UnprovenError, match="too many to check as a whole"):
+    (path := tmp_path / "f.mask").write_text(function("(x: secret F, y: secret F) -> secret F", "x * y"))
+    options = maskc.Options("shamir:mul=open", 5, "c", model="value")
+    with pytest.raises(UnprovenError, match="too large to enumerate"):
         maskc.compile(path, tmp_path / "out", options=options, require_proof=True)
     assert not (tmp_path / "out").exists()
     assert maskc.compile(path, tmp_path / "out", options=options)

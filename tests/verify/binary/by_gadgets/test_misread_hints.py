@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from maskc.compiler.schemes.linear.whole_rule import Whole
 from maskc.core.algebra.operations import Kind
 from maskc.core.algebra.scalars import U8, U32
 from maskc.core.gadget import Claim
 from maskc.core.graph import GraphArray, Public, Slice, element_of
 from maskc.core.netlist import Property
 from maskc.core.verdict import Verdict
+from maskc.verify.composition import Propagation
 from support.compiling import function, needs_arm
 from support.gadgetwise import Compiled
 
@@ -74,6 +74,10 @@ def test_a_linear_map_is_not_sni(tmp_path, body, results):
 
 def test_a_rule_that_leaves_products_to_a_later_check_is_refused(tmp_path, monkeypatch):
     kernel = leaky(tmp_path, "(a: secret u32, b: secret u32) -> public u32", "a & b")
+
+    class Whole(Propagation):
+        name = "whole"
+
     monkeypatch.setattr(type(kernel.scheme), "rule", Whole())
     assert "does not go with the whole rule" in kernel.check().reason
 
