@@ -139,7 +139,7 @@ class _Checkers:
             return [*by_events]
         by_gadgets = partial(self._by_gadgets, graph, None)
         # The kernel that shares has no secret for an event to show: only its gadget's property says anything.
-        if kernel.purpose is Purpose.SHARE and order > 1 and kernel.buffers[0].shape.limb.bits <= 32:
+        if kernel.purpose is Purpose.SHARE and order > 1:
             return [by_gadgets]
         # Along a chain of adders or tables, an event takes longer the deeper it lies. A gadget does not.
         if order == 1 and not (_has_adder(self._unit.rewrites) or has_tables(self._unit.rewrites)):

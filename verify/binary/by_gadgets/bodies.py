@@ -6,9 +6,9 @@ A routine's arguments are variables there, so what is shown of it holds whatever
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from maskc.core.algebra.scalars import Scalar
+from maskc.core.algebra.scalars import Scalar, Word, is_wide
 from maskc.core.contract import Contracts, PassedWord
-from maskc.core.graph import GadgetGraph, GraphArray, Public, Scope, Slice, Stream, Use, Value, listed
+from maskc.core.graph import GadgetGraph, Public, Scope, Slice, Stream, Use, Value, listed
 from maskc.core.interface import Buffer, Direction
 from maskc.core.sharing import Sharing
 from maskc.core.support.run import Run
@@ -18,6 +18,7 @@ from maskc.verify.binary.by_gadgets.normal_form import NormalWord
 from maskc.verify.binary.by_gadgets.probes import Probes
 from maskc.verify.binary.by_gadgets.supply import Supply, number_of, pools_of
 from maskc.verify.binary.by_gadgets.tasks import CheckedGadgets
+from maskc.verify.binary.by_gadgets.wide import masks_of
 from maskc.verify.binary.by_gadgets.wiring import Wiring, is_decoded
 from maskc.verify.binary.run.execution import Body, Execution, Visit
 from maskc.verify.binary.run.symbolic_memory import BufferRow
@@ -46,6 +47,10 @@ class Ties:
         """0 for a public one."""
         is_secret = value.array.is_secret if isinstance(value, Slice) else isinstance(value, Use)
         return self.sharing.length(_type_of(value), 1) if is_secret else 0
+
+    def words_of(self, value: Value | Slice) -> int:
+        """Of all its shares together."""
+        return (self.shares_of(value) or 1) * _type_of(value).words
 
 
 class TiedBody:
@@ -126,11 +131,11 @@ class TiedBody:
             raise Doubt("the graph has other results than the function")
         rows = [memory.initial_row(0, offsets, size) for offsets, size in _layout(buffer)]
         for result, indices in zip(graph.results, layout, strict=True):
-            offsets = [row.at(indices).offsets for row in rows]
+            offsets = [(row.at(indices).offsets, row.size) for row in rows]
             start = memory.pointers[0]
             contents = [
-                memory.read_row(range(start + at.start, start + at.stop, at.step), rows[0].size)
-                for at in offsets
+                memory.read_row(range(start + at.start, start + at.stop, at.step), size)
+                for at, size in offsets
             ]
             if not self._holds(
                 contents, result if isinstance(result, Slice) else (result,), len(indices), is_raw=False
@@ -159,7 +164,7 @@ class TiedBody:
 
     def _give(self, node: Value | Slice, rows: Sequence[BufferRow], age: int) -> None:
         if not isinstance(node, Slice):
-            self.wiring.give(node, [self._word(term, node) for row in rows for term in row], age)
+            self.wiring.give(node, self._words([term for row in rows for term in row], node.type), age)
         elif (
             node.array in self.wiring.arrays
             or node.array.constants is not None
@@ -169,11 +174,11 @@ class TiedBody:
         else:
             self.wiring.arrays[node.array] = rows, age
 
-    def _word(self, term: Term, value: Value | GraphArray) -> NormalWord:
-        return self._meanings.masked(self._meanings.of(term), value.type.mask)
+    def _words(self, terms: Sequence[Term], type: Scalar) -> list[NormalWord]:
+        return self._meanings.cut(map(self._meanings.of, terms), type)
 
     def _holds(self, contents: Sequence[_Content], stream: Stream, count: int, is_raw: bool) -> bool:
-        """Whether these places, one for each share, hold the values. A raw one may have more public bits."""
+        """Whether these places, one for each word, hold the values. A raw one may have more public bits."""
         if isinstance(stream, Slice):
             array, indices = stream.array, stream.indices
             if len(indices) != count or not (
@@ -181,26 +186,31 @@ class TiedBody:
             ):
                 return False
             rows, _ = self.wiring.arrays.get(array, ((), 0))
-            is_exact = is_raw or array.is_secret or array.type.bits == 8 * rows[0].size if rows else False
+            is_exact = (
+                is_raw or array.is_secret or array.type.bits == 8 * sum(row.size for row in rows)
+                if rows
+                else False
+            )
             if is_exact and list(contents) == [row.at(indices) for row in rows]:
                 return True
-            values = [(self.wiring.element(array, index), array.type.mask) for index in indices]
+            values = [(self.wiring.element(array, index), masks_of(array.type)) for index in indices]
         else:
-            values = [(self.wiring.value(value), value.type.mask) for value in stream]
+            values = [(self.wiring.value(value), masks_of(value.type)) for value in stream]
             if not all(map(self.wiring.is_stored_form, stream)):
                 return False
         meanings = self._meanings
-        for share, content in enumerate(contents):
+        for number, content in enumerate(contents):
             terms = list(content)
             if len(values) != count or len(terms) not in (1, count):
                 return False
-            for term, (words, mask) in zip(terms * (count // len(terms)), values, strict=True):
+            for term, (words, masks) in zip(terms * (count // len(terms)), values, strict=True):
+                mask = masks[number % len(masks)]
                 word = (
                     meanings.masked(meanings.of(term), mask)
                     if is_raw and term.is_public
                     else meanings.of(term)
                 )
-                if len(words) != len(contents) or word is not words[share] or word.ones & ~mask:
+                if len(words) != len(contents) or word is not words[number] or word.ones & ~mask:
                     return False
         return True
 
@@ -209,7 +219,7 @@ class TiedBody:
     def _scope(self, scope: Scope, visit: Visit) -> None:
         contract, graph = visit.body.contract, scope.body
         given = len(scope.operands) if scope.trips is None else scope.carries + scope.streams
-        carried = sum(self._ties.shares_of(each) or 1 for each in graph.arguments[: scope.carries])
+        carried = sum(map(self._ties.words_of, graph.arguments[: scope.carries]))
         if (
             (scope.trips is None, scope.turns, carried)
             != (not contract.closing, contract.trips, contract.carries)
@@ -256,15 +266,16 @@ class TiedBody:
     def _split(self, values: Sequence[Value | Slice], parameters: Sequence[PassedWord]) -> list[slice]:
         """The parameters that hold each value."""
         expected = [
-            (_type_of(value), share)
+            (type, share)
             for value in values
             for share in range(self._ties.shares_of(value)) or [None]
+            for type in _word_types(_type_of(value))
         ]
         if expected != [(each.type, each.share) for each in parameters]:
             raise Doubt("a contract has other parameters or results than the graph")
         places, start = [], 0
         for value in values:
-            places.append(slice(start, start := start + (self._ties.shares_of(value) or 1)))
+            places.append(slice(start, start := start + self._ties.words_of(value)))
         return places
 
     def _inner(self, scope: Scope, body: Body, given: int) -> "TiedBody":
@@ -274,14 +285,14 @@ class TiedBody:
         inner = TiedBody(self._ties, graph, body.execution, body)
         arguments = graph.scalar_arguments
         for argument, places in zip(arguments, self._split(arguments[:given], contract.inputs), strict=False):
-            inner.wiring.give(argument, [self._word(term, argument) for term in body.inputs[places]], -1)
+            inner.wiring.give(argument, self._words(body.inputs[places], argument.type), -1)
         for argument, operand in zip(arguments[given:], scope.operands[given:], strict=True):
             assert isinstance(operand, Use | Public)
             inner.wiring.give(argument, words := self.wiring.value(operand), -1)
             if not self.wiring.is_stored_form(operand):
                 raise Doubt("the types around a call or a loop of the graph do not fit it")
-            if isinstance(argument, Public):  # it may come from a public result
-                inner.wiring.open(words[0])
+            for word in words if isinstance(argument, Public) else ():  # it may come from a public result
+                inner.wiring.open(word)
         inner.evaluate()
         results, carries = graph.scalar_results, scope.carries
         if len(results) != len(graph.results) or [(type(a), a.type) for a in arguments[:carries]] != [
@@ -336,8 +347,16 @@ def _type_of(value: Value | Slice) -> Scalar:
     return value.array.type if isinstance(value, Slice) else value.type
 
 
+def _word_types(type: Scalar) -> list[Scalar]:
+    """As a contract has them."""
+    return [Word(mask.bit_length()) for mask in masks_of(type)] if is_wide(type) else [type]
+
+
 def _layout(buffer: Buffer) -> Iterator[tuple[range, int]]:
-    """For each share, the offsets of its values and their size."""
-    size, count = 4 if buffer.shares else buffer.shape.limb.size, buffer.values
+    """For each word of each share, its offsets in all the values, and its size."""
+    limb, count = buffer.shape.limb, buffer.values
+    size = 4 * limb.words if buffer.shares else limb.size
     for share in range(buffer.shares or 1):
-        yield range(share * count * size, (share + 1) * count * size, size), size
+        for start in range(0, size, 4):
+            first = share * count * size + start
+            yield range(first, first + count * size, size), min(4, size - start)

@@ -15,6 +15,7 @@ from maskc.verify.binary.by_events.event_proof import cache_doubt, finding_of
 from maskc.verify.binary.by_events.judge import Judge
 from maskc.verify.binary.by_gadgets.bodies import TiedBody, Ties
 from maskc.verify.binary.by_gadgets.doubt import Doubt
+from maskc.verify.binary.by_gadgets.leaves import Leaves, wide_fields_of
 from maskc.verify.binary.by_gadgets.meanings import Meanings
 from maskc.verify.binary.by_gadgets.nearby_witness import find_attack
 from maskc.verify.binary.by_gadgets.nonzero_bases import require_nonzero_bases
@@ -59,8 +60,6 @@ def check_gadgetwise(
         return BinaryOutcome(
             Verdict.UNPROVEN, f"the proof gadget by gadget does not go with the {rule.name} rule"
         )
-    if any(buffer.shape.limb.bits > 32 for buffer in kernel.buffers):
-        return BinaryOutcome(Verdict.UNPROVEN, "the proof gadget by gadget takes one value a word")
     if not 1 <= order < sharing.shares or order > hint.order:
         return BinaryOutcome(Verdict.UNPROVEN, f"{sharing.shares} shares are too few for order {order}")
     arguments, used = arguments_of(kernel, sharing), contracts.each() if contracts else []
@@ -110,9 +109,8 @@ class _Proof:
         self.events = 0
 
     def tie_to_graph(self, image: Image, kernel: Kernel) -> None:
-        ties = Ties(
-            self._graph.sharing, self._checked, self._contracts, Meanings(image, self._run), self._run
-        )
+        meanings = Meanings(image, self._run, Leaves(self._execution.leaf_calls, wide_fields_of(self._graph)))
+        ties = Ties(self._graph.sharing, self._checked, self._contracts, meanings, self._run)
         own = TiedBody(ties, self._graph, self._execution)
         own.tie_inputs(kernel.buffers)
         own.evaluate()

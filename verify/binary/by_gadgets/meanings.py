@@ -1,16 +1,21 @@
 """The normal form of a machine term, and that of an operation of the graph."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
 from maskc.core.algebra import on_arrays, word_maps
 from maskc.core.algebra.operations import Kind, Operation
+from maskc.core.algebra.scalars import U32, is_wide
 from maskc.core.algebra.word_maps import Values, WordMap
 from maskc.core.support.run import Run
 from maskc.verify.binary.algebra.products import factors_of
-from maskc.verify.binary.by_gadgets.normal_form import Algebra, NormalWord
+from maskc.verify.binary.by_gadgets.doubt import Doubt
+from maskc.verify.binary.by_gadgets.leaves import Leaves
+from maskc.verify.binary.by_gadgets.normal_form import NormalWord
+from maskc.verify.binary.by_gadgets.wide import NormalValue, WideAlgebra, fits, masks_of, split
 from maskc.verify.binary.run import arguments
 from maskc.verify.binary.run.evaluation import SHIFTS, evaluate, shift_map
 from maskc.verify.binary.run.terms import Op, RomTable, Term, Variable, cone
@@ -18,11 +23,12 @@ from maskc.verify.machine import Image
 from maskc.verify.machine.armv7m.instruction import WORD
 
 
-class Meanings(Algebra):
-    def __init__(self, image: Image, run: Run) -> None:
+class Meanings(WideAlgebra):
+    def __init__(self, image: Image, run: Run, leaves: Leaves | None = None) -> None:
         super().__init__()
         self._image = image
         self._run = run
+        self._leaves = leaves or Leaves((), ())
         self._of_term: dict[Term, NormalWord] = {}
 
     def buffer_word(self, argument: int, index: int, share: int = 0) -> NormalWord:
@@ -56,6 +62,10 @@ class Meanings(Algebra):
             return self.masked(self._input(term.detail), term.ones)
         if op is Op.LOOKUP:
             return self._looked_up(term)
+        if result := self._leaves.results.get(term):
+            operands = list(map(self.of, result.operands.values()))
+            if word := self._leaves.meaning(result, operands, self):
+                return word
         a, b = self._of_term[term.operands[0]], self._of_term[term.operands[-1]]
         if op is Op.XOR:
             return self.xor(a, b)
@@ -102,7 +112,39 @@ class Meanings(Algebra):
                 return np.array(values)[places].reshape(indices.shape)
         return table.at(indices)
 
+    def evaluate(self, operation: Operation, operands: Sequence[NormalValue]) -> NormalValue:
+        """On values of any width."""
+        kind, type, masks = operation.kind, operation.type, masks_of(operation.type)
+        if kind is Kind.CONSTANT and type.words > 1:
+            return self.constants(operation.amount, type)
+        if kind is Kind.CONVERT:
+            padded = (*operands[0], *self.constants(0, type))
+            return tuple(map(self.masked, padded, masks))
+        if kind is Kind.LINEAR and (is_wide(type) or len(operation.table) > 8):
+            return self.linear(operation.table, operands[0], type)
+        if kind is Kind.LOOKUP and type.words > 1:
+            tables = zip(*(split(entry, type.words) for entry in operation.table), strict=True)
+            parts = (
+                self.apply(replace(operation, type=U32, table=table), operands[0][:1]) for table in tables
+            )
+            return tuple(map(self.masked, parts, masks))
+        if type.words == 1 and not (is_wide(type) and kind in (Kind.MUL, Kind.POW)):
+            return (self.apply(operation, [value[0] for value in operands]),)
+        if not all(fits(value, masks) for value in operands):
+            raise Doubt("a value of the graph may have more bits than its type")
+        match kind:
+            case Kind.XOR:
+                return tuple(map(self.xor, *operands))
+            case Kind.MUL:
+                return self.product(operation.field, *operands)
+            case Kind.POW:
+                return self.power(operation.field, operands[0], operation.amount)
+            case Kind.SHL | Kind.SHR | Kind.ROTL | Kind.BITREV:
+                return self.linear(_columns(operation), operands[0], type)
+        raise Doubt(f"the graph has `{kind.value}` on a value wider than a word")
+
     def apply(self, operation: Operation, operands: Sequence[NormalWord]) -> NormalWord:
+        """On values of one word."""
         kind, mask = operation.kind, operation.type.mask
         if kind is Kind.CONSTANT:
             return self.constant(operation.amount)
@@ -132,6 +174,11 @@ class Meanings(Algebra):
             operation, lambda *values: on_arrays.evaluate(operation, values, widths, np.int64), operands
         )
         return self.masked(image, mask)  # of too wide a table, no bit is known to be zero
+
+
+@cache
+def _columns(operation: Operation) -> tuple[int, ...]:
+    return tuple(operation.evaluate(1 << bit) for bit in range(operation.type.bits))
 
 
 @cache

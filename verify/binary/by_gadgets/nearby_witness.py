@@ -59,13 +59,16 @@ def _completions(
         if support and len(support) == 1:
             shown.setdefault(support[0], event)
     for suspect in suspects:
-        held: dict[Use, set[KnownWire]] = {}
-        for sharing, share in probes.shares_under(suspect):
-            held.setdefault(sharing, set()).add(share)
-        for sharing, shares in held.items():
-            others = [share for share in probes.shares_of(sharing) if share not in shares]
-            if len(shares) > 1 and len(others) < order and all(share in shown for share in others):
-                yield [suspect, *(shown[share] for share in others)]
+        held: dict[Use, set[int]] = {}
+        for sharing, index in probes.shares_under(suspect):
+            held.setdefault(sharing, set()).add(index)
+        for sharing, indices in held.items():
+            for word in range(sharing.type.words):
+                others = [
+                    share for n, share in enumerate(probes.shares_of(sharing, word)) if n not in indices
+                ]
+                if len(indices) > 1 and len(others) < order and all(share in shown for share in others):
+                    yield [suspect, *(shown[share] for share in others)]
 
 
 def _nearby_sets(execution: Execution, suspects: Sequence[Event], order: int) -> Iterator[list[Event]]:

@@ -22,7 +22,7 @@ Support = tuple[KnownWire, ...]  # wires that determine a value, given the publi
 # By lot, the randoms that one probe on the source may see: each as its use and its wire there.
 Draws = defaultdict[Hashable, dict[tuple[Use, int], Event]]
 
-_MOST_WIRES = 8  # a value made of more is of no class
+_MOST_WIRES = 8  # in words; a value made of more is of no class
 
 
 class Probes:
@@ -40,6 +40,7 @@ class Probes:
         self.unclassified: list[Event] = []  # of no class
         self._supports: dict[Term, Support | None] = {}
         self._seen: set[tuple[Term, ...]] = set()
+        self._joint: set[frozenset[KnownWire]] = set()  # some probe in `local` shows all of each
 
     def support(self, term: Term) -> Support | None:
         for kept in self._kept:
@@ -67,21 +68,22 @@ class Probes:
         event = Event(0, instruction, SOURCE, (term,))
         return bool(label.lot and label.is_drawn) and self._note_draw(label.lot, wires, event)
 
-    def shares_of(self, sharing: Use) -> list[KnownWire]:
-        return [self._wiring.places[word] for word in self._wiring.values[sharing]]
+    def shares_of(self, sharing: Use, word: int) -> list[KnownWire]:
+        """That word of each."""
+        return [
+            self._wiring.places[each] for each in self._wiring.values[sharing][word :: sharing.type.words]
+        ]
 
-    def shares_under(self, event: Event) -> Iterator[tuple[Use, KnownWire]]:
-        """The shares that an event shows, itself or as factors of a product, and the sharing of each."""
+    def shares_under(self, event: Event) -> Iterator[tuple[Use, int]]:
+        """The shares that an event shows, itself or as factors of a product."""
         for wire in (wire for term in event.terms for wire in self.support(term) or ()):
-            if wire.share:
-                yield wire.share[0], wire
+            yield from wire.shares[:1]
             for use, (position, *_) in wire.inside.items():
                 netlist = self._wiring.gadgets[use].netlist
                 cone = netlists.cone(netlist, [position])
                 for operand, port in zip(use.operands, netlist.inputs, strict=True):
                     if isinstance(operand, Use):
-                        shares = zip(port.wires, self.shares_of(operand), strict=True)
-                        yield from ((operand, share) for at, share in shares if at in cone)
+                        yield from ((operand, index) for index, at in enumerate(port.wires) if at in cone)
 
     def _find_support(self, term: Term) -> Support | None:
         wiring = self._wiring
@@ -121,7 +123,9 @@ class Probes:
         wires = list(dict.fromkeys(wires))
         if None not in supports and reduce(and_, (wire.domains for wire in wires), -1):
             return
-        if None not in supports and len(wires) == 1 and (wires[0].share or wires[0].is_lent):
+        if None not in supports and frozenset(wires) in self._joint:
+            return
+        if None not in supports and (_one_share(wires) or (len(wires) == 1 and wires[0].is_lent)):
             return  # any share may be probed, and a lent random is an event of the body that loads it
         # A narrow rotation passes through a wider value, which its result determines as well as its operand.
         others = ([image if w is wire else w for w in wires] for wire in wires for image in wire.permuted)
@@ -164,15 +168,19 @@ class Probes:
             self._veil(event, *event.terms) or self._veil(event, *event.terms[::-1])
         ):
             return True
-        if len(wires) == 2 and wires[0].share and wires[1].share:
-            self.pairs.setdefault((wires[0].share[0], wires[1].share[0]), event)
+        if pair := _two_shares(wires):
+            self.pairs.setdefault(pair, event)
             self.paired.append(event)
             return True
         return bool(uses) and self._note_inside(uses[0], [w.inside[uses[0]][0] for w in wires], wires, event)
 
     def _note_inside(self, use: Use, positions: list[int], wires: Sequence[KnownWire], event: Event) -> bool:
         types = {self._wiring.gadgets[use].netlist.wires[position].type for position in positions}
-        is_sum = (len(wires), len(types)) == (2, 1) and list(map(self._exactly, event.terms)) == list(wires)
+        # Two words of wide wires need not be the same word of each, and then their XOR is no part of the sum.
+        is_alike = [type.words for type in types] == [1]
+        is_sum = len(wires) == 2 and is_alike and list(map(self._exactly, event.terms)) == list(wires)
+        if not is_sum:
+            self._joint.add(frozenset(wires))
         return self._note(use, Sight.SUM if is_sum else Sight.JOINT, positions, event)
 
     def _veil(self, event: Event, mask: Term, other: Term) -> bool:
@@ -181,9 +189,11 @@ class Probes:
         for use, (position, *_) in place.inside.items() if place else ():
             gadget = self._wiring.gadgets[use]
             random, cell = gadget.veil(position) or (0, 0)
+            type = gadget.netlist.wires[position].type
             if (
                 cell
-                and not self._meanings.of(other).ones & ~gadget.netlist.wires[position].type.mask
+                and type.words == 1
+                and not self._meanings.of(other).ones & ~type.mask
                 and all(
                     wire.age < self._wiring.positions[use] and self._is_determined(wire, cell)
                     for wire in self.support(other) or ()
@@ -203,3 +213,17 @@ class Probes:
     def _note(self, use: Use, sight: Sight, positions: Iterable[int], event: Event, cell: int = 0) -> bool:
         self.local[use].setdefault(ExtendedProbe(sight, tuple(sorted(set(positions))), cell), event)
         return True
+
+
+def _one_share(words: Sequence[KnownWire]) -> tuple[Use, int] | None:
+    """One that holds all the words."""
+    return next((share for share in words[0].shares if all(share in word.shares for word in words[1:])), None)
+
+
+def _two_shares(words: Sequence[KnownWire]) -> tuple[Use, Use] | None:
+    """The sharings of two that together hold all the words, where one does not."""
+    for share in words[0].shares:
+        rest = [word for word in words if share not in word.shares]
+        if rest and (other := _one_share(rest)):
+            return share[0], other[0]
+    return None

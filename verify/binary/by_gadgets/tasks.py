@@ -73,8 +73,6 @@ class CheckedGadgets:
 
     def _check(self, gadget: Gadget) -> CheckedGadget:
         netlist, task = gadget.netlist, gadget.task
-        if any(wire.type.bits > 32 for wire in netlist.wires):
-            raise Doubt(f"`{gadget.name}` has values wider than a word")
         if gadget.layout:
             raise Doubt(f"`{gadget.name}` has several values in a word")
         results = (TaskOperand(task.operation.type, task.lanes),) * task.results

@@ -4,8 +4,9 @@ Whatever is linear over GF(2) is a linear map of the operands' words, so it is t
 computed. The words of a product of two unknowns are atoms.
 """
 
-from collections.abc import Sequence
-from functools import lru_cache, reduce
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache, reduce
+from itertools import cycle
 
 from maskc.core.algebra import word_maps
 from maskc.core.algebra.chains import Product, shortest_chain
@@ -20,6 +21,7 @@ def split(number: int, words: int) -> tuple[int, ...]:
     return tuple(number >> 32 * word & WORD for word in range(words))
 
 
+@cache
 def masks_of(type: Scalar) -> tuple[int, ...]:
     """The bits that each of its words may have."""
     return split(type.mask, type.words)
@@ -29,11 +31,20 @@ def fits(words: Sequence[NormalWord], masks: Sequence[int]) -> bool:
     return len(words) == len(masks) and not any(w.ones & ~mask for w, mask in zip(words, masks, strict=True))
 
 
+def values_in(words: Sequence[NormalWord], type: Scalar) -> list[NormalValue]:
+    """Those whose words these are, one value after another."""
+    return [tuple(words[start : start + type.words]) for start in range(0, len(words), type.words)]
+
+
 class WideAlgebra(Algebra):
     """The operands of a product or a power must fit their field."""
 
     def constants(self, number: int, type: Scalar) -> NormalValue:
         return tuple(map(self.constant, split(number, type.words)))
+
+    def cut(self, words: Iterable[NormalWord], type: Scalar) -> list[NormalWord]:
+        """The words of one value after another, without the bits that the type lacks."""
+        return list(map(self.masked, words, cycle(masks_of(type))))
 
     def combined(self, matrices: Sequence[WordMap], words: Sequence[NormalWord]) -> NormalWord:
         """The sum of each word's image under its matrix."""

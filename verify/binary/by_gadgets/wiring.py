@@ -4,8 +4,9 @@ The graph is a hint. Each of its gadgets is shown to do its task and each random
 it is a masked program whatever the compiler did. `bodies.py` ties its arguments and results to the binary.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from maskc.core.algebra.encoding import Encoding
@@ -21,6 +22,7 @@ from maskc.verify.binary.by_gadgets.meanings import Meanings
 from maskc.verify.binary.by_gadgets.normal_form import NormalWord
 from maskc.verify.binary.by_gadgets.supply import Supply
 from maskc.verify.binary.by_gadgets.tasks import CheckedGadget, CheckedGadgets
+from maskc.verify.binary.by_gadgets.wide import NormalValue, fits, masks_of, values_in
 from maskc.verify.binary.run.arguments import ArgumentKind
 from maskc.verify.binary.run.symbolic_memory import BufferRow
 from maskc.verify.binary.run.terms import Variable
@@ -38,11 +40,14 @@ class Drawn(NamedTuple):
 
 @dataclass(eq=False)
 class KnownWire:
-    """All that is known of a word which is a wire. One word may be several wires."""
+    """All that is known of a word which is a wire, or a part of one. One word may be several wires.
+
+    A probe on a word of a wide wire is taken to show that whole wire.
+    """
 
     age: float  # it depends on no random of a step after the one at this position
     domains: int = 0  # the share indices in whose domains it is
-    share: tuple[Use, int] | None = None
+    shares: list[tuple[Use, int]] = field(default_factory=list)  # each as its sharing and its index
     inside: dict[Use, list[int]] = field(default_factory=dict)  # its positions in gadgets that are no maps
     columns: set[tuple[Use, int]] = field(
         default_factory=set
@@ -67,8 +72,8 @@ class Wiring:
         self.gadgets: dict[Use, CheckedGadget] = {}  # but for maps and decodings
         self.positions = {step: position for position, step in enumerate(graph.steps)}
         self.randoms: dict[int, NormalWord] = {}  # the wire that each random word gives
-        self.values: dict[Value, list[NormalWord]] = {}
-        self.arrays: dict[GraphArray, tuple[Sequence[BufferRow], int]] = {}  # by share, and their age
+        self.values: dict[Value, list[NormalWord]] = {}  # the words of one share after another
+        self.arrays: dict[GraphArray, tuple[Sequence[BufferRow], int]] = {}  # by word, and their age
         self._ages: dict[Value, int] = {}
         self._ports: dict[Use, list[list[NormalWord]]] = {}  # of a use that gives no single sharing
         self._codes: dict[Value, Encoding | None] = {}  # of what gadgets give
@@ -94,17 +99,18 @@ class Wiring:
         self.define(node, words, age)
 
     def define(self, node: Value, words: list[NormalWord], age: int) -> None:
-        if any(word.ones & ~node.type.mask for word in words):
+        values = values_in(words, node.type)
+        if not all(fits(value, masks_of(node.type)) for value in values):
             raise Doubt("a value of the graph may have more bits than its type")
         self.values[node], self._ages[node] = words, age
         if isinstance(node, Public):
-            if node.constant is not None and words[0] is not self._meanings.constant(node.constant):
+            if node.constant is not None and values != [self._meanings.constants(node.constant, node.type)]:
                 raise Doubt("the graph has a wrong constant")
         else:
-            for index, word in enumerate(words):
+            for index, word in _numbered_words(values):
                 place = self._place(word, age)
                 place.domains |= self.domain_of(index)
-                place.share = place.share or (node, index)
+                place.shares.append((node, index))
 
     def domain_of(self, index: int) -> int:
         return 1 << index if self._checked.has_domains else 0
@@ -124,9 +130,9 @@ class Wiring:
         if not 0 <= index < array.length or (array.constants is None) != (array in self.arrays):
             raise Doubt(f"the graph reads an element that `{array.name}` does not have")
         if array.constants is not None:
-            return [meanings.constant(array.constants[index])]
+            return list(meanings.constants(array.constants[index], array.type))
         rows, _ = self.arrays[array]
-        return [meanings.masked(meanings.of(row.read(row.offsets[index])), array.type.mask) for row in rows]
+        return meanings.cut((meanings.of(row.read(row.offsets[index])) for row in rows), array.type)
 
     def unread_element(self, variable: Variable) -> KnownWire | None:
         """A share in an array, which only loops read. It is in its domain, as any share is."""
@@ -134,7 +140,7 @@ class Wiring:
             if (
                 array.is_secret
                 and variable.kind is ArgumentKind.SECRET
-                and variable.argument == rows[0].argument
+                and any(variable.argument == row.argument for row in rows)
             ):
                 return KnownWire(age, self.domain_of(variable.share))
         return None
@@ -154,7 +160,7 @@ class Wiring:
             elif missing := [operand for operand in top.operands if operand not in self.values]:
                 pending += missing
             else:
-                self.define(top, [self._public(top)], max((self._ages[o] for o in top.operands), default=-1))
+                self.define(top, self._public(top), max((self._ages[o] for o in top.operands), default=-1))
         return self.values[node]
 
     def _read(self, node: Value, where: Slice) -> None:
@@ -176,11 +182,11 @@ class Wiring:
         place.age = min(place.age, age)
         return place
 
-    def _public(self, node: Public) -> NormalWord:
-        operands = [self.values[operand][0] for operand in node.operands]
+    def _public(self, node: Public) -> list[NormalWord]:
+        operands = [tuple(self.values[operand]) for operand in node.operands]
         if node.operation is None or any(isinstance(operand, Use) for operand in node.operands):
             raise Doubt("the graph calls a value public that is neither an input nor made of public ones")
-        return self._meanings.apply(node.operation, operands)
+        return list(self._meanings.evaluate(node.operation, operands))
 
     def step(self, use: Use) -> None:
         if use.gadget is None and not isinstance(use, Part):
@@ -207,32 +213,32 @@ class Wiring:
 
     def _run(self, use: Use, gadget: Gadget) -> None:
         checked, netlist, task = self._checked.of(gadget), gadget.netlist, gadget.task
-        operands = [self.value(operand) for operand in use.operands]
+        operands = [values_in(self.value(operand), operand.type) for operand in use.operands]
         given = [
             (
-                len(words),
+                len(shares),
                 node.type,
                 isinstance(node, Public),
                 self._code(node) if isinstance(node, Use) else None,
             )
-            for words, node in zip(operands, use.operands, strict=True)
+            for shares, node in zip(operands, use.operands, strict=True)
         ]
         taken = [(len(p.wires), netlist.wires[p.wires[0]].type, p.public, p.encoding) for p in netlist.inputs]
         if given != taken or task.operation.type != use.type:
             raise Doubt(f"the types around `{use.name}` do not fit it")
 
-        words = self._wires(gadget, [word for words in operands for word in words])
+        wires = self._wires(gadget, list(chain(*operands)))
         inherited = max((self._ages[operand] for operand in use.operands), default=-1)
         age = self._ages[use] = self.positions[use] if netlist.random_count else inherited
         if task.kind is TaskKind.DECODE:
-            self._unmask(use, task.results, words)
+            self._unmask(use, task.results, wires)
         elif checked.is_map:
-            self._place_map(use, checked, words)
+            self._place_map(use, checked, wires)
         else:
-            self._place_inside(use, checked, words)
-        ports = [[words[position] for position in port.wires] for port in netlist.outputs]
+            self._place_inside(use, checked, wires)
+        ports = [[word for position in port.wires for word in wires[position]] for port in netlist.outputs]
         if task.kind is TaskKind.CHECK:  # its results are 0
-            for (word,) in ports:
+            for word in chain(*ports):
                 self.open(word)
         if task.results > 1 or not task.lanes:
             self._ports[use] = ports
@@ -240,17 +246,23 @@ class Wiring:
         self._codes[use] = netlist.outputs[0].encoding
         self.define(use, ports[0], age)
         is_permutation = task.kind is TaskKind.AFFINE and task.operation.kind in (Kind.ROTL, Kind.BITREV)
-        if is_permutation and checked.is_map and use.shared_operands and not self._codes[use]:
-            for before, after in zip(operands[0], ports[0], strict=True):
+        if (
+            is_permutation
+            and checked.is_map
+            and use.shared_operands
+            and not self._codes[use]
+            and use.type.words == 1
+        ):
+            for (before,), after in zip(operands[0], ports[0], strict=True):
                 self.places[before].permuted.append(self.places[after])
 
-    def _unmask(self, use: Use, lanes: int, words: list[NormalWord]) -> None:
+    def _unmask(self, use: Use, lanes: int, wires: list[NormalValue]) -> None:
         (source,) = use.shared_operands
         if any((use, lane) not in self._results and not self._is_zero(source, lane) for lane in range(lanes)):
             raise Doubt("the graph unmasks a value that is no public result")
         if source.gadget is None:
             raise Doubt("the graph unmasks a value that no gadget of the same routine has made")
-        for word in words:
+        for word in chain(*wires):
             self._place(word, self._ages[use]).is_open = True
 
     def _is_zero(self, node: Use, lane: int) -> bool:
@@ -260,42 +272,45 @@ class Wiring:
             return all(term.target != lane for term in node.gadget.task.terms)
         return lane in self.spare_lanes.get(node, ())
 
-    def _wires(self, gadget: Gadget, inputs: list[NormalWord]) -> list[NormalWord]:
+    def _wires(self, gadget: Gadget, inputs: list[NormalValue]) -> list[NormalValue]:
         meanings = self._meanings
 
-        def make(position: int, wire: Wire, operands: list[NormalWord]) -> NormalWord:
+        def make(position: int, wire: Wire, operands: list[NormalValue]) -> NormalValue:
             if wire.role is Role.COMPUTED and wire.operation:
-                return meanings.apply(wire.operation, operands)
+                return meanings.evaluate(wire.operation, operands)
+            return tuple(draw(position, wire.role, mask) for mask in masks_of(wire.type))
+
+        def draw(position: int, role: Role, mask: int) -> NormalWord:
             number = self._supply.take(gadget, position)
             self.randoms[number] = (
-                meanings.nonzero_word(number, wire.type.bits)
-                if wire.role is Role.NONZERO
-                else meanings.masked(meanings.random_word(number), wire.type.mask)
+                meanings.nonzero_word(number, mask.bit_length())
+                if role is Role.NONZERO
+                else meanings.masked(meanings.random_word(number), mask)
             )
             return self.randoms[number]
 
         return replay(gadget.netlist, inputs, make)
 
-    def _abbreviate(self, gadget: Gadget, words: list[NormalWord], longest: int) -> None:
-        for position in (wire for port in gadget.netlist.outputs for wire in port.wires):
-            if len(words[position].maps) > longest and words[position] not in self.places:
-                # Where products vanish, as with equal operands, earlier wires are this same word.
-                old, new = words[position], self._meanings.abbreviate(words[position])
-                words[:] = [new if word is old else word for word in words]
+    def _abbreviate(self, gadget: Gadget, wires: list[NormalValue], longest: int) -> None:
+        outputs = (word for port in gadget.netlist.outputs for wire in port.wires for word in wires[wire])
+        long = [word for word in outputs if len(word.maps) > longest and word not in self.places]
+        if names := {word: self._meanings.abbreviate(word) for word in long}:
+            # Where products vanish, as with equal operands, earlier wires are these same words.
+            wires[:] = [tuple(names.get(word, word) for word in wire) for wire in wires]
 
-    def _place_map(self, use: Use, checked: CheckedGadget, words: list[NormalWord]) -> None:
+    def _place_map(self, use: Use, checked: CheckedGadget, wires: list[NormalValue]) -> None:
         if len(use.shared_operands) > 1:
-            self._abbreviate(checked.gadget, words, _LONGEST_SUM)
-        for word, indices in zip(words, checked.domains, strict=True):
-            for index in set_bits(indices):
+            self._abbreviate(checked.gadget, wires, _LONGEST_SUM)
+        for position, word in _numbered_words(wires):
+            for index in set_bits(checked.domains[position]):
                 place = self._place(word, self._ages[use])
                 place.domains |= self.domain_of(index)
                 if not self._checked.has_domains:
                     place.columns.add((use, index))
 
-    def _place_inside(self, use: Use, checked: CheckedGadget, words: list[NormalWord]) -> None:
+    def _place_inside(self, use: Use, checked: CheckedGadget, wires: list[NormalValue]) -> None:
         self.gadgets[use], netlist = checked, checked.netlist
-        self._abbreviate(checked.gadget, words, 1)
+        self._abbreviate(checked.gadget, wires, 1)
         ages = [
             self._ages[operand]
             for operand, port in zip(use.operands, netlist.inputs, strict=True)
@@ -306,12 +321,17 @@ class Wiring:
             ages,
             lambda _, wire, below: self.positions[use] if wire.role.is_drawn else max(below, default=-1),
         )
-        for position, word in enumerate(words):
+        for position, word in _numbered_words(wires):
             place = self._place(word, ages[position])
             place.domains |= checked.domains[position]
             place.inside.setdefault(use, []).append(position)
             if netlist.wires[position].role.is_drawn:
                 place.drawn = Drawn(use, position)
+
+
+def _numbered_words(values: Sequence[NormalValue]) -> Iterator[tuple[int, NormalWord]]:
+    """Each with the position of its value."""
+    return ((position, word) for position, value in enumerate(values) for word in value)
 
 
 def is_decoded(node: Value | Slice) -> bool:
