@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from maskc.core.graph import GadgetGraph, Part, Slice, Use, UsePair, Value, listed
 from maskc.core.netlist import Property
+from maskc.core.task import TaskKind
 from maskc.verify.composition.budget import RuleBudget
 from maskc.verify.composition.findings import Finding, stale_result
 from maskc.verify.composition.summaries import BodyState, Walk
