@@ -14,7 +14,9 @@ from maskc.verify.gadgets.algebra.linear_view import LinearView
 from maskc.verify.gadgets.extended import ExtendedProbe, Sight, with_probes
 from maskc.verify.gadgets.notions.cell_form import has_cell_form
 from maskc.verify.gadgets.notions.index_probes import BesideIndices, Demands
-from maskc.verify.gadgets.notions.nonzero_randoms import has_nonzeros
+from maskc.verify.gadgets.notions.nonzero_randoms import check_with_nonzeros, has_few_sets, has_nonzeros
+from maskc.verify.gadgets.notions.unit_sets import Question
+from maskc.verify.gadgets.outcome import GadgetOutcome
 from maskc.verify.gadgets.search_size import is_enumerable
 from maskc.verify.gadgets.security import Checker, check_cached
 
@@ -42,6 +44,12 @@ def check_claim(
         return Failure("has too many sets of probes to enumerate")
     outcome = check_cached(probed, property, order, expose_products=True, proof_only=True, run=run)
     run.check()
+    return _failure(netlist, extended, property, outcome)
+
+
+def _failure(
+    netlist: Netlist, extended: Sequence[ExtendedProbe], property: Property, outcome: GadgetOutcome
+) -> Failure | None:
     if outcome.verdict is Verdict.SECURE:
         return None
     if outcome.verdict is Verdict.UNPROVEN:
@@ -70,7 +78,7 @@ def check_beside_indices(
     """By enumeration up to `MOST_ENUMERATED_ORDER`, and past that by the cell form. Raises `OutOfTime`."""
     extended = sorted(extended)
     if has_nonzeros(netlist):
-        return Failure("has non-zero randoms, and a domain that holds more than its shares")
+        return _check_with_nonzeros(netlist, domains, extended, demands, run)
     if demands.order > MOST_ENUMERATED_ORDER:
         view = LinearView(with_probes(netlist, extended), domains, run)
         is_shown = has_cell_form(view, extended, demands)
@@ -80,6 +88,21 @@ def check_beside_indices(
         lambda: _enumerate(netlist, domains, extended, demands, run),
         keep=lambda failure: failure is None,
     )
+
+
+def _check_with_nonzeros(
+    netlist: Netlist, domains: Sequence[int], extended: Sequence[ExtendedProbe], demands: Demands, run: Run
+) -> Failure | None:
+    """No probe is absorbed, so this is SNI with the domains as further probes."""
+    is_veiled = any(probe.sight is Sight.VEILED for probe in extended)
+    if is_veiled or demands.is_isolating or demands.is_free or demands.is_opened:
+        return Failure("has non-zero randoms, so it can only be shown to be sni, and with no veiled probe")
+    question = Question(with_probes(netlist, extended), Property.SNI, demands.order, domains=domains)
+    if not has_few_sets(question, patient=True):
+        return Failure("has too many sets of probes to enumerate")
+    outcome = check_with_nonzeros(question, run, step=netlist.name, proof_only=True)
+    run.check()
+    return _failure(netlist, extended, Property.SNI, outcome)
 
 
 def _enumerate(

@@ -10,6 +10,7 @@ from maskc.verify.gadgets.dependent_sets import DependentSets
 from maskc.verify.gadgets.notions import lane_ni
 from maskc.verify.gadgets.notions.nonzero_randoms import has_few_sets, has_nonzeros
 from maskc.verify.gadgets.notions.public_output import NotLinear
+from maskc.verify.gadgets.notions.unit_sets import Question
 from maskc.verify.gadgets.security import notion_of, require_meaningful
 
 # For each of the two searches: a limit of well under a second, and a patient one of about ten.
@@ -24,7 +25,7 @@ def is_enumerable(netlist: Netlist, property: Property, order: int, *, patient: 
     if order <= 2:
         return True
     if has_nonzeros(netlist):
-        return has_few_sets(netlist, order)
+        return has_few_sets(Question(netlist, property, order), patient=patient)
     if property is Property.CNI and (parts := lane_ni.separate_lanes(netlist)):
         return all(is_enumerable(part, Property.LANE_NI, order, patient=patient) for part in parts)
     if (field := coefficient_field(netlist)) != GF2:

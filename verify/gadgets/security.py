@@ -18,6 +18,7 @@ from maskc.verify.gadgets.notions.ni_witness import Cover
 from maskc.verify.gadgets.notions.nonzero_randoms import check_with_nonzeros, has_nonzeros
 from maskc.verify.gadgets.notions.public_output import NotLinear, PublicOutput
 from maskc.verify.gadgets.notions.simulation import Notion, counted
+from maskc.verify.gadgets.notions.unit_sets import Question
 from maskc.verify.gadgets.outcome import GadgetOutcome, Probe
 from maskc.verify.gadgets.probes import ProbeSite
 from maskc.verify.gadgets.scope import scope
@@ -60,11 +61,10 @@ def check(
     """
     require_meaningful(netlist, property, order)
     run = run or Run()
-    is_extended = any(isinstance(wire, probes.JointWire) for wire in netlist.wires)
     if has_nonzeros(netlist):
-        if is_extended:
-            return GadgetOutcome(Verdict.UNPROVEN, reason="With non-zero values, a probe sees one wire.")
-        return check_with_nonzeros(netlist, property, order, glitch, expose_products, run)
+        question = Question(netlist, property, order, glitch, expose_products)
+        return check_with_nonzeros(question, run, step=step, proof_only=proof_only)
+    is_extended = any(isinstance(wire, probes.JointWire) for wire in netlist.wires)
     checker = Checker(netlist, order, step, proof_only)
     model = glitch, expose_products, run
     try:

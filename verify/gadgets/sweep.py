@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from typing import Self
 
 from maskc.core.support.workers import Processes
 from maskc.verify.gadgets.dependent_sets import DependentSets
-from maskc.verify.gadgets.notions.simulation import NonInterference, Notion, SetRuling
+from maskc.verify.gadgets.notions.simulation import NonInterference, Notion, ProbeSets, SetRuling
 from maskc.verify.gadgets.probes import ProbeSite
 from maskc.verify.gadgets.search import Search
 
@@ -42,7 +43,7 @@ class Sweep:
     So the answer is the same for any number of workers. They are stopped at the end of the `with`.
     """
 
-    def __init__(self, notion: Notion, order: int, step: str, proof_only: bool = False) -> None:
+    def __init__(self, notion: ProbeSets, order: int, step: str, proof_only: bool = False) -> None:
         self._tasks = tasks = _Tasks(notion, proof_only)
         self._run = notion.run
         self._progress = notion.run.step(step)
@@ -76,25 +77,36 @@ class Sweep:
         if run.cluster:
             results = run.cluster.results(self._tasks.judge, left, run.check)
         else:
-            if self._pool is None and (count := min(run.processes, len(left))) > 1:
-                self._pool = self._cleanup.enter_context(Processes(self._tasks.judge, count))
+            if self._pool is None and (workers := min(run.processes, len(left))) > 1:
+                self._pool = self._cleanup.enter_context(Processes(self._tasks.judge, workers))
             if self._pool is None or not self._pool.is_ready():
                 return
             results = self._pool.results(left, run.check)
         self._from_workers = self._cleanup.enter_context(closing(results))
 
 
+def has_few_candidates(notion: ProbeSets, order: int, most: int) -> bool:
+    """Whether a sweep would judge no more sets than that. Counting is far quicker than judging."""
+    tasks, visits = _Tasks(notion, True), count(1)
+    for size in range(2, order + 1):
+        for first in range(tasks.count(size)):
+            tasks.plan[1].run(first, size, lambda _: next(visits) > most)
+            if next(visits) > most:
+                return False
+    return True
+
+
 class _Tasks:
-    def __init__(self, notion: Notion, proof_only: bool) -> None:
+    def __init__(self, notion: ProbeSets, proof_only: bool) -> None:
         self.notion = notion
         self._proof_only = proof_only
         self.sites = notion.sites()
         self.combining = [site for site in self.sites if notion.combines(site)]
 
     @cached_property
-    def _plan(self) -> tuple[list[ProbeSite], Search | DependentSets]:
+    def plan(self) -> tuple[list[ProbeSite], Search | DependentSets]:
         notion = self.notion
-        if masks := notion.masks(self.combining):
+        if isinstance(notion, Notion) and (masks := notion.masks(self.combining)):
             return self.combining, DependentSets(masks, notion.table.vectors, notion.run)
         # Probes with many randoms go first: they branch little, and all later tasks are rid of them.
         pairs = [(site, notion.links(site)) for site in self.combining]
@@ -112,7 +124,7 @@ class _Tasks:
         if size == 1:
             findings.note((self.sites[first],), notion.judge([self.sites[first]]))
             return findings
-        sites, search = self._plan
+        sites, search = self.plan
         wants_all = isinstance(notion, NonInterference)  # its smallest witness may join several sets
 
         def visit(probes: tuple[int, ...]) -> bool:

@@ -54,13 +54,15 @@ class Tabulation:
             and sum(wire.type.bits for wire in involved if wire.operation is None) <= MOST_VARIABLES
         )
 
-    def can_be_simulated(self, shares: int) -> bool:
-        """Whether so many shares of each input, and the public inputs, determine the distribution."""
+    def can_be_simulated(self, shares: int, known: Sequence[int] = ()) -> bool:
+        """Whether the public inputs, the `known` shares and so many more of each input determine it."""
         numbers: dict[bytes, int] = {}
         kinds = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in self._shown])
         choices = (combinations(port.wires, min(shares, len(port.wires))) for port in self._ports)
         for chosen in product(*choices):
-            given = self._key(self._inputs[wire] for wires in (*chosen, self._publics) for wire in wires)
+            given = self._key(
+                self._inputs[wire] for wires in (*chosen, known, self._publics) for wire in wires
+            )
             if len(np.unique(given)) == len(np.unique(given * len(numbers) + kinds)):
                 return True
         return False

@@ -5,10 +5,12 @@ nothing that it is added to, and only another unit that it is multiplied by.
 """
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import reduce
 from operator import xor
+from typing import NamedTuple
 
-from maskc.core.algebra.gf2 import union
+from maskc.core.algebra.gf2 import set_bits, union
 from maskc.core.algebra.operations import Kind
 from maskc.core.algebra.scalars import Field
 from maskc.core.builder import replay
@@ -19,6 +21,24 @@ Monomial = tuple[tuple[int, int], ...]  # variables in rising order, each with i
 UnitPolynomial = frozenset[Monomial]  # every coefficient is 1
 
 _LARGEST_PRODUCT = 1 << 10  # terms
+_MOST_REMEMBERED = 1 << 17  # rows
+
+
+class Residue(NamedTuple):
+    """What some wires show once the uniform randoms have hidden what they can. Both are sets of variables."""
+
+    variables: int
+    # For each secret that is a unit, the non-zero randoms that cannot take its place: in some term, they
+    # have another exponent than it has.
+    spent: tuple[int, ...]
+
+
+class _Row(NamedTuple):
+    terms: UnitPolynomial
+    variables: int
+    raised: int  # the variables that have an exponent other than 1
+    pivots: int  # the uniform randoms that are in one term only, and there times a unit
+    residue: Residue  # if it stays
 
 
 def variable(number: int) -> UnitPolynomial:
@@ -26,20 +46,24 @@ def variable(number: int) -> UnitPolynomial:
 
 
 class UnitModel:
-    """A variable is the position of a wire, or ~n for the sum of the shares of input n."""
+    """A variable is the position of a wire or, past those, the sum of the shares of an input."""
 
     def __init__(self, netlist: Netlist, field: Field) -> None:
         self._field = field
-        self._ports = {~number: port for number, port in enumerate(netlist.inputs) if not port.public}
-        roles = [wire.role for wire in netlist.wires]
-        self._uniform = {position for position, role in enumerate(roles) if role is Role.RANDOM}
-        self._masks = [position for position, role in enumerate(roles) if role is Role.NONZERO]
-        self._secret_units = [secret for secret, port in self._ports.items() if port.nonzero]
-        self._units = {*self._masks, *self._secret_units}
+        self._ports = dict(enumerate(wiring.shared(netlist.inputs), len(netlist.wires)))
+        self.uniform, self.masks = (
+            union(1 << position for position, wire in enumerate(netlist.wires) if wire.role is role)
+            for role in (Role.RANDOM, Role.NONZERO)
+        )
+        self.secret_units = [secret for secret, port in self._ports.items() if port.nonzero]
+        self._units = {*set_bits(self.masks), *self.secret_units}
         self._shares = wiring.share_bits(netlist)
         self._shares |= {
             secret: sum(map(self._shares.__getitem__, p.wires)) for secret, p in self._ports.items()
         }
+        self._inputs = union(1 << number for number in self._shares)
+        self._rows: dict[UnitPolynomial, _Row] = {}
+        self._eliminations: dict[tuple[UnitPolynomial, UnitPolynomial, int], _Row] = {}
         self.wires = self.run(netlist, [variable(wire) for port in netlist.inputs for wire in port.wires])
 
     def run(self, netlist: Netlist, inputs: Sequence[UnitPolynomial | None]) -> list[UnitPolynomial | None]:
@@ -68,46 +92,102 @@ class UnitModel:
         shares = [share for wire in port.wires if (share := self.wires[wire]) is not None]
         return self._gathered(reduce(xor, shares)) if len(shares) == len(port.wires) else None
 
+    def resampled(self, netlist: Netlist) -> "UnitModel":
+        """The same wires in other uniform variables: each sum in turn takes the place of its newest random.
+
+        For any inputs and units that is a bijection. It leaves a late wire with few of the early randoms.
+        """
+        rows = {wire: self._row(terms) for wire, terms in enumerate(self.wires) if terms is not None}
+        for wire in wiring.cone(netlist, (wire for port in netlist.outputs for wire in port.wires)):
+            operation, pivot = netlist.wires[wire].operation, rows.get(wire)
+            is_sum = operation is not None and operation.kind is Kind.XOR
+            if is_sum and pivot and (options := pivot.pivots & ~union(row.raised for row in rows.values())):
+                random = options.bit_length() - 1
+                rows |= {
+                    w: self._reduced(r, pivot, random) for w, r in rows.items() if r.variables >> random & 1
+                }
+        other = copy(self)
+        other.wires = [rows[wire].terms if wire in rows else None for wire in range(len(self.wires))]
+        return other
+
+    def variables(self, wire: int) -> int:
+        """All of them, if it is no polynomial."""
+        return -1 if (terms := self.wires[wire]) is None else self._row(terms).variables
+
+    def shares(self, variables: int) -> int:
+        return union(self._shares[number] for number in set_bits(variables & self._inputs))
+
     def enough(self, wires: Iterable[int]) -> int | None:
         """Input shares that determine the joint distribution of these wires. None if one is no polynomial."""
-        rows = [self.wires[wire] for wire in wires]
-        if None in rows:
+        if (residue := self.residue(wires)) is None:
             return None
-        terms = [dict(t) for row in self._unmasked([r for r in rows if r]) for t in self._gathered(row)]
-        needed = {number for term in terms for number in term}
+        needed, masks = residue.variables, self.masks
         # If a mask z always comes with the same power of a unit x, then z x is as good a mask, and x is gone.
-        masks = list(self._masks)
-        for secret in needed.intersection(self._secret_units):
-            for mask in masks:
-                if all(term.get(mask) == term.get(secret) for term in terms):
-                    needed.remove(secret)
-                    masks.remove(mask)
-                    break
-        return union(self._shares.get(number, 0) for number in needed)
+        for secret, spent in zip(self.secret_units, residue.spent, strict=True):
+            if needed >> secret & 1 and (spare := masks & ~spent):
+                needed ^= 1 << secret
+                masks ^= spare & -spare
+        return self.shares(needed)
 
-    def _unmasked(self, rows: list[UnitPolynomial]) -> list[UnitPolynomial]:
-        """A row u r + q, for a unit u and a uniform r, is uniform: it takes the place of r, and then goes.
+    def residue(self, wires: Iterable[int], usable: int = -1) -> Residue | None:
+        """A row u r + q, for a unit u and a `usable` uniform r, is uniform: it takes r's place, and goes.
 
         The other rows may still hold it, so from then on it hides nothing.
         """
-        rows.sort(key=len)
-        free = set(self._uniform)
-        while found := self._pivot(rows, free):
-            position, random, unit = found
-            free.remove(random)
-            rest = frozenset(term for term in rows.pop(position) if random not in dict(term))
-            solved = self._product(rest ^ variable(random), [self._raised(unit, -1)])
-            rows = [self._substituted(row, random, solved) for row in rows]
-        return rows
+        if len(self._rows) + len(self._eliminations) > _MOST_REMEMBERED:
+            self._rows, self._eliminations = {}, {}
+        rows = []
+        for wire in wires:
+            if (terms := self.wires[wire]) is None:
+                return None
+            rows.append(self._row(terms))
+        rows.sort(key=lambda row: len(row.terms))
+        while True:
+            free = usable & ~union(row.raised for row in rows)
+            for position, pivot in enumerate(rows):
+                if options := pivot.pivots & free:
+                    del rows[position]
+                    break
+            else:
+                spent = zip(*(row.residue.spent for row in rows), (0,) * len(self.secret_units), strict=True)
+                return Residue(union(row.residue.variables for row in rows), tuple(map(union, spent)))
+            random = options.bit_length() - 1
+            usable &= ~(1 << random)
+            rows = [self._reduced(row, pivot, random) if row.variables >> random & 1 else row for row in rows]
 
-    def _pivot(self, rows: Sequence[UnitPolynomial], free: set[int]) -> tuple[int, int, Monomial] | None:
-        raised = {number for row in rows for term in row for number, exponent in term if exponent != 1}
-        for position, row in enumerate(rows):
-            for random in sorted({number for term in row for number, _ in term} & free - raised):
-                first, *others = (_without(term, random) for term in row if (random, 1) in term)
-                if not others and all(number in self._units for number, _ in first):
-                    return position, random, first
-        return None
+    def _reduced(self, row: _Row, pivot: _Row, random: int) -> _Row:
+        key = row.terms, pivot.terms, random
+        if (reduced := self._eliminations.get(key)) is None:
+            (term,) = (term for term in pivot.terms if (random, 1) in term)
+            inverse = self._raised(_without(term, random), -1)
+            solved = self._product((pivot.terms - {term}) ^ variable(random), [inverse])
+            reduced = self._eliminations[key] = self._row(self._substituted(row.terms, random, solved))
+        return reduced
+
+    def _row(self, terms: UnitPolynomial) -> _Row:
+        if (row := self._rows.get(terms)) is None:
+            variables = raised = unfit = 0
+            for term in terms:
+                here = _variables(term)
+                others = sum(number not in self._units for number, _ in term)
+                unfit |= here if others > 1 else here & variables
+                raised |= union(1 << number for number, exponent in term if exponent != 1)
+                variables |= here
+            gathered = self._gathered(terms)
+            spent = tuple(
+                union(
+                    1 << mask
+                    for term in map(dict, gathered)
+                    for mask in set_bits(self.masks)
+                    if term.get(mask) != term.get(secret)
+                )
+                for secret in self.secret_units
+            )
+            residue = Residue(union(map(_variables, gathered)), spent)
+            row = self._rows[terms] = _Row(
+                terms, variables, raised, variables & self.uniform & ~unfit, residue
+            )
+        return row
 
     def _substituted(self, row: UnitPolynomial, number: int, value: UnitPolynomial) -> UnitPolynomial:
         holding = frozenset(term for term in row if (number, 1) in term)
@@ -143,3 +223,7 @@ class UnitModel:
 
 def _without(term: Monomial, number: int) -> Monomial:
     return tuple(factor for factor in term if factor[0] != number)
+
+
+def _variables(term: Monomial) -> int:
+    return union(1 << number for number, _ in term)

@@ -1,12 +1,11 @@
 """The checks of a gadget with non-zero randoms, or with an input that is promised not to be 0.
 
-The other rules and searches take every random to be uniform, so they never see such a gadget. Here every
-probe set is tried: by the rules of `units`, and by `tabulation` if those leave it open.
+The other notions take every random to be uniform, so they never see such a gadget. Here a quick search tries
+to prove it. If that leaves a set open, a slow one decides.
 """
 
 import random
 from functools import reduce
-from itertools import combinations
 from math import comb
 from operator import xor
 
@@ -15,13 +14,15 @@ from maskc.core.builder import outputs_of
 from maskc.core.netlist import Netlist, Property, Role
 from maskc.core.support.run import OutOfTime, Run
 from maskc.core.verdict import Verdict
-from maskc.verify.gadgets import probes, wiring
-from maskc.verify.gadgets.algebra.tabulation import Tabulation
+from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.algebra.units import UnitModel
-from maskc.verify.gadgets.notions.simulation import counted
+from maskc.verify.gadgets.notions.simulation import ProbeSets
+from maskc.verify.gadgets.notions.unit_sets import EverySet, Question, SpareMask
 from maskc.verify.gadgets.outcome import GadgetOutcome, Probe
+from maskc.verify.gadgets.sweep import Findings, Sweep, has_few_candidates
 
-_MOST_SETS = 100_000  # for a report
+_MOST_CANDIDATES = 10_000, 300_000  # of the quick search: for a second, and with patience
+_MOST_SETS = 200_000  # of the slow one, before any is pruned
 _SAMPLES = 64
 
 
@@ -29,26 +30,41 @@ def has_nonzeros(netlist: Netlist) -> bool:
     return any(wire.role is Role.NONZERO for wire in netlist.wires) or any(p.nonzero for p in netlist.inputs)
 
 
-def has_few_sets(netlist: Netlist, order: int) -> bool:
-    return comb(len(netlist.wires), order) <= _MOST_SETS
+def has_few_sets(question: Question, *, patient: bool) -> bool:
+    if not (model := _model(question.netlist)):
+        return True  # it is given up at once
+    return has_few_candidates(SpareMask(question, model, Run()), question.order, _MOST_CANDIDATES[patient])
 
 
-def check_with_nonzeros(
-    netlist: Netlist,
-    property: Property,
-    order: int,
-    glitch: bool,
-    expose_products: bool,
-    run: Run,
-) -> GadgetOutcome:
-    if property not in (Property.PROBING, Property.NI, Property.SNI) or not (model := _model(netlist)):
+def check_with_nonzeros(question: Question, run: Run, *, step: str, proof_only: bool) -> GadgetOutcome:
+    netlist, order = question.netlist, question.order
+    if question.property not in (Property.PROBING, Property.NI, Property.SNI) or not (
+        model := _model(netlist)
+    ):
         reason = "With non-zero values, only probing, ni and sni are checked, on XOR sharings over a field."
         return GadgetOutcome(Verdict.UNPROVEN, reason=reason)
+    secure = GadgetOutcome(Verdict.SECURE, scope=f"The proof {_holds(netlist)}")
     try:
-        views = probes.views(netlist, glitch=glitch, expose_products=expose_products, run=run)
-        return _search(netlist, model, views, property, order, run)
+        exact = EverySet(question, model, run)
+        # NI implies probing security while the probes are fewer than the shares.
+        if all(order < len(port.wires) for port in wiring.shared(netlist.inputs)):
+            found = _search(SpareMask(question, model, run), order, step, True)
+            if found.undecided is None:
+                return secure
+            if order > 2 and comb(len(exact.sites()), order) > _MOST_SETS:
+                return _unproven(netlist, found, "there are too many sets to try them all")
+        found = _search(exact, order, step, proof_only)
     except OutOfTime:
         return GadgetOutcome(Verdict.UNPROVEN, reason=f"The time limit of {run.timeout:g} s ran out.")
+    if not found.failing:
+        return _unproven(netlist, found, "it has too many bits to enumerate") if found.undecided else secure
+    chosen, wires = found.failing[0], netlist.wires
+    caveat = "; a smaller set may fail too" if found.undecided and len(found.undecided) < len(chosen) else ""
+    outputs = {wire for port in wiring.shared(netlist.outputs) for wire in port.wires}
+    positions = sorted({wire for site in chosen for wire in site.wires})
+    witness = tuple(Probe(wires[wire].name, wires[wire].line, wire in outputs, wire) for wire in positions)
+    reason = f"{exact.explain(chosen)}{caveat}."
+    return GadgetOutcome(Verdict.INSECURE, witness, reason, f"The witness {_holds(netlist)}")
 
 
 def _model(netlist: Netlist) -> UnitModel | None:
@@ -59,49 +75,22 @@ def _model(netlist: Netlist) -> UnitModel | None:
     return None
 
 
-def _search(
-    netlist: Netlist,
-    model: UnitModel,
-    views: list[frozenset[int]],
-    property: Property,
-    order: int,
-    run: Run,
-) -> GadgetOutcome:
-    outputs = {wire for port in wiring.shared(netlist.outputs) for wire in port.wires}
-    bits = wiring.share_bits(netlist)
-    inputs = [sum(bits[wire] for wire in port.wires) for port in wiring.shared(netlist.inputs)]
-    # An inner probe gives way to one that sees more.
-    sites = [w for w, view in enumerate(views) if w in outputs or not any(view < other for other in views)]
-    undecided = None
-    for chosen in (chosen for size in range(1, order + 1) for chosen in combinations(sites, size)):
-        run.check()
-        seen = sorted(frozenset().union(*(views[wire] for wire in chosen)))
-        allowed = sum(wire not in outputs for wire in chosen) if property is Property.SNI else order
-        limits = [mask.bit_count() - 1 if property is Property.PROBING else allowed for mask in inputs]
-        if (shares := model.enough(seen)) is not None and all(
-            (shares & mask).bit_count() <= limit for mask, limit in zip(inputs, limits, strict=True)
-        ):
-            continue
-        if not Tabulation.is_small(netlist, seen):
-            undecided = undecided or chosen
-            continue
-        table = Tabulation(netlist, seen)
-        if property is Property.PROBING and not table.hides_secrets():
-            reason = f"The distribution of {counted(len(chosen), 'probed value')} depends on a secret"
-        elif property is not Property.PROBING and not table.can_be_simulated(allowed):
-            reason = f"Simulating {counted(len(chosen), 'probe')} takes more than {counted(allowed, 'share')}"
-        else:
-            continue
-        caveat = "; a smaller set may fail too" if undecided and len(undecided) < len(chosen) else ""
-        witness = tuple(Probe(netlist.wires[w].name, netlist.wires[w].line, w in outputs, w) for w in chosen)
-        return GadgetOutcome(
-            Verdict.INSECURE, witness, f"{reason}{caveat}.", f"The witness {_holds(netlist)}"
-        )
-    if undecided:
-        names = ", ".join(netlist.wires[wire].name for wire in undecided)
-        reason = f"No rule settles the probe set {{{names}}}, and it has too many bits to enumerate."
-        return GadgetOutcome(Verdict.UNPROVEN, reason=reason)
-    return GadgetOutcome(Verdict.SECURE, scope=f"The proof {_holds(netlist)}")
+def _search(sets: ProbeSets, order: int, step: str, proof_only: bool) -> Findings:
+    found = Findings()
+    with Sweep(sets, order, step, proof_only) as sweep:
+        for result in (result for size in range(1, order + 1) for result in sweep.findings(size)):
+            found.absorb(result)
+            if found.failing or (proof_only and found.undecided):
+                break
+    return found
+
+
+def _unproven(netlist: Netlist, found: Findings, obstacle: str) -> GadgetOutcome:
+    positions = sorted({wire for site in found.undecided or () for wire in site.wires})
+    names = ", ".join(netlist.wires[wire].name for wire in positions)
+    return GadgetOutcome(
+        Verdict.UNPROVEN, reason=f"No rule settles the probe set {{{names}}}, and {obstacle}."
+    )
 
 
 def _holds(netlist: Netlist) -> str:

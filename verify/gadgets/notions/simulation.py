@@ -22,11 +22,29 @@ class SetRuling(Enum):
     FAILS = auto()
 
 
-class Notion(ABC):
-    """A property of one netlist, in the terms that the search and the report use."""
+class ProbeSets(ABC):
+    """What the search needs to know of the probes of one netlist."""
 
     # Whether a set passes if it falls into parts that pass and have no random in common.
     is_additive: ClassVar[bool] = True
+    run: Run
+
+    @abstractmethod
+    def sites(self) -> list[ProbeSite]: ...
+
+    @abstractmethod
+    def links(self, site: ProbeSite) -> Links: ...
+
+    @abstractmethod
+    def combines(self, site: ProbeSite) -> bool:
+        """Whether the probe can be part of a smallest failing set of two or more."""
+
+    @abstractmethod
+    def judge(self, chosen: Sequence[ProbeSite]) -> SetRuling: ...
+
+
+class Notion(ProbeSets):
+    """A property of a netlist whose randoms are uniform, in the terms that the search and the report use."""
 
     def __init__(self, needs: Needs, views: Sequence[frozenset[int]], run: Run) -> None:
         self.needs = needs
@@ -75,7 +93,6 @@ class Notion(ABC):
         return masks if len(masks) == len(sites) and not union(masks) & ~table.bare_randoms else None
 
     def combines(self, site: ProbeSite) -> bool:
-        """Whether the probe can be part of a smallest failing set of two or more."""
         return not self.is_additive or bool(union(site.rows) & self.table.random_terms)
 
     def is_harmless(self, shares: int, site: ProbeSite) -> bool:

@@ -63,8 +63,9 @@ def test_another_function_is_refuted():
     assert outcome.verdict is Verdict.INSECURE
 
 
+@pytest.mark.full
 def test_high_orders_are_unproven(tmp_path):
-    report = verify(tmp_path, function("(x: secret F) -> secret F", "x ** 254"), 4)
+    report = verify(tmp_path, function("(x: secret F) -> secret F", "x ** 254"), 9)
     assert report.verdict is Verdict.UNPROVEN
     assert "`multiplicative.pow`" in report.reason
     assert "too large to enumerate" in report.reason
