@@ -101,7 +101,8 @@ class BodyMemory(SymbolicMemory):
 
     def erase(self, address: int) -> None:
         """A public word is about to replace this one. That shows nothing new, so it needs no premise."""
-        if address in self.frame.words and address not in self._words and address not in self._written:
+        is_own = address in self.frame.words or (address in self.labels and address not in self.plain)
+        if is_own and address not in self._words and address not in self._written:
             self._words[address] = self._stale(address, OPAQUE)
 
     @property
