@@ -50,6 +50,7 @@ class Loan(NamedTuple):
     lot: int
     first: FrameAddress
     words: int
+    nonzero_bits: int = 0  # so many low bits of each word are never all 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,9 @@ class Contracts:
     instructions: int  # roughly those of one call
     frame_bytes: int
     labels: Sequence[tuple[range, Label]]  # by offsets in the frame, in order; any other word is public
-    pools: Mapping[int, int]  # the offset at which the draws of each lot put their words
+    pools: Mapping[
+        tuple[int, int], int
+    ]  # by non-zero bits and lot, the offset at which draws put their words
     is_clean: bool  # whether registers and latches are public wherever a routine or a turn starts or ends
     keeps_wake: bool  # whether what the source left below the stack pointer stays there until the exit
 

@@ -34,11 +34,7 @@ def contracts_of(
 ) -> Contracts:
     """`lines` are those of the kernel's own body."""
     inner, instructions = _Bodies(plan, frame, emitted).within(plan.steps, lines)
-    pools = {
-        stream.lot: frame.offset(Place(pool, 0))
-        for stream, pool in plan.pools.items()
-        if not stream.nonzero_bits
-    }
+    pools = {(s.nonzero_bits, s.lot): frame.offset(Place(pool, 0)) for s, pool in plan.pools.items()}
     labels = _joined(sorted(_labels(plan, frame, slots), key=lambda each: each[0].start))
     return Contracts(inner, instructions, frame_bytes, labels, pools, is_clean, keeps_wake)
 
@@ -69,9 +65,8 @@ class _Bodies:
             inner, instructions = self.within(steps, self._emitted[step].lines)
             if boundary := step.boundary:
                 loans = tuple(
-                    Loan(stream.lot, self._location(first), words)
+                    Loan(stream.lot, self._location(first), words, stream.nonzero_bits)
                     for stream, (first, words) in boundary.randoms.items()
-                    if not stream.nonzero_bits
                 )
                 contract = Contract(
                     self._names[step] if isinstance(step, Routine) else "",

@@ -55,7 +55,9 @@ def test_a_loop_and_a_routine_list_their_words_share_by_share(tmp_path):
     assert [location.offset for location in keys] == [0, 24, 48]
     assert len({location.pointer for location in keys} - {None}) == 1
     assert sum(loan.words for loan in routine.loans) == kernel.random_words // 7
-    assert {loan.lot: loan.first.offset for loan in routine.loans} == dict.fromkeys(kernel.contracts.pools, 0)
+    assert {(0, loan.lot): loan.first.offset for loan in routine.loans} == dict.fromkeys(
+        kernel.contracts.pools, 0
+    )
     assert not loop.loans  # it draws for itself
 
 

@@ -81,9 +81,9 @@ class TiedBody:
         )
         if contracts is None:
             return Supply({}, pools.values(), has_domains)
-        by_lot: defaultdict[int, list[Term]] = defaultdict(list)
+        by_lot: defaultdict[tuple[int, int], list[Term]] = defaultdict(list)
         for loan, words in zip(body.contract.loans, body.loans, strict=True) if body else ():
-            by_lot[loan.lot] += words
+            by_lot[loan.nonzero_bits, loan.lot] += words
         stack = self.execution.fills[0].stack if self.execution.fills else 0
         for lot, offset in contracts.pools.items():
             by_lot[lot] += pools.pop(stack + offset, [])
@@ -307,14 +307,17 @@ class TiedBody:
         return inner
 
     def _lend(self, visit: Visit, inner: "TiedBody", age: int) -> None:
-        for variables, words in zip(visit.body.loans, visit.loans, strict=True):
+        for loan, variables, words in zip(
+            visit.body.contract.loans, visit.body.loans, visit.loans, strict=True
+        ):
             for position, word in enumerate(words):
                 number, own = self._supply.lend(word), number_of(variables[position % len(variables)])
                 if own in inner.wiring.randoms and (
                     role := inner.wiring.places.get(inner.wiring.randoms[own])
                 ):
                     turn = age, position // len(variables)
-                    self.wiring.lend(number, role, inner.wiring.randoms[own].ones, age, turn)
+                    mask = inner.wiring.randoms[own].ones
+                    self.wiring.lend(number, role, mask, loan.nonzero_bits > 0, age, turn)
 
     def _take_results(self, scope: Scope, visit: Visit, inner: "TiedBody") -> None:
         graph, age = scope.body, self.wiring.positions[scope]

@@ -6,20 +6,27 @@ from itertools import count
 
 from maskc.core.domains import find_domains, find_lots
 from maskc.core.gadget import Gadget
+from maskc.core.netlist import Role
 from maskc.verify.binary.by_gadgets.doubt import Doubt
 from maskc.verify.binary.run.arguments import ArgumentKind
 from maskc.verify.binary.run.execution import Fill
-from maskc.verify.binary.run.terms import Op, Term
+from maskc.verify.binary.run.terms import Op, Term, Variable
 
 
 def number_of(word: Term) -> int | None:
-    """Its place among all the words that the source gives, if it is one of them."""
-    if word.op is Op.OR:  # from a source of non-zero randoms
-        lows = [
-            low for low in word.operands if low.op is Op.VARIABLE and low.detail.kind is ArgumentKind.NONZERO
-        ]
-        return lows[0].detail.index if lows else None
+    """Of a word that the source has given, its place among them all."""
+    if low := _nonzero_part(word):
+        return low.index
     return word.detail.index if word.op is Op.VARIABLE and word.detail.kind is ArgumentKind.RNG else None
+
+
+def _nonzero_part(word: Term) -> Variable | None:
+    parts = (part.detail for part in word.operands if word.op is Op.OR and part.op is Op.VARIABLE)
+    return next((part for part in parts if part.kind is ArgumentKind.NONZERO), None)
+
+
+def _nonzero_bits(word: Term) -> int:
+    return low.bits if (low := _nonzero_part(word)) else 0
 
 
 def pools_of(fills: Sequence[Fill]) -> dict[int, list[Term]]:
@@ -31,15 +38,24 @@ def pools_of(fills: Sequence[Fill]) -> dict[int, list[Term]]:
 
 
 class Supply:
+    """A pool is known by the low bits of its words that are never all 0, and by its lot."""
+
     def __init__(
-        self, by_lot: Mapping[int, Sequence[Term]], others: Iterable[Sequence[Term]], has_domains: bool
+        self,
+        by_lot: Mapping[tuple[int, int], Sequence[Term]],
+        others: Iterable[Sequence[Term]],
+        has_domains: bool,
     ) -> None:
         """The pools whose lots are not known go to the lots in the order in which those are first needed."""
-        unclaimed = deque(map(_numbers, others))
-        self._has_domains, self._is_sorted = has_domains, len(unclaimed) > 1 or any(by_lot)
-        self._pools = defaultdict[int, deque[int]](lambda: unclaimed.popleft() if unclaimed else deque())
-        self._pools.update((lot, _numbers(words)) for lot, words in by_lot.items())
-        self._free = {number for pool in (*unclaimed, *self._pools.values()) for number in pool}
+        self._has_domains = has_domains
+        self._pools = {stream: deque(words) for stream, words in by_lot.items()}
+        self._unclaimed: defaultdict[int, deque[deque[Term]]] = defaultdict(deque)
+        self._free = {word for words in by_lot.values() for word in words}
+        for words in filter(None, others):
+            self._unclaimed[_nonzero_bits(words[0])].append(deque(words))
+            self._free.update(words)
+        has_several = any(len(pools) > 1 for pools in self._unclaimed.values())
+        self._is_sorted = has_several or any(lot for _, lot in by_lot)
         self._unmatched = count(-1, -1)
         self._lots: dict[int, dict[int, int]] = {}
 
@@ -49,20 +65,19 @@ class Supply:
             self._lots[id(gadget)] = find_lots(
                 gadget.netlist, find_domains(gadget.netlist, self._has_domains)
             )
-        pool = self._pools[self._lots[id(gadget)][position] if self._is_sorted else 0]
-        while pool:
-            if (number := pool.popleft()) in self._free:
-                self._free.remove(number)
-                return number
+        wire = gadget.netlist.wires[position]
+        bits = wire.type.bits if wire.role is Role.NONZERO else 0
+        stream = bits, self._lots[id(gadget)][position] if self._is_sorted else 0
+        if stream not in self._pools:
+            self._pools[stream] = self._unclaimed[bits].popleft() if self._unclaimed[bits] else deque()
+        while self._pools[stream]:
+            word = self._pools[stream].popleft()
+            if word in self._free and _nonzero_bits(word) == bits:
+                return self.lend(word)
         return next(self._unmatched)
 
     def lend(self, word: Term) -> int:
-        number = number_of(word)
-        if number is None or number not in self._free:
+        if word not in self._free or (number := number_of(word)) is None:
             raise Doubt("a routine or a loop is lent a word that is no fresh random")
-        self._free.remove(number)
+        self._free.remove(word)
         return number
-
-
-def _numbers(words: Sequence[Term]) -> deque[int]:
-    return deque(number for number in map(number_of, words) if number is not None)

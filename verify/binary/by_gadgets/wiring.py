@@ -118,10 +118,11 @@ class Wiring:
     def open(self, word: NormalWord) -> None:
         self._place(word, -1).is_open = True
 
-    def lend(self, number: int, role: KnownWire, mask: int, age: int, turn: Hashable) -> None:
+    def lend(
+        self, number: int, role: KnownWire, mask: int, is_nonzero: bool, age: int, turn: Hashable
+    ) -> None:
         """Notes what a word of the source is to the routine or the turn that gets it."""
-        word = self.randoms[number] = self._meanings.masked(self._meanings.random_word(number), mask)
-        place = self._place(word, age)
+        place = self._place(self._random(number, mask, is_nonzero), age)
         place.domains = role.domains
         place.drawn = role.drawn and role.drawn._replace(occasion=(turn, *role.drawn.occasion))
 
@@ -281,15 +282,17 @@ class Wiring:
             return tuple(draw(position, wire.role, mask) for mask in masks_of(wire.type))
 
         def draw(position: int, role: Role, mask: int) -> NormalWord:
-            number = self._supply.take(gadget, position)
-            self.randoms[number] = (
-                meanings.nonzero_word(number, mask.bit_length())
-                if role is Role.NONZERO
-                else meanings.masked(meanings.random_word(number), mask)
-            )
-            return self.randoms[number]
+            return self._random(self._supply.take(gadget, position), mask, role is Role.NONZERO)
 
         return replay(gadget.netlist, inputs, make)
+
+    def _random(self, number: int, mask: int, is_nonzero: bool) -> NormalWord:
+        self.randoms[number] = (
+            self._meanings.nonzero_word(number, mask.bit_length())
+            if is_nonzero
+            else self._meanings.masked(self._meanings.random_word(number), mask)
+        )
+        return self.randoms[number]
 
     def _abbreviate(self, gadget: Gadget, wires: list[NormalValue], longest: int) -> None:
         outputs = (word for port in gadget.netlist.outputs for wire in port.wires for word in wires[wire])

@@ -109,6 +109,8 @@ def _fault_in(contract: Contract, image: Image) -> str | None:
         return "randoms are lent as aligned words, through a pointer"
     if not all(0 <= loan.words <= LARGEST_BUFFER // 4 for loan in contract.loans):
         return f"a loan has at most {LARGEST_BUFFER // 4:,} words"
+    if not all(0 <= loan.nonzero_bits < 32 for loan in contract.loans):
+        return "fewer than 32 bits of a lent word may be non-zero"
     if any(abs(location.offset) >> 31 for location in _locations_of(contract)):
         return "an offset does not fit a word"
     return None
@@ -194,6 +196,9 @@ class _Core(EdgeCore):
                 ]
                 for loan in contract.loans
             )
+        for loan, words in zip(contract.loans, loans, strict=True):
+            if any(self._drawn.get(word, 0) != loan.nonzero_bits for word in words):
+                raise Fault("it is lent words of another source than its contract says")
         self._visits.append(Visit(body, self._step, inputs, self._take_back(footprint, placed), loans))
         self._forget_edge(frame)
         self.pc = after
@@ -340,7 +345,9 @@ class _Core(EdgeCore):
         for (at, size), term in zip(footprint.spans(contract.inputs), inputs, strict=True):
             memory.give(at, size, term)
         source = len(memory.pointers) - 1
-        loans = tuple(tuple(self._draw(source, 0) for _ in range(loan.words)) for loan in contract.loans)
+        loans = tuple(
+            tuple(self._draw(source, loan.nonzero_bits) for _ in range(loan.words)) for loan in contract.loans
+        )
         for at, term in zip(footprint.loaned, (term for loan in loans for term in loan), strict=True):
             memory.give(at, 4, term)
         self._forget_edge(footprint.frame)

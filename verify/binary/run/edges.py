@@ -74,7 +74,7 @@ class EdgeCore(SymbolicCore):
     def _left_behind(self, name: str, label: Label) -> Term:
         term = self._crossing.left_behind(name, label)
         if label.is_drawn:
-            self._drawn[term] = None
+            self._drawn[term] = 0
         return term
 
     def load(self, address: Term, size: int, alignment: int) -> Term:

@@ -97,7 +97,7 @@ class SymbolicCore(Probed):
 
         self._step = -1
         self._shown: set[Term] = set()  # the values of this instruction so far
-        self._drawn: dict[Term, None] = {}
+        self._drawn: dict[Term, int] = {}  # with how many low bits of each are never all 0
         self._wakes: dict[Term, Term] = {}  # each stands for any function of what its product is made of
         self._conditions: dict[Term, int] = {}
         self._events: list[Event] = []
@@ -228,7 +228,7 @@ class SymbolicCore(Probed):
                 ArgumentKind.NONZERO, f"nonzero[{number}]", position, number, bits=nonzero_bits, nonzero=True
             )
             word = self.or_(self.lsl(word, nonzero_bits), self.variable(low))
-        self._drawn[word] = None
+        self._drawn[word] = nonzero_bits
         return word
 
     def _show_draw(self, words: list[Term], replaced: list[Term]) -> list[Term]:
