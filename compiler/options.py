@@ -1,8 +1,11 @@
 """The flags that decide what code is made, with their defaults and their checks."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from maskc.compiler.schemes.registry import DEFAULT_SCHEME, SCHEMES, make_scheme
+from maskc.compiler.schemes.scheme import Scheme
+from maskc.core.algebra.scalars import Scalar
 from maskc.core.chip.chip import Chip
 from maskc.core.chip.leakage import VALUE, LeakageModel
 from maskc.core.chip.model_file import load_model
@@ -70,9 +73,18 @@ class Options:
         if self.leak_rate is not None:
             object.__setattr__(self, "leak_rate", parse_rate(self.leak_rate))
 
-    def scheme_of(self, export: str) -> str:
-        """A mode of operation overrides this, to give its hash another scheme with the same shares."""
-        return self.scheme
+    def scheme_of(self, export: str) -> Scheme:
+        """A mode of operation overrides this and the next two, to give its hash another scheme."""
+        return make_scheme(self.scheme, self.order)
+
+    @property
+    def holders(self) -> Mapping[Scalar, Scheme]:
+        """The types whose buffers are in the shares of another scheme than `scheme`."""
+        return {}
+
+    @property
+    def scheme_texts(self) -> tuple[str, ...]:
+        return (self.scheme,)
 
     @property
     def is_masked(self) -> bool:

@@ -4,7 +4,7 @@ A stage is a list of passes, which a scheme may change through `Scheme.passes`.
 Each kernel goes through alone. Only the back ends see them together, and write their like routines once.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import ModuleOp
@@ -28,11 +28,11 @@ from maskc.compiler.passes.gadget.powers import ExpandPowers
 from maskc.compiler.passes.gadget.satisfy_rule import SatisfyRule, judged
 from maskc.compiler.passes.share.draws import PlaceDraws, StreamCounts
 from maskc.compiler.schemes.refusals import find_refusal
-from maskc.compiler.schemes.registry import make_scheme
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.compiler.share_kernels import share_kernel
 from maskc.compiler.stages import Stage, apply_passes
 from maskc.compiler.tables.expand import has_tables
+from maskc.core.algebra.scalars import Scalar
 from maskc.core.graph import GadgetGraph
 from maskc.core.interface import Purpose
 from maskc.core.netlist import Netlist
@@ -75,7 +75,7 @@ class _Circuit:
 def _circuits(program: Program, function: str, options: Options) -> list[_Circuit]:
     """The `circuit` stage. If the scheme's optional passes change anything, their result comes second."""
     log: RewriteLog = {}
-    scheme = make_scheme(options.scheme_of(function), options.order)
+    scheme = options.scheme_of(function)
     check_masked_size(program.signature(function), scheme)
     module = emit_circuit(program, function, scheme, log)
     usual: list[ModulePass] = [InlineCalls(), Simplify(log)]
@@ -168,12 +168,15 @@ def _gadget_runs(masked: Masked) -> list[tuple[Netlist, int]]:
     return [(use.gadget.netlist, runs) for use, runs in masked.graph.runs().items() if use.gadget]
 
 
-def share_kernels(exports: Iterable[Masked], scheme: Scheme) -> list[Masked]:
+def share_kernels(
+    exports: Iterable[Masked], scheme: Scheme, holders: Mapping[Scalar, Scheme] = {}
+) -> list[Masked]:
     """The kernels that share, recombine, refresh and copy each secret shape of the exports."""
     buffers = (buffer for unit in exports for buffer in kernel_of(unit.module).buffers)
     return [
-        bind(share_kernel(purpose, shape, scheme.takes_arrays), scheme)
+        bind(share_kernel(purpose, shape, holder.takes_arrays), holder)
         for shape in dict.fromkeys(buffer.shape for buffer in buffers if buffer.shares)
+        for holder in [holders.get(shape.scalar, scheme)]
         for purpose in (Purpose.SHARE, Purpose.RECOMBINE, Purpose.REFRESH, Purpose.COPY)
     ]
 

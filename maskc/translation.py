@@ -45,7 +45,7 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
         check_masked_size(program.signature(export), scheme)
         program.trace(export)
     units = [mask(program, function, options) for function in functions]
-    units += share_kernels(units, scheme)
+    units += share_kernels(units, scheme, options.holders)
     for note in dict.fromkeys(note for unit in units for note in notes(unit)):
         logging.getLogger("maskc").warning("note: %s", note)
     warnings = [warning for unit in units for warning in objections(program, unit, options)]

@@ -1,7 +1,10 @@
 """The schemes by name, and the `NAME[:key=value,...]` that picks one."""
 
+from collections.abc import Mapping
+
 from maskc.compiler.schemes.boolean.isw import Isw
 from maskc.compiler.schemes.boolean.unmasked import Unmasked
+from maskc.compiler.schemes.linear.bridge import Bridge
 from maskc.compiler.schemes.linear.code import CodeBased
 from maskc.compiler.schemes.linear.ipm import InnerProduct
 from maskc.compiler.schemes.linear.packed_shamir import PackedShamir
@@ -10,6 +13,7 @@ from maskc.compiler.schemes.multiplicative.multiplicative import Multiplicative
 from maskc.compiler.schemes.packed.packed import Packed
 from maskc.compiler.schemes.rpc.rpc import Rpc
 from maskc.compiler.schemes.scheme import Scheme
+from maskc.core.algebra.scalars import Scalar
 from maskc.core.support.errors import MaskcError
 
 SCHEMES: dict[str, type[Scheme]] = {
@@ -40,3 +44,8 @@ def make_scheme(text: str, order: int | None = None) -> Scheme:
     """With no order, the scheme takes the one that its keys imply."""
     name, options = split_scheme(text)
     return SCHEMES[name](SCHEMES[name].implied_order(options) if order is None else order, options)
+
+
+def make_bridge(holders: Mapping[Scalar, Scheme], order: int) -> Scheme:
+    """For a kernel that converts between types of different schemes. Raises MaskcError if none can."""
+    return Bridge(order, holders=holders)

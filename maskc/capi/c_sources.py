@@ -38,7 +38,7 @@ def library(api: Api) -> dict[str, str]:
 
 def banner(api: Api) -> str:
     options = api.translation.options
-    schemes = " and ".join(dict.fromkeys(_quote(options.scheme_of(export)) for export in api.exports))
+    schemes = " and ".join(dict.fromkeys(map(_quote, options.scheme_texts)))
     used = [unit.scheme for unit in api.translation.masked.values()]
     notes = dict.fromkeys(note for scheme in used for note in (scheme.caveat, *scheme.assumptions))
     notes |= dict.fromkeys(_memory_notes(api))

@@ -11,6 +11,7 @@ from maskc.capi.declarations import Api, CFunction
 from maskc.compiler.frontend.interpreter import interpret
 from maskc.compiler.frontend.library import LIBRARY
 from maskc.compiler.frontend.program import Program
+from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.support.errors import MaskcError, SourceError
 from maskc.modes.definition import Case, Definition, Message
 from maskc.vectors.known_answers import Skip
@@ -34,7 +35,7 @@ class Ascon(Definition):
                 )
         return [128]
 
-    def add_kernels(self, program: Program, key_sizes: Sequence[int]) -> list[str]:
+    def add_kernels(self, program: Program, key_sizes: Sequence[int], scheme: Scheme) -> list[str]:
         return program.add_exports(LIBRARY / "modes" / "ascon.mask")
 
     def key_kernel(self, core: Api, bits: int) -> CFunction:

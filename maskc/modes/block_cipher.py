@@ -7,13 +7,14 @@ The cipher's file declares, for each key size N that it offers:
     fn mode_encryptN(round_keys: R, blocks: u32[MODE_BLOCKS][4]) -> u32[MODE_BLOCKS][4]
 """
 
+from abc import abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar
 
 from maskc.capi.declarations import Api, CFunction
 from maskc.compiler.frontend.interpreter import interpret
 from maskc.compiler.frontend.library import LIBRARY
 from maskc.compiler.frontend.program import Program, Signature
+from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.scalars import U32
 from maskc.core.interface import Shape
 from maskc.core.support.errors import MaskcError, SourceError
@@ -25,7 +26,9 @@ _BATCHES = range(1, 33)
 
 
 class CounterBased(Definition):
-    sources: ClassVar[Sequence[str]]  # its own kernels, in dsl/modes/
+    @abstractmethod
+    def sources(self, scheme: Scheme) -> Sequence[str]:
+        """The files of its own kernels, in dsl/modes/."""
 
     def key_sizes(self, program: Program) -> list[int]:
         sizes = [bits for bits in _KEY_SIZES if any(map(program.declared_at, _functions(bits)))]
@@ -37,7 +40,7 @@ class CounterBased(Definition):
                 )
         return sizes
 
-    def add_kernels(self, program: Program, key_sizes: Sequence[int]) -> list[str]:
+    def add_kernels(self, program: Program, key_sizes: Sequence[int], scheme: Scheme) -> list[str]:
         batch = program.integer("MODE_BLOCKS")
         if batch not in _BATCHES:
             at = program.declared_at("MODE_BLOCKS")
@@ -48,7 +51,7 @@ class CounterBased(Definition):
             expand, encrypt = map(program.export_in_secret, _functions(bits))
             _check_signatures(bits, expand, encrypt, Shape(U32, (batch, BLOCK // 4)))
             names += _functions(bits)
-        for source in self.sources:
+        for source in self.sources(scheme):
             names += program.add_exports(LIBRARY / "modes" / source)
         return names
 

@@ -1,6 +1,9 @@
 """Counter mode (SP 800-38A)."""
 
+from collections.abc import Sequence
+
 from maskc.compiler.frontend.program import Program
+from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.support.errors import SourceError
 from maskc.modes.block_cipher import BLOCK, CounterBased, apply_counters
 from maskc.modes.definition import Case, Message
@@ -14,7 +17,9 @@ class Ctr(CounterBased):
     name = "ctr"
     iv_size = BLOCK
     tag_size = 0
-    sources = ("ctr.mask",)
+
+    def sources(self, scheme: Scheme) -> Sequence[str]:
+        return ["ctr.mask"]
 
     def case(self, record: Record) -> Case:
         for name in record.entries:

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from maskc.capi.declarations import Api, CFunction
 from maskc.compiler.frontend.program import Program
+from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.support.errors import Location
 from maskc.vectors.response_file import Record
 
@@ -39,14 +40,15 @@ class Definition(ABC):
     iv_size: ClassVar[int]  # the usual one, in bytes
     tag_size: ClassVar[int]  # the longest; 0 if it does not authenticate
     hash_kernels: ClassVar[frozenset[str]] = frozenset()  # those that --hash-scheme applies to
+    bridge_kernels: ClassVar[frozenset[str]] = frozenset()  # those between the cipher and the hash
 
     @abstractmethod
     def key_sizes(self, program: Program) -> list[int]:
         """In bits, rising: those that the cipher offers. Raises MaskcError if there is none."""
 
     @abstractmethod
-    def add_kernels(self, program: Program, key_sizes: Sequence[int]) -> list[str]:
-        """Adds to the program's exports all that the mode calls, and returns their names."""
+    def add_kernels(self, program: Program, key_sizes: Sequence[int], scheme: Scheme) -> list[str]:
+        """Adds to the program's exports all that the mode calls under a scheme, and returns their names."""
 
     @abstractmethod
     def key_kernel(self, core: Api, bits: int) -> CFunction:

@@ -1,8 +1,12 @@
 """Galois/Counter Mode (SP 800-38D)."""
 
+from collections.abc import Sequence
+
 from maskc.compiler.frontend.program import Program
-from maskc.core.algebra.scalars import Field
+from maskc.compiler.schemes.scheme import Scheme
+from maskc.core.algebra.scalars import U32, Field
 from maskc.core.support.errors import SourceError
+from maskc.core.task import TaskKind
 from maskc.modes.block_cipher import BLOCK, CounterBased, apply_counters, encrypt_blocks
 from maskc.modes.definition import Case, Message
 from maskc.vectors.known_answers import Skip
@@ -18,7 +22,11 @@ class Gcm(CounterBased):
     iv_size = 12
     tag_size = BLOCK
     hash_kernels = frozenset({"gcm_powers", "gcm_hash1", "gcm_hash4"})
-    sources = ("ctr.mask", "gcm.mask")
+    bridge_kernels = frozenset({"gcm_subkey", "gcm_digest"})
+
+    def sources(self, scheme: Scheme) -> Sequence[str]:
+        arithmetic = "gcm_on_bytes.mask" if scheme.objection(U32, TaskKind.MUL) else "gcm_on_words.mask"
+        return ["ctr.mask", arithmetic, "gcm.mask"]
 
     def case(self, record: Record) -> Case:
         for name in record.entries:

@@ -11,6 +11,7 @@ from maskc.capi.c_names import output_name
 from maskc.capi.declarations import Api
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.options import Options
+from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.support.errors import MaskcError
 from maskc.modes.registry import DEFINITIONS, Mode
 from maskc.modes.schemes import choose_schemes
@@ -50,7 +51,8 @@ class ModeRequest:
 
     @cached_property
     def kernels(self) -> list[str]:
-        return self.definition.add_kernels(self.program, self.key_sizes)
+        scheme = make_scheme(self.options.scheme, self.options.order)
+        return self.definition.add_kernels(self.program, self.key_sizes, scheme)
 
     def complete(self, report: Report) -> Report:
         """Adds to the report on the kernels what the mode has to say."""
@@ -103,5 +105,6 @@ class ModeCode:
             stack_bytes=self.stack_bytes,
             largest_draw=max(function.kernel.largest_draw for function in self.core.functions),
             key_kernels=self.key_kernels,
+            has_bridge=bool(self.plan.options.bridge_kernels),
             **values,
         )

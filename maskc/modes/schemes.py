@@ -1,12 +1,13 @@
-"""Gives a mode's hash a scheme of its own, if its shares fit those of the cipher."""
+"""Gives each kernel of a mode its scheme: the cipher's, the hash's, or a bridge between their encodings."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
 from maskc.compiler.options import Options
-from maskc.compiler.schemes.registry import DEFAULT_SCHEME, make_scheme
+from maskc.compiler.schemes.registry import DEFAULT_SCHEME, make_bridge, make_scheme
 from maskc.compiler.schemes.scheme import Scheme
-from maskc.core.algebra.scalars import U8, Field
+from maskc.core.algebra.scalars import U8, U32, Field, Scalar
 from maskc.core.support.errors import MaskcError
 from maskc.modes.registry import DEFINITIONS, Mode
 
@@ -17,21 +18,35 @@ _HASH_FIELD = Field(128, 1 << 128 | 0x87)
 class ModeOptions(Options):
     hash_scheme: str = DEFAULT_SCHEME
     hash_kernels: frozenset[str] = frozenset()
+    bridge_kernels: frozenset[str] = frozenset()  # none if the cipher's scheme can read the hash's shares
 
-    def scheme_of(self, export: str) -> str:
-        return self.hash_scheme if export in self.hash_kernels else self.scheme
+    def scheme_of(self, export: str) -> Scheme:
+        if export in self.bridge_kernels:
+            return _bridge(*self._schemes())
+        return self._schemes()[export in self.hash_kernels]
+
+    @property
+    def holders(self) -> Mapping[Scalar, Scheme]:
+        return {_HASH_FIELD: self._schemes()[1]} if self.bridge_kernels else {}
+
+    @property
+    def scheme_texts(self) -> tuple[str, ...]:
+        return self.scheme, self.hash_scheme
 
     @property
     def description(self) -> str:
-        cipher, hash = (str(make_scheme(text, self.order)) for text in (self.scheme, self.hash_scheme))
+        cipher, hash = map(str, self._schemes())
         return cipher if cipher == hash else f"{cipher} (its hash under {hash})"
+
+    def _schemes(self) -> tuple[Scheme, Scheme]:
+        return make_scheme(self.scheme, self.order), make_scheme(self.hash_scheme, self.order)
 
 
 def choose_schemes(mode: Mode, options: Options) -> ModeOptions:
-    hash_kernels = DEFINITIONS[mode.name].hash_kernels
+    definition = DEFINITIONS[mode.name]
     cipher = make_scheme(options.scheme, options.order)
     hash = cipher if mode.hash_scheme is None else make_scheme(mode.hash_scheme, options.order)
-    if hash_kernels and mode.hash_scheme is None and _suits_only_the_hash(cipher):
+    if definition.hash_kernels and mode.hash_scheme is None and _suits_only_the_hash(cipher):
         cipher = make_scheme(DEFAULT_SCHEME, options.order)
         logging.getLogger("maskc").warning(
             "note: the hash is under `%s`, which is not made for words; the other kernels are under `%s`",
@@ -44,20 +59,45 @@ def choose_schemes(mode: Mode, options: Options) -> ModeOptions:
                 f"--mode {mode.name} cannot use `{scheme}`: a mode makes as many calls as its message needs, "
                 "and that scheme must precompute each one"
             )
-        if not scheme.sharing.is_boolean(U8):
-            raise MaskcError(
-                f"--mode {mode.name} cannot use `{scheme}`: its kernels pass words to one another "
-                "in Boolean shares, and that scheme has another encoding"
-            )
     if cipher.shares != hash.shares:
         raise MaskcError(
             f"the cipher and the hash pass shares to each other, "
             f"but `{cipher}` has {cipher.shares} and `{hash}` has {hash.shares}"
         )
+    needs_bridge = _needs_bridge(cipher, hash)
+    if needs_bridge:
+        _bridge(cipher, hash)  # to refuse before anything is compiled
     common = {field.name: getattr(options, field.name) for field in fields(Options)}
     common["scheme"] = str(cipher)
-    return ModeOptions(**common, hash_scheme=str(hash), hash_kernels=hash_kernels)
+    return ModeOptions(
+        **common,
+        hash_scheme=str(hash),
+        hash_kernels=definition.hash_kernels,
+        bridge_kernels=definition.bridge_kernels if needs_bridge else frozenset(),
+    )
 
 
 def _suits_only_the_hash(scheme: Scheme) -> bool:
-    return not scheme.suits_words and not scheme.objection(_HASH_FIELD, None)
+    """One with an encoding of its own is chosen to protect the key, so it never gives way unasked."""
+    return (
+        scheme.sharing.is_boolean(U8) and not scheme.suits_words and not scheme.objection(_HASH_FIELD, None)
+    )
+
+
+def _needs_bridge(cipher: Scheme, hash: Scheme) -> bool:
+    """What a scheme cannot hold at all is left to the compiler, which refuses it with its line."""
+    if cipher == hash or cipher.objection(U32, None) or hash.objection(_HASH_FIELD, None):
+        return False
+    if cipher.objection(_HASH_FIELD, None):
+        return True
+    return cipher.encoding(_HASH_FIELD, 1) != hash.encoding(_HASH_FIELD, 1)
+
+
+def _bridge(cipher: Scheme, hash: Scheme) -> Scheme:
+    try:
+        return make_bridge({U32: cipher, _HASH_FIELD: hash}, cipher.order)
+    except MaskcError as error:
+        raise MaskcError(
+            f"the shares of `{cipher}` cannot be converted to those of `{hash}`, since {error}; "
+            "give the cipher and the hash one scheme"
+        ) from None

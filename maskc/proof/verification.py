@@ -147,7 +147,7 @@ class _Verification:
             self._run.check()
             self._run.step("composing the exports")(done, len(functions))
             self._exports[function] = pipeline.mask(self._program, function, self._options)
-        self._helpers = pipeline.share_kernels(self._exports.values(), self._scheme)
+        self._helpers = pipeline.share_kernels(self._exports.values(), self._scheme, self._options.holders)
 
     def compose(self) -> None:
         helpers = [(kernel_of(unit.module).symbol, unit) for unit in self._helpers]

@@ -58,7 +58,7 @@ class LinearScheme(Scheme):
 
     def _word_code(self, type: Scalar) -> Encoding:
         """Entries that are too long for it are meant for a wide field, which such words carry in and out."""
-        field = _WORD_FIELDS[type.bits]
+        field = field_of(type)
         too_long = {key for key in self.numeric_keys if max(self.numbers(key), default=0) > field.mask}
         if not too_long or not is_wide(field):
             return self.code(field)
@@ -185,6 +185,10 @@ class LinearScheme(Scheme):
         """For inner products, IPRefresh. Alone it is NI, but from four shares on not SNI."""
         zero = [total(x[0].type, terms) for terms in self.codeword(builder, x[0].type, ())]
         return [share ^ mask if mask else share for share, mask in zip(x, zero, strict=True)]
+
+
+def field_of(type: Scalar) -> Field:
+    return type if isinstance(type, Field) else _WORD_FIELDS[type.bits]
 
 
 def _scale(builder: Builder, *operands: Shares) -> Shares:

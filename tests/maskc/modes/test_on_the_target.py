@@ -7,6 +7,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 import maskc
+from maskc.core.support.errors import MaskcError
 from maskc.core.support.toolchain import ARM_CC, compile_objects, execute
 from maskc.firmware.boards import MPS2_AN386
 from maskc.firmware.cost import Caller
@@ -34,6 +35,41 @@ def test_nists_gcm_files(scheme, order):
     assert (results.passed, results.failed, results.skipped) == (1260, 0, 0)
 
 
+@needs_shared
+@pytest.mark.parametrize(
+    ("example", "scheme", "hash_scheme", "order"),
+    [
+        *(("aes", scheme, None, order) for scheme in ("ipm", "code") for order in (1, 2)),
+        ("aes", "code:k=2", None, 1),
+        ("aes_bitsliced", "isw:mul=pini", "ipm", 2),
+        ("aes", "ipm", "packed", 1),
+        ("aes", "multiplicative", "code", 1),
+    ],
+)
+def test_gcm_with_conversions(example, scheme, hash_scheme, order):
+    files = sorted((SHARED / "vectors/gcm").iterdir())
+    options, mode = maskc.Options(scheme, order, effort=0), maskc.Mode("gcm", hash_scheme, 128)
+    results = maskc.run_vectors(example, *files, mode=mode, options=options)
+    assert (results.passed, results.failed, results.skipped) == (1260, 0, 0)
+    report = maskc.verify_program(example, mode=mode, options=options)
+    assert report.verdict.value == "secure", report.reason
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("scheme", ["ipm", "code"])
+def test_ctr_under_a_linear_code(tmp_path, scheme, order):
+    """The first two blocks of SP 800-38A, F.5.1."""
+    (tmp_path / "v.rsp").write_text(
+        "COUNT = 0\nKEY = 2b7e151628aed2a6abf7158809cf4f3c\nIV = f0f1f2f3f4f5f6f7f8f9fafbfcfdfeff\n"
+        "PLAINTEXT = 6bc1bee22e409f96e93d7e117393172aae2d8a571e03ac9c9eb76fac45af8e51\n"
+        "CIPHERTEXT = 874d6191b620e3261bef6864990db6ce9806f66b7970fdff8617187bb9fffdff\n"
+    )
+    options, mode = maskc.Options(scheme, order, effort=0), maskc.Mode("ctr", key_bits=128)
+    results = maskc.run_vectors("aes", tmp_path / "v.rsp", mode=mode, options=options)
+    assert (results.passed, results.failed, results.skipped) == (1, 0, 0)
+    assert maskc.verify_program("aes", mode=mode, options=options).verdict.value == "secure"
+
+
 @pytest.mark.parametrize(("example", "mode"), [("aes", "gcm"), ("aes_bitsliced", "ctr")])
 def test_long_keys_against_cryptography(tmp_path, example, mode):
     generator, lines = random.Random(0), []
@@ -59,6 +95,24 @@ def test_the_machine_code_of_every_kernel_is_secure(own):
     assert report.verdict.value == "secure", report.reason
     assert [each.function for each in report.binary] == [each.name for each in report.functions]
     assert len(report.binary) == 11
+
+
+def test_the_machine_code_of_a_bridge_is_secure(own):
+    mode = maskc.Mode("gcm", hash_scheme="ipm")
+    report = maskc.verify_program(own, mode=mode, binary=True, options=maskc.Options(effort=0))
+    assert report.verdict.value == "secure", report.reason
+    assert {"bridge.mix", "ipm.mul", "isw.mul"} <= {gadget.name for gadget in report.gadgets}
+
+
+def test_the_machine_code_of_gcm_under_ipm_is_secure():
+    options = maskc.Options("ipm", effort=0)
+    report = maskc.verify_program("aes", mode=maskc.Mode("gcm", key_bits=128), binary=True, options=options)
+    assert report.verdict.value == "secure", report.reason
+
+
+def test_ascon_is_refused_under_ipm():
+    with pytest.raises(MaskcError, match="`ipm` is Boolean masking"):
+        maskc.verify_program("ascon", mode="ascon", options=maskc.Options("ipm"))
 
 
 @needs_shared
