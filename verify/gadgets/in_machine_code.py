@@ -11,6 +11,7 @@ from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import wiring
 from maskc.verify.gadgets.algebra.linear_view import LinearView
+from maskc.verify.gadgets.blocks import check_by_blocks
 from maskc.verify.gadgets.extended import ExtendedProbe, Sight, with_probes
 from maskc.verify.gadgets.notions.cell_form import has_cell_form
 from maskc.verify.gadgets.notions.index_probes import BesideIndices, Demands
@@ -40,8 +41,10 @@ def check_claim(
     if any(probe.sight is Sight.VEILED for probe in extended):
         return Failure("has a veiled probe, which takes domains")
     probed = with_probes(netlist, extended)
+    if order > 2 and check_by_blocks(probed, property, order, run).verdict is Verdict.SECURE:
+        return None
     if not is_enumerable(probed, property, order, patient=True):
-        return Failure("has too many sets of probes to enumerate")
+        return Failure("has too many sets of probes to enumerate, and no proof by blocks")
     outcome = check_cached(probed, property, order, expose_products=True, proof_only=True, run=run)
     run.check()
     return _failure(netlist, extended, property, outcome)

@@ -6,7 +6,7 @@ proof.py    start here
 form.py     finds the blocks, and checks that their masks are independent
 gadget.py   the probes, the terms and the cases
 payment.py  one case
-pools.py    the small search that a case may leave
+pools.py    the small searches that a case may leave
 """
 
 from maskc.verify.gadgets.blocks.proof import check_by_blocks

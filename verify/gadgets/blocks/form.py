@@ -56,31 +56,33 @@ class Block:
         return union(equation.probes for equation in self.equations.values())
 
     @cached_property
-    def units(self) -> list[int]:
-        """The regular points that are one random."""
-        return [point for point in self.equations if point.bit_count() == 1]
+    def sums(self) -> dict[int, Weights]:
+        """The equations of the regular points that are not a single random."""
+        return {point: equation for point, equation in self.equations.items() if point.bit_count() > 1}
 
     @cached_property
     def spread(self) -> int | None:
-        """A number of regular points that is enough to write any opener's mask, with a unit among them."""
-        if any(len(rows) > 1 for rows in self.opener_rows.values()):
-            return None
-        if len(self.units) < self._size(self.randoms):
-            return None
-        return max(self._spread_of(row & self.randoms) for (row,) in self.opener_rows.values())
-
-    def _spread_of(self, mask: int) -> int:
+        """So many regular points span any opener's masks, and all but one of them are single randoms."""
         vectors = self.vectors
-        lowest = ((mask & -mask).bit_length() - 1) // vectors.width * vectors.width
-        sizes = [self._size(mask)]
-        for point in self.equations:
-            if entry := point >> lowest & vectors.full:
-                factor = vectors.multiply(mask >> lowest & vectors.full, vectors.inverse(entry))
-                sizes.append(1 + self._size(mask ^ vectors.scaled(point, factor)))
+        if len(self.equations) - len(self.sums) < vectors.places(self.randoms).bit_count():
+            return None
+        masks = {frozenset(row & self.randoms for row in rows) - {0} for rows in self.opener_rows.values()}
+        return max(map(self._spread_of, masks))
+
+    def _spread_of(self, masks: Collection[int]) -> int:
+        sizes = [self.vectors.places(union(masks)).bit_count()]
+        for point in self.sums:
+            sizes.append(1 + union(self._places_beside(point, mask) for mask in masks).bit_count())
         return min(sizes)
 
-    def _size(self, row: int) -> int:
-        return self.vectors.places(row).bit_count()
+    def _places_beside(self, point: int, mask: int) -> int:
+        """The randoms that are left of the mask when a fitting multiple of the point is taken off."""
+        vectors, rests = self.vectors, [mask]
+        for place, value in vectors.entries(mask):
+            if entry := point >> place * vectors.width & vectors.full:
+                rests.append(mask ^ vectors.scaled(point, vectors.multiply(value, vectors.inverse(entry))))
+                break
+        return min(map(vectors.places, rests), key=int.bit_count)
 
     def points(self, site: ProbeSite) -> frozenset[int]:
         return frozenset(self.vectors.normalised(row & self.randoms) for row in site.rows) - {0}
@@ -105,7 +107,7 @@ class Block:
         return Weights(self.vectors, entries)
 
 
-def find_blocks(needs: Needs, sites: Sequence[ProbeSite], order: int, run: Run) -> list[Block]:
+def find_blocks(needs: Needs, sites: Sequence[ProbeSite], earners: int, order: int, run: Run) -> list[Block]:
     """They may overlap. The sites must hold randoms only as terms of their own."""
     table, netlist, vectors = needs.table, needs.netlist, needs.table.vectors
     # A wire that nothing reads only stands for a probe, and says nothing of how the gadget is built.
@@ -127,12 +129,14 @@ def find_blocks(needs: Needs, sites: Sequence[ProbeSite], order: int, run: Run) 
         }
         for points in whole | units, whole:
             if _are_independent(vectors.field, _as_columns(vectors, randoms, points), order):
-                blocks.append(_block(vectors, randoms, points, sites))
+                blocks.append(_block(vectors, randoms, points, sites, earners))
                 break
     return blocks
 
 
-def _block(vectors: Vectors, randoms: int, points: Collection[int], sites: Sequence[ProbeSite]) -> Block:
+def _block(
+    vectors: Vectors, randoms: int, points: Collection[int], sites: Sequence[ProbeSite], earners: int
+) -> Block:
     equations: dict[int, dict[Place, int]] = {point: {} for point in sorted(points)}
     openers: dict[int, Sequence[int]] = {}
     for probe, site in enumerate(sites):
@@ -140,7 +144,9 @@ def _block(vectors: Vectors, randoms: int, points: Collection[int], sites: Seque
         for index, row in enumerate(site.rows):
             if mask := row & randoms:
                 seen[vectors.normalised(mask)][probe, index] = next(vectors.entries(mask))[1]
-        if len(seen) > 1 or not seen.keys() <= equations.keys():
+        # A probe on a bare sum of the block's randoms could be regular, but is of more use as a buyer.
+        is_bare = earners >> probe & 1 and not union(site.rows) & ~randoms and union(seen).bit_count() > 1
+        if is_bare or len(seen) > 1 or not seen.keys() <= equations.keys():
             openers[probe] = site.rows
         else:
             for point, entries in seen.items():

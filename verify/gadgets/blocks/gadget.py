@@ -50,7 +50,7 @@ class BlockedGadget:
         self.rectangles_earn = property in (Property.CNI, Property.OCNI)
         # Each of these earns the simulator one share. The lowest bit stands for any.
         self.earners = union(notion.is_harmless(1, site) << probe for probe, site in enumerate(self.sites))
-        self.blocks = find_blocks(notion.needs, self.sites, order, self.run)
+        self.blocks = find_blocks(notion.needs, self.sites, self.earners, order, self.run)
         self.openers = union(block.openers for block in self.blocks)
         self._require_form()
         found = weights_of_terms(table.vectors, self.sites, ~table.random_terms)

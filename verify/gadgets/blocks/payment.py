@@ -6,24 +6,13 @@ the equations tie it to. What is bought and who holds what are guesses: a bad on
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
 
 from maskc.core.algebra.gf2 import set_bits, union
-from maskc.verify.gadgets.blocks.form import Weights
-from maskc.verify.gadgets.blocks.gadget import BlockedGadget, Grid, Term
-from maskc.verify.gadgets.blocks.pools import Needed, Pool, Prices
+from maskc.verify.gadgets.blocks.form import Block, Weights
+from maskc.verify.gadgets.blocks.gadget import BlockedGadget, Grid
+from maskc.verify.gadgets.blocks.pools import Pool, Prices, are_covered
 from maskc.verify.gadgets.notions.simulation import indices_of
-
-_LARGEST_POOL = 256
-
-
-@dataclass(frozen=True)
-class _Case:
-    opened: Sequence[int]  # the open blocks
-    present: int  # the probes that may be in the set
-    bought: int  # the share indices that are paid for
-    limits: tuple[tuple[int, int], ...]  # some probes, and the most of them that the set has
 
 
 class Payer:
@@ -33,10 +22,7 @@ class Payer:
         self._gadget, self._grid = gadget, grid
         self._whole = union(grid)
         self._terms = [term for term in gadget.terms if term.shares & self._whole]
-        self._spare = 1 << self._whole.bit_length()  # stands for one more probe that a pool must have
-        self._spare_terms: dict[int, list[Term]] = {}
         self._prices: dict[tuple[int, int], int] = {}
-        self._answers: dict[Pool, bool] = {}
         favourites = self._favourites([gadget.inside(block) for block in gadget.blocks], by_index=True)
         self._bought = [
             0 if block.openers & ~gadget.earners else index
@@ -66,56 +52,48 @@ class Payer:
         return [1 << count.most_common(1)[0][0] if count else 0 for count in counts]
 
     def covers(self, opened: Sequence[int]) -> bool:
-        gadget = self._gadget
-        openers = union(gadget.blocks[index].openers for index in opened)
-        counting = ~gadget.openers & ~gadget.in_rectangles
-        case = _Case(
-            opened,
-            present=openers | ~gadget.openers,
-            bought=union(self._bought[index] for index in opened),
-            limits=((counting, gadget.order - len(opened)),),
-        )
-        if self._pays(case, self._terms):
+        run = self._gadget.run
+        prices = self._prices_with(union(self._bought[index] for index in opened))
+        if all(pool.pays(prices, run) for pool in self._pools(opened, prices.bought, [])):
             return True
-        # Where enough probes miss a block, its opener needs a second one or a probe on a unit to cancel.
-        for index in opened:
-            block = gadget.blocks[index]
-            if block.openers & ~gadget.earners or block.regulars & openers or not block.spread:
-                continue
-            few_miss = counting & ~block.regulars, block.spread - len(opened) - 1
-            if few_miss[1] < 0 or self._pays(replace(case, limits=(*case.limits, few_miss)), self._terms):
-                terms = [*self._terms, *self._unit_terms(index)]
-                for further in reversed(range(self._grid[0].bit_count())):
-                    if self._pays(replace(case, bought=case.bought | 1 << further), terms):
-                        return True
+        # A probe to spare would buy one more index. Without one, the openers must pay for single shares.
+        blocks = [self._gadget.blocks[index] for index in opened]
+        openers = union(block.openers for block in blocks)
+        buyers = [block for block in blocks if not block.openers & ~self._gadget.earners]
+        narrow = [(block, block.spread) for block in buyers if not block.regulars & openers and block.spread]
+        pools = list(self._pools(opened, 0, [block for block, _ in narrow]))
+        misses = [spread - len(opened) for _, spread in narrow]
+        for further in reversed(range(self._grid[0].bit_count())):
+            wider = self._prices_with(prices.bought | 1 << further)
+            if all(pool.pays(wider, run) for pool in pools):
+                debts = {debt for pool in pools for debt in pool.debts(prices, wider, run)}
+                if are_covered(debts, len(buyers), self._gadget.order - len(opened), misses, run):
+                    return True
         return False
 
-    def _unit_terms(self, index: int) -> list[Term]:
-        if index not in self._spare_terms:
-            block = self._gadget.blocks[index]
-            self._spare_terms[index] = [self._gadget.term(0, block.equations[unit]) for unit in block.units]
-        return self._spare_terms[index]
-
-    def _pays(self, case: _Case, terms: Sequence[Term]) -> bool:
+    def _pools(self, opened: Sequence[int], bought: int, narrow: Sequence[Block]) -> Iterator[Pool]:
+        """Of the probes that do not pay alone. Those that look alike come once."""
+        blocks = self._gadget.blocks
+        present = ~self._gadget.openers | union(blocks[index].openers for index in opened)
         held: list[tuple[int, Weights]] = []
         holds: dict[int, int] = defaultdict(int)
-        for term in terms:
-            shares = term.shares & self._whole or self._spare
-            if self._price(shares, case.bought):
-                forms = [term.weights, *(form for index, form in term.reduced if index not in case.opened)]
-                weights = min(forms, key=lambda form: (form.probes & case.present).bit_count())
+        for term in self._terms:
+            if self._price(shares := term.shares & self._whole, bought):
+                forms = [term.weights, *(form for index, form in term.reduced if index not in opened)]
+                weights = min(forms, key=lambda form: (form.probes & present).bit_count())
                 held.append((shares, weights))
-                for probe in set_bits(weights.probes & case.present):
+                for probe in set_bits(weights.probes & present):
                     holds[probe] |= shares
-        closed = [block for index, block in enumerate(self._gadget.blocks) if index not in case.opened]
+        closed = [block for index, block in enumerate(blocks) if index not in opened]
         equations = [equation for block in closed for equation in block.equations.values()]
-        pooled = 0
+        ties = [*equations, *(equation for block in narrow for equation in block.sums.values())]
+        pooled, seen = 0, set()
         for probe, shares in holds.items():
-            if not pooled >> probe & 1 and not self._pays_alone(probe, shares, case.bought):
-                pooled |= (pool := _tied_to(probe, equations, case.present))
-                if not self._pool_pays(case, pool, held, equations):
-                    return False
-        return True
+            if not pooled >> probe & 1 and not self._pays_alone(probe, shares, bought):
+                pooled |= (members := _tied_to(probe, ties, present))
+                if (pool := self._pool(members, len(opened), held, equations, narrow)) not in seen:
+                    seen.add(pool)
+                    yield pool
 
     def _pays_alone(self, probe: int, shares: int, bought: int) -> bool:
         earns = (self._gadget.earners & ~self._gadget.openers) >> probe & 1
@@ -123,21 +101,18 @@ class Payer:
             self._price(shares & ~gift, bought) for gift in self._gifts.get(probe, ())
         )
 
-    def _pool_pays(
-        self, case: _Case, pool: int, held: Sequence[tuple[int, Weights]], equations: Sequence[Weights]
-    ) -> bool:
+    def _pool(
+        self,
+        members: int,
+        opened: int,
+        held: Sequence[tuple[int, Weights]],
+        equations: Sequence[Weights],
+        narrow: Sequence[Block],
+    ) -> Pool:
         gadget = self._gadget
-        if pool.bit_count() > _LARGEST_POOL:
-            return False
-        earners = pool & gadget.earners & ~gadget.openers & ~gadget.in_rectangles
-        own: dict[int, int] = defaultdict(int)  # by set of probes, what is held by just those
-        for shares, weights in held:
-            own[weights.probes & pool] |= shares
-        # A probe that is alone in holding a share pays for that, and for nothing else.
-        spent = {1 << p for p in set_bits(earners) if self._price(own[1 << p], case.bought) == 1}
-        left = [(shares, weights) for shares, weights in held if weights.probes & pool not in {0, *spent}]
-        columns = [weights for _, weights in left] + [each for each in equations if each.probes & pool]
-        rows: dict[int, dict[int, int]] = {probe: defaultdict(int) for probe in set_bits(pool)}
+        held = [(shares, weights) for shares, weights in held if weights.probes & members]
+        columns = [weights for _, weights in held] + [each for each in equations if each.probes & members]
+        rows = {probe: [0] * len(gadget.sites[probe].rows) for probe in set_bits(members)}
         for column, weights in enumerate(columns):
             for (probe, index), value in weights.entries.items():
                 if probe in rows:
@@ -146,27 +121,29 @@ class Payer:
         def within(probes: int) -> int:
             return union((probes >> probe & 1) << place for place, probe in enumerate(rows))
 
-        # Only the lanes that it holds anything of, so that the pools of all lanes are one question.
-        lanes = [lane for lane in self._grid if any(shares & lane for shares, _ in left)]
-        question = Pool(
+        # Only the lanes that it holds anything of, so that the pools of all lanes look alike.
+        lanes = [lane for lane in self._grid if any(shares & lane for shares, _ in held)]
+        return Pool(
             gadget.table.vectors,
-            tuple(tuple(each.values()) for each in rows.values()),
-            tuple(self._needed(shares, lanes) for shares, _ in left),
-            Prices(case.bought, len(self._grid) > 1),
-            within(earners & ~union(spent)),
-            tuple((within(probes), most) for probes, most in case.limits),
+            tuple(map(tuple, rows.values())),
+            tuple(tuple(indices_of(shares, lane) for lane in lanes) for shares, _ in held),
+            counted=within(~gadget.openers & ~gadget.in_rectangles),
+            earners=within(gadget.earners),
+            room=gadget.order - opened,
+            touching=tuple(within(block.regulars) for block in narrow),
+            sums=tuple(
+                tuple(within(each.probes) for each in block.sums.values() if each.probes & members)
+                for block in narrow
+            ),
         )
-        if question not in self._answers:
-            self._answers[question] = question.pays(gadget.run)
-        return self._answers[question]
 
-    def _needed(self, shares: int, lanes: Grid) -> Needed:
-        return int(bool(shares & self._spare)), *(indices_of(shares, lane) for lane in lanes)
+    def _prices_with(self, bought: int) -> Prices:
+        return Prices(bought, len(self._grid) > 1)
 
     def _price(self, shares: int, bought: int) -> int:
         if (shares, bought) not in self._prices:
-            needed = self._needed(shares, [lane for lane in self._grid if shares & lane])
-            self._prices[shares, bought] = Prices(bought, len(self._grid) > 1).of(needed)
+            needed = [indices_of(shares, lane) for lane in self._grid if shares & lane]
+            self._prices[shares, bought] = self._prices_with(bought).of(needed)
         return self._prices[shares, bought]
 
 

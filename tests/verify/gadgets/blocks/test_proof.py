@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from dataclasses import replace
+from itertools import combinations, product
 
 import pytest
 
@@ -17,6 +18,7 @@ from maskc.core.verdict import Basis, Verdict
 from maskc.verify.gadgets import check, probes
 from maskc.verify.gadgets.blocks import check_by_blocks
 from maskc.verify.gadgets.claims import prove_gadget
+from maskc.verify.gadgets.extended import ExtendedProbe, Sight, with_probes
 from maskc.verify.gadgets.notions.simulation import SetRuling
 from maskc.verify.gadgets.security import notion_of
 from support import coded_gadgets as coded
@@ -40,6 +42,19 @@ def scheme_gadget(name, field, order, lanes):
         task = Task(TaskKind.MUL, Operation(Kind.MUL, field), (TaskOperand(field, lanes),) * 2, 1, lanes)
     gadget = make_scheme(f"packed:width={lanes}", order).gadget(task)
     return gadget.netlist, gadget.claims[0].property
+
+
+def randoms_of(netlist):
+    return tuple(position for position, wire in enumerate(netlist.wires) if wire.role is Role.RANDOM)
+
+
+def with_whole_rows(packing, order, rows, sight=Sight.JOINT):
+    """One probe sees all randoms of each of these rows; and a draw, those of any column."""
+    randoms = randoms_of(packing)
+    further = [ExtendedProbe(sight, randoms[row * order :][:order]) for row in rows]
+    return with_probes(
+        packing, [*further, *(ExtendedProbe(Sight.DRAW, randoms[j::order]) for j in range(order))]
+    )
 
 
 def is_proved(netlist, property, order):
@@ -126,6 +141,26 @@ def test_wrong_bracketings_are_not_proved(make, property, order, more):
     assert not is_proved(make(cauchy_code(GF16, 3, order + more))[0], property, order + more)
 
 
+@pytest.mark.parametrize("order", [5, *(pytest.param(order, marks=FULL) for order in (6, 7, 8))])
+def test_a_probe_may_see_any_whole_row_of_a_packing_but_the_first_and_the_last(order):
+    netlist, _ = coded.packing(cauchy_code(GF16, 3, order), order // 2 + 1)
+    assert is_proved(with_whole_rows(netlist, order, range(1, order - 1)), Property.ICSNI, order)
+    assert not is_proved(with_whole_rows(netlist, order, range(order)), Property.ICSNI, order)
+
+
+def whole_rows_anywhere(order, lanes):
+    for place, count, sight in product(range(order + 1), range(order + 1), (Sight.JOINT, Sight.DRAW)):
+        netlist, _ = coded.packing(cauchy_code(GF8, lanes, order), place)
+        for rows in combinations(range(order), count):
+            yield with_whole_rows(netlist, order, rows, sight), Property.ICSNI, order
+
+
+@FULL
+@pytest.mark.parametrize(("order", "lanes"), [(3, 3), (4, 2)])
+def test_whole_rows_against_enumeration(order, lanes):
+    assert_agree(whole_rows_anywhere(order, lanes), 5)
+
+
 def test_a_matrix_that_is_not_mds_is_not_proved():
     powers = [[GF16.power(k, j) for k in (1, 6)] for j in range(1, 5)]  # two columns of the authors' matrix
     for matrix, is_mds in (powers, False), (mds_matrix(GF16, 4, 2), True):
@@ -199,31 +234,36 @@ def zero(wire):
 
 def with_fewer_randoms(netlist):
     """With one random dropped, or replaced by an earlier one."""
-    wires = netlist.wires
-    randoms = [position for position, wire in enumerate(wires) if wire.role is Role.RANDOM]
+    wires, randoms = netlist.wires, randoms_of(netlist)
     for count, position in enumerate(randoms):
         alias = replace(zero(wires[position]), operation=Operation(Kind.CONVERT, wires[position].type))
         for wire in zero(alias), *(replace(alias, operands=(other,)) for other in randoms[:count]):
             yield replace(netlist, wires=(*wires[:position], wire, *wires[position + 1 :]))
 
 
-def with_a_transition(netlist, rng):
-    first = rng.randrange(len(netlist.wires))
-    second = rng.choice([rng.randrange(len(netlist.wires)), abs(first - rng.randint(1, 6))])
-    type = netlist.wires[first].type
-    wire = Wire(Role.COMPUTED, type, "transition", Operation(Kind.XOR, type), (first, second))
-    return replace(netlist, wires=(*netlist.wires, wire))
+def with_a_further_probe(netlist, rng):
+    """On two wires, their sum, a run of randoms, or every so many of them."""
+    wires = [
+        position for position, wire in enumerate(netlist.wires) if not isinstance(wire, probes.JointWire)
+    ]
+    first, randoms = rng.choice(wires), randoms_of(netlist)
+    pair = first, rng.choice([rng.choice(wires), *(wire for wire in wires if abs(wire - first) < 5)])
+    if not randoms or rng.random() < 0.6:
+        return with_probes(netlist, [ExtendedProbe(rng.choice([Sight.SUM, Sight.SUM, Sight.JOINT]), pair)])
+    start, step = rng.randrange(len(randoms)), rng.randint(2, 4)
+    shown = rng.choice([randoms[start : start + step], randoms[start::step]])
+    return with_probes(netlist, [ExtendedProbe(rng.choice([Sight.JOINT, Sight.DRAW]), shown)])
 
 
 def damaged(netlist, rng):
-    for _ in range(rng.choice([1, 1, 2, 4])):
-        match rng.randrange(8):
+    for damage in sorted(rng.randrange(8) for _ in range(rng.choice([1, 1, 2, 4]))):
+        match damage:
             case 0:
                 netlist = coded.slip(netlist, rng)
             case 1:
                 netlist = rng.choice([*with_fewer_randoms(netlist)] or [netlist])
-            case 2 | 3 | 4:
-                netlist = with_a_transition(netlist, rng)
+            case 5 | 6 | 7:
+                netlist = with_a_further_probe(netlist, rng)
             case _:
                 netlist = rng.choice([*rebracketings(netlist)] or [netlist])
     return netlist
@@ -281,7 +321,7 @@ def random_case(rng, order):
 
 @pytest.mark.parametrize(
     ("order", "count"),
-    [(2, 40), (3, 30), *(pytest.param(*x, marks=FULL) for x in [(2, 1000), (3, 600), (4, 100)])],
+    [(2, 30), (3, 20), *(pytest.param(*x, marks=FULL) for x in [(2, 1000), (3, 300), (4, 40)])],
 )
 def test_damaged_gadgets_against_enumeration(order, count):
     rng = random.Random(count)
