@@ -40,16 +40,24 @@ class DependentSets:
         for point, mask in enumerate(self.points):
             for place, _ in vectors.entries(mask):
                 self._holders[place] |= 1 << point
+        self._components = [0] * len(self.points)  # by point, all that a chain of common randoms leads to
+        apart: list[int] = []
+        for holders in self._holders:
+            joined = holders | union(part for part in apart if part & holders)
+            apart = [*(part for part in apart if not part & holders), joined]
+        for part in apart:
+            for point in set_bits(part):
+                self._components[point] = part
 
     def steps(self, size: int) -> int:
         """About how many eliminations the sets of this size take."""
-        count = len(self.points)
-        if size < 4:
-            return comb(count, size - 1)
-        return sum(
-            comb(later := count - first - 1, size - 2) - comb(later - self._near(first).bit_count(), size - 2)
-            for first in range(count)
-        )
+        total = 0
+        for first, component in enumerate(self._components):
+            later, choices = (component & -2 << first).bit_count(), max(size - 2, 0)
+            total += comb(later, choices)
+            if size > 3:
+                total -= comb(later - self._near(first).bit_count(), choices)
+        return total
 
     def _near(self, first: int) -> int:
         """Later points, as a bit set. A connected set that begins with `first` has one of them."""
@@ -83,7 +91,7 @@ class DependentSets:
             return
         # Below each mask is a slot for each chosen point: the multiple of it that has been taken off.
         tags, near = count * self._vectors.width, self._near(first)
-        far = (point for point in range(first + 1, len(self.points)) if not near >> point & 1)
+        far = set_bits(self._components[first] & -2 << first & ~near)
         rows = [(point, self.points[point] << tags) for point in (first, *set_bits(near), *far)]
         if near:
             yield from self._grow((), (), rows, 0, count)
