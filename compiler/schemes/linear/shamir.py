@@ -50,12 +50,12 @@ def expand(builder: Builder, y: Shares, points: tuple[int, ...]) -> Shares:
     expanded = list(y)
     for point in points[len(y) :]:
         masks = [builder.random(field) for _ in y]
-        terms = zip(lagrange(field, known, point), y, masks, strict=True)
-        masked = reduce(
-            xor, (times(field, factor, share).wire(field) ^ mask for factor, share, mask in terms)
-        )
+        *terms, last = map(partial(times, field), lagrange(field, known, point), y)
+        # The last term's mask goes first, or two draws would unmask the sum of the first two terms.
+        masked = (term.wire(field) ^ mask for term, mask in zip(terms, masks[1:], strict=True))
+        whole = reduce(xor, masked, masks[0]) ^ last.wire(field)
         # Taken off in the paper's order, the masks let three probes see any partial sum bare.
-        expanded.append(reduce(xor, interleaved(masks), masked))
+        expanded.append(reduce(xor, interleaved(masks), whole))
     return expanded
 
 

@@ -23,6 +23,7 @@ from maskc.core.support.run import Run
 from maskc.core.task import MixTerm, Task, TaskKind, TaskOperand
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets import check, check_function
+from maskc.verify.gadgets.extended import ExtendedProbe, Sight, with_probes
 from support.compiling import function, jobs, mask
 from support.tasks import GF16, GF256, is_proved, kinds, product_task, refresh_task, squaring_task
 
@@ -177,7 +178,7 @@ def printed_pack(scheme, builder, *singles):
     points, secrets = scheme._by_lanes[len(singles)].points(field)
     points, parts = points[: scheme.order + len(singles)], []
     for lane, y in enumerate(singles):
-        moved = shamir.expand(builder, packed_shamir._moved(field, y, points, 0, secrets[lane]), points)
+        moved = printed_expand(builder, packed_shamir._moved(field, y, points, 0, secrets[lane]), points)
         factors = (lagrange(field, secrets, x)[lane] for x in points)
         parts.append([times(field, f, share).wire(field) for f, share in zip(factors, moved, strict=True)])
     return [reduce(xor, terms) for terms in zip(*parts, strict=True)]
@@ -201,12 +202,29 @@ def test_the_printed_pack_leaks_a_sharing_that_is_packed_in_two_lanes(monkeypatc
     assert not is_proved(scheme.gadget(task))
 
 
-def test_masks_that_come_off_in_the_printed_order_show_a_long_sum_to_three_probes(monkeypatch):
-    assert is_proved(make_scheme("packed-shamir", 3).gadget(product_task(4)))
-    monkeypatch.setattr(shamir, "interleaved", list)
-    netlist = make_scheme("packed-shamir", 3).gadget(product_task(4)).netlist
-    outcome = check(netlist, Property.LONG_SNI, 3, expose_products=True, proof_only=True, run=Run(jobs=1))
-    assert outcome.verdict is Verdict.UNPROVEN
+def printed_expand(builder, y, points):
+    """Algorithm 1, with its indices corrected."""
+    field, expanded = y[0].type, list(y)
+    for point in points[len(y) :]:
+        masks = [builder.random(field) for _ in y]
+        terms = zip(lagrange(field, points[: len(y)], point), y, masks, strict=True)
+        masked = [times(field, factor, share).wire(field) ^ mask for factor, share, mask in terms]
+        expanded.append(reduce(xor, masked + masks))
+    return expanded
+
+
+@pytest.mark.parametrize(("lanes", "has_draws"), [(1, True), pytest.param(4, False, marks=pytest.mark.full)])
+def test_the_printed_expansion_shows_three_probes_too_long_a_sum(monkeypatch, lanes, has_draws):
+    def is_shown():
+        netlist = make_scheme("packed-shamir", 3).gadget(product_task(lanes)).netlist
+        randoms = [position for position, wire in enumerate(netlist.wires) if wire.role.is_drawn]
+        probed = with_probes(netlist, [ExtendedProbe(Sight.DRAW, (each,)) for each in randoms] * has_draws)
+        outcome = check(probed, Property.LONG_SNI, 3, expose_products=True, proof_only=True, run=Run(jobs=1))
+        return outcome.verdict is Verdict.SECURE
+
+    assert is_shown()
+    monkeypatch.setattr(shamir, "expand", printed_expand)
+    assert not is_shown()
 
 
 def test_what_is_unproven_warns_and_stops_under_require_proof(tmp_path, caplog):
