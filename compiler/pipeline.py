@@ -168,6 +168,17 @@ def _gadget_runs(masked: Masked) -> list[tuple[Netlist, int]]:
     return [(use.gadget.netlist, runs) for use, runs in masked.graph.runs().items() if use.gadget]
 
 
+def most_shares(exports: Iterable[Masked], scheme: Scheme) -> int:
+    """Of a codeword in a buffer. A scheme may have codes of several lengths."""
+    lengths = (
+        unit.scheme.sharing.length(buffer.shape.limb, buffer.lanes)
+        for unit in exports
+        for buffer in kernel_of(unit.module).buffers
+        if buffer.shares
+    )
+    return max(lengths, default=scheme.shares)
+
+
 def share_kernels(
     exports: Iterable[Masked], scheme: Scheme, holders: Mapping[Scalar, Scheme] = {}
 ) -> list[Masked]:

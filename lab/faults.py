@@ -3,6 +3,7 @@
 It works on the `scheme` stage: the netlists that are proved and expanded, and the guards on their checks.
 """
 
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -27,7 +28,7 @@ from maskc.core.netlist import Netlist, Role, Wire
 _INPUTS = 64  # the runs of a batch go round this many random inputs, each also run with no fault
 _BATCH = 10_240
 
-_Column = NDArray[np.uint32]  # one wire, in every run
+_Column = NDArray[Any]  # one wire, in every run: `uint32`, or Python's integers if it is wider
 
 
 @dataclass
@@ -125,7 +126,7 @@ class _Runs:
         shares: list[_Cell] = []
         for buffer in inputs:
             bits = buffer.shape.limb.bits
-            limbs = self._rng.integers(1 << bits, size=(buffer.shape.limb_count, _INPUTS), dtype=np.uint32)
+            limbs = (self._uniform(bits, _INPUTS) for _ in range(buffer.shape.limb_count))
             values = [[_Cell(np.resize(limb, self._count), bits, is_settled=False)] for limb in limbs]
             if buffer.shares:
                 shared = self._run(subject.share[buffer.shape], values)[1]
@@ -163,8 +164,8 @@ class _Runs:
 
         def make(position: int, wire: Wire, operands: list[_Cell]) -> _Cell:
             if wire.role.is_drawn:
-                least, bits = int(wire.role is Role.NONZERO), wire.type.bits
-                return _Cell(self._rng.integers(least, 1 << bits, size=self._count, dtype=np.uint32), bits)
+                bits = wire.type.bits
+                return _Cell(self._uniform(bits, self._count, int(wire.role is Role.NONZERO)), bits)
             assert wire.operation is not None
             place = (
                 FaultSite.SHARE if position in shares else FaultSite.WIRE if operands else FaultSite.PUBLIC
@@ -184,9 +185,15 @@ class _Runs:
             return cell
         if runs := self._runs.get(self.sites):
             cell.column = cell.column.copy()
-            cell.column[runs] ^= self._rng.integers(1, 1 << cell.bits, size=len(runs), dtype=np.uint32)
+            cell.column[runs] ^= self._uniform(cell.bits, len(runs), least=1)
         self.sites += 1
         return cell
+
+    def _uniform(self, bits: int, count: int, least: int = 0) -> _Column:
+        if bits <= 32:
+            return self._rng.integers(least, 1 << bits, size=count, dtype=np.uint32)
+        source = random.Random(self._rng.bytes(16))
+        return np.array([source.randrange(least, 1 << bits) for _ in range(count)], object)
 
     def _read(self, cell: _Cell) -> _Column:
         if cell.is_settled:
@@ -196,5 +203,11 @@ class _Runs:
 
     def _apply(self, operation: Operation, operands: Sequence[_Cell]) -> _Cell:
         columns, widths = list(map(self._read, operands)), [cell.bits for cell in operands]
-        result = on_arrays.evaluate(operation, columns, widths, np.uint32)
-        return _Cell(result if operands else np.full(self._count, result), operation.type.bits)
+        bits = operation.type.bits
+        dtype = np.uint32 if bits <= 32 else object
+        if not operands:
+            return _Cell(np.full(self._count, operation.evaluate(), dtype), bits)
+        if max(bits, *widths) <= 32:
+            return _Cell(on_arrays.evaluate(operation, columns, widths, np.uint32), bits)
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        return _Cell(np.array([operation.evaluate(*row) for row in rows], dtype), bits)

@@ -15,7 +15,17 @@ from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.masked_size import check_masked_size
 from maskc.compiler.options import Options
-from maskc.compiler.pipeline import Masked, expand, inline, mask, notes, objections, peeled, share_kernels
+from maskc.compiler.pipeline import (
+    Masked,
+    expand,
+    inline,
+    mask,
+    most_shares,
+    notes,
+    objections,
+    peeled,
+    share_kernels,
+)
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.interface import Kernel, Purpose
 
@@ -94,7 +104,7 @@ def translate(program: Program, functions: Sequence[str], options: Options, name
         program,
         options,
         name,
-        scheme.shares,
+        most_shares(units, scheme),
         tuple(kernels),
         masked,
         code.text,

@@ -12,7 +12,8 @@ class Encoding:
     """A linear code. A codeword is the secrets, then uniform masks, times `generator`.
 
     Inner product masking with L = (1, 7) has the generator ((1, 0), (7, 1)) and the decoder ((1, 7),).
-    A word of as many bits as `field` is read as an element of it.
+    A word of as many bits as `field` is read as an element of it. Over GF(2), each bit position of a word
+    of any width is a codeword of its own.
     """
 
     field: Field
@@ -33,6 +34,10 @@ class Encoding:
     def length(self) -> int:
         """The shares in a codeword. Any beyond `lanes + masks` are redundant."""
         return len(self.generator[0])
+
+    def holds(self, bits: int) -> bool:
+        """Whether its shares may be of this width."""
+        return bits == self.field.bits or (self.field.bits == 1 and bits <= 32)
 
     def encode(self, secrets: Sequence[int], masks: Sequence[int]) -> list[int]:
         return [dot(self.field, [*secrets, *masks], column) for column in transposed(self.generator)]

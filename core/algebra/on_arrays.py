@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, reduce
 from itertools import product
+from operator import xor
 from typing import Any, TypeVar
 
 import numpy as np
@@ -34,6 +36,13 @@ def evaluate(
             operands[0] if len(operands) == 1 else operands[0].astype(np.uint16) << widths[1] | operands[1]
         )
         result = _table(operation, tuple(widths), np.dtype(dtype)).take(index)
+    elif operation.kind is Kind.LINEAR:
+        columns = (replace(operation, table=operation.table[low : low + 8]) for low in range(0, widths[0], 8))
+        images = (
+            _table(part, (8,), np.dtype(dtype)).take(operands[0] >> 8 * n & 0xFF)
+            for n, part in enumerate(columns)
+        )
+        result = reduce(xor, images)
     else:
         result = np.vectorize(operation.evaluate, otypes=[dtype])(*operands)
     return np.asarray(result, dtype)

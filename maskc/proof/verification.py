@@ -322,7 +322,7 @@ class _Verification:
             source=names[str(self._program.path)],
             scheme=str(self._scheme),
             order=options.order,
-            shares=self._scheme.shares,
+            shares=pipeline.most_shares(units, self._scheme),
             target=options.target,
             refresh=options.refresh,
             model=printable(checked.name) if checked else "value",

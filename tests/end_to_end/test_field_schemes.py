@@ -72,6 +72,7 @@ CONFIGURATIONS = [
     *(("aes", "ipm", order) for order in (1, 2, 3)),
     *(("aes", f"code:k={k}", order) for k in (1, 2, 4) for order in (1, 2)),
     ("aes", "code:n=3,check=1", 1),
+    *(("aes_bitsliced", f"code:{key}", order) for key in ("k=1", "k=2", "check=1") for order in (1, 2)),
     ("aes_tower", "isw", 2),
     *(("aes_tower", "packed", order) for order in (1, 2, 4, 8)),
     ("aes_tower", "packed:probe=element", 4),

@@ -52,7 +52,8 @@ class ExpandGadgets(ModulePass):
         }
         _Expansion(self.scheme, kernel_of(op).symbol, called, self.in_lots).run(op)
         kernel = kernel_of(op)
-        buffers = [replace(buffer, shares=buffer.shares * self.scheme.shares) for buffer in kernel.buffers]
+        length = self.scheme.sharing.length
+        buffers = [replace(b, shares=b.shares and length(b.shape.limb, b.lanes)) for b in kernel.buffers]
         kernel.make_kernel(kernel.kernel_purpose, buffers)
 
     def _is_called(self, netlist: Netlist, uses: int) -> bool:

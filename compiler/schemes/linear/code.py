@@ -1,7 +1,7 @@
 """`code`: code-based masking. A codeword of n shares is x G + r H, for k secrets x and m = order masks r.
 
 The gadgets are those of Wu, Cheng, Guilley, Zhang and Fu, "On Efficient and Secure Code-based Masking: A
-Pragmatic Evaluation". D is the matrix that decodes.
+Pragmatic Evaluation". D is the matrix that decodes. Words have a binary code, with more masks than its order.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,8 +13,10 @@ from maskc.compiler.schemes.linear.compute_twice import ComputeTwice
 from maskc.compiler.schemes.linear.lanes import GroupLanes
 from maskc.compiler.schemes.linear.pending_maps import times, total
 from maskc.compiler.schemes.linear.resharing import ResharingScheme
+from maskc.compiler.schemes.linear.widen_byte_products import WidenByteProducts
 from maskc.compiler.schemes.scheme import Passes, Shares, numbers_in
 from maskc.compiler.stages import Stage
+from maskc.core.algebra.codes.binary import binary_code
 from maskc.core.algebra.codes.defaults import default_masks
 from maskc.core.algebra.codes.mds import is_cauchy, singular_minor
 from maskc.core.algebra.codes.metrics import systematic
@@ -22,7 +24,7 @@ from maskc.core.algebra.codes.order import MOST_SHARE_SETS, word_probing_order
 from maskc.core.algebra.codes.redundancy import with_secrets_checked
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.matrices import Matrix, echelon, identity, transposed
-from maskc.core.algebra.scalars import Field
+from maskc.core.algebra.scalars import U8, Field, Scalar, Word
 from maskc.core.builder import Builder, Value
 from maskc.core.gadget import Gadget
 from maskc.core.rewrites import RewriteLog
@@ -69,6 +71,20 @@ class CodeBased(ResharingScheme):
     @property
     def checks(self) -> bool:
         return self.options["check"] == "1"
+
+    @property
+    def suits_words(self) -> bool:
+        return False
+
+    def _new_encoding(self, type: Scalar) -> Encoding:
+        """A byte is an element of a field. `n` and `H` describe the codes of fields."""
+        if isinstance(type, Word) and type != U8:
+            return binary_code(self.lanes, self.order, self.checks)
+        return super()._new_encoding(type)
+
+    def objection(self, type: Scalar, task_kind: TaskKind | None) -> str | None:
+        """It can do anything with what it can hold."""
+        return super().objection(type, None)
 
     def code(self, field: Field) -> Encoding:
         masks = self._given_masks(field) or default_masks(field, self.lanes, self.order, self.shares)
@@ -120,7 +136,7 @@ class CodeBased(ResharingScheme):
             return usual
         grouping = [WidenToLanes(self.lanes), GroupLanes(self.lanes)] if self.lanes > 1 else []
         checks = [ComputeTwice(self)] if self.checks else []
-        return [*grouping, *usual, *checks]
+        return [WidenByteProducts(), *grouping, *usual, *checks]
 
     def define(self, task: Task) -> Gadget:
         if task.kind is TaskKind.MUL:
@@ -135,7 +151,7 @@ class CodeBased(ResharingScheme):
         field, decoder = self.encoding(type).field, self.encoding(type).decoder
         used = [i for i, row in enumerate(transposed(decoder)) if any(row)]
         # In the domain of y[j]. Drawn by place, two draws and a partial sum of a row would show two of y.
-        zeros = {j: self.codeword(builder, type, (), domain=j) for j in used}
+        zeros = {j: self.codeword(builder, type, (), domain=j, wanted=used) for j in used}
         rows: list[list[Value | None]] = [[] for _ in x]
         for i in used:
             s: dict[int, Value] = {}

@@ -11,10 +11,10 @@ from maskc.compiler.schemes.linear.pending_maps import PendingMap, times, total
 from maskc.compiler.schemes.scheme import Passes, Scheme, Shares
 from maskc.compiler.stages import Stage
 from maskc.core.algebra.encoding import Encoding
-from maskc.core.algebra.linear_maps import identity_map, linear_part
+from maskc.core.algebra.linear_maps import Columns, identity_map, linear_part
 from maskc.core.algebra.matrices import transposed
 from maskc.core.algebra.operations import Kind
-from maskc.core.algebra.scalars import Field, Scalar, is_wide
+from maskc.core.algebra.scalars import GF2, Field, Scalar, is_wide
 from maskc.core.builder import Builder, Value
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
@@ -52,9 +52,12 @@ class LinearScheme(Scheme):
 
     def encoding(self, type: Scalar, lanes: int = 1) -> Encoding:
         if type not in self._encodings:
-            self.validate(code := self.code(type) if isinstance(type, Field) else self._word_code(type))
-            self._encodings[type] = code
+            self._encodings[type] = self._new_encoding(type)
         return self._encodings[type]
+
+    def _new_encoding(self, type: Scalar) -> Encoding:
+        self.validate(code := self.code(type) if isinstance(type, Field) else self._word_code(type))
+        return code
 
     def _word_code(self, type: Scalar) -> Encoding:
         """Entries that are too long for it are meant for a wide field, which such words carry in and out."""
@@ -62,9 +65,8 @@ class LinearScheme(Scheme):
         too_long = {key for key in self.numeric_keys if max(self.numbers(key), default=0) > field.mask}
         if not too_long or not is_wide(field):
             return self.code(field)
-        shape = {"n": str(self.shares)} if "n" in self.numeric_keys else {}
         options = {key: value for key, value in self.options.items() if key not in too_long}
-        return replace(self, options=options | shape).code(field)
+        return replace(self, options=options).code(field)
 
     def objection(self, type: Scalar, task_kind: TaskKind | None) -> str | None:
         if is_wide(type) and not self.takes_wide_values:
@@ -105,7 +107,11 @@ class LinearScheme(Scheme):
     def is_scaling(self, task: Task) -> bool:
         """Whether it multiplies a whole codeword by one public element."""
         shared = sorted(bool(operand.lanes) for operand in task.operands)
-        return task.operation.kind is Kind.MUL and shared == [False, True]
+        kind = task.operation.kind
+        is_product = kind is Kind.MUL or (
+            kind is Kind.AND and self.encoding(task.operation.type).field == GF2
+        )
+        return is_product and shared == [False, True]
 
     def additive_shares(self, x: Shares, index: int) -> list[PendingMap]:
         """For each lane, what one share adds to its secret."""
@@ -114,34 +120,38 @@ class LinearScheme(Scheme):
             return [times(encoding.field, 0, x[0])] * encoding.lanes
         return [times(encoding.field, row[index], x[index]) for row in encoding.decoder]
 
-    def sum_factors(self, task: Task) -> dict[int, int] | None:
-        """By operand, if the task is a sum of whole codewords times constants of the field."""
+    def share_maps(self, task: Task) -> dict[int, Columns] | None:
+        """By operand, if the task is a sum of whole codewords under maps that commute with the code.
+
+        Those are the products with constants of its field, and for a binary code all maps of a word.
+        """
         type, terms = task.operation.type, terms_of(task)
         if terms is None:
             return None
-        field, factors = self.encoding(type).field, {}
+        code, maps = self.encoding(type), {}
         for index, operand in enumerate(task.operands):
             if operand.lanes and (
                 own := {(t.target, t.lane, t.columns) for t in terms if t.operand == index}
             ):
-                factor = min(own)[2][0]
-                scaling = {(lane, lane, field.scaling(factor)) for lane in range(self.lanes)}
-                if own != scaling or self.encoding(operand.type).field != field:
+                columns = min(own)[2]
+                if (
+                    self.encoding(operand.type) != code
+                    or own != {(lane, lane, columns) for lane in range(self.lanes)}
+                    or (code.field != GF2 and columns != code.field.scaling(columns[0]))
+                ):
                     return None
-                factors[index] = factor
-        return factors
+                maps[index] = columns
+        return maps
 
     def share_wise_sum(
-        self, task: Task, factors: dict[int, int], builder: Builder, *operands: Shares
+        self, task: Task, maps: dict[int, Columns], builder: Builder, *operands: Shares
     ) -> Shares:
         """The code is linear, so this goes share by share. What is public is encoded with no mask."""
         type, offsets = task.operation.type, offsets_of(task, builder, operands)
         field, generator = self.encoding(type).field, self.encoding(type).generator
         z = []
         for j, column in enumerate(transposed(generator[: self.lanes])):
-            terms: list[PendingMap] = [
-                times(field, factor, operands[index][j]) for index, factor in factors.items()
-            ]
+            terms = [PendingMap(operands[index][j], columns) for index, columns in maps.items()]
             terms += [
                 times(field, entry, offset) for entry, offset in zip(column, offsets, strict=True) if offset
             ]
@@ -152,11 +162,22 @@ class LinearScheme(Scheme):
         return Claim(Property.NI, self.order, argument=_SHARE_WISE)
 
     def codeword(
-        self, builder: Builder, type: Scalar, message: Sequence[Value | None], domain: int | None = None
+        self,
+        builder: Builder,
+        type: Scalar,
+        message: Sequence[Value | None],
+        domain: int | None = None,
+        wanted: Sequence[int] = (),
     ) -> list[list[PendingMap]]:
-        """The terms of each share of `message` times G, plus fresh masks times H. No message encodes zero."""
+        """The terms of each share of `message` times G, plus fresh masks times H. No message encodes zero.
+
+        If only some shares are `wanted`, no mask is drawn that is in none of them.
+        """
         encoding = self.encoding(type)
-        masks = [builder.random(type, domain) for _ in range(encoding.masks)]
+        masks = [
+            builder.random(type, domain) if not wanted or any(row[index] for index in wanted) else None
+            for row in encoding.generator[encoding.lanes :]
+        ]
         # The masks come first, so that no partial sum holds a part of the message bare.
         values = [*masks, *(message or [None] * encoding.lanes)]
         rows = encoding.generator[encoding.lanes :] + encoding.generator[: encoding.lanes]

@@ -91,12 +91,8 @@ class InnerProduct(LinearScheme):
     def define(self, task: Task) -> Gadget:
         if task.kind in (TaskKind.AFFINE, TaskKind.MIX) and not self.is_scaling(task):
             name = task.kind.value if task.terms else task.operation.kind.value
-            factors = self.sum_factors(task)
-            body = (
-                partial(self._affine, task)
-                if factors is None
-                else partial(self.share_wise_sum, task, factors)
-            )
+            maps = self.share_maps(task)
+            body = partial(self._affine, task) if maps is None else partial(self.share_wise_sum, task, maps)
             return self.trace(name, task, body, self.share_wise_claim())
         if task.kind is not TaskKind.MUL:
             return super().define(task)

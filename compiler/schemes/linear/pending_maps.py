@@ -7,12 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate
+from functools import cache, cached_property
+from itertools import accumulate, product
 
 from maskc.core.algebra.linear_maps import Columns, added, chained, identity_map
 from maskc.core.algebra.operations import Kind, Operation
-from maskc.core.algebra.scalars import GF2, Field, Scalar, is_wide
+from maskc.core.algebra.scalars import GF2, Field, Scalar, Word, is_wide
 from maskc.core.builder import Value
 
 
@@ -50,7 +50,26 @@ class PendingMap:
         if self.columns == identity_map(type.bits):
             return source.converted(type)
         linear = Operation(Kind.LINEAR, type, table=self.columns)
-        return source.builder.apply((type == source.type and _power(linear)) or linear, source)
+        return source.builder.apply(
+            _word_operation(linear, source.type) or (type == source.type and _power(linear)) or linear, source
+        )
+
+
+@cache
+def _word_operation(linear: Operation, source: Scalar) -> Operation | None:
+    """The one shift, reversal or change of width that it is, if it is too wide for a table."""
+    type = linear.type
+    if not isinstance(type, Word) or not isinstance(source, Word) or source.bits <= 8:
+        return None
+    candidates = [Operation(Kind.CONVERT, type)]
+    if type == source:
+        moves = product((Kind.SHL, Kind.SHR, Kind.ROTL), range(1, type.bits))
+        candidates = [
+            Operation(Kind.BITREV, type),
+            *(Operation(kind, type, amount) for kind, amount in moves),
+        ]
+    images = list(enumerate(linear.table))
+    return next((c for c in candidates if all(c.evaluate(1 << bit) == image for bit, image in images)), None)
 
 
 def _power(linear: Operation) -> Operation | None:

@@ -33,10 +33,8 @@ class ResharingScheme(LinearScheme):
     def define(self, task: Task) -> Gadget:
         if task.kind not in (TaskKind.AFFINE, TaskKind.MIX) or self.is_scaling(task):
             return super().define(task)
-        if (factors := self.sum_factors(task)) is not None:
-            return self.trace(
-                "sum", task, partial(self.share_wise_sum, task, factors), self.share_wise_claim()
-            )
+        if (maps := self.share_maps(task)) is not None:
+            return self.trace("sum", task, partial(self.share_wise_sum, task, maps), self.share_wise_claim())
         inputs = sum(operand.lanes > 0 for operand in task.operands)
         return self.trace(
             "L" if inputs == 1 else "Ls", task, partial(self._map, task), self.resharing_claim()

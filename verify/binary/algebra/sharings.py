@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cache
 
 from maskc.core.algebra import word_maps
-from maskc.core.algebra.scalars import Field
+from maskc.core.algebra.scalars import GF2, Field
 from maskc.core.algebra.word_maps import WordMap
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind
 from maskc.verify.binary.run.terms import Variable
@@ -43,6 +43,8 @@ def parts_of(share: Variable, arguments: Sequence[Argument]) -> list[tuple[Varia
         rows = [(_mask(word, n), row) for n, row in enumerate(generator[lanes:])]
         rows += [(_secret(word, n * words + source), generator[n - first]) for n in range(first, end)[:lanes]]
         parts += [(part, scaling(encoding.field, row[share.share], source, target)) for part, row in rows]
+    if encoding.field == GF2:
+        parts = [(part, word_maps.masking((1 << share.bits) - 1)) for part, matrix in parts if matrix]
     return [(part, matrix) for part, matrix in parts if matrix]
 
 
@@ -58,6 +60,8 @@ def _secret(share: Variable, index: int) -> Variable:
 @cache
 def scaling(field: Field, factor: int, source: int = 0, target: int = 0) -> WordMap:
     """What one word of an element adds to one word of its product with `factor`."""
+    if field == GF2:  # each bit of the word is an element
+        return word_maps.masking(word_maps.WORD * factor)
     return word_maps.of_function(
         lambda word: field.multiply(word << 32 * source, factor) >> 32 * target & word_maps.WORD,
         field.mask >> 32 * source & word_maps.WORD,

@@ -31,6 +31,7 @@ from maskc.verify.binary.run.symbolic_memory import BufferRow
 from maskc.verify.binary.run.terms import Op, Term, cone
 from maskc.verify.machine import Image
 
+_TWO_SHARES = Sharing(2)
 _ARGUMENT = "Each event was proved alone, by algebra or by enumeration." + BY_CONTRACTS
 
 
@@ -80,7 +81,7 @@ def _passed_on(body: Body) -> list[range]:
     In `(x, y) = (y ^ f(x), x)` the next `y` is no fresh sharing, but it was one a turn before.
     """
     parameters = body.contract.inputs[: body.contract.carries]
-    carries = [at for at in values_in(parameters, 2) if len(at) == 2]
+    carries = [at for at in values_in(parameters, _TWO_SHARES) if len(at) == 2]
     unmoved = {(parameters[at[0]].type, *(body.inputs[n] for n in at)): at for at in carries}
     origins = {
         at: unmoved.pop((parameters[at[0]].type, *(body.outputs[n] for n in at)), None) for at in carries
@@ -249,7 +250,7 @@ class _BodyProof:
         fixed = atoms_below(kept)
         sharings = [
             (contract.inputs[at[0]], [visit.inputs[n] for n in at], at[0] < contract.carries)
-            for at in values_in(contract.inputs, 2)
+            for at in values_in(contract.inputs, _TWO_SHARES)
             if len(at) == 2
         ]
         rows = [
@@ -331,7 +332,7 @@ class _BodyProof:
             raise self._failure("an output is not in the domain of its share")
         sharings = [
             (parameters[at[0]], outputs[at[0]], outputs[at[1]])
-            for at in values_in(parameters, 2)
+            for at in values_in(parameters, _TWO_SHARES)
             if len(at) == 2 and at not in passed_on
         ]
         if not self._are_uniform(

@@ -51,8 +51,8 @@ class Argument:
         if self.element_bits < 1:
             raise MaskcError(f"`{self}`: an element has at least one bit")
         code = self.encoding
-        layout = self.kind, self.shares, self.element_bits, self.size % 4
-        if code and layout != (ArgumentKind.SECRET, code.length, code.field.bits, 0):
+        layout = self.kind, self.shares, self.size % 4
+        if code and (layout != (ArgumentKind.SECRET, code.length, 0) or not code.holds(self.element_bits)):
             raise MaskcError(f"`{self}`: each element of a codeword is a share, alone in its words")
         if not 0 <= self.spare_lanes < (code.lanes if code else 1):
             raise MaskcError(f"`{self}`: a codeword cannot have {self.spare_lanes} spare lanes")

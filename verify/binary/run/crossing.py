@@ -17,13 +17,14 @@ def bits_of(parameter: PassedWord) -> int:
     return 8 * parameter.size if is_raw else min(parameter.type.bits, 8 * parameter.size)
 
 
-def values_in(parameters: Sequence[PassedWord], shares: int) -> Iterator[range]:
+def values_in(parameters: Sequence[PassedWord], sharing: Sharing) -> Iterator[range]:
     """The positions of each sharing's shares, or of a public word. Each word of a wide value is one."""
     start = 0
     while start < len(parameters):
         if parameters[start].share is None:
             yield range(start, start := start + 1)
             continue
+        shares = sharing.length(parameters[start].type, 1)
         words = len(list(takewhile(lambda each: each.share == 0, parameters[start:]))) if shares > 1 else 1
         end = start + words * shares
         if not words or [each.share for each in parameters[start:end]] != [
@@ -48,7 +49,7 @@ class Crossing:
     def rows(self, parameters: Sequence[PassedWord], lengths: Sequence[int], stem: str) -> list[BufferRow]:
         """New variables for each parameter, so many of each."""
         rows: dict[int, BufferRow] = {}
-        for positions in values_in(parameters, self._sharing.shares):
+        for positions in values_in(parameters, self._sharing):
             first, length = parameters[positions[0]], lengths[positions[0]]
             if len({(bits_of(parameters[at]), parameters[at].size, lengths[at]) for at in positions}) > 1:
                 raise Fault("its contract gives the shares of one sharing different types")
@@ -59,7 +60,7 @@ class Crossing:
                 self._arguments.append(Argument(ArgumentKind.PUBLIC, 4, name=name))
             else:
                 code = self._sharing.encoding(first.type, 1)
-                if code and (code.length, code.field.bits) != (len(positions), bits_of(first)):
+                if code and (code.length != len(positions) or not code.holds(bits_of(first))):
                     raise Fault("its contract has a sharing that is no codeword")
                 self._arguments.append(
                     Argument(ArgumentKind.SECRET, 4 * length, len(positions), bits_of(first), code, name=name)

@@ -31,7 +31,7 @@ def require_fitting(netlist: Netlist) -> None:
         if not (encoding := port.encoding):
             continue
         widths = [netlist.wires[wire].type.bits for wire in port.wires]
-        if port.public or widths != [encoding.field.bits] * encoding.length:
+        if port.public or widths != widths[:1] * encoding.length or not encoding.holds(widths[0]):
             raise MaskcError(f"the encoding of {port.name} in {netlist.name} does not fit its wires")
         if not _decodes(encoding):
             raise MaskcError(f"the decoder of {port.name} in {netlist.name} does not undo its generator")

@@ -32,6 +32,14 @@ PROGRAMS = {
         "}",
         "[g(x * p[1], q), q]",
     ),
+    "words": function(
+        "(x: secret u32, y: secret u16, p: public u32) -> secret u16[2]",
+        "let z = (rotl(x, 5) & ~u32(y)) ^ (x & p) ^ 0x1234",
+        "[u16(z >> 9), u16(z | p)]",
+    ),
+    "words and fields": function(
+        "(x: secret u16, y: secret F, b: secret u8) -> public u16", "u16(u8(F(u8(x >> 3)) * y) & b) ^ x"
+    ),
     "bytes": function("(x: secret u8, p: public u8) -> secret u8[2]", "[~rotl(x, 3) & p, (x >> 1) | 0x21]"),
 }
 
@@ -55,6 +63,14 @@ def missed(subject, repeats=12):
 )
 def test_no_site_lets_a_fault_through(tmp_path, program, keys, order):
     assert not missed(subject_for(tmp_path, program, keys, order))
+
+
+@full
+def test_nor_in_a_wide_field(tmp_path):
+    """Here an error may lie in any of the words of an element."""
+    source = function("(x: secret W, y: secret W, p: public W) -> public W", "(x + p) * y")
+    program = load(tmp_path, source + "field W = GF(2^64, 0x1000000000000001b)")
+    assert not missed(subject_of(program, "f", Options(scheme="code:check=1")), repeats=1)
 
 
 def test_syndromes_alone_miss_faults_inside_gadgets(tmp_path, monkeypatch):

@@ -82,7 +82,7 @@ def test_any_basis_of_h_gives_one_code():
     assert encoding("27/1/0/196/0/1") == encoding(f"{27 ^ 196}/1/1/{GF256.multiply(2, 196)}/0/2")
 
 
-@pytest.mark.parametrize("scheme", ["ipm", "code:k=2"])
+@pytest.mark.parametrize("scheme", ["ipm", "shamir"])
 def test_word_operations_name_their_line_and_the_schemes_that_take_them(tmp_path, scheme):
     source = function("(x: secret u8, y: secret u8) -> secret u8", "let z = x ^ y", "z & x")
     with pytest.raises(SourceError, match=r"secret u8 words; the schemes that take .* isw") as caught:
