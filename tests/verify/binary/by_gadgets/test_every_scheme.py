@@ -1,0 +1,161 @@
+"""At order 2 and under every scheme, the proof by gadgets agrees with trying every pair of probes."""
+
+import random
+from collections import Counter
+from dataclasses import replace
+from functools import reduce
+
+import pytest
+
+from maskc.compiler.schemes.scheme import Scheme
+from maskc.core.algebra.operations import Kind
+from maskc.core.netlist import Role
+from maskc.core.task import TaskKind
+from maskc.core.verdict import Verdict
+from maskc.verify.gadgets import check_function
+from support.compiling import function, needs_arm
+from support.gadgetwise import Compiled
+
+pytestmark = needs_arm
+full = pytest.mark.full
+SECURE, INSECURE = Verdict.SECURE, Verdict.INSECURE
+
+
+def product(field):
+    return function(f"(a: secret {field}, b: secret {field}) -> secret {field}", "a * b")
+
+
+TWO_PRODUCTS = function("(a: secret F16[2], b: secret F16[2]) -> secret F16[2]", "[a[0] * b[0], a[1] * b[1]]")
+PLAIN_CODE = "code:H=1/1/0/1/0/1"  # with no factor between its sums
+PROGRAMS = {
+    "isw": product("F4"),
+    "isw:mul=pini": product("F4"),
+    "ipm": product("F4"),
+    "code": product("F4"),
+    PLAIN_CODE: product("F4"),
+    "code:k=2": TWO_PRODUCTS,
+    "packed": TWO_PRODUCTS,
+    "shamir": product("F16"),
+    "shamir:mul=expand": product("F16"),
+    "shamir:mul=open": product("F16"),
+    "packed-shamir:width=2": TWO_PRODUCTS,
+    "multiplicative": function("(a: secret F4) -> secret F4", "a ** 3"),
+}
+every_scheme = pytest.mark.parametrize("scheme", PROGRAMS)
+
+
+def schemes(*left_out):
+    kept = (scheme for scheme in PROGRAMS if scheme not in left_out)
+    return pytest.mark.parametrize("scheme", [pytest.param(s, marks=[full] * (s != PLAIN_CODE)) for s in kept])
+
+
+def compiled(folder, scheme):
+    return Compiled(folder, PROGRAMS[scheme], scheme=scheme, effort=0)
+
+
+@every_scheme
+def test_compiled_code_is_proved(tmp_path, scheme):
+    outcome = compiled(tmp_path, scheme).check()
+    assert outcome.verdict is SECURE, outcome.reason
+
+
+@full
+@every_scheme
+def test_enumeration_proves_it_too(tmp_path, scheme):
+    outcome = compiled(tmp_path, scheme).enumerate()
+    assert outcome.verdict is SECURE, outcome.reason
+
+
+@full
+@every_scheme
+def test_a_deleted_clear(tmp_path, scheme):
+    """Some are spare, and some cost the proof without leaking. None that leaks may be proved."""
+    kernel, verdicts = compiled(tmp_path, scheme), Counter()
+    calls, (end,) = kernel.where("blx"), kernel.where(".wipe:")
+    clears = [number for number in kernel.where("@ clear") if calls[0] < number < end]
+    random.Random(0).shuffle(clears)
+    for number in clears:
+        verdict = kernel.check({number: ""}).verdict
+        if verdict is SECURE and verdicts[SECURE] < 3:
+            assert kernel.enumerate({number: ""}).verdict is SECURE, kernel.lines[number]
+        verdicts[verdict] += 1
+        if verdicts[INSECURE] and verdicts.total() >= 10:
+            break
+    assert verdicts[INSECURE], verdicts
+
+
+def with_one_random(netlist):
+    """Every uniform random is the first."""
+    first, *others = (position for position, wire in enumerate(netlist.wires) if wire.role is Role.RANDOM)
+    wires = (
+        replace(w, operands=tuple(first if o in others else o for o in w.operands)) for w in netlist.wires
+    )
+    return replace(netlist, wires=tuple(wires))
+
+
+def with_masks_last(netlist):
+    """Each sum takes its terms in another order: first those that hold shares, and then the masks."""
+    readers = Counter(operand for wire in netlist.wires for operand in wire.operands)
+    readers.update(wire for port in netlist.outputs for wire in port.wires)
+    has_share = []
+    for wire in netlist.wires:
+        has_share.append(wire.role is Role.INPUT or any(has_share[operand] for operand in wire.operands))
+
+    def is_sum(position):
+        return (operation := netlist.wires[position].operation) and operation.kind is Kind.XOR
+
+    inner = {
+        o
+        for p, w in enumerate(netlist.wires)
+        if is_sum(p)
+        for o in w.operands
+        if is_sum(o) and readers[o] == 1
+    }
+
+    def terms(position):
+        return [t for o in netlist.wires[position].operands for t in (terms(o) if o in inner else [o])]
+
+    wires, places = [], {}
+
+    def add(wire, *operands):
+        wires.append(replace(wire, operands=operands))
+        return len(wires) - 1
+
+    for position, wire in enumerate(netlist.wires):
+        if not is_sum(position):
+            places[position] = add(wire, *map(places.get, wire.operands))
+        elif position not in inner:
+            ordered = map(places.get, sorted(terms(position), key=lambda term: not has_share[term]))
+            places[position] = reduce(lambda a, b, wire=wire: add(wire, a, b), ordered)
+    inputs, outputs = (
+        tuple(replace(port, wires=tuple(map(places.get, port.wires))) for port in side)
+        for side in (netlist.inputs, netlist.outputs)
+    )
+    return replace(netlist, wires=tuple(wires), inputs=inputs, outputs=outputs)
+
+
+@schemes("isw:mul=pini", "code")  # each term of their sums has a mask of its own, so any order will do
+def test_a_swapped_sum(tmp_path, monkeypatch, scheme):
+    assert_caught(tmp_path, monkeypatch, scheme, with_masks_last)
+
+
+@schemes()
+def test_a_reused_random(tmp_path, monkeypatch, scheme):
+    assert_caught(tmp_path, monkeypatch, scheme, with_one_random)
+
+
+def assert_caught(tmp_path, monkeypatch, scheme, slip):
+    """The code still computes its result, and is hardened. Neither graph may prove it."""
+    sound, traced = compiled(tmp_path, scheme).graph, Scheme.trace
+
+    def trace(self, name, task, *rest):
+        gadget = traced(self, name, task, *rest)
+        if task.kind in (TaskKind.MUL, TaskKind.POW, TaskKind.PACK):
+            gadget = replace(gadget, netlist=slip(gadget.netlist))
+            assert check_function(gadget.netlist, task.specification()).verdict is SECURE
+        return gadget
+
+    monkeypatch.setattr(Scheme, "trace", trace)
+    broken = compiled(tmp_path, scheme)
+    assert broken.enumerate().verdict is INSECURE
+    assert SECURE not in (broken.check().verdict, broken.check(hint=sound).verdict)
