@@ -6,9 +6,10 @@ Take a set K of probed indices and a set P of other probes, no more than the ord
 docs/proofs/higher-orders.md says why that suffices.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 
 from maskc.core.algebra.gf2 import set_bits, union
 from maskc.core.support.run import Run
@@ -19,6 +20,8 @@ from maskc.verify.gadgets.extended import ExtendedProbe, Sight
 from maskc.verify.gadgets.notions.simulation import Notion, SetRuling, counted, inner_count
 from maskc.verify.gadgets.probes import ProbeSite
 from maskc.verify.gadgets.search import Links
+
+_Alike = list[ProbeSite]  # probes that see the same masks
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class BesideIndices(Notion):
         # Each veiled value is a column of its own, above all the gadget's.
         self._veils = union(map(self.table.vectors.columns, self.table.rows)).bit_length()
         self._determined: dict[tuple[tuple[int, ...], int], bool] = {}
-        self._sites = self._find_sites()
+        self._sites = [site for site in self._find_sites() if not self._is_absorbed([site])]
 
     def _find_sites(self) -> list[ProbeSite]:
         view, vectors, sites = self._view, self.table.vectors, []
@@ -69,7 +72,7 @@ class BesideIndices(Notion):
         return probes.undominated(sites, self.run)
 
     def sites(self) -> list[ProbeSite]:
-        return [site for site in self._sites if not self._is_absorbed([site])]
+        return self._sites
 
     def exceeds(self, shares: int, chosen: Sequence[ProbeSite]) -> bool:
         if self._demands.is_isolating:
@@ -140,26 +143,31 @@ class BesideIndices(Notion):
             return ()
         # A sum of masks spoils them if the outputs span it: so it vanishes here, but not in its tag.
         shift, span = randoms.bit_length(), vectors.echelon(outputs)[0]
-        seen = {masks(site.rows): site for site in reversed(self._sites) if site.output_index is None}
+        alike = defaultdict(list)
+        for site in self.sites():
+            alike[masks(site.rows)].append(site)
         tagged = [
-            (site, [vectors.reduce_by(span, mask) << shift | mask for mask in each])
-            for each, site in seen.items()
+            (sites, [vectors.reduce_by(span, mask) << shift | mask for mask in each])
+            for each, sites in alike.items()
             if each
         ]
-        return next(self._spoilers((), tagged, most, -1 << shift), None)
+        spoilers = (
+            chosen for kinds in self._spoilers((), tagged, most, -1 << shift) for chosen in product(*kinds)
+        )
+        return next((chosen for chosen in spoilers if not self._is_absorbed(chosen)), None)
 
     def _spoilers(
-        self, chosen: tuple[ProbeSite, ...], rest: list[tuple[ProbeSite, list[int]]], most: int, columns: int
-    ) -> Iterator[tuple[ProbeSite, ...]]:
+        self, chosen: tuple[_Alike, ...], rest: list[tuple[_Alike, list[int]]], most: int, columns: int
+    ) -> Iterator[tuple[_Alike, ...]]:
         """The rows of `rest` are reduced by those of the chosen."""
         vectors = self.table.vectors
-        for number, (site, rows) in enumerate(rest if most else ()):
+        for number, (sites, rows) in enumerate(rest if most else ()):
             pivots, spanned = vectors.echelon(rows, columns)
             if spanned:
-                yield (*chosen, site)
+                yield (*chosen, sites)
             elif most > 1 and pivots:
                 self.run.check()
                 later = [
                     (s, [vectors.reduce_by(pivots, row) for row in each]) for s, each in rest[number + 1 :]
                 ]
-                yield from self._spoilers((*chosen, site), later, most - 1, columns)
+                yield from self._spoilers((*chosen, sites), later, most - 1, columns)

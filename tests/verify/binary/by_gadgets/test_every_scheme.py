@@ -46,7 +46,9 @@ every_scheme = pytest.mark.parametrize("scheme", PROGRAMS)
 
 def schemes(*left_out):
     kept = (scheme for scheme in PROGRAMS if scheme not in left_out)
-    return pytest.mark.parametrize("scheme", [pytest.param(s, marks=[full] * (s != PLAIN_CODE)) for s in kept])
+    return pytest.mark.parametrize(
+        "scheme", [pytest.param(s, marks=[full] * (s != PLAIN_CODE)) for s in kept]
+    )
 
 
 def compiled(folder, scheme):
