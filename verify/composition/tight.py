@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from maskc.core.algebra.gf2 import Span
 from maskc.core.algebra.operations import Kind, Operation
-from maskc.core.graph import GadgetGraph, Public, Use, UsePair, Value
+from maskc.core.graph import GadgetGraph, Public, Scope, Use, UsePair, Value, listed
 from maskc.core.support.errors import Location
 from maskc.core.task import TaskKind
 from maskc.verify.composition.attacks import find_attacks
@@ -39,6 +39,7 @@ from maskc.verify.composition.summaries import BodyState, Walk
 
 # What the summary of many turns may have beyond those of one, before it is widened.
 _SPARE_PAIRS, _SPARE_SLACK = 64, 16
+_LONG_FORM = 256  # sources
 
 
 class _Pair(NamedTuple):
@@ -62,7 +63,7 @@ class _Summary:
 
 def tight_findings(graph: GadgetGraph, pairs: Sequence[UsePair], budget: RuleBudget) -> list[Finding]:
     """Of the graph as it is, with a summary for each scope. Raises `TooLarge`."""
-    kernel = _Kernel(graph, budget)
+    kernel = _Kernel(graph, pairs, budget)
     frame = Walk(graph, pairs, lambda arguments, readers: _TightState(kernel, arguments, readers)).run()
     assert isinstance(frame, _TightState)
     kernel.check(frame.pairs)
@@ -74,9 +75,10 @@ def tight_findings(graph: GadgetGraph, pairs: Sequence[UsePair], budget: RuleBud
 class _Kernel:
     """What all frames have in common."""
 
-    def __init__(self, graph: GadgetGraph, budget: RuleBudget) -> None:
+    def __init__(self, graph: GadgetGraph, pairs: Sequence[UsePair], budget: RuleBudget) -> None:
         self.budget, self.arithmetic = budget, Arithmetic(budget)
         self.has_secret_results = bool(graph.secret_results)
+        self.last_maps = _last_maps(graph, pairs)
         self.findings: dict[Finding, None] = {}
         self.stale: set[int] = set()
         self.is_exact = True  # so far, nothing has been lost that the inlined graph would show
@@ -86,6 +88,19 @@ class _Kernel:
             self.budget.spend(100 + 20 * len(attack))
             finding = _explain([pairs[number] for number in attack])
             self.findings.setdefault(replace(finding, is_doubtful=not self.is_exact))
+
+
+def _last_maps(graph: GadgetGraph, pairs: Sequence[UsePair]) -> set[Use]:
+    """The kernel's own affine maps that lead to no pair and no scope."""
+    last, needed = set[Use](), set[object](use for pair in pairs for use in pair)
+    for step in reversed(graph.steps):
+        if isinstance(step, Scope):
+            needed.update(listed(step.operands))
+        elif step.task_kind is TaskKind.AFFINE and step not in needed:
+            last.add(step)
+        elif step.task_kind is not TaskKind.REFRESH:
+            needed.update(step.shared_operands)
+    return last
 
 
 class _TightState(BodyState[SharingForm, _Summary]):
@@ -99,6 +114,7 @@ class _TightState(BodyState[SharingForm, _Summary]):
         self.pairs: list[_Pair] = []
         self._observed: list[Linear] = []
         self._fresh: set[Use] = set()
+        self._inputs: set[int] = set()  # sources
 
     def _source(self, use: Use) -> SharingForm:
         self._sources += 1
@@ -106,6 +122,7 @@ class _TightState(BodyState[SharingForm, _Summary]):
 
     def input(self, use: Use) -> SharingForm:
         form = self._source(use)
+        self._inputs.update(form.bits)
         if self._kernel.has_secret_results:
             self._observed.append(form.bits)
         else:
@@ -123,9 +140,22 @@ class _TightState(BodyState[SharingForm, _Summary]):
             operation = use.gadget.task.operation
             # A sum with a fresh value that nothing else reads is as good as fresh. This keeps forms short.
             if operation.kind is not Kind.XOR or not any(map(self._is_private, use.shared_operands)):
-                return self._affine(operation, use, shared)
+                if use in self._kernel.last_maps:
+                    shared = list(map(self._without_inputs, shared))
+                form = self._affine(operation, use, shared)
+                if self._readers.get(use, 0) > 1:  # it may be kept, so this bounds the memory
+                    self._budget.spend(8 * max(0, len(form.bits) - _LONG_FORM))
+                return form
         self._fresh.add(use)
         return self._source(use)
+
+    def _without_inputs(self, form: SharingForm) -> SharingForm:
+        """They are known, and so make no result fresh. With them, n prefix sums would have n² / 2 terms."""
+        self._budget.spend(len(form.bits) // 4)
+        if self._inputs.isdisjoint(form.bits):
+            return form
+        self._budget.spend(len(form.bits))
+        return replace(form, bits={n: rows for n, rows in form.bits.items() if n not in self._inputs})
 
     def _is_private(self, use: Use) -> bool:
         return use in self._fresh and self._readers[use] == 1

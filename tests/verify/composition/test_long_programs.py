@@ -1,5 +1,7 @@
 """Flaws that no one body shows, and the work that long loops and arrays take."""
 
+from itertools import accumulate
+
 import pytest
 
 from maskc.compiler.passes.gadget import refresh_placement
@@ -8,6 +10,8 @@ from maskc.core.graph import GadgetGraph, GraphArray, Scope, Slice, Use, element
 from maskc.core.support.errors import MaskcError
 from maskc.core.task import TaskKind
 from maskc.verify.composition import Propagation, Tight, views
+from maskc.verify.composition.budget import RuleBudget, TooLarge
+from maskc.verify.composition.tight import tight_findings
 from support.compiling import function, jobs, mask
 from support.random_graphs import F4, SCHEME, apply
 
@@ -144,6 +148,30 @@ def test_ten_times_the_turns_take_less_than_twice_the_steps(tmp_path):
     assert long.judgement.steps < 2 * short.judgement.steps
     refreshes = sum(count for use, count in long.graph.runs().items() if use.task_kind is TaskKind.REFRESH)
     assert refreshes <= 2 * 2000 + 4  # one in each adder, and those of the results
+
+
+def prefix_sums(count):
+    inputs = given(count)
+    return inputs, list(accumulate(inputs, plus))[1:]
+
+
+def test_prefix_sums_take_linear_work():
+    def judged(count):
+        inputs, sums = prefix_sums(count)
+        return Tight().judge(graph_of(inputs, sums, sums))
+
+    short, long = judged(150), judged(1500)
+    assert (long.rule.name, len(long.findings)) == ("tight", 1499)
+    assert long.steps < 12 * short.steps
+
+
+def test_prefix_sums_that_are_multiplied_count_for_their_memory():
+    inputs, sums = prefix_sums(3000)
+    graph = graph_of(inputs, [*sums, *(times(each, inputs[0]) for each in sums)], sums)
+    budget = RuleBudget(10**7)
+    with pytest.raises(TooLarge) as raised:
+        tight_findings(graph, (), budget)
+    assert "step" in [entry.name for entry in raised.traceback]  # before they are all made
 
 
 def test_a_dense_linear_layer_needs_no_refresh(tmp_path):
