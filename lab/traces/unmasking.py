@@ -21,19 +21,15 @@ def unmasking_bits(events: Sequence[tuple[Term, Term]], publicity: Publicity) ->
     for index, (old, new) in enumerate(events):
         for place, plain, given_result in publicity.sums(old, new):
             if not (of_words[old] | of_words[new]) >> place & 1:
-                alike[_digest(given_result)].append((plain.bit_count(), _digest(plain), index, place))
+                size = sum(bits.bit_count() for _, bits in plain)
+                alike[hash(given_result)].append((size, hash(plain), index, place))  # the sums may be long
 
     masks = [0] * len(events)
     for members in alike.values():
         _, simplest, _, _ = min(members, key=lambda member: member[0])
-        for _, plain, index, place in members:
-            masks[index] |= (plain != simplest) << place
+        for _, digest, index, place in members:
+            masks[index] |= (digest != simplest) << place
     for (old, new), mask in zip(events, masks, strict=True):
         if old.op is Op.CONSTANT:
             of_words[new] |= mask
     return [mask | of_words[old] | of_words[new] for (old, new), mask in zip(events, masks, strict=True)]
-
-
-def _digest(unknowns: int) -> int:
-    """The sets take kilobytes each. The hash of an integer would confuse unknowns that lie 61 apart."""
-    return hash(unknowns.to_bytes(-(-unknowns.bit_length() // 8), "little"))

@@ -1,9 +1,12 @@
 """Whatever is said to be public is checked against every input."""
 
 import random
+from itertools import pairwise
 
 import numpy as np
+import pytest
 
+from maskc.lab.traces import public
 from maskc.lab.traces.public import Publicity
 from maskc.verify.binary.run.arguments import ArgumentKind
 from maskc.verify.binary.run.evaluation import evaluate
@@ -24,7 +27,10 @@ def random_terms(choose):
     return list(factory._made.values()), [choose(terms[-6:]), choose(terms)]
 
 
-def test_no_bit_is_called_public_that_is_not():
+@pytest.mark.parametrize("limit", [None, pytest.param(2, marks=pytest.mark.full)])
+def test_no_bit_is_called_public_that_is_not(monkeypatch, limit):
+    for name in ("_MOST_LINEAR_TERMS", "_NEAR") if limit else ():
+        monkeypatch.setattr(public, name, limit)
     by_result = 0
     for seed in range(150):
         terms, results = random_terms(random.Random(seed).choice)
@@ -40,3 +46,19 @@ def test_no_bit_is_called_public_that_is_not():
                 assert not varying[new.number] & ~publicity.hidden(old, new), (seed, old, new)
                 by_result += bool(without.hidden(old, new)) and not publicity.hidden(old, new)
     assert by_result > 1000
+
+
+def test_each_word_of_a_long_result_is_followed(monkeypatch):
+    """The shares are running sums, so all words lie on one chain."""
+    monkeypatch.setattr(public, "_MOST_LINEAR_TERMS", 16)
+    factory, pairs, results = Terms(), [], []
+    shares = [factory.constant(0)] * 2
+    for n in range(100):
+        fresh = (factory.variable(Variable(ArgumentKind.SECRET, f"{n}.{i}", 0, n, i)) for i in range(2))
+        shares = list(map(factory.xor, shares, fresh))
+        pad = factory.variable(Variable(ArgumentKind.RANDOM, f"r{n}", index=n))
+        pairs.append([factory.xor(share, pad) for share in shares])
+        results.append(factory.xor(*pairs[-1]))
+    publicity = Publicity(list(factory._made.values()), results)
+    assert not any(publicity.hidden(*pair) for pair in pairs)
+    assert all(publicity.hidden(a[0], b[1]) for a, b in pairwise(pairs))

@@ -14,6 +14,11 @@ FLAWED_AT_THE_END = """export fn f(x: secret u32, k: secret u32) -> {} u32 {{
     return s & (s ^ (k >> 8))
 }}
 """
+STREAM = """export fn f(s: secret u16[2], p: public u16[700]) -> public u16[700] {
+    for i in 0..700 { s = [s[1] ^ (s[0] & rotl(s[0], 5)), s[0]]; p[i] ^= s[0] }
+    return p
+}
+"""
 FIELD = """field F = GF(2^8, 0x11b)
 export fn f(key: secret F[2], block: public F[2]) -> public F[2] {
     return [(key[0] + block[0]) ** 3, key[1] + block[1]]
@@ -88,13 +93,13 @@ def test_the_unmasking_of_a_public_result_raises_no_alarm(leak, flags):
     ("flags", "status"), [((), 0), pytest.param(("--rng", "zero"), 1, marks=pytest.mark.full)]
 )
 def test_nor_does_it_in_a_window_on_a_loop_that_unmasks_as_it_goes(leak, flags, status):
-    program = """export fn f(s: secret u16[2], p: public u16[700]) -> public u16[700] {
-        for i in 0..700 { s = [s[1] ^ (s[0] & rotl(s[0], 5)), s[0]]; p[i] ^= s[0] }
-        return p
-    }"""
-    assert (
-        leak(program, "--window", "cycles:0..400", "--traces", 200, "--univariate", *flags).status == status
-    )
+    assert leak(STREAM, "--window", "cycles:0..400", "--traces", 200, "--univariate", *flags).status == status
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("flags", "status"), [("", 0), ("--rng zero", 1)])
+def test_nor_does_it_in_all_of_that_loop(leak, flags, status):
+    assert leak(STREAM, "--traces", 400, *flags.split()).status == status
 
 
 @pytest.mark.full

@@ -1,15 +1,28 @@
 """Gaussian elimination on forms: of uniform masks, and of what the public results give away."""
 
+import heapq
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Generic, Protocol, TypeVar
 
 from maskc.core.algebra import word_maps
 from maskc.core.algebra.gf2 import union
-from maskc.core.algebra.word_forms import add, mapped, ones
+from maskc.core.algebra.word_forms import WordForm, add, mapped, ones
 from maskc.core.algebra.word_maps import WordMap, compose, pseudo_inverse
 from maskc.verify.binary.algebra.forms import Atom, AtomRole, Form, Forms, whole
 
 
-def cancel(form: Form, atom: Atom, inverse: WordMap, pivot: Form) -> Form:
+class _Unknown(Protocol):
+    @property
+    def number(self) -> int: ...
+
+    @property
+    def is_public(self) -> bool: ...
+
+
+_Atom = TypeVar("_Atom", bound=_Unknown)
+
+
+def cancel(form: WordForm[_Atom], atom: _Atom, inverse: WordMap, pivot: WordForm[_Atom]) -> WordForm[_Atom]:
     """Adds the multiple of `pivot` that takes out of `form` the bits of `atom` which `inverse` solves for."""
     factor = compose(form.get(atom, 0), inverse)
     return add(form, mapped(factor, pivot)) if factor else form
@@ -62,31 +75,39 @@ def _free_masks(forms: Forms, state: Sequence[Form]) -> Iterator[tuple[int, Atom
                 yield position, atom, free
 
 
-class FormSpan:
+class FormSpan(Generic[_Atom]):
     """All that can be had from some forms by XOR, given the public atoms."""
 
-    def __init__(self, forms: Iterable[Form]) -> None:
-        self._pivots: list[tuple[Atom, WordMap, Form]] = []
-        self._atoms: set[Atom] = set()
+    def __init__(self, forms: Iterable[WordForm[_Atom]]) -> None:
+        self._pivots: list[tuple[_Atom, WordMap, WordForm[_Atom]]] = []
+        self._positions: dict[_Atom, list[int]] = {}  # of the pivots on each atom
+        self._atoms: set[_Atom] = set()
         for form in forms:
             self._atoms.update(form)
             form = self.reduce(form)
             while hidden := [atom for atom in form if not atom.is_public]:
                 atom = max(hidden, key=lambda atom: atom.number)
+                self._positions.setdefault(atom, []).append(len(self._pivots))
                 self._pivots.append((atom, pseudo_inverse(form[atom]), form))
                 form = cancel(form, *self._pivots[-1])
 
     def __bool__(self) -> bool:
         return bool(self._pivots)
 
-    def __contains__(self, form: Form) -> bool:
+    def __contains__(self, form: WordForm[_Atom]) -> bool:
         return all(atom in self._atoms or atom.is_public for atom in form) and all(
             atom.is_public for atom in self.reduce(form)
         )
 
-    def reduce(self, form: Form) -> Form:
-        """The form, less a member of the span."""
-        for pivot in self._pivots:
-            if pivot[0] in form:
-                form = cancel(form, *pivot)
+    def reduce(self, form: WordForm[_Atom]) -> WordForm[_Atom]:
+        """The form, less a member of the span. Two bits that differ by a member become equal."""
+        pending = sorted(position for atom in form for position in self._positions.get(atom, ()))
+        while pending:
+            atom, inverse, pivot = self._pivots[position := heapq.heappop(pending)]
+            if compose(form.get(atom, 0), inverse):
+                for new in pivot.keys() - form.keys():
+                    for later in self._positions.get(new, ()):
+                        if later > position:
+                            heapq.heappush(pending, later)
+                form = cancel(form, atom, inverse, pivot)
         return form

@@ -33,7 +33,7 @@ def latest_operations(state: Sequence[Form]) -> dict[Atom, int]:
 
 
 class Rules:
-    def __init__(self, forms: Forms, results: FormSpan) -> None:
+    def __init__(self, forms: Forms, results: FormSpan[Atom]) -> None:
         self._forms = forms
         self._results = results
 
