@@ -32,6 +32,7 @@ AtomOperation = Op | RomTable | TableProduct
 # A longer form is folded, or a long sum would take quadratic memory. Once the forms of a run have very many
 # entries in all, as where every sum is refreshed, they are kept much shorter.
 _LONGEST_FORM, _MOST_ENTRIES, _LONGEST_LATE_FORM = 4096, 3_000_000, 20
+_LONGEST_CHAIN = 4  # of operations on one byte, that are tabulated together
 
 
 class AtomRole(Enum):
@@ -300,11 +301,8 @@ class Forms:
             x, y = (self.operand(add(form, constant(WORD))) for form in forms)
             return mapped(masking(term.ones), add(self.product(Op.AND, x, y), constant(WORD)))
         operation = operation_of(term)
-        if len(forms) == 1 or is_constant(b):
-            varying = ones({atom: matrix for atom, matrix in a.items() if atom is not ONE})
-            fixed = (constant_part(a) & ~varying, *map(constant_part, forms[1:]))
-            if varying.bit_count() <= 8 and (affine := _as_affine(operation, varying, *fixed)):
-                return add(mapped(affine[0], a), constant(affine[1]))
+        if (affine := _as_affine(operation, forms)) is not None:
+            return affine
         if op is Op.LOOKUP and (match := self._products.match(term)):
             return self.product(match[0], self._operand_of(match[1]), self._operand_of(match[2]))
         return whole(self.atom(operation, tuple(map(self._operand_of, term.operands)), term.ones))
@@ -336,11 +334,46 @@ def is_constant(form: Form) -> bool:
     return len(form) == (ONE in form)
 
 
+class _Step(NamedTuple):
+    """An operation on one word that varies, and then an affine map."""
+
+    operation: AtomOperation
+    operands: tuple[int | None, ...]  # constants, and None for that word
+    matrix: WordMap
+    constant: int
+
+
+def _as_affine(operation: AtomOperation, operands: Sequence[Form]) -> "Form | None":
+    """Its form, if it ends a chain of operations on one byte that is affine as a whole: exp[log[x] + c]."""
+    steps: tuple[_Step, ...] = ()
+    matrix, offset = masking(WORD), 0
+    for _ in range(_LONGEST_CHAIN):
+        fixed = tuple(constant_part(form) if is_constant(form) else None for form in operands)
+        if fixed.count(None) > 1:
+            return None
+        source = operands[fixed.index(None) if None in fixed else 0]
+        steps = (_Step(operation, fixed, matrix, offset), *steps)
+        atoms = {atom: matrix for atom, matrix in source.items() if atom is not ONE}
+        varying, offset = ones(atoms), constant_part(source)
+        if varying.bit_count() <= 8 and (affine := _tabulated(steps, varying, offset & ~varying)):
+            return add(mapped(affine[0], source), constant(affine[1]))
+        if len(atoms) != 1:
+            return None
+        ((atom, matrix),) = atoms.items()
+        if not atom.operands or atom.operation is Op.XOR:  # an input, or a fold
+            return None
+        operation, operands = atom.operation, [operand.form for operand in atom.operands]
+    return None
+
+
 @lru_cache(maxsize=1 << 12)
-def _as_affine(operation: AtomOperation, varying: int, rest: int, *second: int) -> tuple[WordMap, int] | None:
-    """The map and the constant, if the operation is affine in the varying bits of its first operand."""
+def _tabulated(steps: tuple[_Step, ...], varying: int, rest: int) -> tuple[WordMap, int] | None:
+    """The map and the constant, if the steps together are affine in the varying bits of their input."""
     words = spread(np.arange(1 << varying.bit_count()), varying)
-    values = operate(operation, [words | rest, *(np.array([word]) for word in second)])
+    values = words | rest
+    for operation, operands, matrix, offset in steps:
+        values = operate(operation, [values if word is None else np.array([word]) for word in operands])
+        values = word_maps.apply(matrix, values) ^ offset
     change = dict(zip(words.tolist(), (values ^ values[0]).tolist(), strict=True))
     if any(change[word] != change[word & word - 1] ^ change[word & -word] for word in change):
         return None

@@ -10,6 +10,7 @@ from maskc.core.verdict import Verdict
 from maskc.verify.binary.algebra.factoring import Factoring
 from maskc.verify.binary.algebra.forms import Form, Forms, has_mask
 from maskc.verify.binary.algebra.mask_elimination import FormSpan
+from maskc.verify.binary.algebra.mask_freedom import MaskFreedom
 from maskc.verify.binary.algebra.nonzero_factoring import NonzeroFactoring
 from maskc.verify.binary.by_events import witness
 from maskc.verify.binary.by_events.local import localise
@@ -54,7 +55,9 @@ class Judge:
     def results_are_fixed(self) -> bool:
         """Whether they are proved to be a function of the secrets and the public inputs alone."""
         forms = map(self.forms.of, self._execution.results)
-        return not any(has_mask(self.factoring.settle(form)) for form in forms)
+        # Factoring takes whole words, and so is quicker where it gets through.
+        left = [form for form in forms if has_mask(self.factoring.settle(form))]
+        return MaskFreedom(self.forms, self._run).holds(left)
 
     def probe(self, terms: Sequence[Term]) -> Form:
         """What a probe on the XOR of these terms adds to the public values. Empty if that is nothing."""

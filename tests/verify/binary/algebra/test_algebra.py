@@ -102,6 +102,18 @@ def test_a_long_sum_is_folded(monkeypatch):
     assert samples.of_forms([short, whole]).tolist() == samples.of_terms([total, total]).tolist()
 
 
+@pytest.mark.parametrize("slip", [0, 1])
+def test_a_product_by_a_constant_through_two_tables_is_linear(slip):
+    powers = [1, 2, 4, 3, 6, 7, 5]  # of x, modulo x^3 + x + 1
+    log = RomTable(0, {0: 14} | {power: n for n, power in enumerate(powers)}, False)
+    exp = RomTable(0, dict(enumerate([*powers, *powers, *[slip] * 7])), False)
+    terms, forms, samples = Terms(), Forms(ARGUMENTS), Samples(ARGUMENTS, 64, {})
+    a, b = (terms.lookup(exp, terms.add(terms.lookup(log, share(terms, 0, n, 3)), 3)) for n in range(2))
+    total = terms.xor(a, b)
+    assert has_mask(forms.of(total)) == bool(slip)
+    assert samples.of_forms([forms.of(total)]).tolist() == samples.of_terms([total]).tolist()
+
+
 def test_pseudo_inverses():
     rng, words = random.Random(0), np.array([0, 1, 0xDEADBEEF, 0xFFFFFFFF])
     for _ in range(100):

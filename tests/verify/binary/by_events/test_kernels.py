@@ -8,9 +8,12 @@ from maskc.compiler.frontend.library import load
 from maskc.compiler.options import Options
 from maskc.core.chip.model_file import load_model
 from maskc.core.interface import Purpose
+from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.translation import translate as translate_program
 from maskc.verify.binary import arguments_of, calls_of, check_binary
+from maskc.verify.binary.by_events.judge import Judge
+from maskc.verify.binary.run.symbolic import run_symbolically
 from maskc.verify.machine import Image
 from support.compiling import effort_for, function, translate
 from support.kernels import link_kernels
@@ -211,15 +214,19 @@ def test_aes_in_c(tmp_path, example, export, level):
     assert_proved(check(tmp_path, aes(example, export, target="c"), "value", level))
 
 
-def both_phases(folder, source, model="transition", **options):
-    translation = translate(folder, source, scheme="rpc", **options)
+def phases_of(translation):
     kernels = [
         k
         for purpose in (Purpose.PRECOMPUTE, Purpose.EXPORT)
         for k in translation.kernels
         if k.purpose is purpose
     ]
-    calls, arguments = calls_of(kernels, translation.masked[kernels[-1].symbol].graph.sharing)
+    return calls_of(kernels, translation.masked[kernels[-1].symbol].graph.sharing)
+
+
+def both_phases(folder, source, model="transition", **options):
+    translation = translate(folder, source, scheme="rpc", **options)
+    calls, arguments = phases_of(translation)
     return check_binary(
         link_kernels(folder, translation), calls, arguments, 1, load_model(model), require_clean=True
     )
@@ -230,6 +237,33 @@ def both_phases(folder, source, model="transition", **options):
 def test_precomputation(tmp_path, monkeypatch, source, longest):
     monkeypatch.setattr("maskc.verify.binary.algebra.forms._LONGEST_FORM", longest)
     assert_proved(both_phases(tmp_path, source))
+
+
+# The online share of x is 0, so its product with the other is one by a constant.
+CONSTANT_SHARE = function("(x: secret F) -> public F", "x * (x + 10) ** 2")
+SUM = function("(x: secret u8, y: secret u8) -> public u8", "x + y")
+
+
+@pytest.mark.parametrize("source", [CONSTANT_SHARE, *full(SUM)], ids=["constant", "sum"])
+def test_public_results_in_two_phases(tmp_path, source):
+    assert_proved(both_phases(tmp_path, source, effort=0))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("source", [CONSTANT_SHARE, SUM], ids=["constant", "sum"])
+def test_a_result_in_two_phases_that_loses_a_term(tmp_path, source):
+    """Wherever runs show that the result changes with the masks, the algebra must not say otherwise."""
+    translation = translate(tmp_path, source, scheme="rpc", effort=0)
+    text, caught = translation.code, 0
+    sums = list(re.finditer(r"eor\S*\s+(\w+), (\w+), \w+\s*$", text, re.M))
+    for found in sums[:: len(sums) // 25]:
+        code = f"{text[: found.start()]}mov {found[1]}, {found[2]}{text[found.end() :]}"
+        (tmp_path / "kernels.S").write_text(code)
+        image = Image.load(link(tmp_path / "kernels.S", tmp_path / "kernels.elf"))
+        judge = Judge(run_symbolically(image, *phases_of(translation), load_model("value")), Run())
+        assert not (judge.results_vary() and judge.results_are_fixed()), found
+        caught += judge.results_vary()
+    assert caught >= 5
 
 
 def test_a_syndrome_that_is_zero_only_once_it_is_factored(tmp_path):
