@@ -17,6 +17,9 @@ from typing import NamedTuple
 
 from maskc.core.algebra.scalars import Scalar
 
+# The code of a wide field's leaf lies between a symbol that holds this, and that symbol with `.end` added.
+LEAF_MARK = ".leaf"
+
 
 class Label(NamedTuple):
     """What a word may hold between routines, besides a public value. With no field set, nothing else."""

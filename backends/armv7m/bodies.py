@@ -14,6 +14,7 @@ from maskc.backends.armv7m.spelling import Line, frame_address
 from maskc.backends.armv7m.wide_leaf import leaf_code
 from maskc.backends.code import routine_symbol
 from maskc.backends.plan.steps import Draw, Guard, Place, Plan, Repeat, Routine, Step, Straight, within
+from maskc.core.contract import LEAF_MARK
 from maskc.core.interface import CONTEXT, FAULT
 
 _MOST_INLINE_DRAWS = 12
@@ -64,7 +65,7 @@ class Section:
     ) -> None:
         self._symbol, self._routines, self._frame, self._output = symbol, routines, frame, output
         self._is_common, self._clears = is_common, output.clears
-        self._labels = self._loops = 0
+        self._labels = self._loops = self._leaves = 0
         self._kernel_steps = [] if is_common else plan.steps
         self.is_hardened = output.clears.model.has_transitions
         # Hardened code leaves all public, but for the public shares that a precomputation makes.
@@ -130,7 +131,8 @@ class Section:
             return []
         code = leaf_code(routine.leaf, self._output.registers)
         texts = code.lines(self._frame.workspace, self._clears if self.is_hardened else None)
-        return [Line(text, routine.at) for text in texts]
+        mark, self._leaves = f"{self._symbol}{LEAF_MARK}{self._leaves}", self._leaves + 1
+        return [Line(text, routine.at) for text in (f"{mark}:", *texts, f"{mark}.end:")]
 
     def _loop(self, loop: Repeat) -> list[Line]:
         top, body = self.label(), self.steps(loop.body)

@@ -13,7 +13,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from maskc.core.algebra.gf2 import from_bits, set_bits
-from maskc.verify.binary.run.leaf_calls import LONG_PRODUCTS
 from maskc.verify.binary.run.terms import FORMULAS, Op
 from maskc.verify.machine import Fault
 from maskc.verify.machine.armv7m.instruction import REGISTER_COUNT, SP, Instruction
@@ -191,7 +190,7 @@ class _Core(State[Bits]):
 
     def carry_out(self, i: Instruction) -> None:
         """A long product is taken whole. Its semantics go half by half, and a count may lie across both."""
-        if i.name not in LONG_PRODUCTS:
+        if i.name not in ("umull", "umlal"):
             execute(self, i)
             return
         assert i.operand.register is not None

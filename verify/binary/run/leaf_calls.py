@@ -1,53 +1,56 @@
-"""Notes each call of straight-line code that multiplies, such as the leaf of a wide field's product.
+"""Notes what each run of a wide field's leaf loads and stores.
 
-The run goes through such a call as through any code. The note only lets a prover work out once what the
-code computes, instead of reading it from the terms of each call.
+The run goes through a leaf as through any code. The note only lets a prover work out once what that code
+computes, instead of reading it from the terms of each call. The symbols that mark a leaf are hints.
 """
 
 from dataclasses import dataclass, field
 
+from maskc.core.contract import LEAF_MARK
 from maskc.verify.binary.run.terms import Op, Term
+from maskc.verify.machine import Image
 from maskc.verify.machine.armv7m.instruction import ALWAYS, PC, Instruction
-
-LONG_PRODUCTS = ("umull", "umlal")
 
 
 @dataclass(eq=False)
 class LeafCall:
     """`code` ran from its first instruction to its last, and nothing else ran in between."""
 
-    stack: int  # the stack pointer on entry
-    first_term: int  # the terms that the call made have this number or a higher one
-    code: list[Instruction] = field(default_factory=list)  # without the branch that ends it
+    stack: int  # the stack pointer before it
+    first_term: int  # the terms that it made have this number or a higher one
+    code: list[Instruction] = field(default_factory=list)  # with no branch and no condition
     # By address, whole words: what it loaded before it stored there, and what it left where it stored.
     inputs: dict[int, Term] = field(default_factory=dict)
     outputs: dict[int, Term] = field(default_factory=dict)
 
 
 class LeafCalls:
-    """Follows one run. A call ends at the first branch, which need not be its return."""
+    """Follows one run."""
 
-    def __init__(self) -> None:
+    def __init__(self, image: Image) -> None:
         self.finished: list[LeafCall] = []
+        self._ends = {
+            symbol.address: end.address
+            for name, symbol in image.symbols.items()
+            if LEAF_MARK in name and (end := image.symbols.get(f"{name}.end"))
+        }
         self._open: LeafCall | None = None
-
-    def begin(self, stack: Term, first_term: int) -> None:
-        self._open = LeafCall(stack.low, first_term) if stack.op is Op.CONSTANT else None
 
     def abandon(self) -> None:
         """The state changes by something other than an instruction."""
         self._open = None
 
-    def before(self, instruction: Instruction) -> None:
-        if (call := self._open) is None:
-            return
-        if instruction.condition != ALWAYS or instruction.in_it_block:
-            self._open = None
-        elif PC not in instruction.targets:
-            call.code.append(instruction)
-        else:
-            if any(each.name in LONG_PRODUCTS for each in call.code):
-                self.finished.append(call)
+    def before(self, instruction: Instruction, stack: Term, terms: int) -> None:
+        if instruction.address in self._ends and stack.op is Op.CONSTANT:
+            self._open = LeafCall(stack.low, terms)
+        if self._open:
+            self._open.code.append(instruction)
+            if instruction.condition != ALWAYS or instruction.in_it_block or PC in instruction.targets:
+                self._open = None
+
+    def after(self, following: int) -> None:
+        if self._open and following == self._ends[self._open.code[0].address]:
+            self.finished.append(self._open)
             self._open = None
 
     def loaded(self, address: Term, size: int, value: Term) -> None:

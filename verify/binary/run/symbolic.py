@@ -104,7 +104,7 @@ class SymbolicCore(Probed):
         self._timings: list[Event] = []
         self._fills: list[Fill] = []
         self._exits: list[Callable[[], Execution]] = []
-        self._leaves = LeafCalls()  # of all forks, since they share their terms
+        self._leaves = LeafCalls(image)  # of all forks, since they share their terms
         self._end = CALLER
 
     def finish(self, has_failed: bool = False) -> Execution:
@@ -161,10 +161,9 @@ class SymbolicCore(Probed):
                 if self._instruction.name in VARIABLE_TIME:
                     for register in (*self._instruction.sources, self._instruction.operand.register or 0):
                         self._time(TIMING, self._registers[register])
-                self._leaves.before(self._instruction)
+                self._leaves.before(self._instruction, self._registers[SP], len(self._made))
                 self._carry_out(self._instruction)
-                if self._instruction.name == "bl":
-                    self._leaves.begin(self._registers[SP], len(self._made))
+                self._leaves.after(self.pc)
             return None
         except UnknownInstruction as error:
             return Stop(str(error), self._step, self._instruction if self._step >= 0 else None)

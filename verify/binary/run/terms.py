@@ -219,9 +219,8 @@ class Terms(Words[Term]):
             changes_nothing = a.ones & ~b.low == 0 if op is Op.AND else _NEUTRAL.get(op) == b.low
             if changes_nothing:
                 return a
-            # A share that was cut to its width may be a wire, and a part of it must still count as that wire.
-            merges = op in (Op.XOR, Op.OR, Op.ADD) or (op is Op.AND and a.is_public)
-            if merges and _has_constant(a, op):
+            # Two masks stay apart: the first may cut a value to its width, and so make a wire or a result.
+            if op in (Op.XOR, Op.OR, Op.ADD) and _has_constant(a, op):
                 return self.apply(op, a.operands[0], FORMULAS[op](a.operands[1].low, b.low))
         elif op is Op.ADD:
             for x, y in ((a, b), (b, a)):

@@ -1,0 +1,119 @@
+"""Compiled kernels on wide fields are proved, and damaged ones are not."""
+
+import random
+import re
+
+import pytest
+
+from maskc.capi.declarations import Api
+from maskc.compiler.frontend.library import load
+from maskc.compiler.options import Options
+from maskc.core.support.run import Run
+from maskc.core.verdict import Verdict
+from maskc.translation import translate
+from support.compiling import function, needs_arm
+from support.gadgetwise import Compiled
+from support.kernels import check_export
+from support.wide_fields import declared, field_of, random_program
+
+pytestmark = needs_arm
+SECURE, INSECURE = Verdict.SECURE, Verdict.INSECURE
+full = pytest.mark.full
+
+TWO_WORDS = declared(field_of(33, dense=False))
+PRODUCT = function("(a: secret W, b: secret W) -> secret W", "a * b") + TWO_WORDS
+
+
+@pytest.fixture(scope="module")
+def product(tmp_path_factory):
+    return Compiled(tmp_path_factory.mktemp("product"), PRODUCT, order=1, effort=0)
+
+
+def leaf_lines(compiled, pattern):
+    start, end = (compiled.lines.index(f"{compiled.kernel.symbol}.leaf0{mark}:") for mark in ("", ".end"))
+    return [number for number in range(start, end) if re.search(pattern, compiled.lines[number])]
+
+
+def test_a_product_and_the_kernels_beside_it(product):
+    assert {product.check(kernel=kernel).verdict for kernel in product.translation.kernels} == {SECURE}
+
+
+@pytest.mark.parametrize("order", [1, *(pytest.param(order, marks=full) for order in (2, 3))])
+def test_a_public_result_of_a_product(tmp_path, order):
+    source = function("(a: secret W, b: secret W) -> public W", "a * b") + TWO_WORDS
+    assert Compiled(tmp_path, source, order=order, effort=0).check().verdict is SECURE
+
+
+def test_a_leaf_that_lies_in_its_caller(tmp_path):
+    source = function("(p: public W, i: public u8) -> public W", "T[i & 1] * p")
+    compiled = Compiled(tmp_path, f"{source}const T: W[2] = [3, 777]\n{declared(field_of(16, dense=True))}")
+    assert not compiled.where(" bl ") and compiled.check().verdict is SECURE
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "following"),
+    [("#0x44444444", "#0x44004400", ""), ("lsl #1$", "lsl #2", ""), ("#0x11111111", "#0xffffffff", "umlal")],
+    ids=["mask", "polynomial", "carry"],
+)
+def test_a_leaf_that_computes_something_else(product, old, new, following):
+    number = next(n for n in leaf_lines(product, old) if following in product.lines[n + 1])
+    assert product.check({number: re.sub(old, new, product.lines[number])}).verdict is not SECURE
+
+
+def test_a_mark_that_takes_in_less_than_the_leaf_costs_the_proof(product):
+    first, middle = leaf_lines(product, "")[0], leaf_lines(product, "umlal")[0]
+    moved = {first: "", middle: f"{product.lines[first]} {product.lines[middle]}"}
+    assert product.check(moved).verdict is not SECURE
+
+
+def test_a_reused_word_of_a_random_is_caught(product):
+    """The high word of the one random is overwritten with its low word, as soon as it is drawn."""
+    (call,) = product.where("blx")
+    copy = "mov r6, r1; blx r3; ldr r7, [r6, #4]; str r7, [r6, #4]; mov r7, sp"
+    assert product.check({call: copy}).verdict is SECURE
+    assert product.check({call: copy.replace("[r6, #4]", "[r6]", 1)}).verdict is not SECURE
+
+
+@full
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize(
+    "pattern", [r"str\.w sp, \[sp, #", "(umull|add|orr|mov).*@ clear"], ids=["blank", "clear"]
+)
+def test_a_leaf_must_leave_nothing_behind(tmp_path, order, pattern):
+    compiled = Compiled(tmp_path, PRODUCT, order=order, effort=0)
+    assert compiled.check().verdict is SECURE
+    assert compiled.check(dict.fromkeys(leaf_lines(compiled, pattern), "")).verdict is not SECURE
+
+
+@full
+@pytest.mark.parametrize("order", [1, 2])
+def test_unhardened_code_has_a_witness(tmp_path, order):
+    assert Compiled(tmp_path, PRODUCT, order=order, harden="none", effort=0).check().verdict is INSECURE
+
+
+@full
+def test_no_verdict_contradicts_the_checker_that_has_no_graph(product):
+    """That one finds witnesses, so it is asked about each mutant that is proved here."""
+    clears = [*product.where("@ clear"), *leaf_lines(product, "@ clear")]
+    proved = [n for n in clears if product.check({n: ""}).verdict is SECURE]
+    assert 0 < len(proved) < len(clears)
+    assert INSECURE not in {product.enumerate({number: ""}).verdict for number in proved}
+
+
+@full
+@pytest.mark.parametrize("seed", range(9, 20))
+def test_random_programs(tmp_path, seed):
+    rng = random.Random(seed)
+    field = field_of(rng.choice([9, 16, 31, 32, 33, 40, 64, 70]), dense=rng.random() < 0.3)
+    compiled = Compiled(tmp_path, random_program(field, seed, 3), effort=0)
+    outcome = compiled.by_contracts() if seed % 2 else compiled.check()
+    assert outcome.verdict is SECURE, outcome.reason
+
+
+@full
+@pytest.mark.parametrize("order", [2, 3])
+@pytest.mark.parametrize("scheme", ["isw"])
+def test_ghash(scheme, order):
+    translation = translate(load("ghash"), ["ghash4"], Options(scheme=scheme, order=order, effort=0), "ghash")
+    outcome = check_export(Api(translation), "ghash4", Run())
+    assert outcome.verdict is SECURE, outcome.reason
