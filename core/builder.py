@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -48,6 +49,7 @@ class Builder:
         self._wires: list[Wire] = []
         self._inputs: list[Port] = []
         self._randoms = 0
+        self._groups: list[tuple[int, ...]] = []
 
     def _add(self, wire: Wire) -> Value:
         self._wires.append(wire)
@@ -81,6 +83,13 @@ class Builder:
         positions = tuple(operand.position for operand in operands)
         return self._add(Wire(Role.COMPUTED, operation.type, f"t{len(self._wires)}", operation, positions))
 
+    @contextmanager
+    def group(self, *given: Value) -> Iterator[None]:
+        """Proposes that any two of these wires, and of those made inside, are no worse than one probe."""
+        start = len(self._wires)
+        yield
+        self._groups.append((*sorted({value.position for value in given}), *range(start, len(self._wires))))
+
     def finish(
         self,
         name: str,
@@ -100,7 +109,7 @@ class Builder:
             )
             for port in range(ports)
         )
-        return Netlist(name, tuple(self._wires), tuple(self._inputs), results)
+        return Netlist(name, tuple(self._wires), tuple(self._inputs), results, groups=tuple(self._groups))
 
 
 def replay(netlist: Netlist, inputs: Sequence[T], make: Callable[[int, Wire, list[T]], T]) -> list[T]:

@@ -6,7 +6,7 @@ Two kinds of set count as a single probe:
   index i, and in each gadget the running sum that becomes output i, with the masked terms added to it.
   A gadget may put further randoms there.
 * A *group* belongs to one use of one gadget. It holds a wire and all that went into it since a random
-  last masked it.
+  last masked it. A gadget may name larger ones, of which any two wires together count as one probe.
 
 This is a proposal, not a proof: verify/binary checks each gadget against the sets that really occur.
 """
@@ -69,6 +69,7 @@ def find_domains(netlist: Netlist, by_index: bool = True) -> Domains:
         parts = ({operand} if randoms[operand] else cones[operand] for operand in operands)
         cones.append(frozenset({position}).union(*parts))
     absorbed = {o for p, wire in enumerate(wires) for o in wire.operands if o in cones[p] and not randoms[o]}
+    named = [frozenset(filter(secret.__getitem__, group)) for group in netlist.groups]
     groups = [
         tuple(sorted(cone))
         for position, cone in enumerate(cones)
@@ -76,7 +77,9 @@ def find_domains(netlist: Netlist, by_index: bool = True) -> Domains:
         and position not in opened
         and position not in absorbed
         and not all(indices[m] & indices[position] for m in cone)
+        and not any(cone <= group for group in named)
     ]
+    groups += (tuple(sorted(group)) for group in named if not any(group < other for other in named))
     outputs = [(1 << index, randoms[w]) for port in netlist.outputs for index, w in enumerate(port.wires)]
     reach = {
         position: sum(index for index, under in outputs if under >> position & 1)

@@ -23,6 +23,9 @@ class Gadget:
     netlist: Netlist
     claims: tuple[Claim, ...]
     layout: Netlist | None = None  # the same wires, several to a word
+    # Where a probe sees a whole word of the layout: sets of wires of `netlist`, each of which determines some
+    # such words. The claims must hold with each set as one probe.
+    in_words: tuple[tuple[int, ...], ...] = ()
 
     @property
     def emitted(self) -> Netlist:

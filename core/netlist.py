@@ -88,6 +88,7 @@ class Netlist:
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
     file: str = ""
+    groups: tuple[tuple[int, ...], ...] = ()  # wires that may meet, besides those that core/domains.py finds
 
     @property
     def random_count(self) -> int:

@@ -172,8 +172,8 @@ class _Selector:
         return self._shift(node, operation, x)
 
     def _offer(self, node: Node, second: _Second) -> None:
-        """The operand latch sees a value before the shifter, and that one is in none of the node's groups."""
-        if not self._hardened or not node.exposure.groups:
+        """The operand latch sees a value before the shifter, which may be in none of the node's groups."""
+        if not self._hardened or node.exposure.groups <= second.value.exposure.groups:
             self._seconds[node] = second
 
     def _shift(self, node: Node, operation: Operation, x: Value) -> Value:

@@ -6,6 +6,7 @@ from maskc.core.support.run import Run
 from maskc.core.verdict import Basis, Proof, Verdict
 from maskc.verify.gadgets import GadgetOutcome, check_cached, check_function, is_enumerable
 from maskc.verify.gadgets.blocks import check_by_blocks
+from maskc.verify.gadgets.extended import ExtendedProbe, Sight, with_probes
 
 
 def prove_gadget(gadget: Gadget, run: Run) -> tuple[Proof, ...]:
@@ -22,7 +23,8 @@ def _prove_claim(gadget: Gadget, claim: Claim, run: Run) -> Proof:
     name = claim.property.value
     if claim.property in (Property.NI, Property.PINI) and is_share_wise(gadget):
         return Proof(name, claim.order, Basis.SHARE_WISE, "Each wire depends on one share index only.")
-    netlist, grounds = gadget.netlist, claim.theorem or claim.argument
+    words = (ExtendedProbe(Sight.JOINT, tuple(sorted(wires))) for wires in gadget.in_words)
+    netlist, grounds = with_probes(gadget.netlist, words), claim.theorem or claim.argument
     is_small, obstacle = is_enumerable(netlist, claim.property, claim.order, patient=False), ""
     if not is_small and not claim.theorem:
         outcome = check_by_blocks(netlist, claim.property, claim.order, run)

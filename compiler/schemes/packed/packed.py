@@ -11,13 +11,14 @@ from maskc.compiler.schemes.packed.chunk_rule import Chunks, packing_repairs
 from maskc.compiler.schemes.packed.gadgets import multiply, pack, separate
 from maskc.compiler.schemes.packed.packings import BatchProducts
 from maskc.compiler.schemes.packed.pool_randoms import PoolRandoms
-from maskc.compiler.schemes.packed.rows import Apart, Rows, Together
+from maskc.compiler.schemes.packed.rows import Apart, MostlyApart, Rows, Together
 from maskc.compiler.schemes.scheme import Passes, Shares
 from maskc.compiler.stages import Stage
 from maskc.core.algebra.codes.mds import is_cauchy, mds_matrix, most_columns, singular_minor
 from maskc.core.algebra.codes.metrics import systematic
 from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.scalars import Field, Scalar, is_wide
+from maskc.core.builder import Builder
 from maskc.core.domains import in_own_lots
 from maskc.core.gadget import Claim, Gadget
 from maskc.core.netlist import Property
@@ -27,10 +28,6 @@ from maskc.core.task import Task, TaskKind
 from maskc.verify.composition import CompositionRule, Finding
 
 _DEFAULT_WIDTH, _MOST_WIDTH = 8, 16
-_LANE_WISE = (
-    "only an output or an input holds an input share, and any `order` outputs are uniform "
-    "(docs/proofs/packed.md)"
-)
 
 
 @cache
@@ -135,9 +132,7 @@ class Packed(BooleanScheme):
 
     def define(self, task: Task) -> Gadget:
         if task.kind is TaskKind.SEPARATE:
-            return self.trace(
-                "separate", task, separate, Claim(Property.LANE_NI, self.order, argument=_LANE_WISE)
-            )
+            return self.trace("separate", task, separate, Claim(Property.LANE_NI, self.order))
         if task.kind is TaskKind.PACK:
             return self._on_rows("pack", task, task.lanes, pack, Property.ICSNI)
         if task.kind is TaskKind.MUL and task.results > 1:
@@ -157,15 +152,20 @@ class Packed(BooleanScheme):
         field = task.operation.field
         matrix = tuple(row[:lanes] for row in _packing(field, self.order, lanes).generator[lanes:])
 
-        def traced(layout: type[Rows]) -> Gadget:
-            # No theorem is cited: the paper's are about sums in an order that it does not fix.
-            return self.trace(
-                name,
-                task,
-                lambda builder, *operands: body(layout(builder, field, lanes), matrix, *operands),
-                Claim(claim, self.order),
-            )
+        whole: dict[tuple[int, ...], None] = {}
 
+        def traced(layout: type[Rows]) -> Gadget:
+            def run(builder: Builder, *operands: Shares) -> Shares:
+                shares = body(rows := layout(builder, field, lanes), matrix, *operands)
+                whole.update(dict.fromkeys(rows.whole))
+                return shares
+
+            # No theorem is cited: the paper's are about sums in an order that it does not fix.
+            return self.trace(name, task, run, Claim(claim, self.order))
+
+        gadget, in_words = traced(Apart), tuple(whole)
         if self._probes_see_elements and not is_wide(field):
-            return replace(traced(Apart), layout=traced(Together).netlist)
-        return traced(Apart)
+            return replace(gadget, layout=traced(Together).netlist)
+        if field.bits <= MostlyApart.MOST_BITS and self.order > 1:
+            return replace(gadget, layout=traced(MostlyApart).netlist, in_words=in_words)
+        return gadget

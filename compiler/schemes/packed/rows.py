@@ -1,15 +1,18 @@
-"""Arithmetic on a row of field elements, one for each lane, so that a gadget is written once for two layouts.
+"""Arithmetic on a row of field elements, one for each lane, so that a gadget is written once for all layouts.
 
-Apart, each element is a wire. Together, as many as fit share a word, and each wire of the other layout is a
+Apart, each element is a wire. Together, as many as fit share a word, and each wire of the first layout is a
 field of bits in a wire of this one. The further wires inside a product are functions of its two operands.
+Mostly apart, a word holds several elements only where one probe may see them all.
 """
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import reduce
 from operator import xor
 
+from maskc.core.algebra.matrices import Matrix, transposed
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U32, Field, is_wide
 from maskc.core.builder import Builder, Value
@@ -20,12 +23,20 @@ Row = list[Value]
 class Rows(ABC):
     def __init__(self, builder: Builder, field: Field, lanes: int) -> None:
         self.builder, self.field, self.lanes = builder, field, lanes
+        self.whole: list[tuple[int, ...]] = []  # apart, the elements of each combination that is one probe
 
     def add(self, a: Row, b: Row) -> Row:
         return [x ^ y for x, y in zip(a, b, strict=True)]
 
-    def random(self) -> Value:
-        return self.builder.random(self.field)
+    def random(self, lot: int) -> Value:
+        return self.builder.random(self.field, lot=lot)
+
+    def group(self, *given: Value) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def combine(self, elements: Sequence[Value], matrix: Matrix, is_one_probe: bool = True) -> Row:
+        """The elements times the matrix. Unless a probe may see them all, no two lanes' sums may meet."""
+        return reduce(self.add, map(self.spread, elements, matrix))
 
     @abstractmethod
     def gather(self, elements: Sequence[Value]) -> Row: ...
@@ -48,6 +59,24 @@ class Rows(ABC):
 
 
 class Apart(Rows):
+    def group(self, *given: Value) -> AbstractContextManager[None]:
+        """Wide values meet word by word, which would show more of two than their sum."""
+        return nullcontext() if is_wide(self.field) else self.builder.group(*given)
+
+    def combine(self, elements: Sequence[Value], matrix: Matrix, is_one_probe: bool = True) -> Row:
+        if is_one_probe:
+            self.whole.append(tuple(element.position for element in elements))
+            with self.group(*elements):
+                return self._combine_whole(elements, matrix)
+        sums = []
+        for column in transposed(matrix):
+            with self.group(*elements):
+                sums.append(reduce(xor, map(self._by_constant, elements, column)))
+        return sums
+
+    def _combine_whole(self, elements: Sequence[Value], matrix: Matrix) -> Row:
+        return super().combine(elements, matrix)
+
     def gather(self, elements: Sequence[Value]) -> Row:
         return list(elements)
 
@@ -72,6 +101,16 @@ class Apart(Rows):
         if is_wide(self.field):
             return x * self.builder.constant(self.field, constant)
         return self.builder.apply(Operation(Kind.LINEAR, self.field, table=self.field.scaling(constant)), x)
+
+
+class MostlyApart(Apart):
+    """A combination that is one probe takes a look-up for each element, and none for each lane."""
+
+    MOST_BITS = 4  # of the field: past that, its tables of words would take too much RAM
+
+    def _combine_whole(self, elements: Sequence[Value], matrix: Matrix) -> Row:
+        words = Together(self.builder, self.field, self.lanes)
+        return words.scatter(words.combine(elements, matrix))
 
 
 class Together(Rows):
@@ -126,7 +165,7 @@ class Together(Rows):
         return lane % self._in_word * self.field.bits
 
     def _element(self, word: Value, lane: int) -> Value:
-        return self._masked(_shifted(word, -self._start(lane)), self.field.mask).converted(self.field)
+        return _shifted(word, -self._start(lane)).converted(self.field)
 
     def _masked(self, word: Value, mask: int) -> Value:
         return word * self.builder.constant(U32, mask)

@@ -73,7 +73,7 @@ class CheckedGadgets:
 
     def _check(self, gadget: Gadget) -> CheckedGadget:
         netlist, task = gadget.netlist, gadget.task
-        if gadget.layout:
+        if gadget.layout and not gadget.in_words:
             raise Doubt(f"`{gadget.name}` has several values in a word")
         results = (TaskOperand(task.operation.type, task.lanes),) * task.results
         shared = [bool(operand.lanes) for operand in task.operands]

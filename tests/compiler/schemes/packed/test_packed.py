@@ -13,7 +13,7 @@ from maskc.compiler.dialects.share import RandomOp
 from maskc.compiler.dialects.unrolling import run_kernel
 from maskc.compiler.frontend.library import load
 from maskc.compiler.schemes.packed import gadgets, packed
-from maskc.compiler.schemes.packed.rows import Apart
+from maskc.compiler.schemes.packed.rows import Apart, Rows
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.algebra.codes.mds import is_cauchy, mds_matrix, most_columns, singular_minor
 from maskc.core.algebra.operations import Kind, Operation
@@ -93,6 +93,8 @@ def test_gadgets_have_what_they_claim(field, d, lanes):
 def test_the_sum_from_left_to_right_is_refuted():
     class FromTheLeft(Apart):
         """Turns (B + uY) + Xv into ((uY + the terms of B) + Xv), by putting each sum off."""
+
+        combine = Rows.combine
 
         def spread(self, element, constants):
             return [super().spread(element, constants)]
