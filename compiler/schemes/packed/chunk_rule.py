@@ -17,10 +17,10 @@ from maskc.compiler.dialects.sites import Site
 from maskc.compiler.schemes.packed.packings import RepairPackings
 from maskc.core.algebra.scalars import Field
 from maskc.core.gadget import Gadget
-from maskc.core.graph import GadgetGraph, Handle, Part, Use
+from maskc.core.graph import GadgetGraph, Handle, Part, Use, UsePair, inlined_with_pairs
 from maskc.core.netlist import Property
 from maskc.core.task import TaskKind
-from maskc.verify.composition import CompositionRule
+from maskc.verify.composition import CompositionRule, Judgement
 from maskc.verify.composition.findings import Finding, stale_result
 
 
@@ -66,7 +66,11 @@ class Chunks(CompositionRule):
         )
 
     def findings(self, graph: GadgetGraph) -> Iterable[Finding]:
-        return _Propagation(graph.flat, self.share_wise_uses(graph.flat)).findings()
+        return self.judge_accepted(graph, ()).findings
+
+    def judge_accepted(self, graph: GadgetGraph, pairs: Sequence[UsePair]) -> Judgement:
+        flat, copies = inlined_with_pairs(graph, lambda scope: False, pairs) if pairs else (graph.flat, [])
+        return Judgement(self, list(_Propagation(flat, self.share_wise_uses(flat)).findings(copies)))
 
 
 def packing_repairs(findings: Iterable[Finding]) -> list[ModulePass]:
@@ -109,9 +113,11 @@ class _Propagation:
         )
         self._bundles.update(dict.fromkeys(lanes, _Bundle(name, lanes, is_input, is_separated)))
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self, pairs: Sequence[UsePair]) -> Iterator[Finding]:
+        """A pair asks any share of each of two sharings, as the operands of an ISW product do."""
         graph, reach = self._graph, self._reach
         unread = graph.readers.copy()
+        unread.update(use for pair in pairs for use in pair)
         for use in graph.uses:
             operands = {
                 i: reach[operand] for i, operand in enumerate(use.operands) if isinstance(operand, Use)
@@ -142,6 +148,9 @@ class _Propagation:
             for operand in use.shared_operands:
                 if not unread[operand]:
                     reach.pop(operand, None)
+        for left, right in pairs:
+            if self._merge({0: reach[left], 1: reach[right]}, False, False)[1]:
+                yield Finding("one probe joins two sharings here that have a common source", left.at)
         yield from self._results()
 
     def _product(self, use: Use) -> Iterator[Finding]:
