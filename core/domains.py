@@ -14,6 +14,7 @@ This is a proposal, not a proof: verify/binary checks each gadget against the se
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
+from maskc.core.algebra.gf2 import set_bits
 from maskc.core.algebra.operations import Kind
 from maskc.core.netlist import Netlist, Role
 
@@ -66,6 +67,8 @@ def find_domains(netlist: Netlist, by_index: bool = True) -> Domains:
         operands = [operand for operand in wire.operands if secret[operand]]
         if len(operands) == 2 and randoms[operands[0]] & randoms[operands[1]]:
             operands = []  # together they could cancel the random that they share
+        if _hides_a_multiple(netlist, position, randoms):
+            operands = []
         parts = ({operand} if randoms[operand] else cones[operand] for operand in operands)
         cones.append(frozenset({position}).union(*parts))
     absorbed = {o for p, wire in enumerate(wires) for o in wire.operands if o in cones[p] and not randoms[o]}
@@ -134,6 +137,20 @@ def in_own_lots(netlist: Netlist) -> Netlist:
     for position, lot in lots.items():
         wires[position] = replace(wires[position], lot=own_lot(numbers[lot]))
     return replace(netlist, wires=tuple(wires))
+
+
+def _hides_a_multiple(netlist: Netlist, position: int, randoms: list[int]) -> bool:
+    """Whether the wire is z x1 + u, for a non-zero random z and a random u of a domain.
+
+    Then no two of the three may meet: with a probe on z x + u, they would show x1 / x.
+    """
+    wires, wire = netlist.wires, netlist.wires[position]
+    return (
+        wire.operation is not None
+        and wire.operation.kind is Kind.XOR
+        and any(wires[operand].domain is not None for operand in wire.operands)
+        and any(wires[random].role is Role.NONZERO for random in set_bits(randoms[position]))
+    )
 
 
 def _running_sum(
