@@ -142,18 +142,13 @@ class UnitModel:
                 return None
             rows.append(self._row(terms))
         rows.sort(key=lambda row: len(row.terms))
-        while True:
-            free = usable & ~union(row.raised for row in rows)
-            for position, pivot in enumerate(rows):
-                if options := pivot.pivots & free:
-                    del rows[position]
-                    break
-            else:
-                spent = zip(*(row.residue.spent for row in rows), (0,) * len(self.secret_units), strict=True)
-                return Residue(union(row.residue.variables for row in rows), tuple(map(union, spent)))
-            random = options.bit_length() - 1
+        while found := _pivot(rows, usable):
+            position, random = found
+            pivot = rows.pop(position)
             usable &= ~(1 << random)
             rows = [self._reduced(row, pivot, random) if row.variables >> random & 1 else row for row in rows]
+        spent = zip(*(row.residue.spent for row in rows), (0,) * len(self.secret_units), strict=True)
+        return Residue(union(row.residue.variables for row in rows), tuple(map(union, spent)))
 
     def _reduced(self, row: _Row, pivot: _Row, random: int) -> _Row:
         key = row.terms, pivot.terms, random
@@ -219,6 +214,20 @@ class UnitModel:
         field = self._field
         reduced = ((n, e % field.mask if n in self._units else field.reduce_exponent(e)) for n, e in factors)
         return tuple(factor for factor in reduced if factor[1])
+
+
+def _pivot(rows: Sequence[_Row], usable: int) -> tuple[int, int] | None:
+    """A row and a random. One that no other row holds goes first, since it ties nothing together."""
+    held = shared = 0
+    for row in rows:
+        shared |= held & row.variables
+        held |= row.variables
+        usable &= ~row.raised
+    for wanted in usable & ~shared, usable:
+        for position, row in enumerate(rows):
+            if options := row.pivots & wanted:
+                return position, options.bit_length() - 1
+    return None
 
 
 def _without(term: Monomial, number: int) -> Monomial:

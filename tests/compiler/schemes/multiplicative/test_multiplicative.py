@@ -44,7 +44,7 @@ def verify(folder, source, order=1, **options):
     return maskc.verify_program(folder / "f.mask", options=maskc.Options("multiplicative", order, **options))
 
 
-@pytest.mark.parametrize("order", [1, 2, pytest.param(3, marks=pytest.mark.full)])
+@pytest.mark.parametrize("order", [1, 2, 3, 4, pytest.param(6, marks=pytest.mark.full)])
 @pytest.mark.parametrize(("field", "exponent"), [(GF256, 254), (GF256, 3), (GF256, 255), (GF16, 7), (GF4, 3)])
 def test_the_power_is_proved(order, field, exponent):
     assert is_proved(power(order, field, exponent))
