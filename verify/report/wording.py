@@ -103,6 +103,7 @@ def claim_of(order: int, bases: Collection[Basis]) -> str:
     """`bases` are those of the gadgets."""
     probes = "one probe" if order == 1 else f"{order} probes"
     grounds = ["their published theorems"] * (Basis.THEOREM in bases)
+    grounds += ["a checked form that maskc's own lemma covers"] * (Basis.BLOCKS in bases)
     grounds += ["maskc's own arguments"] * (Basis.ARGUMENT in bases)
     caveat = f" At this order, gadgets rest on {' and on '.join(grounds)}." * bool(grounds)
     return f"Any {probes} can be simulated from the public inputs and results alone.{caveat}"

@@ -12,7 +12,7 @@ from maskc.verify.gadgets.blocks.form import Block, Weights, find_blocks, shows_
 from maskc.verify.gadgets.notions import chunks
 from maskc.verify.gadgets.notions.simulation import Notion
 
-_MOST_CASES = 1 << 10
+_MOST_CASES = 1 << 11
 
 Grid = Sequence[int]  # the shares of each lane of a bundle. Any other input is one lane.
 

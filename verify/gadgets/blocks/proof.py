@@ -1,4 +1,4 @@
-"""The proof by blocks of one claim: a case for each input, and for each set of open blocks."""
+"""The proof by blocks of one claim. But for NIO, it has a case for each input and each set of open blocks."""
 
 from maskc.core.netlist import Netlist, Property
 from maskc.core.support.cache import memoized
@@ -6,15 +6,17 @@ from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.verify.gadgets.blocks.gadget import BlockedGadget, NoProof
 from maskc.verify.gadgets.blocks.payment import Payer
+from maskc.verify.gadgets.blocks.unprobed import unprobed_blocks
 from maskc.verify.gadgets.notions import chunks
 from maskc.verify.gadgets.notions.nonzero_randoms import has_nonzeros
-from maskc.verify.gadgets.notions.simulation import counted
+from maskc.verify.gadgets.notions.public_output import NotLinear, PublicOutput
+from maskc.verify.gadgets.notions.simulation import SetRuling, counted
 from maskc.verify.gadgets.outcome import GadgetOutcome
 from maskc.verify.gadgets.scope import scope
 from maskc.verify.gadgets.security import notion_of, require_meaningful
 
 # Those in which each probe earns one share of each input, or none.
-_PROPERTIES = frozenset({Property.NI, Property.SNI, *chunks.PACKED_SIDES})
+_PAID = frozenset({Property.NI, Property.SNI, *chunks.PACKED_SIDES})
 
 
 def check_by_blocks(netlist: Netlist, property: Property, order: int, run: Run) -> GadgetOutcome:
@@ -37,20 +39,31 @@ def check_by_blocks(netlist: Netlist, property: Property, order: int, run: Run) 
 
 
 def _prove(netlist: Netlist, property: Property, order: int, run: Run) -> str:
-    if property not in _PROPERTIES:
+    if property not in _PAID and property is not Property.NIO:
         raise NoProof(f"they say nothing of {property.value}")
     if has_nonzeros(netlist):
         raise NoProof("they take no non-zero values")
-    notion = notion_of(netlist, property, False, True, run)
-    gadget = BlockedGadget(notion, property, order)
-    payers, cases = [Payer(gadget, grid) for grid in gadget.grids], list(gadget.cases())
-    for opened in cases:
-        run.check()
-        if not all(payer.covers(opened) for payer in payers):
-            raise NoProof(f"with {counted(len(opened), 'block')} open, some probes may need too much")
-    covered = scope(netlist, notion.needs.words, on_bits=False)
+    try:
+        notion = notion_of(netlist, property, False, True, run)
+    except NotLinear:
+        raise NoProof("the gadget is not linear") from None
+    if isinstance(notion, PublicOutput):
+        if (blocks := unprobed_blocks(notion)) <= order:
+            raise NoProof("the probes may reach all of them")
+        on_bits = notion.judge(()) is SetRuling.PASSES_ON_BITS
+    else:
+        blocks, on_bits = _paid_blocks(BlockedGadget(notion, property, order)), False
     return (
         "The netlist is checked to meet the conditions of maskc's own, unreviewed lemma"
-        f" (docs/proofs/blocks.md), with {counted(len(gadget.blocks), 'block')} of randoms"
-        f" and {counted(len(cases), 'case')}. The proof holds {covered}."
+        f" (docs/proofs/blocks.md), with {counted(blocks, 'block')} of randoms."
+        f" The proof holds {scope(netlist, notion.needs.words, on_bits=on_bits)}."
     )
+
+
+def _paid_blocks(gadget: BlockedGadget) -> int:
+    payers = [Payer(gadget, grid) for grid in gadget.grids]
+    for opened in gadget.cases():
+        gadget.run.check()
+        if not all(payer.covers(opened) for payer in payers):
+            raise NoProof(f"with {counted(len(opened), 'block')} open, some probes may need too much")
+    return len(gadget.blocks)

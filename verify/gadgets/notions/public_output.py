@@ -78,6 +78,10 @@ class PublicOutput(Notion):
         self._passing, rows = SetRuling.PASSES_ON_BITS, iter(self.table.rows)
         return [[next(rows) for _ in bits] for bits in wires]
 
+    def rows_of(self, wire: int) -> set[int]:
+        """What it shows beyond the outputs and the decoded results."""
+        return self._rows[wire]
+
     def sites(self) -> list[ProbeSite]:
         inner = [
             ProbeSite(

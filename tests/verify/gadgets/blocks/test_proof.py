@@ -7,6 +7,7 @@ from itertools import combinations, product
 
 import pytest
 
+import maskc
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.algebra.codes.mds import mds_matrix
 from maskc.core.algebra.matrices import transposed
@@ -24,6 +25,7 @@ from maskc.verify.gadgets.security import notion_of
 from support import coded_gadgets as coded
 from support import gadget_zoo as zoo
 from support.coded_gadgets import GF2_128, GF8, GF16, Coded, cauchy_code
+from support.compiling import function
 from support.gadget_zoo import GF256
 from support.tasks import refresh_task, squaring_task
 
@@ -95,7 +97,27 @@ def test_the_refresh_and_the_resharing_map_of_a_code_need_no_argument(scheme):
     scheme = make_scheme(scheme, 4)
     for task in refresh_task, squaring_task:
         proofs = prove_gadget(scheme.gadget(task(scheme.lanes)), Run(jobs=1))
-        assert {proof.basis for proof in proofs if proof.property != "nio"} <= CHECKED
+        assert {proof.basis for proof in proofs} <= CHECKED
+
+
+def test_a_public_output_takes_one_round_more_than_there_are_probes():
+    code = cauchy_code(GF16, 2, 3, 6)
+    proved = [is_proved(coded.refresh(code, rounds)[0], Property.NIO, 3) for rounds in (0, 3, 4)]
+    assert proved == [False, False, True]
+
+
+@pytest.mark.parametrize("count", [30, pytest.param(400, marks=FULL)])
+def test_public_outputs_against_enumeration(count):
+    rng = random.Random(count)
+
+    def cases():
+        for _ in range(count):
+            code = coded.random_code(rng, GF8, 4)
+            order = rng.randint(1, min(code.masks, 2))
+            netlist, _ = rng.choice([coded.refresh, coded.syndromes])(code, order + rng.randint(0, 2))
+            yield damaged(netlist, rng), Property.NIO, order
+
+    assert_agree(cases(), count // 15)
 
 
 def test_a_claim_with_no_proof_by_blocks_stays_unproven():
@@ -295,7 +317,13 @@ def test_each_bracketing_and_each_missing_random_against_enumeration(name, order
 @pytest.mark.parametrize("name", ["pack", "mul"])
 def test_order_5_against_enumeration(name):
     netlist, property = scheme_gadget(name, GF8, 5, 2)
-    assert is_proved(netlist, property, 5) and enumerated(netlist, property, 5) is Verdict.SECURE
+    rng = random.Random(5)
+    mutants = [
+        netlist,
+        *rng.sample([*rebracketings(netlist)], 12),
+        *rng.sample([*with_fewer_randoms(netlist)], 3),
+    ]
+    assert_agree(((mutant, property, 5) for mutant in mutants), 2)
 
 
 def random_case(rng, order):
@@ -321,8 +349,19 @@ def random_case(rng, order):
 
 @pytest.mark.parametrize(
     ("order", "count"),
-    [(2, 30), (3, 20), *(pytest.param(*x, marks=FULL) for x in [(2, 1000), (3, 300), (4, 40)])],
+    [(2, 30), *(pytest.param(*x, marks=FULL) for x in [(2, 1000), (3, 300), (4, 40)])],
 )
 def test_damaged_gadgets_against_enumeration(order, count):
     rng = random.Random(count)
     assert_agree((random_case(rng, order) for _ in range(count)), count // 10)
+
+
+def test_the_report_says_what_it_rests_on(tmp_path):
+    (path := tmp_path / "f.mask").write_text(
+        function("(x: secret F16[3], y: secret F16[3]) -> secret F16[3]", "x * y")
+    )
+    report = maskc.verify_program(path, options=maskc.Options("packed", 6), jobs=1)
+    proofs = [proof for gadget in report.gadgets for proof in gadget.proofs if proof.basis is Basis.BLOCKS]
+    assert report.verdict is Verdict.SECURE and "own lemma covers" in report.to_html()
+    assert {proof.property for proof in proofs} == {"icsni", "ocni"}
+    assert all("unreviewed" in proof.detail for proof in proofs)
