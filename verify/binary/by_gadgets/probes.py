@@ -105,7 +105,9 @@ class Probes:
             place = wiring.places.get(wiring.randoms[term.detail.index]) if is_drawn else None
             return (place,) if place else None
         parts = [self._supports[operand] for operand in term.operands]
-        union = tuple(dict.fromkeys(place for part in parts for place in part or ()))
+        # What is open from the start, as the zeros of any number of checks are, is as good as a public input.
+        places = (place for part in parts for place in part or () if not (place.is_open and place.age < 0))
+        union = tuple(dict.fromkeys(places))
         return None if None in parts or len(union) > _MOST_WIRES else union
 
     def _exactly(self, term: Term) -> KnownWire | None:
