@@ -2,6 +2,7 @@
 
 from maskc.compiler.gadget_graph import build_graph
 from maskc.core.chip.model_file import load_model
+from maskc.core.support.run import Run
 from maskc.verify.binary import arguments_of, check_binary
 from maskc.verify.binary.by_events.by_contract import check_by_contract
 from maskc.verify.binary.by_gadgets import check_gadgetwise
@@ -54,4 +55,6 @@ class Compiled:
     def enumerate(self, edits=None):
         """The verdict of the checker that tries every set of probes, and knows no graph."""
         arguments = arguments_of(self.kernel, self.graph.sharing)
-        return check_binary(self.image(edits), self.kernel.symbol, arguments, *self._settings)
+        return check_binary(
+            self.image(edits), self.kernel.symbol, arguments, *self._settings, run=Run(jobs=1)
+        )

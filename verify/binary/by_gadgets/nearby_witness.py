@@ -52,7 +52,7 @@ def find_attack(
 def _completions(
     execution: Execution, probes: Probes, suspects: Sequence[Event], order: int
 ) -> Iterator[list[Event]]:
-    """An event that holds two shares of one sharing or more, with a probe on each of the other shares."""
+    """An event that holds two shares of one sharing or more, with probes on enough of the others."""
     shown: dict[KnownWire, Event] = {}
     for event in execution.events:
         support = probes.support(event.terms[0]) if event.kind == VALUE else None
@@ -66,8 +66,8 @@ def _completions(
             for word in range(sharing.type.words):
                 others = [
                     share for n, share in enumerate(probes.shares_of(sharing, word)) if n not in indices
-                ]
-                if len(indices) > 1 and len(others) < order and all(share in shown for share in others):
+                ][: max(order + 1 - len(indices), 0)]
+                if len(indices) > 1 and all(share in shown for share in others):
                     yield [suspect, *(shown[share] for share in others)]
 
 

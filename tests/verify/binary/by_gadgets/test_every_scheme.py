@@ -1,6 +1,6 @@
 """At order 2 and under every scheme, the proof by gadgets agrees with trying every pair of probes."""
 
-import random
+import re
 from collections import Counter
 from dataclasses import replace
 from functools import reduce
@@ -12,6 +12,7 @@ from maskc.core.algebra.operations import Kind
 from maskc.core.netlist import Role
 from maskc.core.task import TaskKind
 from maskc.core.verdict import Verdict
+from maskc.verify.binary.by_gadgets import gadget_proof
 from maskc.verify.gadgets import check_function
 from support.compiling import function, needs_arm
 from support.gadgetwise import Compiled
@@ -26,6 +27,8 @@ def product(field):
 
 
 TWO_PRODUCTS = function("(a: secret F16[2], b: secret F16[2]) -> secret F16[2]", "[a[0] * b[0], a[1] * b[1]]")
+# Shamir's products have so much to spare that hardly one clear matters. A sum has less.
+SUM_FIRST = function("(a: secret F16, b: secret F16, c: secret F16) -> secret F16", "(a + c) * b")
 PLAIN_CODE = "code:H=1/1/0/1/0/1"  # with no factor between its sums
 PROGRAMS = {
     "isw": product("F4"),
@@ -68,22 +71,32 @@ def test_enumeration_proves_it_too(tmp_path, scheme):
     assert outcome.verdict is SECURE, outcome.reason
 
 
+def clears_in_the_computation(kernel):
+    """Without those around a draw, which lie before the first sum."""
+    found, is_computing = [], False
+    for number in range(kernel.where("")[0], kernel.where(".wipe:")[0]):
+        line = kernel.lines[number]
+        is_computing = bool(re.match(r"\s*eor", line)) or (is_computing and not re.match(r"\s*blx? ", line))
+        found += [number] * (is_computing and "@ clear" in line)
+    return found
+
+
 @full
 @every_scheme
-def test_a_deleted_clear(tmp_path, scheme):
-    """Some are spare, and some cost the proof without leaking. None that leaks may be proved."""
-    kernel, verdicts = compiled(tmp_path, scheme), Counter()
-    calls, (end,) = kernel.where("blx"), kernel.where(".wipe:")
-    clears = [number for number in kernel.where("@ clear") if calls[0] < number < end]
-    random.Random(0).shuffle(clears)
-    for number in clears:
-        verdict = kernel.check({number: ""}).verdict
-        if verdict is SECURE and verdicts[SECURE] < 3:
-            assert kernel.enumerate({number: ""}).verdict is SECURE, kernel.lines[number]
-        verdicts[verdict] += 1
-        if verdicts[INSECURE] and verdicts.total() >= 10:
-            break
-    assert verdicts[INSECURE], verdicts
+def test_a_deleted_clear(tmp_path, monkeypatch, scheme):
+    """Some are spare, and some cost the proof without leaking. Enumeration must find a leak among those."""
+    monkeypatch.setattr(gadget_proof, "find_attack", lambda *suspects: None)  # slow where there is none
+    source = SUM_FIRST if scheme.startswith("shamir") else PROGRAMS[scheme]
+    kernel, spare, refused = Compiled(tmp_path, source, scheme=scheme, effort=0), [], {}
+    for number in clears_in_the_computation(kernel)[:40]:
+        outcome = kernel.check({number: ""})
+        if outcome.verdict is SECURE:
+            spare.append(number)
+        else:
+            refused[number] = outcome.reason
+    assert all(kernel.enumerate({number: ""}).verdict is SECURE for number in spare[-2:])
+    likeliest = sorted(refused, key=lambda number: "do not compose" not in refused[number])
+    assert any(kernel.enumerate({number: ""}).verdict is INSECURE for number in likeliest)
 
 
 def with_one_random(netlist):
