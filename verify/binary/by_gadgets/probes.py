@@ -39,6 +39,9 @@ class Probes:
         self.draws: Draws = defaultdict(dict)  # those that show several uses
         self.unclassified: list[Event] = []  # of no class
         self._supports: dict[Term, Support | None] = {}
+        self._calls: defaultdict[Term, list[frozenset[Term]]] = defaultdict(
+            list
+        )  # by word, the draws that show it
         self._seen: set[tuple[Term, ...]] = set()
         self._joint: set[frozenset[KnownWire]] = set()  # some probe in `local` shows all of each
 
@@ -131,12 +134,30 @@ class Probes:
             return  # any share may be probed, and a lent random is an event of the body that loads it
         # A narrow rotation passes through a wider value, which its result determines as well as its operand.
         others = ([image if w is wire else w for w in wires] for wire in wires for image in wire.permuted)
-        if None in supports or not any(self._classify(event, choice) for choice in chain([wires], others)):
+        if None not in supports and any(self._classify(event, choice) for choice in chain([wires], others)):
+            return
+        if not self._is_part_of_a_draw(event):
             self.unclassified.append(event)
+
+    def _is_part_of_a_draw(self, event: Event) -> bool:
+        """As when what the source leaves in a register replaces an unmasked result."""
+        words, pending, met = set[Term](), list(event.terms), set[Term]()
+        while pending:
+            if (term := pending.pop()) in self._calls:
+                words.add(term)
+            elif term not in met and not self.is_public(term):
+                if term.op is Op.VARIABLE or self._exactly(term):
+                    return False
+                met.add(term)
+                pending += term.operands
+        return bool(words) and any(words <= call for call in self._calls[next(iter(words))])
 
     def _add_draw(self, event: Event) -> None:
         """A word that is no wire is independent of all, and any other event that holds it has no class."""
         wires = [p for term in event.terms for p in self.support(term) or () if not p.is_open]
+        call = frozenset(event.terms)
+        for word in call:
+            self._calls[word].append(call)
         uses = {wire.drawn and (wire.drawn.use, wire.drawn.occasion) for wire in wires}
         lots = [wire.lot for wire in wires if wire.lot]
         if any(term in self._stale and self.support(term) is None for term in event.terms):

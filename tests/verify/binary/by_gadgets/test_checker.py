@@ -192,6 +192,12 @@ def test_codewords(tmp_path, scheme):
         assert compiled.check(kernel=kernel).verdict is SECURE
 
 
+def test_a_draw_after_an_unmasking(tmp_path):
+    """The first result is still in a register when the source is called for the second."""
+    source = function("(a: secret F[3]) -> public F[3]", "for i in 0..3 { a[i] = a[i] ** 254 }", "a")
+    assert Compiled(tmp_path, source, scheme="code", effort=0).check().verdict is SECURE
+
+
 INNER = function(
     "(x: secret F, y: secret F, p: public F) -> public F",
     "let z = u8(x ** 3 + p * y)",
