@@ -108,34 +108,34 @@ class Local:
         step = max(1, _BATCH // count)
         for start in range(0, cases, step):
             batch = {wire: values[start : start + step, None] for wire, values in inputs.items()}
-            wire_value = self._evaluator(masks, batch)
             shown = np.zeros((min(step, cases - start), count), dtype=np.int64)
-            for probe, bits in enumerate(view):
-                if bits:
-                    gather = {1 << bit: 1 << n for n, bit in enumerate(set_bits(bits))}
-                    packed = word_maps.apply(
-                        word_maps.of_function(gather.__getitem__, bits), wire_value(probe)
-                    )
-                    shown = shown << bits.bit_count() | packed
-            yield from np.sort(shown, axis=1)
+            for first in range(0, count, _BATCH):  # each operation keeps a column, so those must be short
+                part = slice(first, first + _BATCH)
+                values = {atom: column[part] for atom, column in masks.items()}
+                for probe, bits in enumerate(view):
+                    if bits:
+                        gather = {1 << bit: 1 << n for n, bit in enumerate(set_bits(bits))}
+                        packed = word_maps.apply(
+                            word_maps.of_function(gather.__getitem__, bits),
+                            self._wire_value(probe, values, batch),
+                        )
+                        shown[:, part] = shown[:, part] << bits.bit_count() | packed
+            shown.sort(axis=1)
+            yield from shown
 
-    def _evaluator(
-        self, masks: Mapping[Atom, Values], inputs: Mapping[int, Values]
-    ) -> Callable[[int], Values]:
-        values = dict(masks)
+    def _wire_value(self, wire: int, values: dict[Atom, Values], inputs: Mapping[int, Values]) -> Values:
+        """`values` has the masks, and gains the operations."""
 
         def atom_value(atom: Atom) -> Values:
             if atom not in values and atom in self.operands:
-                values[atom] = operate(atom.operation, [wire_value(wire) for wire in self.operands[atom]])
+                operands = [self._wire_value(operand, values, inputs) for operand in self.operands[atom]]
+                values[atom] = operate(atom.operation, operands)
             return values.get(atom, _ZERO)
 
-        def wire_value(wire: int) -> Values:
-            if wire not in inputs:
-                return _ZERO
-            varying = {a: m for a, m in self.wires[wire].items() if a in self.masks or a in self.operands}
-            return value_of(varying, atom_value) ^ inputs[wire]
-
-        return wire_value
+        if wire not in inputs:
+            return _ZERO
+        varying = {a: m for a, m in self.wires[wire].items() if a in self.masks or a in self.operands}
+        return value_of(varying, atom_value) ^ inputs[wire]
 
     def is_blind(self, tick: Callable[[], None]) -> bool:
         """Whether it has one distribution for each value of the public inputs, whatever the others hold."""
