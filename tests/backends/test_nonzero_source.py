@@ -7,6 +7,7 @@ from itertools import chain, repeat
 import pytest
 
 from maskc.backends import nonzero
+from maskc.backends.armv7m.clears import WIPE_BELOW
 from maskc.backends.nonzero import ASSEMBLY_STACK_BYTES
 from maskc.capi import c_sources
 from maskc.capi.declarations import Api
@@ -176,3 +177,23 @@ def test_code_with_no_power_has_no_second_source(tmp_path):
     source = function("(x: secret F, y: secret F) -> secret F", "x * y")
     files = c_sources.library(Api(translate(tmp_path, source, scheme="multiplicative", effort=0)))
     assert not any("nonzero" in text or "MOST_RANDOM" in text for text in files.values())
+
+
+@pytest.mark.parametrize("wipes", [True, False])
+def test_it_leaves_no_more_than_a_source_may(tmp_path, wipes):
+    """Above order 1 it counts as one call of a source, so its own source's wake must not outlast it.
+
+    Here each word is rejected once.
+    """
+    symbol = nonzero_symbol("t", 8)
+    lines = [line for line in assembly_source("t", 8) if ".section" not in line]
+    code = "\n".join(lines).replace("tst r0, #255", f"cmp r7, #{most_tries(8)}")
+    code = code if wipes else code.replace("\n".join(WIPE_BELOW), "")
+    image = assemble(tmp_path, {"f": f"movs r2, #3; b {symbol}"}, data=code)
+    arguments = [parse_argument("rng"), parse_argument("out:12")]
+    execution = symbolic.run_symbolically(image, "f", arguments, load_model("transition"))
+    assert execution.stop is None
+    assert [len(fill.words) for fill in execution.fills] == [3, 1, 1, 1]
+    left = [each.place for path in (execution, *execution.failures()) for each in path.leftovers]
+    assert any("stack" in place for place in left) != wipes
+    assert not wipes or not execution.leftovers
