@@ -327,6 +327,8 @@ class Wiring:
         for position, word in _numbered_words(wires):
             place = self._place(word, ages[position])
             place.domains |= checked.domains[position]
+            if len(operands := netlist.wires[position].operands) == 1:  # it tells no more than that one does
+                place.domains |= checked.domains[operands[0]]
             place.inside.setdefault(use, []).append(position)
             if netlist.wires[position].role.is_drawn:
                 place.drawn = Drawn(use, position)
