@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from math import comb
 
@@ -22,10 +23,15 @@ class NoProof(Exception):
 
 
 @dataclass(frozen=True)
-class Term:
-    shares: int
-    weights: Weights  # its coefficient in a combination
-    reduced: Sequence[tuple[int, Weights]]  # the same, by a block that must be closed
+class Forms:
+    """Ways to write one linear function."""
+
+    weights: Weights
+    reduced: Sequence[tuple[int, Weights]]  # each with the block that must be closed
+
+    def shortest(self, opened: Sequence[int], present: int) -> Weights:
+        forms = [self.weights, *(form for index, form in self.reduced if index not in opened)]
+        return min(forms, key=lambda form: (form.probes & present).bit_count())
 
 
 class BlockedGadget:
@@ -54,7 +60,8 @@ class BlockedGadget:
         self.openers = union(block.openers for block in self.blocks)
         self._require_form()
         found = weights_of_terms(table.vectors, self.sites, ~table.random_terms)
-        self.terms = [self.term(table.shares([column]), weights) for column, weights in found]
+        # The shares of each term, and its coefficient in a combination.
+        self.terms = [(table.shares([column]), self._forms(weights)) for column, weights in found]
 
     def _on_output(self, notion: Notion, index: int, wire: int) -> int:
         site = probes.site(notion.needs, notion.views, [wire], index)
@@ -82,10 +89,20 @@ class BlockedGadget:
         for size in range(self.order + 1):
             yield from combinations(blocks, size)
 
-    def term(self, shares: int, weights: Weights) -> Term:
+    @cached_property
+    def equations(self) -> list[list[Forms]]:
+        """By block. Another block may take probes out of an equation, which keeps the pools small."""
+
+        def shortened(whole: Weights) -> Forms:
+            forms = [(index, form) for index, form in self._forms(whole).reduced if form.probes]
+            return Forms(whole, [(index, form) for index, form in forms if not form.probes & ~whole.probes])
+
+        return [list(map(shortened, block.equations.values())) for block in self.blocks]
+
+    def _forms(self, weights: Weights) -> Forms:
         self.run.check()
         near = [(index, block) for index, block in enumerate(self.blocks) if block.regulars & weights.probes]
-        return Term(shares, weights, [(index, block.reduced(weights)) for index, block in near])
+        return Forms(weights, [(index, block.reduced(weights)) for index, block in near])
 
     def inside(self, block: Block) -> int:
         """The probes that have masks of this block alone."""

@@ -7,12 +7,15 @@ the equations tie it to. What is bought and who holds what are guesses: a bad on
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 from maskc.core.algebra.gf2 import set_bits, union
 from maskc.verify.gadgets.blocks.form import Block, Weights
-from maskc.verify.gadgets.blocks.gadget import BlockedGadget, Grid
+from maskc.verify.gadgets.blocks.gadget import BlockedGadget, Grid, NoProof
 from maskc.verify.gadgets.blocks.pools import Pool, Prices, are_covered
 from maskc.verify.gadgets.notions.simulation import indices_of
+
+_MOST_OUTPUTS_IN_A_POOL = 4
 
 
 class Payer:
@@ -21,8 +24,11 @@ class Payer:
     def __init__(self, gadget: BlockedGadget, grid: Grid) -> None:
         self._gadget, self._grid = gadget, grid
         self._whole = union(grid)
-        self._terms = [term for term in gadget.terms if term.shares & self._whole]
+        self._terms = [
+            (shares & self._whole, forms) for shares, forms in gadget.terms if shares & self._whole
+        ]
         self._prices: dict[tuple[int, int], int] = {}
+        self._answers: dict[tuple[Pool, Prices], bool] = {}
         favourites = self._favourites([gadget.inside(block) for block in gadget.blocks], by_index=True)
         self._bought = [
             0 if block.openers & ~gadget.earners else index
@@ -40,21 +46,24 @@ class Payer:
                     self._gifts[probe].append(first | second if gadget.rectangles_earn else 0)
 
     def _favourites(self, groups: Sequence[int], *, by_index: bool) -> list[int]:
-        """For each group of probes, the commonest share or index in the terms that no other group has."""
-        counts = [Counter[int]() for _ in groups]
-        for term in self._terms:
-            owners = [
-                count for count, group in zip(counts, groups, strict=True) if group & term.weights.probes
-            ]
-            if len(owners) == 1:
-                indices = union(indices_of(term.shares, lane) for lane in self._grid)
-                owners[0].update(set_bits(indices if by_index else term.shares & self._whole))
-        return [1 << count.most_common(1)[0][0] if count else 0 for count in counts]
+        """For each group of probes, its commonest share or index. Terms of no other group come first."""
+        alone, anywhere = ([Counter[int]() for _ in groups] for _ in range(2))
+        for shares, forms in self._terms:
+            keys = union(indices_of(shares, lane) for lane in self._grid) if by_index else shares
+            counts = [(group & forms.weights.probes).bit_count() for group in groups]
+            for own, total, count in zip(alone, anywhere, counts, strict=True):
+                for key in set_bits(keys if count else 0):
+                    own[key] += count == sum(counts)
+                    total[key] += count
+        return [
+            1 << max((own[key], total[key], key) for key in total)[2] if total else 0
+            for own, total in zip(alone, anywhere, strict=True)
+        ]
 
     def covers(self, opened: Sequence[int]) -> bool:
         run = self._gadget.run
         prices = self._prices_with(union(self._bought[index] for index in opened))
-        if all(pool.pays(prices, run) for pool in self._pools(opened, prices.bought, [])):
+        if all(self._pays(pool, prices) for pool in self._pools(opened, prices.bought, [])):
             return True
         # A probe to spare would buy one more index. Without one, the openers must pay for single shares.
         blocks = [self._gadget.blocks[index] for index in opened]
@@ -65,7 +74,7 @@ class Payer:
         misses = [spread - len(opened) for _, spread in narrow]
         for further in reversed(range(self._grid[0].bit_count())):
             wider = self._prices_with(prices.bought | 1 << further)
-            if all(pool.pays(wider, run) for pool in pools):
+            if all(self._pays(pool, wider) for pool in pools):
                 debts = {debt for pool in pools for debt in pool.debts(prices, wider, run)}
                 if are_covered(debts, len(buyers), self._gadget.order - len(opened), misses, run):
                     return True
@@ -77,23 +86,41 @@ class Payer:
         present = ~self._gadget.openers | union(blocks[index].openers for index in opened)
         held: list[tuple[int, Weights]] = []
         holds: dict[int, int] = defaultdict(int)
-        for term in self._terms:
-            if self._price(shares := term.shares & self._whole, bought):
-                forms = [term.weights, *(form for index, form in term.reduced if index not in opened)]
-                weights = min(forms, key=lambda form: (form.probes & present).bit_count())
-                held.append((shares, weights))
+        for shares, forms in self._terms:
+            if self._price(shares, bought):
+                held.append((shares, weights := forms.shortest(opened, present)))
                 for probe in set_bits(weights.probes & present):
                     holds[probe] |= shares
-        closed = [block for index, block in enumerate(blocks) if index not in opened]
-        equations = [equation for block in closed for equation in block.equations.values()]
+        short = [probe for probe, shares in holds.items() if not self._pays_alone(probe, shares, bought)]
+        if not short:
+            return
+        closed = (each for index, each in enumerate(self._gadget.equations) if index not in opened)
+        equations = [forms.shortest(opened, present) for each in closed for forms in each]
         ties = [*equations, *(equation for block in narrow for equation in block.sums.values())]
         pooled, seen = 0, set()
-        for probe, shares in holds.items():
-            if not pooled >> probe & 1 and not self._pays_alone(probe, shares, bought):
+        for probe in short:
+            if not pooled >> probe & 1:
                 pooled |= (members := _tied_to(probe, ties, present))
-                if (pool := self._pool(members, len(opened), held, equations, narrow)) not in seen:
-                    seen.add(pool)
-                    yield pool
+                own = [(shares, weights) for shares, weights in held if weights.probes & members]
+                near = [equation for equation in equations if equation.probes & members]
+                for outputs, gift in self._in_rectangles(members):
+                    owed = [(shares & ~gift, weights) for shares, weights in own]
+                    if (pool := self._pool(members, outputs, len(opened), owed, near, narrow)) not in seen:
+                        seen.add(pool)
+                        yield pool
+
+    def _in_rectangles(self, members: int) -> Iterator[tuple[int, int]]:
+        """Each choice of these probes that may lie in rectangles, and the shares that those then buy."""
+        outputs = list(set_bits(members & self._gadget.in_rectangles))
+        if len(outputs) > _MOST_OUTPUTS_IN_A_POOL:
+            raise NoProof("too many outputs are tied together")
+        for choice in product(*([(0, 0), *((1 << p, gift) for gift in self._gifts[p])] for p in outputs)):
+            yield union(probe for probe, _ in choice), union(gift for _, gift in choice)
+
+    def _pays(self, pool: Pool, prices: Prices) -> bool:
+        if (pool, prices) not in self._answers:
+            self._answers[pool, prices] = pool.pays(prices, self._gadget.run)
+        return self._answers[pool, prices]
 
     def _pays_alone(self, probe: int, shares: int, bought: int) -> bool:
         earns = (self._gadget.earners & ~self._gadget.openers) >> probe & 1
@@ -104,14 +131,14 @@ class Payer:
     def _pool(
         self,
         members: int,
+        in_rectangles: int,
         opened: int,
         held: Sequence[tuple[int, Weights]],
         equations: Sequence[Weights],
         narrow: Sequence[Block],
     ) -> Pool:
         gadget = self._gadget
-        held = [(shares, weights) for shares, weights in held if weights.probes & members]
-        columns = [weights for _, weights in held] + [each for each in equations if each.probes & members]
+        columns = [*(weights for _, weights in held), *equations]
         rows = {probe: [0] * len(gadget.sites[probe].rows) for probe in set_bits(members)}
         for column, weights in enumerate(columns):
             for (probe, index), value in weights.entries.items():
@@ -127,7 +154,7 @@ class Payer:
             gadget.table.vectors,
             tuple(map(tuple, rows.values())),
             tuple(tuple(indices_of(shares, lane) for lane in lanes) for shares, _ in held),
-            counted=within(~gadget.openers & ~gadget.in_rectangles),
+            counted=within(~gadget.openers & ~in_rectangles),
             earners=within(gadget.earners),
             room=gadget.order - opened,
             touching=tuple(within(block.regulars) for block in narrow),

@@ -44,7 +44,7 @@ class Pool:
     vectors: Vectors
     rows: tuple[tuple[int, ...], ...]  # by probe: its weights in each term, and above those in each equation
     terms: tuple[Needed, ...]
-    counted: int  # the others are openers or may lie in a rectangle: they are always there, and earn nothing
+    counted: int  # the others are openers or lie in a rectangle: they are always there, and earn nothing
     earners: int
     room: int  # for counted probes in a set
     touching: tuple[int, ...]  # by narrow block, the probes that have a mask of it

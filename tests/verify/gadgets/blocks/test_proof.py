@@ -326,6 +326,37 @@ def test_order_5_against_enumeration(name):
     assert_agree(((mutant, property, 5) for mutant in mutants), 2)
 
 
+def beside_products(netlist):
+    """Each sum of a product and another wire gives a probe on both, and so on the product's operands."""
+    wires = netlist.wires
+    pairs = [
+        wire.operands
+        for wire in filter(is_sum, wires)
+        if any(wires[x].operation and wires[x].operation.kind is Kind.MUL for x in wire.operands)
+    ]
+    return with_probes(netlist, [ExtendedProbe(Sight.JOINT, pair) for pair in pairs])
+
+
+def test_outputs_in_a_pool_may_lie_in_a_rectangle():
+    netlist, _ = coded.multiplying(cauchy_code(GF8, 2, 5))
+    assert is_proved(beside_products(netlist), Property.OCNI, 5)
+
+
+@FULL
+def test_outputs_in_a_pool_against_enumeration():
+    rng, (netlist, _) = random.Random(0), coded.multiplying(cauchy_code(GF8, 2, 5))
+    shares = [wire for port in netlist.inputs for wire in port.wires]
+    outputs = [wire for port in netlist.outputs for wire in port.wires]
+
+    def cases():
+        yield beside_products(netlist), Property.OCNI, 5
+        for _ in range(16):
+            pair = rng.choice(outputs) - rng.randint(0, 3), rng.choice(shares)
+            yield with_probes(beside_products(netlist), [ExtendedProbe(Sight.JOINT, pair)]), Property.OCNI, 5
+
+    assert_agree(cases(), 2)
+
+
 def random_case(rng, order):
     lanes = rng.randint(2, 4 if order < 4 else 3)
     matrix = [list(row) for row in mds_matrix(GF8, order, lanes)]
