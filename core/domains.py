@@ -16,7 +16,8 @@ from dataclasses import dataclass, field, replace
 
 from maskc.core.algebra.gf2 import set_bits
 from maskc.core.algebra.operations import Kind
-from maskc.core.netlist import Netlist, Role
+from maskc.core.algebra.scalars import is_wide
+from maskc.core.netlist import Netlist, Role, Wire
 
 _FIRST_OWN_LOT = -1_000_000  # past the common lots of any gadget
 
@@ -59,6 +60,8 @@ def find_domains(netlist: Netlist, by_index: bool = True) -> Domains:
     for position, wire in enumerate(wires):
         if wire.domain is not None:
             indices[position] |= 1 << wire.domain
+        if _is_long_map(netlist, wire):
+            indices[position] |= indices[wire.operands[0]]
     if not by_index:
         indices = [0] * len(wires)
 
@@ -151,6 +154,14 @@ def _hides_a_multiple(netlist: Netlist, position: int, randoms: list[int]) -> bo
         and any(wires[operand].domain is not None for operand in wire.operands)
         and any(wires[random].role is Role.NONZERO for random in set_bits(randoms[position]))
     )
+
+
+def _is_long_map(netlist: Netlist, wire: Wire) -> bool:
+    """Of one value, in many instructions. The back end hardens them all as it does that value."""
+    if wire.operation is None or len(wire.operands) != 1:
+        return False
+    source = netlist.wires[wire.operands[0]].type
+    return is_wide(source) or (wire.operation.kind is Kind.LINEAR and source.bits > 8)
 
 
 def _running_sum(

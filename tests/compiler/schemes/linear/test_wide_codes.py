@@ -14,6 +14,7 @@ from maskc.core.algebra.codes.metrics import metrics, systematic
 from maskc.core.algebra.codes.order import word_probing_order
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U16, U32, Field
+from maskc.core.domains import find_domains
 from maskc.core.netlist import Property, Role
 from maskc.core.support.errors import MaskcError, SourceError
 from maskc.core.support.run import Run
@@ -24,7 +25,7 @@ from maskc.verify.binary.run.arguments import Argument, ArgumentKind
 from maskc.verify.binary.run.terms import Variable
 from maskc.verify.gadgets import check, check_function
 from maskc.verify.rewrites.equivalence import check_rewrite
-from support.compiling import function, jobs, mask
+from support.compiling import function, jobs, mask, needs_arm
 from support.tasks import GF256, is_proved, product_task, refresh_task, squaring_task
 from support.wide_fields import GCM, declared, field_of
 
@@ -179,6 +180,25 @@ def test_the_binary_checker_reads_a_wide_share_as_the_code_makes_it():
             for part, matrix in parts_of(variable, [argument]):
                 value ^= word_maps.apply(matrix, word(part))
             assert value == 0
+
+
+def test_the_multiples_of_a_wide_mask_stay_in_its_domain():
+    netlist = make_scheme("code", 2).gadget(squaring_task(field=GF512)).netlist
+    indices = find_domains(netlist).indices
+    pairs = [
+        (indices[at], indices[wire.operands[0]])
+        for at, wire in enumerate(netlist.wires)
+        if len(wire.operands) == 1 and netlist.wires[wire.operands[0]].role is Role.RANDOM
+    ]
+    assert len(pairs) == 6 and all(multiple == mask != 0 for multiple, mask in pairs)
+
+
+@needs_arm
+@pytest.mark.full
+@pytest.mark.parametrize("scheme", ["ipm", "code", "code:k=2"])
+def test_the_machine_code_of_ghash_is_secure_at_order_2(scheme):
+    report = maskc.verify_program("ghash", options=maskc.Options(scheme, 2, effort=0), binary=True)
+    assert report.verdict is Verdict.SECURE, report.reason
 
 
 @pytest.mark.full
