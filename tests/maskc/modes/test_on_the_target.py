@@ -40,7 +40,7 @@ def test_nists_gcm_files(scheme, order):
     ("example", "scheme", "hash_scheme", "order"),
     [
         *(("aes", scheme, None, order) for scheme in ("ipm", "code") for order in (1, 2)),
-        ("aes", "code:k=2", None, 1),
+        ("aes_bitsliced", "code:k=2", None, 1),
         ("aes_bitsliced", "isw:mul=pini", "ipm", 2),
         ("aes", "ipm", "packed", 1),
         ("aes", "multiplicative", "code", 1),
@@ -110,15 +110,18 @@ def test_the_machine_code_of_gcm_under_ipm_is_secure():
     assert report.verdict.value == "secure", report.reason
 
 
-def test_ascon_is_refused_under_ipm():
+def test_ascon_is_secure_under_code_and_refused_under_ipm():
+    report = maskc.verify_program("ascon", mode="ascon", options=maskc.Options("code", 2))
+    assert report.verdict.value == "secure", report.reason
     with pytest.raises(MaskcError, match="`ipm` is Boolean masking"):
         maskc.verify_program("ascon", mode="ascon", options=maskc.Options("ipm"))
 
 
 @needs_shared
 @pytest.mark.parametrize("order", [1, 2])
-def test_the_designers_file_of_ascon(order):
-    files, options = (SHARED / "vectors/ascon").iterdir(), maskc.Options(order=order, effort=0)
+@pytest.mark.parametrize("scheme", ["isw", "code"])
+def test_the_designers_file_of_ascon(scheme, order):
+    files, options = (SHARED / "vectors/ascon").iterdir(), maskc.Options(scheme, order, effort=0)
     results = maskc.run_vectors("ascon", *files, mode="ascon", options=options)
     assert (results.passed, results.failed, results.skipped) == (1089, 0, 0)
 

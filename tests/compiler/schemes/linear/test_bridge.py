@@ -6,7 +6,7 @@ import pytest
 
 from maskc.compiler.schemes.registry import make_bridge, make_scheme
 from maskc.core.algebra.operations import Kind, Operation
-from maskc.core.algebra.scalars import U32
+from maskc.core.algebra.scalars import GF2, U32
 from maskc.core.builder import outputs_of, replay
 from maskc.core.support.errors import MaskcError
 from maskc.core.task import Task, TaskKind, TaskOperand
@@ -16,11 +16,13 @@ from support.wide_fields import GCM
 
 def decoded(scheme, type, shares):
     code = scheme.encoding(type, 1)
-    return code.decode(shares)[0] if code else shares[0] ^ shares[1] ^ shares[2]
+    return code.decode(shares)[0] if code and code.field != GF2 else shares[0] ^ shares[1] ^ shares[2]
 
 
 @pytest.mark.parametrize(("source", "target"), [(U32, GCM), (GCM, U32)], ids=str)
-@pytest.mark.parametrize("texts", [("isw", "ipm"), ("ipm:L=1/5/9", "packed"), ("ipm", "code:H=3/1/0/7/0/1")])
+@pytest.mark.parametrize(
+    "texts", [("isw", "ipm"), ("code", "isw"), ("ipm:L=1/5/9", "packed"), ("ipm", "code:H=3/1/0/7/0/1")]
+)
 def test_each_side_is_read_as_its_own_scheme_reads_it(texts, source, target):
     holders = {type: make_scheme(text, 2) for type, text in zip((U32, GCM), texts, strict=True)}
     task = Task(TaskKind.AFFINE, Operation(Kind.CONVERT, target), (TaskOperand(source, 1),), 1)
