@@ -108,7 +108,7 @@ class InnerProduct(LinearScheme):
 
     def multiply(self, builder: Builder, a: Shares, b: Shares) -> Shares:
         """IPMult(1)."""
-        return self._sum_of_terms(builder, a, b, lambda x, y, mask: x * y ^ mask())
+        return self._sum_of_terms(builder, a, b, lambda i, x, y, mask: x * y ^ mask())
 
     def multiply_dependent(self, builder: Builder, a: Shares, b: Shares) -> Shares:
         """IPMult(2), in which no product joins two indices bare.
@@ -117,14 +117,14 @@ class InnerProduct(LinearScheme):
         product has a u of its own.
         """
 
-        def term(x: Value, y: Value, mask: _Mask) -> Value:
-            u = builder.random(x.type)
+        def term(i: int, x: Value, y: Value, mask: _Mask) -> Value:
+            u = builder.random(x.type, domain=i)  # a draw of it then costs index i, whose share it masks
             return ((x ^ u) * y ^ mask()) ^ y * u
 
         return self._sum_of_terms(builder, a, b, term)
 
     def _sum_of_terms(
-        self, builder: Builder, a: Shares, b: Shares, term: Callable[[Value, Value, _Mask], Value]
+        self, builder: Builder, a: Shares, b: Shares, term: Callable[[int, Value, Value, _Mask], Value]
     ) -> Shares:
         """C[i] sums A[i] * B[j] * L[j] + r[i][j] / L[i]. Each B[j] is scaled just once.
 
@@ -139,7 +139,7 @@ class InnerProduct(LinearScheme):
             r = builder.random(type)
             for i, j in (pair, pair[::-1]):
                 mask = times(field, factors[j] if is_wide(field) else inverses[i], r)
-                c[i] ^= term(a[i], scaled[j], partial(mask.wire, type))
+                c[i] ^= term(i, a[i], scaled[j], partial(mask.wire, type))
         return c
 
     def _affine(self, task: Task, builder: Builder, *operands: Shares) -> Shares:

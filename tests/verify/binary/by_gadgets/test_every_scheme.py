@@ -27,13 +27,14 @@ def product(field):
 
 
 TWO_PRODUCTS = function("(a: secret F16[2], b: secret F16[2]) -> secret F16[2]", "[a[0] * b[0], a[1] * b[1]]")
-# Shamir's products have so much to spare that hardly one clear matters. A sum has less.
-SUM_FIRST = function("(a: secret F16, b: secret F16, c: secret F16) -> secret F16", "(a + c) * b")
+# Shamir's products have so much to spare that hardly one clear matters. A map of one sharing has less.
+ONE_SHARING = function("(a: secret F16) -> secret F16", "3 * a")
 PLAIN_CODE = "code:H=1/1/0/1/0/1"  # with no factor between its sums
 PROGRAMS = {
     "isw": product("F4"),
     "isw:mul=pini": product("F4"),
     "ipm": product("F4"),
+    "ipm:mul=dependent": function("(a: secret F4) -> secret F4", "a * (a + 1)"),
     "code": product("F4"),
     PLAIN_CODE: product("F4"),
     "code:k=2": TWO_PRODUCTS,
@@ -86,7 +87,7 @@ def clears_in_the_computation(kernel):
 def test_a_deleted_clear(tmp_path, monkeypatch, scheme):
     """Some are spare, and some cost the proof without leaking. Enumeration must find a leak among those."""
     monkeypatch.setattr(gadget_proof, "find_attack", lambda *suspects: None)  # slow where there is none
-    source = SUM_FIRST if scheme.startswith("shamir") else PROGRAMS[scheme]
+    source = ONE_SHARING if "shamir" in scheme else PROGRAMS[scheme]
     kernel, spare, refused = Compiled(tmp_path, source, scheme=scheme, effort=0), [], {}
     for number in clears_in_the_computation(kernel)[:40]:
         outcome = kernel.check({number: ""})
@@ -149,7 +150,9 @@ def with_masks_last(netlist):
     return replace(netlist, wires=tuple(wires), inputs=inputs, outputs=outputs)
 
 
-@schemes("isw:mul=pini", "code")  # each term of their sums has a mask of its own, so any order will do
+@schemes(
+    "isw:mul=pini", "ipm:mul=dependent", "code"
+)  # each term of their sums has a mask of its own, so any order will do
 def test_a_swapped_sum(tmp_path, monkeypatch, scheme):
     assert_caught(tmp_path, monkeypatch, scheme, with_masks_last)
 
