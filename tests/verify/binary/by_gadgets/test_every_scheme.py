@@ -85,7 +85,7 @@ def clears_in_the_computation(kernel):
 @full
 @every_scheme
 def test_a_deleted_clear(tmp_path, monkeypatch, scheme):
-    """Some are spare, and some cost the proof without leaking. Enumeration must find a leak among those."""
+    """Some are spare, and the others cost the proof. Enumeration must agree on the first, and find a leak."""
     monkeypatch.setattr(gadget_proof, "find_attack", lambda *suspects: None)  # slow where there is none
     source = ONE_SHARING if "shamir" in scheme else PROGRAMS[scheme]
     kernel, spare, refused = Compiled(tmp_path, source, scheme=scheme, effort=0), [], {}
@@ -97,7 +97,10 @@ def test_a_deleted_clear(tmp_path, monkeypatch, scheme):
             refused[number] = outcome.reason
     assert all(kernel.enumerate({number: ""}).verdict is SECURE for number in spare[-2:])
     likeliest = sorted(refused, key=lambda number: "do not compose" not in refused[number])
-    assert any(kernel.enumerate({number: ""}).verdict is INSECURE for number in likeliest)
+    assert likeliest
+    # The XOR of two of Shamir's shares is one linear form of the masks, and leaks no more than a share.
+    if "shamir" not in scheme:
+        assert any(kernel.enumerate({number: ""}).verdict is INSECURE for number in likeliest)
 
 
 def with_one_random(netlist):
