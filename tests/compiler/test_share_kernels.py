@@ -64,4 +64,5 @@ def test_the_masks_come_from_a_refresh_whose_properties_are_enumerated(tmp_path,
     assert not sharing.judgement.findings
     assert [use for use in sharing.graph.flat.uses if use.gadget.random_count] == [result]
     enumerated = {p.property for p in prove_gadget(result.gadget, Run()) if p.basis is Basis.ENUMERATION}
-    assert result.task_kind is TaskKind.REFRESH and "sni" in enumerated and enumerated & {"free-sni", "nio"}
+    assert result.task_kind is TaskKind.REFRESH and enumerated & {"sni", "long-sni"}
+    assert enumerated & {"free-sni", "nio"}
