@@ -77,12 +77,13 @@ class Block:
 
     def _places_beside(self, point: int, mask: int) -> int:
         """The randoms that are left of the mask when a fitting multiple of the point is taken off."""
-        vectors, rests = self.vectors, [mask]
+        vectors, factors = self.vectors, {0}
         for place, value in vectors.entries(mask):
             if entry := point >> place * vectors.width & vectors.full:
-                rests.append(mask ^ vectors.scaled(point, vectors.multiply(value, vectors.inverse(entry))))
-                break
-        return min(map(vectors.places, rests), key=int.bit_count)
+                factors.add(vectors.multiply(value, vectors.inverse(entry)))
+        return min(
+            (vectors.places(mask ^ vectors.scaled(point, x)) for x in sorted(factors)), key=int.bit_count
+        )
 
     def points(self, site: ProbeSite) -> frozenset[int]:
         return frozenset(self.vectors.normalised(row & self.randoms) for row in site.rows) - {0}

@@ -170,6 +170,16 @@ def test_a_probe_may_see_any_whole_row_of_a_packing_but_the_first_and_the_last(o
     assert not is_proved(with_whole_rows(netlist, order, range(order)), Property.ICSNI, order)
 
 
+@FULL
+def test_a_transition_may_join_a_random_and_a_partial_sum_of_the_last_row():
+    netlist, _ = coded.packing(cauchy_code(GF16, 2, 8), 5)
+    wires, last = netlist.wires, netlist.outputs[0].wires[0]
+    whole = wires[wires[last].operands[1]].operands[1]
+    all_but_one = wires[whole].operands[0]
+    transition = ExtendedProbe(Sight.SUM, (randoms_of(netlist)[-2], all_but_one))
+    assert is_proved(with_probes(with_whole_rows(netlist, 8, range(1, 7)), [transition]), Property.ICSNI, 8)
+
+
 def whole_rows_anywhere(order, lanes):
     for place, count, sight in product(range(order + 1), range(order + 1), (Sight.JOINT, Sight.DRAW)):
         netlist, _ = coded.packing(cauchy_code(GF8, lanes, order), place)
