@@ -10,6 +10,7 @@ sweep.py       which sets are tried, and in which process
 needs.py       the shares that one set needs, by the rules in algebra/
 notions/       how many each notion allows
 blocks/        a proof for orders that no search reaches
+extended.py    probes that see several wires; in_machine_code.py checks a gadget against them
 function.py    the proof that the gadget computes what it claims
 claims.py      all the proofs that a scheme's gadget needs
 """
