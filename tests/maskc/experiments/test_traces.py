@@ -58,6 +58,7 @@ def full(*values):
         ("multiplicative", 8, "public", {}),
         ("rpc:level=1", 8, "secret", {}),
         full("isw", 8, "public", {"order": 2}),
+        full("code:k=2", 40, "secret", {"model": "value"}),
         full("code:check=1", 8, "public", {}),
         full("packed", 8, "secret", {}),
         full("shamir", 8, "public", {}),

@@ -104,8 +104,9 @@ def test_the_machine_code_of_a_bridge_is_secure(own):
     assert {"bridge.mix", "ipm.mul", "isw.mul"} <= {gadget.name for gadget in report.gadgets}
 
 
-def test_the_machine_code_of_gcm_under_ipm_is_secure():
-    options = maskc.Options("ipm", effort=0)
+@pytest.mark.parametrize(("scheme", "order"), [("ipm", 1), ("ipm", 2), ("code", 2)])
+def test_the_machine_code_of_gcm_under_a_linear_code_is_secure(scheme, order):
+    options = maskc.Options(scheme, order, effort=0)
     report = maskc.verify_program("aes", mode=maskc.Mode("gcm", key_bits=128), binary=True, options=options)
     assert report.verdict.value == "secure", report.reason
 

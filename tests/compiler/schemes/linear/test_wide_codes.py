@@ -101,7 +101,7 @@ def test_h_is_checked_in_each_field():
     ("text", "order", "lanes"),
     [
         ("ipm", 2, 1),
-        ("code:k=2", 1, 2),
+        pytest.param("code:k=2", 1, 2, marks=pytest.mark.full),
         pytest.param("ipm:mul=dependent", 2, 1, marks=pytest.mark.full),
         pytest.param("code", 3, 1, marks=pytest.mark.full),
     ],
@@ -136,7 +136,7 @@ def test_a_conversion_without_its_masks_is_refuted():
     )
 
 
-@pytest.mark.parametrize("scheme", ["ipm", "code"])
+@pytest.mark.parametrize("scheme", ["ipm", pytest.param("code", marks=pytest.mark.full)])
 def test_a_cast_is_one_gadget_and_its_rewrite_is_proved(tmp_path, scheme):
     masked = mask(tmp_path, CAST, scheme=scheme)
     assert (jobs(masked)["mix"], jobs(masked)["affine"]) == (1, 0)
