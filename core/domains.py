@@ -99,6 +99,15 @@ def find_domains(netlist: Netlist, by_index: bool = True) -> Domains:
     )
 
 
+def domains_with_ports(netlist: Netlist, domains: Domains) -> list[int]:
+    """By wire, the indices whose domains hold it. Each share of a port is in its own, public or not."""
+    indices = [each or 0 for each in domains.indices]
+    for port in (port for port in (*netlist.inputs, *netlist.outputs) if not port.public):
+        for index, position in enumerate(port.wires):
+            indices[position] |= 1 << index
+    return indices
+
+
 def find_lots(netlist: Netlist, domains: Domains) -> dict[int, int]:
     """By random, its *lot*. One call of the source draws from one lot, since a probe may see all its words.
 

@@ -37,14 +37,15 @@ def cases():
     for flag, (highest, *lasts) in ROWS.items():
         for is_binary, last in zip((False, True), lasts, strict=True):
             for order in sorted({1, 2, 3, last, last + 1} & set(range(1, min(last + 1, highest) + 1))):
-                yield pytest.param(flag, order, is_binary, order <= last, id=f"{flag}-{order}-{is_binary}")
+                verdict = "secure" if order <= last else "unproven" if last else "insecure"
+                yield pytest.param(flag, order, is_binary, verdict, id=f"{flag}-{order}-{is_binary}")
 
 
 @needs_arm
 @pytest.mark.full
-@pytest.mark.parametrize(("flag", "order", "is_binary", "is_proved"), list(cases()))
-def test_the_verdict(tmp_path, flag, order, is_binary, is_proved):
+@pytest.mark.parametrize(("flag", "order", "is_binary", "verdict"), list(cases()))
+def test_the_verdict(tmp_path, flag, order, is_binary, verdict):
     (tmp_path / "f.mask").write_text(PROGRAM)
     options = maskc.Options(scheme=flag, order=order, effort=0)
     report = maskc.verify_program(tmp_path / "f.mask", options=options, binary=is_binary, jobs=1)
-    assert report.verdict.value == ("secure" if is_proved else "unproven"), report.reason
+    assert report.verdict.value == verdict, report.reason

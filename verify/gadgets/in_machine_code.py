@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations
+from operator import and_
 
 from maskc.core.algebra.gf2 import set_bits, union
+from maskc.core.domains import domains_with_ports, find_domains
 from maskc.core.netlist import Netlist, Property
 from maskc.core.support.cache import memoized
 from maskc.core.support.run import Run
@@ -58,6 +61,24 @@ def _failure(
     if outcome.verdict is Verdict.UNPROVEN:
         return Failure(f"was not shown to be {property.value}: {outcome.reason.rstrip('.')}")
     return Failure(f"is not {property.value}", _named(netlist, extended, [p.wire for p in outcome.witness]))
+
+
+def has_cell_form_alone(
+    netlist: Netlist, extended: Sequence[ExtendedProbe], order: int, is_opened: bool, run: Run
+) -> bool:
+    """Which gives SNI, and if it `is_opened` free SNI, where the program has no domains.
+
+    A probe within one of the gadget's own domains is given all of that, for the one share that it earns.
+    """
+    ports = netlist.inputs + netlist.outputs
+    if has_nonzeros(netlist) or any(port.encoding or port.public for port in ports):
+        return False
+    if any(probe.sight in (Sight.DRAW, Sight.VEILED) for probe in extended):
+        return False
+    domains = domains_with_ports(netlist, find_domains(netlist))
+    local = [probe for probe in extended if not reduce(and_, (domains[wire] for wire in probe.wires))]
+    view = LinearView(with_probes(netlist, local), domains, run)
+    return order < view.shares and has_cell_form(view, local, Demands(order, is_opened=is_opened))
 
 
 def has_thin_domains(netlist: Netlist, domains: Sequence[int]) -> bool:

@@ -12,7 +12,12 @@ from maskc.core.netlist import Property
 from maskc.core.support.run import OutOfTime, Run
 from maskc.verify.gadgets.algebra.linear_view import LinearView
 from maskc.verify.gadgets.extended import ExtendedProbe, Sight, with_probes
-from maskc.verify.gadgets.in_machine_code import check_beside_indices, check_claim, has_thin_domains
+from maskc.verify.gadgets.in_machine_code import (
+    check_beside_indices,
+    check_claim,
+    has_cell_form_alone,
+    has_thin_domains,
+)
 from maskc.verify.gadgets.notions.cell_form import has_cell_form
 from maskc.verify.gadgets.notions.index_probes import Demands
 
@@ -89,6 +94,17 @@ def test_two_shares_in_one_probe(sight):
     assert check_claim(gadget, [ExtendedProbe(sight, (a0, b1))], Property.SNI, 2, Run()) is None
     probe = ExtendedProbe(sight, (a0, a1))
     assert check_claim(gadget, [probe], Property.SNI, 2, Run()).probes == [probe]
+
+
+@pytest.mark.parametrize(("body", "operands", "property"), [(multiply, 2, "sni"), (refresh, 1, "free-sni")])
+def test_without_domains_the_cell_form_accepts_no_probe_that_enumeration_refuses(body, operands, property):
+    gadget, found = traced(body, 3, operands), set()
+    for pair in list(combinations(range(len(gadget.wires)), 2))[:: 9 if operands == 2 else 2]:
+        probes = [ExtendedProbe(Sight.JOINT, pair)]
+        is_in_form = has_cell_form_alone(gadget, probes, 2, property == "free-sni", Run())
+        found.add((is_in_form, check_claim(gadget, probes, Property(property), 2, Run(jobs=1)) is None))
+    assert {(True, True), (False, False)} <= found and (True, False) not in found
+    assert not has_cell_form_alone(gadget, on_cells(gadget, Sight.DRAW), 2, False, Run())
 
 
 def test_a_running_sum_is_more_than_a_thin_domain():

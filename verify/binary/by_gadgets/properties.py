@@ -21,6 +21,7 @@ from maskc.verify.gadgets.in_machine_code import (
     Failure,
     check_beside_indices,
     check_claim,
+    has_cell_form_alone,
     has_thin_domains,
 )
 from maskc.verify.gadgets.notions.index_probes import Demands
@@ -58,7 +59,15 @@ class Properties:
         is_strong = claims and all(claim.property in (Property.SNI, Property.NIO) for claim in claims)
         is_plain = not is_opened and all(probe.sight is not Sight.VEILED for probe in probes)
         is_thin = is_strong and is_plain and has_thin_domains(netlist, checked.domains)
-        if not self._has_domains or is_thin:
+        in_form = {Property.SNI, *[Property.FREE_SNI][:is_opened]}  # what the cell form gives
+        if (
+            not self._has_domains
+            and self._order > MOST_ENUMERATED_ORDER
+            and {claim.property for claim in claims} == in_form
+            and has_cell_form_alone(netlist, probes, self._order, is_opened, self._run)
+        ):
+            self.basis = _BY_CELL_FORM
+        elif not self._has_domains or is_thin:
             if not claims:
                 yield Failure(f"has no property that the {self._rule.name} rule reads")
             for claim in claims:

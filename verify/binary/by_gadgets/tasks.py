@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from maskc.core.algebra.operations import Kind, Operation
-from maskc.core.domains import find_domains
+from maskc.core.domains import domains_with_ports, find_domains
 from maskc.core.gadget import Gadget, is_share_wise
 from maskc.core.netlist import Netlist, Port, Property, Role
 from maskc.core.sharing import Sharing
@@ -29,10 +29,11 @@ class CheckedGadget:
         self.is_map = is_map  # each wire is a function of the shares of one index
         self._run = run
         proposal = find_domains(self.netlist, has_domains or is_map)
-        self.domains = [indices or 0 for indices in proposal.indices]
-        for port in (*self.netlist.inputs, *self.netlist.outputs) if has_domains or is_map else ():
-            for index, position in enumerate(() if port.public else port.wires):
-                self.domains[position] |= 1 << index
+        self.domains = (
+            domains_with_ports(self.netlist, proposal)
+            if has_domains or is_map
+            else [0] * len(self.netlist.wires)
+        )
         self.groups: list[set[int]] = [set() for _ in self.domains]  # by wire, the numbers of its groups
         for number, group in enumerate(proposal.groups):
             for position in group:
