@@ -65,6 +65,13 @@ def test_keccak_is_proved_with_no_more_randoms_than_its_products_need():
 
 
 @needs_arm
+@pytest.mark.full
+def test_chacha20_is_proved_by_its_contracts():
+    report = maskc.verify_program(ROOT / "tests/ciphers/chacha20.mask", options=QUICKLY, binary=True)
+    assert report.verdict.value == "secure" and report.binary[0].events < 50_000  # a whole run has 540,000
+
+
+@needs_arm
 def test_a_difference_of_equal_operands_is_proved(tmp_path):
     """Products with a constant share vanish, and so several wires of a gadget are one word."""
     (tmp_path / "f.mask").write_text(

@@ -116,18 +116,18 @@ class _Proof:
         own.evaluate()
         self._bodies = ties.bodies
         events = [
-            (body.probes, event)
-            for body in self._bodies
-            for path in body.runs
-            for event in path.events
-            if event.kind != SOURCE or self._order > 1  # to one probe, masks alone tell nothing
+            (body.probes, event) for body in self._bodies for path in body.runs for event in path.events
         ]
-        self.events, progress = len(events), self._run.step(f"machine code of {kernel.name}")
+        self.events = sum(event.kind != SOURCE or self._order > 1 for _, event in events)
+        progress = self._run.step(f"machine code of {kernel.name}")
         for number, (probes, event) in enumerate(events):
             if number % 1024 == 0:
                 self._run.check()
                 progress(number, len(events))
-            probes.add(event)
+            if event.kind == SOURCE and self._order == 1:
+                probes.add_masks(event)
+            else:
+                probes.add(event)
         progress(len(events), len(events))
         try:
             own.tie_outputs(kernel.buffers)

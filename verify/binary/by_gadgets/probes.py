@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import chain
 from operator import and_
@@ -42,6 +42,7 @@ class Probes:
         self._calls: defaultdict[Term, list[frozenset[Term]]] = defaultdict(
             list
         )  # by word, the draws that show it
+        self._masks: set[Term] = set()  # the words of draws that are no probes
         self._seen: set[tuple[Term, ...]] = set()
         self._joint: set[frozenset[KnownWire]] = set()  # some probe in `local` shows all of each
 
@@ -139,21 +140,41 @@ class Probes:
         if not self._is_part_of_a_draw(event):
             self.unclassified.append(event)
 
+    def add_masks(self, draw: Event) -> None:
+        """In place of `add`, at order 1: to one probe, masks alone tell nothing."""
+        self._masks.update(draw.terms)
+
+    def _is_result(self, term: Term) -> bool:
+        """Unlike an open share, it is independent of all masks."""
+        support = self.support(term)
+        return support is not None and all(place.is_result for place in support)
+
     def _is_part_of_a_draw(self, event: Event) -> bool:
         """As when what the source leaves in a register replaces an unmasked result."""
+        if self._masks:
+            return bool(self._words_under(event, self._masks, self._is_result))
+        words = self._words_under(event, self._calls, self.is_public)
+        return bool(words) and any(words <= call for call in self._calls[next(iter(words))])
+
+    def _words_under(
+        self, event: Event, drawn: Container[Term], is_known: Callable[[Term], bool]
+    ) -> set[Term]:
+        """The drawn words that it is made of. There are none if it has anything else that is not known."""
         words, pending, met = set[Term](), list(event.terms), set[Term]()
         while pending:
-            if (term := pending.pop()) in self._calls:
+            if (term := pending.pop()) in drawn:
                 words.add(term)
-            elif term not in met and not self.is_public(term):
+            elif term not in met and not is_known(term):
                 if term.op is Op.VARIABLE or self._exactly(term):
-                    return False
+                    return set()
                 met.add(term)
                 pending += term.operands
-        return bool(words) and any(words <= call for call in self._calls[next(iter(words))])
+        return words
 
     def _add_draw(self, event: Event) -> None:
         """A word that is no wire is independent of all, and any other event that holds it has no class."""
+        if all(term in self._stale for term in event.terms):
+            return  # it stands for the draws across an edge, which are events there
         wires = [p for term in event.terms for p in self.support(term) or () if not p.is_open]
         call = frozenset(event.terms)
         for word in call:

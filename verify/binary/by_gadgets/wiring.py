@@ -54,6 +54,7 @@ class KnownWire:
     )  # without domains: its maps, and its index there
     permuted: list["KnownWire"] = field(default_factory=list)  # wires with the same bits in another order
     is_open: bool = False  # it can be simulated from a public result
+    is_result: bool = False  # it is one, and so depends on no mask
     drawn: Drawn | None = None  # of a random alone
     lot: int = 0  # of a random that other code has left, and that is for no use here
 
@@ -233,6 +234,8 @@ class Wiring:
         age = self._ages[use] = self.positions[use] if netlist.random_count else inherited
         if task.kind is TaskKind.DECODE:
             self._unmask(use, task.results, wires)
+            for word in (word for port in netlist.outputs for at in port.wires for word in wires[at]):
+                self.places[word].is_result = True
         elif checked.is_map:
             self._place_map(use, checked, wires)
         else:

@@ -19,7 +19,15 @@ from maskc.verify.binary.run.body_memory import (
     touching,
 )
 from maskc.verify.binary.run.crossing import Crossing
-from maskc.verify.binary.run.execution import MEMORY_OVERWRITE, Execution, Leftover, Obligation, Visit
+from maskc.verify.binary.run.execution import (
+    MEMORY_OVERWRITE,
+    SOURCE,
+    Event,
+    Execution,
+    Leftover,
+    Obligation,
+    Visit,
+)
 from maskc.verify.binary.run.symbolic import SymbolicCore
 from maskc.verify.binary.run.symbolic_memory import BufferRow
 from maskc.verify.binary.run.terms import Op, Term, split_constant
@@ -159,6 +167,8 @@ class EdgeCore(SymbolicCore):
         self._registers[SP] = self.constant(frame.start)
         self._spoil_stack(frame.below.start, name)  # the body may have called the source
         drawn = self._left_behind(f"{name}.drawn", OPAQUE)
+        if self._keeps_wake:  # it stands for the words of the other side's draws, which one probe may see
+            self._events.append(Event(self._step, self._instruction, SOURCE, (drawn,)))
         for at in frame.below:
             place = f"{name}.{at:x}"
             self._memory.write(at, 4, self._wake(drawn, place) if self._keeps_wake else self._unknown(place))

@@ -192,6 +192,19 @@ def test_codewords(tmp_path, scheme):
         assert compiled.check(kernel=kernel).verdict is SECURE
 
 
+def test_at_order_1_a_result_may_meet_what_a_draw_left_but_its_share_may_not(tmp_path):
+    loop = "for i in 0..300 { a = rotl(a & b, 1) ^ u32(i) }"
+    source = function("(a: secret u32, b: secret u32) -> public u32", loop, "a")
+    compiled = Compiled(tmp_path, source, order=1, effort=0)
+    clears = re.compile(r"@ clear|(\w+), \1$")
+    last = max(number for number in compiled.where("eor") if not clears.search(compiled.lines[number]))
+    line = compiled.lines[last]
+    result, *_, share = re.findall(r"\b(?:r\d+|lr)\b", line)
+    assert compiled.by_contracts({last: f"{line}\n str {result}, [sp, #-8]"}).verdict is SECURE
+    outcome = compiled.by_contracts({last: f" str {share}, [sp, #-8]\n{line}"})
+    assert outcome.verdict is UNPROVEN and "wake" in outcome.reason
+
+
 def test_a_draw_after_an_unmasking(tmp_path):
     """The first result is still in a register when the source is called for the second."""
     source = function("(a: secret F[3]) -> public F[3]", "for i in 0..3 { a[i] = a[i] ** 254 }", "a")
