@@ -8,6 +8,7 @@ from maskc.backends.armv7m.instructions import PointerSlot
 from maskc.backends.armv7m.schedule.live_ranges import SpillSlots
 from maskc.backends.plan.exposure import ALL_INDICES
 from maskc.backends.plan.steps import BoundaryWord, Place, Plan, Pointer, Repeat, Routine, Step
+from maskc.backends.wide.words import RESULT_WORDS
 from maskc.core.algebra.gf2 import set_bits
 from maskc.core.contract import Contract, Contracts, FrameAddress, Label, Loan, PassedWord
 
@@ -110,8 +111,8 @@ def _labels(plan: Plan, frame: Frame, slots: SpillSlots) -> Iterator[tuple[range
         if domains != ALL_INDICES or not slots.by_index:
             label = _in_domain(domains * slots.by_index)
             yield from ((words(frame.offset(slot)), label) for slot in free)
-    if frame.workspace_words:
-        yield words(frame.workspace, frame.workspace_words), _OPAQUE
+    if frame.workspace_words:  # a hardened leaf blanks all but its result
+        yield words(frame.workspace, RESULT_WORDS if slots.by_index else frame.workspace_words), _OPAQUE
 
 
 def _in_domain(domains: int) -> Label:

@@ -219,8 +219,7 @@ class Terms(Words[Term]):
             changes_nothing = a.ones & ~b.low == 0 if op is Op.AND else _NEUTRAL.get(op) == b.low
             if changes_nothing:
                 return a
-            # Two masks stay apart: the first may cut a value to its width, and so make a wire or a result.
-            if op in (Op.XOR, Op.OR, Op.ADD) and _has_constant(a, op):
+            if _has_constant(a, op) and _merges(op, a, b.low):
                 return self.apply(op, a.operands[0], FORMULAS[op](a.operands[1].low, b.low))
         elif op is Op.ADD:
             for x, y in ((a, b), (b, a)):
@@ -240,6 +239,14 @@ _NEUTRAL = dict.fromkeys((Op.XOR, Op.OR, Op.ADD, Op.LSL, Op.LSR, Op.ASR, Op.ROR)
 
 def _has_constant(term: Term, op: Op) -> bool:
     return term.op is op and term.operands[1].op is Op.CONSTANT
+
+
+def _merges(op: Op, inner: Term, constant: int) -> bool:
+    """Whether two constants in a row become one. A prover must not lose a wire that lies between them."""
+    if op is Op.XOR:
+        first = inner.operands[1].low
+        return inner.is_public or first == constant or WORD in (first, constant)
+    return op in (Op.OR, Op.ADD)
 
 
 def split_constant(term: Term) -> tuple[Term, int]:

@@ -1,5 +1,6 @@
 """Compiled kernels on wide fields are proved, and damaged ones are not."""
 
+import itertools
 import random
 import re
 
@@ -11,6 +12,8 @@ from maskc.compiler.options import Options
 from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.translation import translate
+from maskc.verify.binary.by_gadgets.properties import Properties
+from maskc.verify.gadgets.extended import Sight
 from support.compiling import function, needs_arm
 from support.gadgetwise import Compiled
 from support.kernels import check_export
@@ -66,6 +69,14 @@ def test_a_mark_that_takes_in_less_than_the_leaf_costs_the_proof(product):
     assert product.check(moved).verdict is not SECURE
 
 
+def test_two_words_of_wide_wires_never_count_as_the_sum_of_those(product, monkeypatch):
+    """They need not be the same word of each."""
+    seen = []
+    monkeypatch.setattr(Properties, "check", lambda _, bodies: seen.extend(bodies[-1].probes.local.values()))
+    product.check()
+    assert {probe.sight for probes in seen for probe in probes if len(probe.wires) > 1} == {Sight.JOINT}
+
+
 def test_a_reused_word_of_a_random_is_caught(product):
     """The high word of the one random is overwritten with its low word, as soon as it is drawn."""
     (call,) = product.where("blx")
@@ -111,8 +122,34 @@ def test_random_programs(tmp_path, seed):
 
 
 @full
-@pytest.mark.parametrize("order", [2, 3])
-@pytest.mark.parametrize("scheme", ["isw"])
+def test_a_constant_in_an_operand_meets_one_of_its_words_in_the_leaf(tmp_path):
+    source = function("(a: secret u64, b: secret W) -> secret W", "(W(a) + 0x350000001700000023) * b")
+    assert (
+        Compiled(tmp_path, source + declared(field_of(70, dense=False)), effort=0).check().verdict is SECURE
+    )
+
+
+@full
+@pytest.mark.parametrize("scheme", ["isw", "ipm", "packed"])
+def test_a_long_loop_over_arrays_by_its_contract(tmp_path, scheme):
+    """The top word of each plain element has three bytes."""
+    source = function(
+        "(h: secret W, m: public W[300], k: secret W[300]) -> secret W[300]",
+        "let s = h",
+        "for i in 0..300 { s = (s + m[i]) * h + k[i]; k[i] = s }",
+        "k",
+    )
+    outcome = Compiled(
+        tmp_path, source + declared(field_of(54, dense=False)), scheme=scheme, effort=0
+    ).by_contracts()
+    assert outcome.verdict is SECURE, outcome.reason
+
+
+@full
+@pytest.mark.parametrize(
+    ("scheme", "order"),
+    [*itertools.product(["isw", "packed"], [2, 3]), ("ipm", 2), ("code", 2), ("code:k=2", 2)],
+)
 def test_ghash(scheme, order):
     translation = translate(load("ghash"), ["ghash4"], Options(scheme=scheme, order=order, effort=0), "ghash")
     outcome = check_export(Api(translation), "ghash4", Run())
