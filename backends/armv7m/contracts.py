@@ -11,6 +11,7 @@ from maskc.backends.plan.steps import BoundaryWord, Place, Plan, Pointer, Repeat
 from maskc.backends.wide.words import RESULT_WORDS
 from maskc.core.algebra.gf2 import set_bits
 from maskc.core.contract import Contract, Contracts, FrameAddress, Label, Loan, PassedWord
+from maskc.core.domains import is_own_lot
 
 _OPAQUE = Label(is_opaque=True)
 
@@ -106,7 +107,8 @@ def _labels(plan: Plan, frame: Frame, slots: SpillSlots) -> Iterator[tuple[range
     for stream, pool in plan.pools.items():
         lot = stream.lot  # see `find_lots`
         label = Label(lot=lot) if lot < 0 or lot.bit_count() > 1 else _in_domain(lot)
-        yield words(frame.offset(Place(pool, 0)), plan.areas[pool]), label
+        # The pool of an own lot is blanked before each draw, so no later draw shows what it holds.
+        yield words(frame.offset(Place(pool, 0)), plan.areas[pool]), _OPAQUE if is_own_lot(lot) else label
     for domains, free in slots.free.items():  # in the end all are free
         if domains != ALL_INDICES or not slots.by_index:
             label = _in_domain(domains * slots.by_index)

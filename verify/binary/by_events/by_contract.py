@@ -6,7 +6,9 @@ dropped and its code is run through.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
+from maskc.core.algebra.encoding import Encoding
 from maskc.core.algebra.word_forms import add, mapped
 from maskc.core.algebra.word_maps import masking
 from maskc.core.chip.leakage import LeakageModel
@@ -24,7 +26,7 @@ from maskc.verify.binary.outcome import BY_CONTRACTS, BinaryOutcome
 from maskc.verify.binary.run.body_memory import PUBLIC
 from maskc.verify.binary.run.buffers import arguments_of
 from maskc.verify.binary.run.by_contract import LEAST_SAVING, Breach, run_by_contract, savings
-from maskc.verify.binary.run.crossing import bits_of, values_in
+from maskc.verify.binary.run.crossing import bits_of, encoding_at, values_in
 from maskc.verify.binary.run.edges import samples
 from maskc.verify.binary.run.execution import SOURCE, Body, Event, Execution, Obligation, Visit
 from maskc.verify.binary.run.symbolic_memory import BufferRow
@@ -33,6 +35,13 @@ from maskc.verify.machine import Image
 
 _TWO_SHARES = Sharing(2)
 _ARGUMENT = "Each event was proved alone, by algebra or by enumeration." + BY_CONTRACTS
+
+
+class _Kind(NamedTuple):
+    """Of a sharing that crosses an edge."""
+
+    bits: int
+    code: Encoding | None
 
 
 def check_by_contract(
@@ -249,7 +258,7 @@ class _BodyProof:
         unchanged = len(_passed_on(visit.body))
         fixed = atoms_below(kept)
         sharings = [
-            (contract.inputs[at[0]], [visit.inputs[n] for n in at], at[0] < contract.carries)
+            (self._kind(contract.inputs, at), [visit.inputs[n] for n in at], at[0] < contract.carries)
             for at in values_in(contract.inputs, _TWO_SHARES)
             if len(at) == 2
         ]
@@ -280,20 +289,25 @@ class _BodyProof:
             for turn in range(turns)
         )
 
+    def _kind(self, parameters: Sequence[PassedWord], positions: range) -> _Kind:
+        return _Kind(
+            bits_of(parameters[positions[0]]), encoding_at(parameters, positions, self._proof.sharing)
+        )
+
     def _are_own_elements(
-        self, rows: Sequence[tuple[PassedWord, BufferRow, BufferRow]], taken: set[int | None]
+        self, rows: Sequence[tuple[_Kind, BufferRow, BufferRow]], taken: set[int | None]
     ) -> bool:
         """Whether each pair of rows is the two shares of elements that nothing else here reads."""
         seen: set[tuple[int, int]] = set()
         for each, a, b in rows:
-            argument, code = self._execution.arguments[a.argument], self._proof.sharing.encoding(each.type, 1)
+            argument = self._execution.arguments[a.argument]
             second = range(a.offsets.start + argument.size, a.offsets.stop + argument.size, a.offsets.step)
             if (b.argument, b.offsets, argument.shares, argument.encoding, argument.element_bits) != (
                 a.argument,
                 second,
                 2,
-                code,
-                bits_of(each),
+                each.code,
+                each.bits,
             ):
                 return False
             seen.update((a.argument, offset) for offset in a.offsets)
@@ -302,15 +316,14 @@ class _BodyProof:
         )
 
     def _are_uniform(
-        self, sharings: Sequence[tuple[PassedWord, Term, Term]], is_free: Callable[[Atom], bool]
+        self, sharings: Sequence[tuple[_Kind, Term, Term]], is_free: Callable[[Atom], bool]
     ) -> bool:
         """Whether their secrets depend on no mask, and their first shares are uniform by the free masks."""
-        for each, *shares in sharings:
-            code = self._proof.sharing.encoding(each.type, 1)
+        for (bits, code), *shares in sharings:
             maps = (
                 [scaling(code.field, factor) for factor in code.decoder[0]]
                 if code
-                else [masking((1 << bits_of(each)) - 1)] * 2
+                else [masking((1 << bits) - 1)] * 2
             )
             secret = add(
                 *(mapped(matrix, self._forms.of(share)) for matrix, share in zip(maps, shares, strict=True))
@@ -318,7 +331,7 @@ class _BodyProof:
             if not all(maps) or has_mask(self._judge.factoring.settle(secret)):
                 return False
         firsts = [self._forms.of(first) for _, first, _ in sharings]
-        return uniform_bits(self._forms, firsts, is_free) == sum(bits_of(each) for each, _, _ in sharings)
+        return uniform_bits(self._forms, firsts, is_free) == sum(each.bits for each, _, _ in sharings)
 
     def _outputs(self, body: Body) -> None:
         """They must be fresh: uniform by the body's own randoms, or by those of the bodies that it runs."""
@@ -331,7 +344,7 @@ class _BodyProof:
         ):
             raise self._failure("an output is not in the domain of its share")
         sharings = [
-            (parameters[at[0]], outputs[at[0]], outputs[at[1]])
+            (self._kind(parameters, at), outputs[at[0]], outputs[at[1]])
             for at in values_in(parameters, _TWO_SHARES)
             if len(at) == 2 and at not in passed_on
         ]

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import count, takewhile
 
+from maskc.core.algebra.encoding import Encoding
+from maskc.core.algebra.scalars import U8, U16, U32, Scalar, Word
 from maskc.core.contract import Label, PassedWord
 from maskc.core.sharing import Sharing
 from maskc.verify.binary.run.arguments import LARGEST_BUFFER, Argument, ArgumentKind
@@ -17,6 +19,11 @@ def bits_of(parameter: PassedWord) -> int:
     return 8 * parameter.size if is_raw else min(parameter.type.bits, 8 * parameter.size)
 
 
+def _is_part(type: Scalar, words: int) -> bool:
+    """Whether it is a word of a wide field's element. Those of all shares are no codeword by themselves."""
+    return words > 1 or (isinstance(type, Word) and type not in (U8, U16, U32))
+
+
 def values_in(parameters: Sequence[PassedWord], sharing: Sharing) -> Iterator[range]:
     """The positions of each sharing's shares, or of a public word. Each word of a wide value is one."""
     start = 0
@@ -24,8 +31,9 @@ def values_in(parameters: Sequence[PassedWord], sharing: Sharing) -> Iterator[ra
         if parameters[start].share is None:
             yield range(start, start := start + 1)
             continue
-        shares = sharing.length(parameters[start].type, 1)
-        words = len(list(takewhile(lambda each: each.share == 0, parameters[start:]))) if shares > 1 else 1
+        firsts = len(list(takewhile(lambda each: each.share == 0, parameters[start:])))
+        type, words = parameters[start].type, firsts if sharing.shares > 1 else 1
+        shares = sharing.shares if _is_part(type, words) else sharing.length(type, 1)
         end = start + words * shares
         if not words or [each.share for each in parameters[start:end]] != [
             n // words for n in range(end - start)
@@ -33,6 +41,12 @@ def values_in(parameters: Sequence[PassedWord], sharing: Sharing) -> Iterator[ra
             raise Fault("its contract lists a sharing with other shares than the scheme's")
         yield from (range(first, end, words) for first in range(start, start + words))
         start = end
+
+
+def encoding_at(parameters: Sequence[PassedWord], positions: range, sharing: Sharing) -> Encoding | None:
+    """How a body takes the shares at these positions, which its callers must bear out."""
+    type = parameters[positions[0]].type
+    return None if _is_part(type, positions.step) else sharing.encoding(type, 1)
 
 
 class Crossing:
@@ -59,7 +73,7 @@ class Crossing:
             if first.share is None:
                 self._arguments.append(Argument(ArgumentKind.PUBLIC, 4, name=name))
             else:
-                code = self._sharing.encoding(first.type, 1)
+                code = encoding_at(parameters, positions, self._sharing)
                 if code and (code.length != len(positions) or not code.holds(bits_of(first))):
                     raise Fault("its contract has a sharing that is no codeword")
                 self._arguments.append(

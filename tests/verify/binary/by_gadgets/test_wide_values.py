@@ -9,12 +9,15 @@ import pytest
 from maskc.capi.declarations import Api
 from maskc.compiler.frontend.library import load
 from maskc.compiler.options import Options
+from maskc.core.algebra.scalars import Word
+from maskc.core.contract import FrameAddress, PassedWord
 from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
 from maskc.translation import translate
 from maskc.verify.binary.by_gadgets.properties import Properties
+from maskc.verify.binary.run.crossing import encoding_at, values_in
 from maskc.verify.gadgets.extended import Sight
-from support.compiling import function, needs_arm
+from support.compiling import function, mask, needs_arm
 from support.gadgetwise import Compiled
 from support.kernels import check_export
 from support.wide_fields import declared, field_of, random_program
@@ -130,7 +133,7 @@ def test_a_constant_in_an_operand_meets_one_of_its_words_in_the_leaf(tmp_path):
 
 
 @full
-@pytest.mark.parametrize("scheme", ["isw", "ipm", "packed"])
+@pytest.mark.parametrize("scheme", ["isw", "ipm", "code", "packed"])
 def test_a_long_loop_over_arrays_by_its_contract(tmp_path, scheme):
     """The top word of each plain element has three bytes."""
     source = function(
@@ -143,6 +146,16 @@ def test_a_long_loop_over_arrays_by_its_contract(tmp_path, scheme):
         tmp_path, source + declared(field_of(54, dense=False)), scheme=scheme, effort=0
     ).by_contracts()
     assert outcome.verdict is SECURE, outcome.reason
+
+
+@pytest.mark.parametrize(
+    ("widths", "is_codeword"), [([32], True), ([32, 32], False), ([32, 1], False), ([9], False)]
+)
+def test_a_word_of_each_share_of_a_wide_codeword_is_no_codeword(tmp_path, widths, is_codeword):
+    sharing = mask(tmp_path, function("(a: secret F) -> secret F", "a"), scheme="ipm", order=1).graph.sharing
+    words = [PassedWord(FrameAddress(0), Word(bits), share) for share in (0, 1) for bits in widths]
+    codes = [encoding_at(words, positions, sharing) for positions in values_in(words, sharing)]
+    assert [code is not None for code in codes] == [is_codeword] * len(widths)
 
 
 @full
