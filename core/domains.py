@@ -58,7 +58,7 @@ def find_domains(netlist: Netlist, by_index: bool = True) -> Domains:
                 indices[member] |= 1 << index
                 secret[member] = True
     for position, wire in enumerate(wires):
-        if wire.domain is not None:
+        if wire.role.is_drawn and wire.domain is not None:
             indices[position] |= 1 << wire.domain
         if _is_long_map(netlist, wire):
             indices[position] |= indices[wire.operands[0]]

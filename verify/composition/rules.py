@@ -213,7 +213,7 @@ class Tight(CompositionRule):
         'Tight Probing-Secure Composition").'
     )
     is_published = takes_index_probes = True
-    notions = frozenset({Property.SNI, Property.FREE_SNI})
+    notions = frozenset({Property.SNI, Property.FREE_SNI, Property.JOINT_SNI})  # the last as propagation does
 
     def __init__(self, inlines: bool = True) -> None:
         """Unless it `inlines`, it takes no second look at what summaries leave in doubt."""

@@ -55,6 +55,8 @@ class Chunks(CompositionRule):
     def accepts(self, gadget: Gadget, order: int) -> bool:
         task, task_kind = gadget.task, gadget.task.kind
         lanes = {operand.lanes for operand in task.operands}
+        if any(port.bundle for port in (*gadget.netlist.inputs, *gadget.netlist.outputs)):
+            return False  # the rule counts one chunk for all the lanes of a side
         if task_kind is TaskKind.MUL and task.results > 1:
             return (lanes, task.lanes) == ({task.results}, 1) and gadget.has(Property.OCNI, order)
         if lanes != {1} or task.results != 1:
@@ -99,7 +101,7 @@ class _Propagation:
             if _is_array_of_elements(inputs):
                 self._add_bundle(f"`{name}`", [v for v in inputs if isinstance(v, Use)], True)
         for use in graph.uses:
-            if use.op and use.gadget and use.gadget.task.results > 1:
+            if use.gadget and use.gadget.task.results > 1:
                 name = f"the products of line {use.at.line}" if use.at else "a packed product"
                 self._add_bundle(name, list(graph.digraph.successors(use)), False)
 

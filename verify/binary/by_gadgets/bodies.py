@@ -94,6 +94,7 @@ class TiedBody:
     def tie_inputs(self, buffers: Sequence[Buffer]) -> None:
         arguments, memory = iter(self.graph.arguments), self.execution.memory
         assert memory is not None
+        held: defaultdict[int, list[Value | Slice]] = defaultdict(list)
         for position, buffer in enumerate(buffers):
             rows = [memory.initial_row(position, offsets, size) for offsets, size in _layout(buffer)]
             index = 0
@@ -108,11 +109,12 @@ class TiedBody:
                 if index + count > buffer.values:
                     raise Doubt("the graph has other inputs than the function")
                 self._give(argument, [row.at(range(index, index + count)) for row in rows], -1)
+                held[position].append(argument)
                 index += count
                 if index == buffer.values and isinstance(argument, Use):
                     filled = buffer.shape.limb_count - (index - 1) * buffer.lanes
                     self.wiring.spare_lanes[argument] = range(filled, buffer.lanes)
-        if next(arguments, None):
+        if next(arguments, None) or list(held.values()) != list(filter(None, self.graph.buffers.values())):
             raise Doubt("the graph has other inputs than the function")
 
     def tie_outputs(self, buffers: Sequence[Buffer]) -> None:
@@ -282,6 +284,8 @@ class TiedBody:
         graph, contract = scope.body, body.contract
         if any(isinstance(result, Slice) for each in graph.scopes for result in each.results):
             raise Doubt("the graph has an array inside a function or a loop")
+        if (graph.order, graph.sharing) != (self.graph.order, self.graph.sharing):
+            raise Doubt("the graph has another order or sharing inside a function or a loop")
         inner = TiedBody(self._ties, graph, body.execution, body)
         arguments = graph.scalar_arguments
         for argument, places in zip(arguments, self._split(arguments[:given], contract.inputs), strict=False):

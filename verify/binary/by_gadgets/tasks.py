@@ -88,7 +88,8 @@ class CheckedGadgets:
             raise Doubt(f"`{gadget.name}` is no gadget on the scheme's sharings")
         is_map = self._rule.is_share_wise_map(gadget)
         # The rule would believe any other claim, and nothing here shows it.
-        if is_map and any(claim.property not in (Property.NI, Property.PINI) for claim in gadget.claims):
+        shown = {Property.NI, Property.PINI} if is_map else {Property.NIO}
+        if (is_map or task.kind is TaskKind.CHECK) and any(c.property not in shown for c in gadget.claims):
             raise Doubt(f"`{gadget.name}` claims more than the proof gadget by gadget shows of it")
         if (is_map and not is_share_wise(gadget)) or not _does_its_task(gadget):
             raise Doubt(f"`{gadget.name}` was not shown to do its task")
