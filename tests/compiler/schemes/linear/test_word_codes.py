@@ -136,3 +136,16 @@ def test_the_machine_code_of_a_mixed_program(tmp_path, scheme):
     options = maskc.Options(scheme=scheme, effort=0)
     report = maskc.verify_program(load(tmp_path, MIXED).path, options=options, binary=True, jobs=1)
     assert report.verdict is Verdict.SECURE, report.reason
+
+
+@needs_arm
+@full
+@pytest.mark.parametrize("scheme", ["code:k=2", "code:check=1"])
+def test_the_machine_code_at_order_2(tmp_path, scheme):
+    """Under `check=1`, its alarm is made of more checks than any one event may have wires."""
+    source = function(
+        "(x: secret u32[4], y: secret u32) -> secret u32[2]", "[x[0] & x[1] & y, x[2] & x[3] & y]"
+    )
+    options = maskc.Options(scheme=scheme, order=2, effort=0)
+    report = maskc.verify_program(load(tmp_path, source).path, options=options, binary=True, jobs=1)
+    assert report.verdict is Verdict.SECURE, report.reason
