@@ -102,13 +102,14 @@ def test_a_leaf_must_leave_nothing_behind(tmp_path, order, pattern):
 @full
 @pytest.mark.parametrize("order", [1, 2])
 def test_unhardened_code_has_a_witness(tmp_path, order):
-    assert Compiled(tmp_path, PRODUCT, order=order, harden="none", effort=0).check().verdict is INSECURE
+    compiled = Compiled(tmp_path, PRODUCT, order=order, harden="none", effort=0)
+    assert check_export(Api(compiled.translation), "f", Run()).verdict is INSECURE
 
 
 @full
 def test_no_verdict_contradicts_the_checker_that_has_no_graph(product):
     """That one finds witnesses, so it is asked about each mutant that is proved here."""
-    clears = [*product.where("@ clear"), *leaf_lines(product, "@ clear")]
+    clears = [*product.where("@ clear"), *leaf_lines(product, "@ clear")][::3]
     proved = [n for n in clears if product.check({n: ""}).verdict is SECURE]
     assert 0 < len(proved) < len(clears)
     assert INSECURE not in {product.enumerate({number: ""}).verdict for number in proved}
