@@ -236,6 +236,17 @@ def test_lanes_that_are_mixed_unseparated_leak(tmp_path):
     assert [report.verdict for report in reports] == [Verdict.INSECURE, Verdict.SECURE]
 
 
+def test_the_rule_needs_no_handle_on_the_compiler(tmp_path):
+    source = function(
+        "(x: secret F4[2], y: secret F4[2]) -> secret F4[2]", "let p = x * y", "[p[0] + p[1], p[1]]"
+    )
+    masked = mask(tmp_path, source, scheme="packed", refresh="none")
+    for use in masked.graph.uses:
+        use.op = use.value = None
+    findings = masked.scheme.rule.judge(masked.graph).findings
+    assert any("share their masks" in finding.message for finding in findings)
+
+
 @pytest.mark.parametrize("seeds", [range(6), pytest.param(range(6, 40), marks=pytest.mark.full)])
 @pytest.mark.parametrize("scheme", ["packed", "ipm:mul=dependent", "code"])
 def test_what_the_rules_accept_is_secure_as_one_circuit(tmp_path, scheme, seeds):
