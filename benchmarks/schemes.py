@@ -42,7 +42,11 @@ def _field_rows() -> list[Row]:
         element = {"scheme": "packed:probe=element", "order": d, "harden": "none"}
         rows.append(Row("aes_tower", "subbytes", element, limits, f"{paper:,}"))
         rows += [Row("aes_tower", "subbytes", element | {"scheme": scheme}) for scheme in ("packed", "isw")]
-    return [*rows, Row("aes_tower", "subbytes", {"scheme": "packed", "order": 4})]
+    return [
+        *rows,
+        Row("aes_tower", "subbytes", {"scheme": "packed", "order": 4}),
+        Row("aes_tower", "subbytes", {"scheme": "packed", "order": 8}, {"cycles": 85_000}),
+    ]
 
 
 def _precomputed_row(level: int, online: int, precompute: int, published: str) -> Row:
