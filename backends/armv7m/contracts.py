@@ -74,7 +74,7 @@ class _Bodies:
                     self._names[step] if isinstance(step, Routine) else "",
                     self._emitted[step].entry,
                     tuple(map(self._parameter, boundary.inputs)),
-                    tuple(map(self._parameter, boundary.outputs)),
+                    tuple(map(self._result, boundary.outputs)),
                     loans,
                     inner,
                     instructions,
@@ -89,6 +89,10 @@ class _Bodies:
     def _parameter(self, word: BoundaryWord) -> PassedWord:
         place, type, share = word
         return PassedWord(self._location(place), type, share, place.size_of(type), place.foreign)
+
+    def _result(self, word: BoundaryWord) -> PassedWord:
+        """The body writes it, so it has no stray bits even in a caller's buffer."""
+        return self._parameter(word)._replace(is_foreign=False)
 
     def _location(self, place: Place) -> FrameAddress:
         if isinstance(place.base, Pointer):

@@ -180,3 +180,22 @@ def assert_caught(tmp_path, monkeypatch, scheme, slip):
     broken = compiled(tmp_path, scheme)
     assert broken.enumerate().verdict is INSECURE
     assert SECURE not in (broken.check().verdict, broken.check(hint=sound).verdict)
+
+
+def loop(folder, scheme, result, *lines):
+    source = function(f"(a: secret F4[4], b: secret F4) -> {result}", *lines)
+    kernel = Compiled(folder, source, scheme=scheme, effort=0)
+    assert kernel.kernel.contracts.each()
+    return kernel
+
+
+def test_a_loop_that_draws_own_lots_is_proved_once(tmp_path):
+    kernel = loop(tmp_path, "packed", "secret F4", "for i in 0..4 { b = b * b + a[i] * b }", "b")
+    assert (outcome := kernel.by_contracts()).verdict is SECURE, outcome.reason
+    assert kernel.by_contracts(dict.fromkeys(kernel.where("str r2, [r1, #"), "")).verdict is not SECURE
+
+
+@full
+def test_a_loop_that_unmasks_less_than_a_byte_is_proved_once(tmp_path):
+    kernel = loop(tmp_path, "code", "public F4[4]", "for i in 0..4 { a[i] = a[i] + b + a[i] * b }", "a")
+    assert (outcome := kernel.by_contracts()).verdict is SECURE, outcome.reason
