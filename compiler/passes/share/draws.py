@@ -30,7 +30,7 @@ _NEAR_POOL = 576  # with more, one instruction may not reach all of the frame; w
 class StreamCounts:
     """How many words the ops of a module take from each stream.
 
-    Streams are in the order of their first use. The proof tells the pools apart by that order.
+    Streams are in the order of their first use.
     """
 
     def __init__(self, module: ModuleOp) -> None:

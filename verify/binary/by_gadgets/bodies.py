@@ -4,10 +4,10 @@ A routine's arguments are variables there, so what is shown of it holds whatever
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from maskc.core.algebra.scalars import Scalar, Word, is_wide
-from maskc.core.contract import Contracts, PassedWord
+from maskc.core.contract import PassedWord
 from maskc.core.graph import GadgetGraph, Public, Scope, Slice, Stream, Use, Value, listed
 from maskc.core.interface import Buffer, Direction
 from maskc.core.sharing import Sharing
@@ -34,11 +34,12 @@ class Ties:
         self,
         sharing: Sharing,
         checked: CheckedGadgets,
-        contracts: Contracts | None,
+        pools: Mapping[tuple[int, int], int],
         meanings: Meanings,
         run: Run,
     ) -> None:
-        self.sharing, self.checked, self.contracts = sharing, checked, contracts
+        """`pools` are as in `Contracts`."""
+        self.sharing, self.checked, self.pools = sharing, checked, pools
         self.meanings, self.run = meanings, run
         self.bodies: list[TiedBody] = []
         self.routines: dict[int, TiedBody] = {}  # by the identity of their runs
@@ -74,20 +75,14 @@ class TiedBody:
         self._opened: set[Value | Slice] = set()  # the results of its scopes that those unmask
 
     def _randoms(self, body: Body | None) -> Supply:
-        pools, contracts, has_domains = (
-            pools_of(self.execution.fills),
-            self._ties.contracts,
-            self._ties.sharing.has_domains,
-        )
-        if contracts is None:
-            return Supply({}, pools.values(), has_domains)
+        pools = pools_of(self.execution.fills)
         by_lot: defaultdict[tuple[int, int], list[Term]] = defaultdict(list)
         for loan, words in zip(body.contract.loans, body.loans, strict=True) if body else ():
             by_lot[loan.nonzero_bits, loan.lot] += words
         stack = self.execution.fills[0].stack if self.execution.fills else 0
-        for lot, offset in contracts.pools.items():
+        for lot, offset in self._ties.pools.items():
             by_lot[lot] += pools.pop(stack + offset, [])
-        return Supply(by_lot, (), has_domains)
+        return Supply(by_lot, pools.values(), self._ties.sharing.has_domains)
 
     # A kernel
 

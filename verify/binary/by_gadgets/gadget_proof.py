@@ -52,7 +52,7 @@ def check_gadgetwise(
 ) -> BinaryOutcome:
     """Whether any `order` probes of the model can be simulated from the public inputs and results.
 
-    Of `kernel` only its names and its buffers are read. A wrong `hint` or wrong `contracts` can cost the
+    Of `kernel` only its names and its buffers are trusted. A wrong `hint` or wrong `contracts` can cost the
     proof, and no more. Without contracts all calls and loops are run through, which a witness needs.
     """
     sharing, run = hint.sharing, run or Run()
@@ -110,7 +110,10 @@ class _Proof:
 
     def tie_to_graph(self, image: Image, kernel: Kernel) -> None:
         meanings = Meanings(image, self._run, Leaves(self._execution.leaf_calls, wide_fields_of(self._graph)))
-        ties = Ties(self._graph.sharing, self._checked, self._contracts, meanings, self._run)
+        contracts = self._contracts or kernel.contracts
+        ties = Ties(
+            self._graph.sharing, self._checked, contracts.pools if contracts else {}, meanings, self._run
+        )
         own = TiedBody(ties, self._graph, self._execution)
         own.tie_inputs(kernel.buffers)
         own.evaluate()

@@ -48,7 +48,7 @@ class Supply:
     ) -> None:
         """The pools whose lots are not known go to the lots in the order in which those are first needed."""
         self._has_domains = has_domains
-        self._pools = {stream: deque(words) for stream, words in by_lot.items()}
+        self._pools = {stream: deque(words) for stream, words in by_lot.items() if words}
         self._unclaimed: defaultdict[int, deque[deque[Term]]] = defaultdict(deque)
         self._free = {word for words in by_lot.values() for word in words}
         for words in filter(None, others):

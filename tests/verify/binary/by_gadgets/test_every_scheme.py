@@ -199,3 +199,13 @@ def test_a_loop_that_draws_own_lots_is_proved_once(tmp_path):
 def test_a_loop_that_unmasks_less_than_a_byte_is_proved_once(tmp_path):
     kernel = loop(tmp_path, "code", "public F4[4]", "for i in 0..4 { a[i] = a[i] + b + a[i] * b }", "a")
     assert (outcome := kernel.by_contracts()).verdict is SECURE, outcome.reason
+
+
+@full
+def test_pools_need_not_be_filled_in_the_order_of_their_use(tmp_path):
+    """The packings' common lots are drawn at the start, and the own lots that part `a` are used first."""
+    lines = "for i in 0..4 { a[i] = g(a[i], b) }", "a[0] = g(a[1], a[2])", "a"
+    source = function("(a: secret F[4], b: secret F) -> public F[4]", *lines)
+    source += "fn g(x: F, y: F) -> F { return x + y + x * y }"
+    outcome = Compiled(tmp_path, source, scheme="packed", effort=0).check()
+    assert outcome.verdict is SECURE, outcome.reason
