@@ -17,13 +17,11 @@ from maskc.core.algebra.gf2 import Span, from_bits, set_bits
 from maskc.core.algebra.word_forms import ones
 from maskc.core.support.run import Run
 from maskc.verify.binary.algebra.forms import ONE, Atom, AtomOperand, Form, Forms
+from maskc.verify.binary.algebra.integer_products import Column, Edge, columns_of
 from maskc.verify.binary.algebra.products import TableProduct
-from maskc.verify.binary.run.terms import Op
 
 # An XOR of bits of atoms. Bit i of atom n is 32 n + i, so a bit is computed from lower ones alone.
 _Sum = frozenset[int]
-_Parity = tuple[AtomOperand, int]  # the XOR of these bits of an operand
-_Edge = tuple[_Parity, _Parity]  # their product
 
 _ONE = 32 * ONE.number
 
@@ -34,6 +32,7 @@ class MaskFreedom:
         self._atoms: dict[int, Atom] = {}
         self._operands: dict[AtomOperand, Form] = {}
         self._bits: dict[tuple[AtomOperand, int], _Sum] = {}
+        self._columns: dict[Atom, dict[int, Column]] = {}
 
     def holds(self, forms: Iterable[Form]) -> bool:
         """The sums to show are kept in echelon form, and each rests on lower ones."""
@@ -62,13 +61,14 @@ class MaskFreedom:
 
     def _below(self, bits: _Sum, top: int) -> Iterator[_Sum]:
         """Sums of lower bits, of which this one is a function."""
-        if not (atom := self._atoms[top // 32]).is_product:
+        if self._column(top) is None:
+            atom = self._atoms[top // 32]
             for operand in atom.operands:
                 for place in set_bits(atom.needs(1 << top % 32)):
                     yield self._bit(operand, place)
             yield bits - {top}
             return
-        products = frozenset(bit for bit in bits if self._atoms[bit // 32].is_product)
+        edges, linear = self._multiplied_out(bits)
         quadratic = _Quadratic()
         coordinates: dict[tuple[AtomOperand, int], int] = {}
 
@@ -80,11 +80,39 @@ class MaskFreedom:
                 total ^= coordinates[operand, place]
             return total
 
-        for bit in sorted(products):
-            for left, right in _edges(self._atoms[bit // 32], bit % 32):
-                quadratic.add(vector(*left), vector(*right))
+        for left, right in edges:
+            quadratic.add(vector(*left), vector(*right))
         yield from quadratic.factors()
-        yield bits ^ products ^ quadratic.linear_part()
+        yield linear ^ quadratic.linear_part()
+
+    def _multiplied_out(self, bits: _Sum) -> tuple[list[Edge], _Sum]:
+        """The products in a sum, and the rest of it."""
+        edges: list[Edge] = []
+        linear: set[int] = set()
+        while bits:
+            singles = frozenset[int]()
+            for bit in sorted(bits):
+                if (column := self._column(bit)) is None:
+                    linear ^= {bit}
+                else:
+                    edges += column.edges
+                    for operand, place in column.single:
+                        singles ^= self._bit(operand, place)
+            bits = singles
+        return edges, frozenset(linear)
+
+    def _column(self, bit: int) -> Column | None:
+        """The bit as a sum of products of two bits and of single ones, if it is one."""
+        atom, place = self._atoms[bit // 32], bit % 32
+        if atom.is_product:
+            x, y = atom.operands
+            if isinstance(atom.operation, TableProduct):
+                rows = enumerate(_rows(atom.operation, place))
+                return Column([((x, 1 << i), (y, row)) for i, row in rows if row], [])
+            return Column([((x, 1 << place), (y, 1 << place))], [])
+        if atom not in self._columns:
+            self._columns[atom] = columns_of(atom)
+        return self._columns[atom].get(place)
 
     def _bit(self, operand: AtomOperand, place: int) -> _Sum:
         if (operand, place) not in self._bits:
@@ -100,15 +128,6 @@ class MaskFreedom:
                 self._atoms[atom.number] = atom
                 bits += [32 * atom.number + bit for bit in set_bits(read)]
         return frozenset(bits)
-
-
-def _edges(product: Atom, place: int) -> list[_Edge]:
-    """One bit of a product, as a sum of products of single bits."""
-    x, y = product.operands
-    if product.operation is Op.AND:
-        return [((x, 1 << place), (y, 1 << place))]
-    assert isinstance(product.operation, TableProduct)
-    return [((x, 1 << i), (y, row)) for i, row in enumerate(_rows(product.operation, place)) if row]
 
 
 @cache
@@ -143,12 +162,14 @@ class _Quadratic:
                 self._rows[variable] ^= other
 
     def factors(self) -> Iterator[_Sum]:
-        """Takes products away until a linear form is left, and gives the operands of each."""
+        """Takes products away until a linear form is left, and gives a basis of their operands."""
+        operands = Span()
         for variable in sorted(self._rows):
             if row := self._rows[variable]:
                 partner = self._rows[row.bit_length() - 1]
                 self.add(row, partner)  # neither of the two is in a product now
-                yield from map(self._sum, (row, partner))
+                operands.extend((row, partner))
+        return map(self._sum, operands.reduced_rows().values())  # these are the shortest, as a rule
 
     def linear_part(self) -> _Sum:
         return self._sum(self._linear)

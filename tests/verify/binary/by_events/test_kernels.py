@@ -242,6 +242,7 @@ def test_precomputation(tmp_path, monkeypatch, source, longest):
 # The online share of x is 0, so its product with the other is one by a constant.
 CONSTANT_SHARE = function("(x: secret F) -> public F", "x * (x + 10) ** 2")
 SUM = function("(x: secret u8, y: secret u8) -> public u8", "x + y")
+WIDE = function("(x: secret W, y: secret W) -> public W", "x * y") + "field W = GF(2^16, 0x1100b)\n"
 
 
 @pytest.mark.parametrize("source", [CONSTANT_SHARE, *full(SUM)], ids=["constant", "sum"])
@@ -250,7 +251,7 @@ def test_public_results_in_two_phases(tmp_path, source):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("source", [CONSTANT_SHARE, SUM], ids=["constant", "sum"])
+@pytest.mark.parametrize("source", [CONSTANT_SHARE, SUM, WIDE], ids=["constant", "sum", "wide"])
 def test_a_result_in_two_phases_that_loses_a_term(tmp_path, source):
     """Wherever runs show that the result changes with the masks, the algebra must not say otherwise."""
     translation = translate(tmp_path, source, scheme="rpc", effort=0)
@@ -269,3 +270,10 @@ def test_a_result_in_two_phases_that_loses_a_term(tmp_path, source):
 def test_a_syndrome_that_is_zero_only_once_it_is_factored(tmp_path):
     source = function("(x: secret F, y: secret F, p: public F) -> public F", "(x * p) * y")
     assert_proved(check(tmp_path, translate(tmp_path, source, scheme="code:check=1"), "transition"))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("field", ["GF(2^16, 0x1100b)", "GF(2^32, 0x10000008d)"])
+def test_a_public_result_behind_a_wide_product(tmp_path, field):
+    source = function("(x: secret W, y: secret W) -> public W", "x * y") + f"field W = {field}\n"
+    assert_proved(both_phases(tmp_path, source, effort=0))
