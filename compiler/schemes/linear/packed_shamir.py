@@ -60,15 +60,14 @@ class PackedShamir(_Lanes):
         return self._by_lanes[lanes].encoding(type)
 
     def objection(self, type: Scalar, task_kind: TaskKind | None) -> str | None:
+        if objection := super().objection(type, task_kind):  # first, since points are sought in all the field
+            return objection
         if "width" in self.options and isinstance(type, Field) and task_kind in (TaskKind.MUL, TaskKind.POW):
             try:
                 self._by_lanes[self._width].points(type)
             except MaskcError as error:
-                return (
-                    super().objection(type, task_kind)
-                    or f"{error}; the width can be at most {self.width(type)}"
-                )
-        return super().objection(type, task_kind)
+                return f"{error}; the width can be at most {self.width(type)}"
+        return None
 
     def chain(self, field: Field, exponent: int) -> AdditionChain:
         """Squaring would move packed secrets to other points, so a square is a product."""

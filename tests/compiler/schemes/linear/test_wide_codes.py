@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 import maskc
+from maskc.compiler.schemes.linear import shamir
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.algebra import word_maps
 from maskc.core.algebra.codes.defaults import default_masks
@@ -158,6 +159,12 @@ def test_ipm_on_words_is_refused_as_boolean_masking(tmp_path):
 def test_shamir_says_what_it_takes(tmp_path):
     with pytest.raises(SourceError, match=r"at most 8 bits, not GF\(2\^128.* are isw, .*ipm, code"):
         mask(tmp_path, CAST, scheme="shamir")
+
+
+@pytest.mark.parametrize("scheme", ["shamir:mul=expand", "packed-shamir", "packed-shamir:width=2"])
+def test_a_wide_product_is_refused_before_the_field_is_searched_for_points(monkeypatch, scheme):
+    monkeypatch.setattr(shamir, "closed_points", lambda field, count: pytest.fail(f"{field} is searched"))
+    assert "at most 8 bits" in make_scheme(scheme, 1).objection(GCM, TaskKind.MUL)
 
 
 def test_the_binary_checker_reads_a_wide_share_as_the_code_makes_it():
