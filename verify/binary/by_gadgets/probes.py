@@ -39,9 +39,7 @@ class Probes:
         self.draws: Draws = defaultdict(dict)  # those that show several uses
         self.unclassified: list[Event] = []  # of no class
         self._supports: dict[Term, Support | None] = {}
-        self._calls: defaultdict[Term, list[frozenset[Term]]] = defaultdict(
-            list
-        )  # by word, the draws that show it
+        self._calls = defaultdict[Term, list[frozenset[Term]]](list)  # by word, the draws that show it
         self._masks: set[Term] = set()  # the words of draws that are no probes
         self._seen: set[tuple[Term, ...]] = set()
         self._joint: set[frozenset[KnownWire]] = set()  # some probe in `local` shows all of each

@@ -49,9 +49,7 @@ class KnownWire:
     domains: int = 0  # the share indices in whose domains it is
     shares: list[tuple[Use, int]] = field(default_factory=list)  # each as its sharing and its index
     inside: dict[Use, list[int]] = field(default_factory=dict)  # its positions in gadgets that are no maps
-    columns: set[tuple[Use, int]] = field(
-        default_factory=set
-    )  # without domains: its maps, and its index there
+    columns: set[tuple[Use, int]] = field(default_factory=set)  # without domains: each map, and its index
     permuted: list["KnownWire"] = field(default_factory=list)  # wires with the same bits in another order
     is_open: bool = False  # it can be simulated from a public result
     is_result: bool = False  # it is one, and so depends on no mask
