@@ -15,6 +15,7 @@ from maskc.verify.binary.by_gadgets.doubt import Doubt
 from maskc.verify.composition.rules import CompositionRule
 from maskc.verify.gadgets import check_function
 from maskc.verify.gadgets.algebra.linear_view import LinearView
+from maskc.verify.gadgets.in_machine_code import has_thin_domains
 from maskc.verify.gadgets.notions.nonzero_randoms import has_nonzeros
 
 # The rules go by the kind of these, and count on so many operands, all of them shared.
@@ -45,10 +46,18 @@ class CheckedGadget:
     def _view(self) -> LinearView:
         return LinearView(self.netlist, self.domains, self._run)
 
+    @cached_property
+    def _has_spans(self) -> bool:
+        """The view adds a non-linear output's operands to its domain, which thin ones are not checked for."""
+        return self._has_cells and (
+            all(map(self._view.is_linear, self._view.outputs))
+            or not has_thin_domains(self.netlist, self.domains)
+        )
+
     def span(self, position: int) -> int | None:
         """Two indices at most, whose domains determine the wire."""
         if position not in self._spans:
-            self._spans[position] = self._view.span(position) if self._has_cells else None
+            self._spans[position] = self._view.span(position) if self._has_spans else None
         return self._spans[position]
 
     def veil(self, position: int) -> tuple[int, int] | None:

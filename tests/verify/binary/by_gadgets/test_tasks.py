@@ -70,3 +70,15 @@ def test_a_narrow_random_masks_no_wider_value():
     wires = tuple(replace(wire, type=GF2) if wire.role is Role.RANDOM else wire for wire in netlist.wires)
     with pytest.raises(Doubt, match="no gadget on the scheme's sharings"):
         checked(replace(netlist, wires=wires))
+
+
+def test_an_output_does_not_determine_a_random_that_it_holds_a_part_of():
+    """Else a draw of that random would count as absorbed by the two indices."""
+    builder = Builder()
+    a, r = builder.input(F4, 2), builder.random(F4)
+    mask = r ^ r * r * r  # 0 for both 0 and 1
+    netlist = builder.finish("refresh", [mask ^ share for share in a])
+    task = Task(TaskKind.REFRESH, Operation(Kind.CONVERT, F4), (TaskOperand(F4, 1),), 1)
+    gadget = CheckedGadgets(Sharing(2), Propagation(), Run()).of(Gadget("refresh", task, netlist, ()))
+    (random,) = (position for position, wire in enumerate(netlist.wires) if wire.role is Role.RANDOM)
+    assert gadget.span(random) is None
