@@ -1,14 +1,16 @@
 """Runs a kernel, ties each event to the graph, checks the gadgets, and runs composition again."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import dropwhile
 
+from maskc.core.algebra.scalars import Word
 from maskc.core.chip.leakage import LeakageModel
 from maskc.core.contract import Contracts
 from maskc.core.graph import GadgetGraph, inlined
 from maskc.core.interface import Buffer, Kernel
 from maskc.core.netlist import Port
+from maskc.core.sharing import Sharing
 from maskc.core.support.run import OutOfTime, Run
 from maskc.core.verdict import Verdict
 from maskc.verify.binary.by_events.event_proof import cache_doubt, finding_of
@@ -67,7 +69,8 @@ def check_gadgetwise(
         if contracts and used:
             names = {contract.name for contract in used}
             graph = inlined(hint, lambda scope: scope.name in names)
-            execution = run_by_contract(image, kernel.symbol, arguments, model, sharing, contracts, used, run)
+            passed = _as_contracts_name(graph)
+            execution = run_by_contract(image, kernel.symbol, arguments, model, passed, contracts, used, run)
         else:
             graph = inlined(hint, lambda scope: False)
             execution = run_symbolically(image, kernel.symbol, arguments, model, run=run)
@@ -92,6 +95,14 @@ def check_gadgetwise(
     return BinaryOutcome(Verdict.SECURE, basis, proof.events, argument=_ARGUMENT + BY_CONTRACTS * bool(used))
 
 
+def _as_contracts_name(graph: GadgetGraph) -> Sharing:
+    """A contract calls an element of GF(2^16) a `u16`, and a body must not count on the code of those."""
+    sharing, words = graph.sharing, {Word(field.bits) for field in wide_fields_of(graph)}
+    return replace(
+        sharing, encoding=lambda type, lanes: None if type in words else sharing.encoding(type, lanes)
+    )
+
+
 class _Proof:
     def __init__(
         self,
@@ -108,12 +119,17 @@ class _Proof:
         self._checked = CheckedGadgets(graph.sharing, rule, run)
         self.events = 0
 
+    def _pools(self, kernel: Kernel) -> Mapping[tuple[int, int], int]:
+        """In a whole run the kernel's contracts still name them, if its draws go to just those places."""
+        if self._contracts:
+            return self._contracts.pools
+        named = kernel.contracts.pools if kernel.contracts else {}
+        filled = {fill.address - fill.stack for fill in self._execution.fills}
+        return named if filled == set(named.values()) else {}
+
     def tie_to_graph(self, image: Image, kernel: Kernel) -> None:
         meanings = Meanings(image, self._run, Leaves(self._execution.leaf_calls, wide_fields_of(self._graph)))
-        contracts = self._contracts or kernel.contracts
-        ties = Ties(
-            self._graph.sharing, self._checked, contracts.pools if contracts else {}, meanings, self._run
-        )
+        ties = Ties(self._graph.sharing, self._checked, self._pools(kernel), meanings, self._run)
         own = TiedBody(ties, self._graph, self._execution)
         own.tie_inputs(kernel.buffers)
         own.evaluate()

@@ -209,3 +209,11 @@ def test_pools_need_not_be_filled_in_the_order_of_their_use(tmp_path):
     source += "fn g(x: F, y: F) -> F { return x + y + x * y }"
     outcome = Compiled(tmp_path, source, scheme="packed", effort=0).check()
     assert outcome.verdict is SECURE, outcome.reason
+
+
+@full
+def test_an_element_of_16_bits_crosses_an_edge_as_no_codeword_of_words(tmp_path):
+    source = function("(a: secret W[4]) -> secret W[4]", "for i in 0..4 { a[i] = a[i] ** 3 }", "a")
+    source += "field W = GF(2^16, 0x1002b)"
+    kernel = Compiled(tmp_path, source, scheme="code:check=1", effort=0, optimize="size")
+    assert "the control path depends" in kernel.by_contracts().reason  # on a syndrome of unknown shares
