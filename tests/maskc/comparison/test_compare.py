@@ -34,7 +34,11 @@ def test_every_scheme_is_a_row_or_left_out_with_its_reason(cli, tmp_path):
     rows = {(each["scheme"], each["order"]): each for each in outcome.json["rows"]}
     left_out = {(each["scheme"], each["order"]): each["reason"] for each in outcome.json["left_out"]}
     assert outcome.status == 0 and (tmp_path / "pages/x.html").is_file()
-    assert set(rows) == {("none", 0), ("isw", 1), ("isw", 2), ("rpc", 1)}
+    assert set(rows) == {
+        ("none", 0),
+        ("rpc", 1),
+        *((s, d) for s in ("isw", "code", "packed") for d in (1, 2)),
+    }
     assert {*rows, *left_out} - {("none", 0)} == {(s, d) for s in SCHEMES if s != "none" for d in (1, 2)}
     assert left_out["ipm", 1].startswith("program.mask:2: ") and "rpc:level" in left_out["rpc", 2]
     assert (rows["none", 0]["verdict"], rows["none", 0]["pareto"]) == ("insecure", False)
