@@ -14,6 +14,7 @@ from maskc.core.support.run import Run
 from maskc.core.task import TaskKind
 from maskc.core.verdict import Verdict
 from maskc.translation import translate
+from maskc.verify.binary.outcome import BY_CONTRACTS
 from support.compiling import effort_for, function, mask, needs_arm
 from support.gadgetwise import Compiled
 from support.kernels import check_export
@@ -173,6 +174,8 @@ def test_random_programs_are_secure(tmp_path, seed):
         ("aes_bitsliced", "encrypt2", {"order": 3}, SECURE),
         ("aes_bitsliced", "aes128", {"order": 2}, SECURE),
         ("aes", "aes128", {"order": 2}, SECURE),
+        ("aes", "subbytes", {"order": 2, "scheme": "code:k=2"}, SECURE),
+        ("aes", "subbytes", {"order": 3, "scheme": "code:k=2"}, SECURE),
         ("aes_bitsliced", "encrypt2", {"order": 2, "harden": "none"}, INSECURE),
         ("aes_bitsliced", "encrypt2", {"order": 3, "harden": "none"}, INSECURE),
         ("aes_bitsliced", "encrypt2", {"order": 2, "harden": "none", "model": "value"}, SECURE),
@@ -182,6 +185,15 @@ def test_random_programs_are_secure(tmp_path, seed):
 def test_aes(example, export, options, verdict):
     translation = translate(load(example), [export], Options(**options), "aes")
     assert check_export(Api(translation), export, Run()).verdict is verdict
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("scheme", ["code:k=2", "shamir"])
+def test_aes_on_codewords_is_proved_by_its_contracts(scheme):
+    """Those carry several secrets in a codeword, or have loops that blank each word before they fill it."""
+    translation = translate(load("aes"), ["aes128"], Options(scheme, 2, effort=0), "aes")
+    outcome = check_export(Api(translation), "aes128", Run())
+    assert outcome.verdict is SECURE and BY_CONTRACTS in outcome.argument
 
 
 @pytest.mark.parametrize("scheme", ["ipm:mul=dependent", "code:k=2", "code:check=1", "shamir"])
