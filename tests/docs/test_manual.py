@@ -19,7 +19,9 @@ def name(page):
     return page.relative_to(ROOT).as_posix()
 
 
-@pytest.mark.parametrize("page", [*FOLLOWED[:2], pytest.param(FOLLOWED[2], marks=pytest.mark.full)], ids=name)
+@pytest.mark.parametrize(
+    "page", [README, *(pytest.param(page, marks=pytest.mark.full) for page in FOLLOWED[1:])], ids=name
+)
 def test_the_commands_print_what_the_page_says(tmp_path, page):
     text = page.read_text()
     assert follow(text, tmp_path) == len(re.findall(r"^\$ ", text, re.MULTILINE)) > 0

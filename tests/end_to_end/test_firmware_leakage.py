@@ -180,6 +180,7 @@ void board_print(const char *text) { (void)text; }
 """
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("harden", ["transition", "none"])
 def test_the_example(tmp_path, harden):
     pytest.importorskip("scalib")

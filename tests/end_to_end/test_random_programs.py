@@ -53,13 +53,13 @@ def test_interpreter(tmp_path, seed):
     assert [interpret(program, "f", case.arguments) for case in cases] == [c.expected for c in cases]
 
 
-@pytest.mark.parametrize("seed", sweep(14, 120))
+@pytest.mark.parametrize("seed", sweep(9, 120))
 def test_c(tmp_path, seed):
     check(tmp_path, seed, "c", pick(ORDERS, seed), size_for(seed))
 
 
 @needs_arm
-@pytest.mark.parametrize("seed", sweep(14, 120))
+@pytest.mark.parametrize("seed", sweep(9, 120))
 def test_qemu(tmp_path, seed):
     check(tmp_path, 1000 + seed, "armv7m", pick(ORDERS, seed), size_for(seed))
 

@@ -21,6 +21,7 @@ def by_cmake(folder, abi, rng):
     return folder / "build/firmware.elf"
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("abi", ["soft", "hard"])
 @pytest.mark.parametrize("build", [by_make, by_cmake])
 def test_it_encrypts_with_the_test_generator_and_stops_without_one(tmp_path, build, abi):

@@ -94,6 +94,7 @@ def test_what_cannot_be_reserved(flags, message):
         Options(**flags)
 
 
+@pytest.mark.full
 @CASES
 @pytest.mark.parametrize("reserve", [None, "r9"])
 def test_a_debugger_finds_the_caller_from_fill(tmp_path, source, flags, reserve):

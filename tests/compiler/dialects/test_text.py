@@ -87,6 +87,7 @@ def test_a_wrong_result_type_is_rejected(type, complaint):
         )
 
 
+@pytest.mark.full
 def test_the_output_does_not_depend_on_hashing(tmp_path):
     (tmp_path / "main.mask").write_text(random_program(3, 100).source)
     script = "from maskc.translation import *; from maskc.compiler.frontend.library import load; "

@@ -88,6 +88,7 @@ def test_adders_count_towards_the_size_of_a_program(tmp_path):
     load(tmp_path, function("(x: secret u64) -> secret u64", "for i in 0..5000000 { x ^= x }", "x"))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("type", "scheme", "target"),
     [

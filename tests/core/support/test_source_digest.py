@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from maskc.core.support import cache, source_digest
-from maskc.verify.binary.by_gadgets import simulation
+from maskc.verify.gadgets import in_machine_code
 from support import ROOT
 from support.compiling import function, needs_arm
 from support.gadgetwise import Compiled
@@ -62,8 +62,8 @@ def test_every_package_counts():
 def test_another_version_proves_the_machine_code_again(monkeypatch, tmp_path):
     compiled = Compiled(tmp_path, function("(a: secret u32, b: secret u32) -> secret u32", "a & b"), effort=0)
     compiled.check()
-    searches, find_failure = [], simulation.find_failure
-    monkeypatch.setattr(simulation, "find_failure", lambda *given: searches.append(1) or find_failure(*given))
+    searches, search = [], in_machine_code._enumerate
+    monkeypatch.setattr(in_machine_code, "_enumerate", lambda *given: searches.append(1) or search(*given))
     compiled.check()
     assert not searches
     monkeypatch.setattr(cache, "source_digest", lambda: str(tmp_path))

@@ -95,6 +95,7 @@ def press_ctrl_c(arguments, wait, number=signal.SIGINT, send=os.killpg):
     assert not list(Path("scratch").iterdir())
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("number", "send"),
     [

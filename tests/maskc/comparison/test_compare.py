@@ -61,6 +61,7 @@ def test_the_verdicts_are_those_of_verify(cli, tmp_path):
         assert found["pareto"] == (verdict == "secure")
 
 
+@pytest.mark.full
 def test_named_schemes_keep_their_own_order_in_any_number_of_processes(cli, tmp_path):
     flags = ("compare", write(tmp_path, CUBE), "--scheme", "ipm:L=1/7/91", "--scheme", "isw", "--effort", 0)
     alone = cli(*flags, "--jobs", 1)

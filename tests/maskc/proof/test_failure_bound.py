@@ -94,6 +94,7 @@ def test_the_level_is_picked_given_both_flags(run, flags, scheme, level, verdict
     assert ("online=y" in report["scheme"]) == ("online=y" in scheme)
 
 
+@pytest.mark.full
 def test_the_other_commands_pick_it_too(run, caplog):
     flags = "--leak-rate 2^-16 --security 30"
     assert (

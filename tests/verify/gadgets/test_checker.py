@@ -151,7 +151,10 @@ def test_the_smallest_ni_witness_may_join_unrelated_leaks():
     assert [probe.wire for probe in outcome.witness] == [leaks[0], leaks[2], leaks[3]]
 
 
-@pytest.mark.parametrize("notion", zoo.BOOLEAN_NOTIONS)
+@pytest.mark.parametrize(
+    "notion",
+    [pytest.param(n, marks=[pytest.mark.full] * (n is not Property.NI)) for n in zoo.BOOLEAN_NOTIONS],
+)
 def test_the_outcome_does_not_depend_on_the_workers(workers_at_once, notion):
     for seed in range(4):
         netlist = zoo.mutant(zoo.build(zoo.isw, 4), random.Random(seed))

@@ -151,6 +151,7 @@ def test_a_sum_of_codewords_that_loses_an_operand(tmp_path, scheme):
         assert check(tmp_path, translation, "transition", code=code).verdict is not Verdict.SECURE, found
 
 
+@pytest.mark.full
 def test_wide_products(tmp_path):
     assert_proved(check(tmp_path, aes("ghash", "ghash4", effort=0), "transition"))
 

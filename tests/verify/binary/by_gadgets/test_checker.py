@@ -196,6 +196,7 @@ def test_aes_on_codewords_is_proved_by_its_contracts(scheme):
     assert outcome.verdict is SECURE and BY_CONTRACTS in outcome.argument
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("scheme", ["ipm:mul=dependent", "code:k=2", "code:check=1", "shamir"])
 def test_codewords(tmp_path, scheme):
     source = function("(a: secret F, b: secret F) -> public F", "a * (a + b)")
