@@ -82,7 +82,7 @@ def check_gadgetwise(
             proof.check_obligations()
             basis = proof.check_gadgets()
             proof.check_encodings(kernel.buffers)
-            require_nonzero_bases(graph)
+            require_nonzero_bases(graph, run)
             proof.compose()
             proof.check_timings()
             proof.check_leftovers(at_calls=require_clean or model.has_transitions, at_return=require_clean)
