@@ -72,9 +72,9 @@ class Builder:
         self._randoms += 1
         return self._add(Wire(Role.RANDOM, type, f"r{self._randoms - 1}", domain=domain, lot=lot))
 
-    def nonzero_random(self, type: Scalar, lot: int = 0) -> Value:
+    def nonzero_random(self, type: Scalar) -> Value:
         self._randoms += 1
-        return self._add(Wire(Role.NONZERO, type, f"r{self._randoms - 1}", lot=lot))
+        return self._add(Wire(Role.NONZERO, type, f"r{self._randoms - 1}"))
 
     def constant(self, type: Scalar, value: int) -> Value:
         return self.apply(Operation(Kind.CONSTANT, type, value))
