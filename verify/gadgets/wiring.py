@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import lru_cache
 
-from maskc.core.algebra.gf2 import Span
+from maskc.core.algebra.gf2 import Span, union
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field, Scalar
 from maskc.core.netlist import Netlist, Port, Role, Wire
@@ -17,6 +17,12 @@ def share_bits(netlist: Netlist) -> dict[int, int]:
     """By wire, the bit that stands for an input share in a set of shares: the inputs lie end to end."""
     wires = [wire for port in shared(netlist.inputs) for wire in port.wires]
     return {wire: 1 << position for position, wire in enumerate(wires)}
+
+
+def input_masks(netlist: Netlist) -> list[int]:
+    """For each shared input, the set of all its shares."""
+    bits = share_bits(netlist)
+    return [union(bits[wire] for wire in port.wires) for port in shared(netlist.inputs)]
 
 
 def is_alias(netlist: Netlist, wire: Wire) -> bool:

@@ -37,7 +37,7 @@ class LinearView:
                 self.shown.append(frozenset({row}))
 
         bits = wiring.share_bits(netlist)
-        self.input_masks = [union(bits[w] for w in port.wires) for port in wiring.shared(netlist.inputs)]
+        self.input_masks = wiring.input_masks(netlist)
         self._at_index = [
             union(
                 bits[wire] for port in wiring.shared(netlist.inputs) for wire in port.wires[index : index + 1]

@@ -52,8 +52,7 @@ class Notion(ProbeSets):
         self.views = views
         self.run = run
         self.inputs = wiring.shared(needs.netlist.inputs)
-        bits = wiring.share_bits(needs.netlist)
-        self.input_masks = [union(bits[wire] for wire in port.wires) for port in self.inputs]
+        self.input_masks = wiring.input_masks(needs.netlist)
 
     @abstractmethod
     def exceeds(self, shares: int, chosen: Sequence[ProbeSite]) -> bool:

@@ -42,7 +42,7 @@ class _UnitSets(ProbeSets):
         self.run, self._question, self._model = run, question, model
         self._bits = wiring.share_bits(question.netlist)
         self._ports = wiring.shared(question.netlist.inputs)
-        self._inputs = [union(map(self._bits.__getitem__, port.wires)) for port in self._ports]
+        self._inputs = wiring.input_masks(question.netlist)
         self._coordinates = model, model.resampled(question.netlist)
 
     def sites(self) -> list[ProbeSite]:
