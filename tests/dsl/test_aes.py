@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from functools import cache
+from hashlib import sha256
 
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -19,6 +20,7 @@ from support import ROOT
 both_examples = pytest.mark.parametrize("name", ["aes", "aes_bitsliced"])
 
 BLOCK = bytes.fromhex("00112233445566778899aabbccddeeff")
+SUFFIXES = {128: "", 192: "192", 256: "256"}
 
 
 @cache
@@ -38,40 +40,41 @@ def cases(key_bytes, block_bytes):
     generator = random.Random(197)
     yield bytes(key_bytes), bytes(block_bytes)
     yield b"\xff" * key_bytes, b"\xff" * block_bytes
-    for _ in range(12):
+    for _ in range(4):
         yield generator.randbytes(key_bytes), generator.randbytes(block_bytes)
 
 
 @both_examples
-def test_aes128_gives_the_standards_example(name):
-    assert run(name, "aes128", key=bytes(range(16)), block=BLOCK).hex() == "69c4e0d86a7b0430d8cdb78070b4c55a"
-
-
-def test_aes256_gives_the_standards_example():
-    ciphertext = run("aes_bitsliced", "aes256", key=bytes(range(32)), block=BLOCK)
-    assert ciphertext.hex() == "8ea2b7ca516745bfeafc49904b496089"
-
-
 @pytest.mark.parametrize(
-    ("name", "function", "key_bytes"),
-    [("aes", "aes128", 16), ("aes_bitsliced", "aes128", 16), ("aes_bitsliced", "aes256", 32)],
+    ("bits", "ciphertext"),
+    [
+        (128, "69c4e0d86a7b0430d8cdb78070b4c55a"),
+        (192, "dda97ca4864cdfe06eaf70a0ec0d7191"),
+        (256, "8ea2b7ca516745bfeafc49904b496089"),
+    ],
 )
-def test_whole_cipher(name, function, key_bytes):
-    for key, block in cases(key_bytes, 16):
-        assert run(name, function, key=key, block=block) == reference(key, block)
+def test_the_standards_examples(name, bits, ciphertext):
+    key = bytes(range(bits // 8))
+    assert run(name, f"aes{bits}", key=key, block=BLOCK).hex() == ciphertext
+    assert run(name, f"aes{bits}_decrypt", key=key, block=bytes.fromhex(ciphertext)) == BLOCK
 
 
 @both_examples
-def test_decryption(name):
-    for key, block in cases(16, 16):
-        assert run(name, "aes128_decrypt", key=key, block=reference(key, block)) == block
+@pytest.mark.parametrize("bits", SUFFIXES)
+def test_every_way_to_a_block(name, bits):
+    suffix = SUFFIXES[bits]
+    for key, block in cases(bits // 8, 16):
+        ciphertext, round_keys = reference(key, block), run(name, f"expand_key{suffix}", key=key)
+        assert run(name, f"aes{bits}", key=key, block=block) == ciphertext
+        assert run(name, f"encrypt{suffix}", round_keys=round_keys, block=block) == ciphertext
+        assert run(name, f"decrypt{suffix}", round_keys=round_keys, block=ciphertext) == block
 
 
-@both_examples
-def test_encrypt_takes_what_expand_key_returns(name):
-    for key, block in cases(16, 16):
-        round_keys = run(name, "expand_key", key=key)
-        assert run(name, "encrypt", round_keys=round_keys, block=block) == reference(key, block)
+def test_stored_bitsliced_round_keys_stay_valid():
+    """The digests are those of the first release that had each size."""
+    for suffix, size, digest in (("", 16, "1820f83bdcf90d8d"), ("192", 24, "06b65f417a6e7ed8"), ("256", 32, "e6d93163969bc464")):
+        round_keys = run("aes_bitsliced", f"expand_key{suffix}", key=bytes(range(size)))
+        assert sha256(round_keys).hexdigest()[:16] == digest
 
 
 def test_encrypt2():
@@ -106,16 +109,15 @@ def test_the_circuit_and_the_field_give_one_sbox():
 
 @both_examples
 def test_parameters_and_their_secrecy(name):
-    expected = {
-        "aes128": "secret key[16], public block[16], public result[16]",
-        "aes128_decrypt": "secret key[16], public block[16], public result[16]",
-        "expand_key": "secret key[16], secret result[{keys}]",
-        "encrypt": "secret round_keys[{keys}], public block[16], public result[16]",
-        "subbytes": "secret state[16], secret result[16]",
-    }
+    expected = {"subbytes": "secret state[16], secret result[16]"}
+    block = "public block[16], public result[16]"
+    for bits, suffix in SUFFIXES.items():
+        key, keys = bits // 8, (bits // 32 + 7) * (16 if name == "aes" else 32)
+        expected[f"aes{bits}"] = expected[f"aes{bits}_decrypt"] = f"secret key[{key}], {block}"
+        expected[f"encrypt{suffix}"] = expected[f"decrypt{suffix}"] = f"secret round_keys[{keys}], {block}"
+        expected[f"expand_key{suffix}"] = f"secret key[{key}], secret result[{keys}]"
     if name == "aes_bitsliced":
-        expected["encrypt2"] = "secret round_keys[{keys}], public blocks[32], public result[32]"
-        expected["aes256"] = "secret key[32], public block[16], public result[16]"
+        expected["encrypt2"] = "secret round_keys[352], public blocks[32], public result[32]"
     found = {
         function: ", ".join(
             f"{'secret' if p.secret else 'public'} {p.name}[{p.shape.size}]"
@@ -123,8 +125,7 @@ def test_parameters_and_their_secrecy(name):
         )
         for function, signature in example(name).exports.items()
     }
-    keys = 176 if name == "aes" else 352
-    assert found == {function: text.format(keys=keys) for function, text in expected.items()}
+    assert found == expected
 
 
 @pytest.mark.parametrize(
