@@ -146,7 +146,7 @@ def run_vectors(
         return mode_vectors.run_vectors(
             _plan(program, function, options, mode), map(Path, vectors), _UNSEEN_NAME
         )
-    suite = Suite(program, select_one(program, function).name, map(Path, vectors), fields, expect)
+    suite = Suite(program, function, map(Path, vectors), fields, expect)
     return suite.judge(_run_calls(program, options, suite.calls))
 
 
@@ -359,5 +359,9 @@ def _plan(program: Program, function: Exports, options: Options, mode: Mode | st
 
 def _run_calls(program: Program, options: Options, calls: Sequence[tuple[str, bytes]]) -> list[bytes]:
     runners.require_tools(options.promises)
-    exports = list(dict.fromkeys(export for export, _ in calls))
-    return runners.run_calls(make_api(program, exports, options, _UNSEEN_NAME), calls)
+    results = {}
+    for size in dict.fromkeys(len(case) for _, case in calls):  # a harness takes cases of one size
+        alike = [call for call in calls if len(call[1]) == size]
+        api = make_api(program, list(dict(alike)), options, _UNSEEN_NAME)
+        results[size] = iter(runners.run_calls(api, alike))
+    return [next(results[len(case)]) for _, case in calls]

@@ -35,9 +35,12 @@ _FAULTS = {
 def command(
     source: Source,
     options: "maskc.Options",
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="VECTORS...", help="NIST response files, or ACVP JSON.")
+    ] = None,
     vectors: Annotated[
-        list[Path], typer.Option(metavar="FILE", help="A NIST response file, or ACVP JSON. May be repeated.")
-    ],
+        list[Path] | None, typer.Option(metavar="FILE", help="The same. May be repeated.")
+    ] = None,
     function: Function = None,
     fields: Annotated[
         list[str] | None,
@@ -52,8 +55,13 @@ def command(
     """Check the masked code against known answers."""
     mode = chosen_mode(mode_name, hash_scheme, key_bits)
     mapped = by_name(fields or [], "--field", "FIELD")
+    paths = [*(files or []), *(vectors or [])]
+    if not paths:
+        raise maskc.MaskcError(
+            "no file of known answers was given: name one after the program, or with --vectors"
+        )
     results = maskc.run_vectors(
-        source, *vectors, function=function, options=options, mode=mode, fields=mapped, expect=expect
+        source, *paths, function=function, options=options, mode=mode, fields=mapped, expect=expect
     )
     failures = [
         {key: value.hex() if isinstance(value, bytes) else value for key, value in asdict(each).items()}

@@ -1,11 +1,13 @@
 """Makes calls of an export from the cases of some files, and judges their results."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from maskc.compiler.frontend.interpreter import interpret
+from maskc.compiler.frontend.library import select_one
 from maskc.compiler.frontend.program import Parameter, Program, Signature
 from maskc.core.support.errors import Location, MaskcError, SourceError
 from maskc.vectors.field_map import FieldMap
@@ -32,21 +34,26 @@ class Suite:
 
     Unless `fields`, `expect` or the parameters' names say otherwise, it is a block cipher in ECB mode.
     Decryption cases then go to the export `NAME_decrypt`, if there is one. If `name` is itself that of an
-    inverse, every case is run backwards.
+    inverse, every case is run backwards. Without a name, the size of each case's key picks the cipher.
     """
 
     def __init__(
         self,
         program: Program,
-        name: str,
+        name: str | None,
         paths: Iterable[Path],
         fields: Mapping[str, str] = {},
         expect: str | None = None,
     ) -> None:
-        self._program, self._signature = program, program.exports[name]
-        self._inverse = self._signature if name.endswith(_INVERSE) else program.exports.get(name + _INVERSE)
-        self._map = FieldMap(self._signature, fields, expect)
-        self._cases, self._skips = read_cases(paths, name, self._case)
+        self._program = program
+        may_pick = name is None and not fields and expect is None and len(program.exports) > 1
+        self._ciphers = _ciphers(program) if may_pick else []
+        if self._ciphers:
+            self._cases, self._skips = read_cases(paths, program.path.name, self._case_by_key)
+        else:
+            self._signature = select_one(program, name)
+            self._map = FieldMap(self._signature, fields, expect)
+            self._cases, self._skips = read_cases(paths, self._signature.name, self._case)
 
     @property
     def calls(self) -> list[tuple[str, bytes]]:
@@ -71,18 +78,49 @@ class Suite:
             arguments, expected, location = self._map.case(record)
             return _Case(self._signature, [arguments], expected, location)
         _roles(self._signature)
-        record.require(("ECB",), _ECB_FIELDS, "belongs to a mode other than ECB, or needs --field")
-        values = {name: record[name].to_bytes() for name in _ECB_FIELDS}
-        if not record.decrypts and self._inverse is not self._signature:
-            return _case(self._signature, record, values, "PLAINTEXT", "CIPHERTEXT")
-        if self._inverse is None:
+        return self._ecb_case(self._signature, record, _ecb_values(record))
+
+    def _case_by_key(self, record: Record) -> _Case:
+        values = _ecb_values(record)
+        size = len(values["KEY"])
+        fitting = [each for each in self._ciphers if _sizes(each)[0] == size]
+        if not fitting:
+            raise Skip(f"no export takes a KEY of {size} bytes and a block")
+        if len(fitting) > 1:
+            names = ", ".join(each.name for each in fitting)
+            raise MaskcError(f"several exports take a key of {size} bytes; choose one with --fn: {names}")
+        return self._ecb_case(fitting[0], record, values)
+
+    def _ecb_case(self, cipher: Signature, record: Record, values: Mapping[str, bytes]) -> _Case:
+        is_inverse = cipher.name.endswith(_INVERSE)
+        if not record.decrypts and not is_inverse:
+            return _case(cipher, record, values, "PLAINTEXT", "CIPHERTEXT")
+        inverse = cipher if is_inverse else self._program.exports.get(cipher.name + _INVERSE)
+        if inverse is None:
             raise Skip("decryption")
-        if _sizes(self._inverse) != _sizes(self._signature):
+        if _sizes(inverse) != _sizes(cipher):
             raise SourceError(
-                self._inverse.at,
-                f"to undo {self._signature.name}, this needs a key, a block and a result of the same sizes",
+                inverse.at, f"to undo {cipher.name}, this needs a key, a block and a result of the same sizes"
             )
-        return _case(self._inverse, record, values, "CIPHERTEXT", "PLAINTEXT")
+        return _case(inverse, record, values, "CIPHERTEXT", "PLAINTEXT")
+
+
+def _ciphers(program: Program) -> list[Signature]:
+    """The exports that take a key and a block, and give a block. An inverse is reached through its cipher."""
+    found = []
+    for name, signature in program.exports.items():
+        with suppress(MaskcError):
+            _, block, result = _sizes(signature)
+            if block == result and not (
+                name.endswith(_INVERSE) and name[: -len(_INVERSE)] in program.exports
+            ):
+                found.append(signature)
+    return found
+
+
+def _ecb_values(record: Record) -> dict[str, bytes]:
+    record.require(("ECB",), _ECB_FIELDS, "belongs to a mode other than ECB, or needs --field")
+    return {name: record[name].to_bytes() for name in _ECB_FIELDS}
 
 
 def _case(

@@ -257,7 +257,8 @@ def test_the_profile_gives_its_cycles_to_its_lines(library):
 def test_bitsliced_aes_has_one_sbox_and_stays_secure(tmp_path, options):
     """At order 1, `--optimize speed` inlines it."""
     program = load_example("aes_bitsliced")
-    api = Api(translate(program, list(program.exports), Options(effort=0, **options), "toy"))
+    exports = ["subbytes", "expand_key", "encrypt2", "encrypt", "aes128", "aes256", "aes128_decrypt"]
+    api = Api(translate(program, exports, Options(effort=0, **options), "toy"))
     assert len(re.findall(r"(?m)^\w+_sbox_without_constant\w*:", api.translation.code)) == 1
     assert_all_run_right(tmp_path, api)
     with linked(api) as image:

@@ -72,7 +72,11 @@ def test_every_way_to_a_block(name, bits):
 
 def test_stored_bitsliced_round_keys_stay_valid():
     """The digests are those of the first release that had each size."""
-    for suffix, size, digest in (("", 16, "1820f83bdcf90d8d"), ("192", 24, "06b65f417a6e7ed8"), ("256", 32, "e6d93163969bc464")):
+    for suffix, size, digest in (
+        ("", 16, "1820f83bdcf90d8d"),
+        ("192", 24, "06b65f417a6e7ed8"),
+        ("256", 32, "e6d93163969bc464"),
+    ):
         round_keys = run("aes_bitsliced", f"expand_key{suffix}", key=bytes(range(size)))
         assert sha256(round_keys).hexdigest()[:16] == digest
 

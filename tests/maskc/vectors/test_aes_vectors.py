@@ -1,6 +1,10 @@
 """The AES examples against NIST's response files."""
 
+import random
+from pathlib import Path
+
 import pytest
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 import maskc
 from support import SHARED, needs_shared
@@ -40,5 +44,20 @@ def test_every_file(example, bits, order, target):
     files = sorted((SHARED / "vectors/aes").glob(f"*{bits}.rsp"))
     options = maskc.Options(order=order, target=target)
     results = maskc.run_vectors(example, *files, function=f"aes{bits}", options=options)
-    assert (results.passed + results.skipped, results.failed) == (2 * CASES[bits], 0)
-    assert results.skip_reasons == ({} if bits == 128 else {"decryption": CASES[bits]})
+    assert (results.passed, results.skipped, results.failed) == (2 * CASES[bits], 0, 0)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("example", ["aes", "aes_bitsliced"])
+def test_no_case_is_skipped(cli, example):
+    """NIST's files here have no 192-bit keys, so `cryptography` gives those."""
+    generator, lines = random.Random(192), []
+    for section in ("ENCRYPT", "DECRYPT"):
+        lines.append(f"[{section}]")
+        for count in range(8):
+            key, text = generator.randbytes(24), generator.randbytes(32)
+            answer = Cipher(algorithms.AES(key), modes.ECB()).encryptor().update(text)
+            lines.append(f"COUNT={count}\nKEY={key.hex()}\nPLAINTEXT={text.hex()}\nCIPHERTEXT={answer.hex()}")
+    Path("192.rsp").write_text("\n".join(lines))
+    outcome = cli("test", example, "192.rsp", *sorted((SHARED / "vectors/aes").glob("*.rsp")), "--effort", 0)
+    assert outcome.out == f"{2 * sum(CASES.values()) + 16} passed, 0 failed, 0 skipped\n"

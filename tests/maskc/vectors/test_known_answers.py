@@ -158,3 +158,26 @@ def test_the_key_is_found_by_role_then_size_then_name(read, parameters, key, key
 def test_a_function_of_another_form_is_refused(read, parameters, result, message):
     with pytest.raises(MaskcError, match=message):
         read(GOOD, parameters, result)
+
+
+def test_without_a_name_the_size_of_the_key_picks_the_export(tmp_path):
+    def suite(**key_words):
+        (tmp_path / "f.mask").write_text(
+            "export fn other(x: secret u32) -> secret u32 { return x }\n"
+            + "".join(
+                f"export fn {name}(key: secret u32[{words}], x: public u32) -> public u32 {{ return x }}\n"
+                for name, words in key_words.items()
+            )
+        )
+        return Suite(load(tmp_path / "f.mask"), None, [tmp_path / "v.rsp"])
+
+    cases = "".join(f"COUNT=0\nKEY={'00' * n}\nPLAINTEXT=00000000\nCIPHERTEXT=00000000\n" for n in (8, 4, 12))
+    (tmp_path / "v.rsp").write_text(f"{cases}[DECRYPT]\n{cases}")
+    picked = suite(short=1, long=2, long_decrypt=2)
+    assert [name for name, _ in picked.calls] == ["long", "short", "long_decrypt"]
+    assert picked.judge([bytes(4)] * 3).skip_reasons == {
+        "no export takes a KEY of 12 bytes and a block": 2,
+        "decryption": 1,
+    }
+    with pytest.raises(MaskcError, match="a key of 8 bytes; choose one with --fn: one, two"):
+        suite(one=2, two=2)
