@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-from maskc.compiler.frontend.operators import Elementwise, Operators
+from maskc.compiler.frontend.operators import Elementwise, Operators, common_scalar
 from maskc.compiler.frontend.trace import Node
 from maskc.compiler.frontend.values import (
     Array,
@@ -15,12 +15,14 @@ from maskc.compiler.frontend.values import (
     describe,
     elements_of,
     integer_of,
+    is_loose,
     known_integer,
     type_of,
 )
 from maskc.compiler.frontend.varying import Varying
 from maskc.core.algebra.operations import Kind
 from maskc.core.algebra.scalars import U8, U16, U32, U64, Scalar, Word, is_wide
+from maskc.core.control import Status
 from maskc.core.support import limits
 from maskc.core.support.errors import Location, SourceError
 
@@ -28,6 +30,19 @@ TYPES = {"u8": Type(U8), "u16": Type(U16), "u32": Type(U32), "u64": Type(U64), "
 
 # How many arguments each takes; None is one or more. `cast` takes a type, so the unroller calls it itself.
 ARITIES = {"rotl": 2, "rotr": 2, "bitrev": 1, "bit": 2, "bits": 3, "concat": None, "len": 1, "cast": 2}
+LOOSE = "%loose"  # no source can spell it
+
+# A program's own names hide these.
+HIDEABLE = {
+    "select": 3,
+    "reveal": 1,
+    "conceal": 1,
+    "require": 2,
+    "forget_key": 0,
+    "forget_message": 0,
+    LOOSE: 1,
+}
+ERRORS = {f"ERROR_{status.name}": int(status) for status in Status}
 
 
 def call(operators: Operators, name: str, arguments: list[Value], at: Location) -> Value:
@@ -66,6 +81,7 @@ def _extract(operators: Operators, value: Value, start: int, stop: int, at: Loca
 
 def convert(operators: Operators, value: Value, scalar: Scalar | None, at: Location) -> Value:
     """`T(x)`: widens with zeros or narrows to the low bits, element by element."""
+    value = operators.as_bit(value, at)
     type = type_of(value)
     target = Type(scalar, type.dimensions)
     operators.budget.spend(type.count, at)
@@ -73,7 +89,7 @@ def convert(operators: Operators, value: Value, scalar: Scalar | None, at: Locat
         return assemble(target, [integer_of(element, "an integer", at) for element in elements_of(value)])
     if type.scalar is None:
         return operators.coerce(value, target, at)
-    if type.scalar == scalar:
+    if type.scalar == scalar and not is_loose(value):
         return assemble(target, list(elements_of(value)))
     old, new = type.scalar, scalar
 
@@ -88,7 +104,8 @@ def concatenate(operators: Operators, parts: list[Value], at: Location) -> Array
     types = [type_of(part) for part in parts]
     if not all(type.dimensions for type in types):
         raise SourceError(at, "`concat` joins arrays; write a single element as `[x]`")
-    scalar = next((type.scalar for type in types if type.scalar), None)
+    scalar = common_scalar(parts)
+    stays_loose = scalar == U32 and all(is_loose(part) or not type_of(part).scalar for part in parts)
     inner = types[0].dimensions[1:]
     result = checked_type(scalar, (sum(type.dimensions[0] for type in types), *inner), at)
     operators.budget.spend(len(parts), at)
@@ -96,7 +113,11 @@ def concatenate(operators: Operators, parts: list[Value], at: Location) -> Array
     elements: list[Element] = []
     for part, type in zip(parts, types, strict=True):
         wanted = Type(scalar, (type.dimensions[0], *inner))
-        elements += elements_of(part if type == wanted else operators.coerce(part, wanted, at))
+        elements += elements_of(
+            part if type == wanted and not is_loose(part) else operators.coerce(part, wanted, at)
+        )
+    if stays_loose:
+        elements = [operators.loose(element, at) for element in elements]
     return Array(result, elements)
 
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from maskc.compiler.frontend import syntax
-from maskc.compiler.frontend.trace import Node
-from maskc.compiler.frontend.values import Value, elements_of
+from maskc.compiler.frontend.values import Value, is_secret
 from maskc.core.support.errors import SourceError
 
 
@@ -18,8 +17,7 @@ class Offer(NamedTuple):
 
     @classmethod
     def of(cls, function: str, arguments: Sequence[Value]) -> "Offer":
-        secret = (any(isinstance(each, Node) and each.secret for each in elements_of(a)) for a in arguments)
-        return cls(function, tuple(secret))
+        return cls(function, tuple(map(is_secret, arguments)))
 
 
 Picks = Mapping[Offer, int]  # the number of a circuit; the first where there is none

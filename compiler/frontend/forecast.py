@@ -51,8 +51,12 @@ class Forecast:
                 return min(steps for steps, _ in choices), any(returns for _, returns in choices)
             case syntax.Let(value=Syntax() as value) | syntax.Assign(value=value):
                 return self._expression(value, depth), False
-            case syntax.Return(_, value):
-                return self._expression(value, depth), True
+            case syntax.Unpack(value=value) | (syntax.Call() as value):
+                return self._expression(value, depth), False
+            case syntax.While(_, _, body):
+                return 0, self.block(body, depth)[1]
+            case syntax.Return(_, values):
+                return sum(self._expression(value, depth) for value in values), True
         return 0, False
 
     def _expression(self, expression: Syntax, depth: int) -> int:

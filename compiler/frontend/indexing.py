@@ -7,7 +7,16 @@ from maskc.compiler.frontend.memory import TurnMemory
 from maskc.compiler.frontend.operators import Operators
 from maskc.compiler.frontend.streams import gather
 from maskc.compiler.frontend.trace import Node
-from maskc.compiler.frontend.values import Element, Type, Value, assemble, elements_of, not_known, type_of
+from maskc.compiler.frontend.values import (
+    Element,
+    NeedsControl,
+    Type,
+    Value,
+    assemble,
+    elements_of,
+    not_known,
+    type_of,
+)
 from maskc.compiler.frontend.varying import Integer, difference, fixed, is_within
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U8, U32
@@ -85,7 +94,7 @@ def look_up(operators: Operators, table: ArrayView, index: Node, at: Location) -
         raise not_known(index, "an index into anything but a constant table", at)
     if index.possible >= table.type.dimensions[0]:
         reach = f"this index can reach {index.possible}, past the end of {table.type}"
-        raise SourceError(at, f"{reach}; bound it with `&`")
+        raise (SourceError if index.secret else NeedsControl)(at, f"{reach}; bound it with `&`")
     if first:
         return _look_up_twice(operators, table, first, index, at)
     columns = (tuple(entries[column :: row.count][: index.possible + 1]) for column in range(row.count))

@@ -121,6 +121,8 @@ class _Legalizer(Rewriter):
         operands = [limb for operand in node.operands for limb in self._limbs_of(operand)]
         types = tuple(operand.type for operand in node.operands)
         possible = tuple(operand.possible for operand in node.operands)
+        if operation.kind is Kind.CONVERT and types == (node.type,):
+            return operands
         if _needs_adder(node):
             return self._sum(
                 operation, adder.operand_bounds(operation.kind, node.type, possible), operands, at

@@ -8,11 +8,13 @@ from maskc.core.support import limits
 from maskc.core.support.errors import Location, SourceError
 
 _TOKEN = re.compile(
-    r"""(?P<NAME>[A-Za-z_]\w*) | (?P<NUMBER>\d\w*) | (?P<STRING>"[^"]*") | (?P<comment>\#.*)
+    r"""(?P<NAME>[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*) | (?P<NUMBER>\d\w*) | (?P<STRING>"[^"]*")
+      | (?P<comment>\#.*)
       | (?P<sign>(?:<<|>>|[-+*^&|=!<>])= | << | >> | \*\* | -> | \.\. | [^ \t\f\xa0])""",
     re.VERBOSE | re.ASCII,
 )
 _BRACKET_OR_LONG_NUMBER = re.compile(rf'[][(){{}}]|"[^"]*"|#.*|\b\d\w{{{limits.INTEGER_DIGITS}}}', re.ASCII)
+_BEFORE_A_STATEMENT = ("_END", "LBRACE")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -47,10 +49,29 @@ def check_limits(file: str, lines: list[str]) -> None:
 
 
 def tokens(file: str, lines: list[str], terminals: Mapping[str, str]) -> Iterator[Token]:
-    """`terminals` names each keyword and sign.
+    """`terminals` names each keyword and sign. `as`, `context` and `while` are keywords by their place."""
+    held: list[Token] = []  # a statement that begins with `while`, until it shows whether it has a block
+    previous, depth = "_END", 0
+    for token in _plain_tokens(file, lines, terminals):
+        if token.text == "as" and previous == "STRING":
+            token.type = "AS"
+        elif token.text == "context" and previous == "_END" and not depth:
+            token.type = "CONTEXT"
+        depth += (token.text == "{") - (token.text == "}")
+        if held or (token.text == "while" and previous in _BEFORE_A_STATEMENT):
+            held.append(token)
+            if token.text == "{":
+                held[0].type = "WHILE"
+            if token.type in (*_BEFORE_A_STATEMENT, "RBRACE"):
+                yield from held
+                held = []
+        else:
+            yield token
+        previous = token.type
 
-    Line ends that end nothing are dropped: those inside brackets, and those before `else` or `{`.
-    """
+
+def _plain_tokens(file: str, lines: list[str], terminals: Mapping[str, str]) -> Iterator[Token]:
+    """Line ends that end nothing are dropped: those inside brackets, and those before `else` or `{`."""
     open_brackets: list[Token] = []
     line_end = None
     for number, line in enumerate(lines, 1):

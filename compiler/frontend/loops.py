@@ -9,12 +9,12 @@ from maskc.compiler.frontend.forecast import Forecast
 from maskc.compiler.frontend.keeping import Iteration, Keeper
 from maskc.compiler.frontend.trace import Item, LoopScope, Recorder
 from maskc.compiler.frontend.uniformity import Uniformity
-from maskc.compiler.frontend.values import Value, assemble, elements_of, type_of
+from maskc.compiler.frontend.values import Several, Value, assemble, elements_of, type_of
 from maskc.compiler.frontend.variables import Binding, Scope
 from maskc.compiler.frontend.varying import Integer
 from maskc.core.support.errors import Location
 
-Returned = tuple[Value, Location] | None  # the value of a `return` that was reached, with its place
+Returned = tuple[Value | Several, Location] | None  # what a `return` that was reached gives, and its place
 
 # Attempts in a row that keep nothing. After the first few, twice as many iterations are unrolled after each.
 _MOST_SETBACKS = 12
@@ -157,15 +157,11 @@ def _snapshot(variables: Scope) -> Scope | None:
 
 
 def _assigned(block: syntax.Block) -> dict[str, None]:
-    names: dict[str, None] = {}
-    for statement in block:
+    targets: list[syntax.Syntax] = []
+    for statement in syntax.walk(block):
         if isinstance(statement, syntax.Assign):
-            root, _ = syntax.index_path(statement.target)
-            if isinstance(root, syntax.Name):
-                names[root.name] = None
-        elif isinstance(statement, syntax.For):
-            names |= _assigned(statement.body)
-        elif isinstance(statement, syntax.If):
-            for inner in (*(inner for _, inner in statement.branches), statement.otherwise):
-                names |= _assigned(inner)
-    return names
+            targets.append(statement.target)
+        elif isinstance(statement, syntax.Unpack) and not statement.declares:
+            targets += statement.targets
+    roots = (syntax.index_path(target)[0] for target in targets)
+    return {root.name: None for root in roots if isinstance(root, syntax.Name)}

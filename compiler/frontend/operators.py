@@ -1,14 +1,14 @@
 """The meaning and the typing of each operator, on integers, words, field elements and arrays."""
 
 import operator as python
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
 
 from maskc.compiler.frontend.budget import Budget
 from maskc.compiler.frontend.streams import folded, typed_constants
-from maskc.compiler.frontend.trace import Node, Recorder
+from maskc.compiler.frontend.trace import Loose, Node, Recorder
 from maskc.compiler.frontend.values import (
     Array,
     Digits,
@@ -21,12 +21,15 @@ from maskc.compiler.frontend.values import (
     describe,
     elements_of,
     integer_of,
+    is_known,
+    is_loose,
     known_integer,
+    not_known,
     type_of,
 )
 from maskc.compiler.frontend.varying import Constants, Integer, Varying, combine, fixed, is_within
 from maskc.core.algebra.operations import Kind, Operation
-from maskc.core.algebra.scalars import Field, Scalar, Word
+from maskc.core.algebra.scalars import U32, Field, Scalar, Word
 from maskc.core.support import limits
 from maskc.core.support.errors import Location, SourceError
 
@@ -45,6 +48,8 @@ _ON_INTEGERS: dict[str, Callable[[int, int], int]] = {
 }
 _ON_WORDS = {"^": Kind.XOR, "&": Kind.AND, "|": Kind.OR, "+": Kind.ADD, "-": Kind.SUB}
 _ON_FIELDS = {"+": Kind.XOR, "-": Kind.XOR, "*": Kind.MUL}
+_BITWISE = ("&", "|", "^")
+_IN_CONTROL = ("*", "/", "%")  # on words, which no kernel does
 _BY_ADDER = (Kind.ADD, Kind.SUB)
 _BY_AMOUNT = ("<<", ">>", "rotl", "rotr", "**")
 _NEED_WIDTH = ("~", "rotl", "rotr", "bitrev")
@@ -102,14 +107,25 @@ class Operators:
         return assemble(type, [element] * type.count)
 
     def convert(self, value: Node, type: Scalar, at: Location) -> Node:
+        value = self.recorder.firm(value)
         return value if value.type == type else self.record(Kind.CONVERT, type, (value,), at)
 
+    def as_bit(self, value: Value, at: Location) -> Value:
+        """A known condition as the 1 or 0 that it would be at run time. Anything else stays as it is."""
+        return self.loose(int(value), at) if isinstance(value, bool) else value
+
+    def loose(self, value: Element, at: Location) -> Node:
+        return value if isinstance(value, Loose) else self.recorder.loose(self.typed(value, U32, at), at)
+
     def coerce(self, value: Value, type: Type, at: Location) -> Value:
-        """Gives integers the type that their place needs. Nothing else converts by itself."""
+        """Gives integers and loose words the type that their place needs. Nothing else converts by itself."""
+        if isinstance(type.scalar, Word) and not type.dimensions:
+            value = self.as_bit(value, at)
         found = type_of(value)
-        if found == type and type.scalar:
+        adapts = isinstance(type.scalar, Word) and is_loose(value)
+        if found == type and type.scalar and not adapts:
             return value
-        if found.dimensions != type.dimensions or found.scalar or isinstance(value, bool):
+        if found.dimensions != type.dimensions or (found.scalar and not adapts) or isinstance(value, bool):
             raise SourceError(at, f"expected {type}, found {describe(value)}")
         self.budget.spend(type.count, at)
         if type.scalar is None:
@@ -118,6 +134,8 @@ class Operators:
 
     def typed(self, value: Element, type: Scalar, at: Location) -> Node:
         if isinstance(value, Node):
+            if isinstance(value, Loose) and isinstance(type, Word):
+                return self.convert(value, type, at)
             if value.type != type:
                 raise SourceError(at, f"expected {type}, found {value.type}")
             return value
@@ -144,9 +162,15 @@ class Operators:
         """`right` is None for a unary operator. Arrays of one type combine element by element."""
         if isinstance(left, Node) and isinstance(right, Node) and operator not in _BY_AMOUNT:
             return self._on_scalar(operator, left, right, at)  # the commonest case
-        if isinstance(left, bool) or isinstance(right, bool):
-            raise SourceError(at, f"`{operator}` does not apply to a condition")
+        left, right = self.as_bit(left, at), None if right is None else self.as_bit(right, at)
         if operator in _BY_AMOUNT and right is not None:
+            if (
+                isinstance(right, Node)
+                and not is_known(right)
+                and not _is_control_word(left, or_integer=True)
+            ):
+                what = "an exponent" if operator == "**" else "a shift or rotation amount"
+                raise SourceError(at, not_known(right, what, at).message)
             amount = integer_of(
                 right, "an exponent" if operator == "**" else "a shift or rotation amount", at
             )
@@ -168,7 +192,7 @@ class Operators:
                 raise SourceError(
                     at, f"`{operator}` needs operands of one type, not {type} and {describe(right)}"
                 )
-            sources, scalar = [*sources, elements_of(right)], scalar or type_of(right).scalar
+            sources, scalar = [*sources, elements_of(right)], common_scalar([left, right])
 
         def on_parts(parts: list[list[Element]]) -> list[Element]:
             pairs = zip(parts[0], parts[1] if parts[1:] else repeat(uniform), strict=False)
@@ -183,7 +207,8 @@ class Operators:
         if isinstance(left, Node):
             return self._on_scalar(operator, left, right, at)
         if isinstance(right, Node):
-            return self._on_scalar(operator, self.typed(left, right.type, at), right, at)
+            typed = self.loose(left, at) if isinstance(right, Loose) else self.typed(left, right.type, at)
+            return self._on_scalar(operator, typed, right, at)
         self.budget.spend(1, at)
         needs_width = operator in _NEED_WIDTH or _needs_width(left) or _needs_width(right)
         bare = isinstance(left, Literal) and (isinstance(right, Literal | None) or operator in _BY_AMOUNT)
@@ -202,6 +227,8 @@ class Operators:
         )
 
     def _on_scalar(self, operator: str, left: Node, right: Element | None, at: Location) -> Node:
+        if isinstance(left, Loose) or isinstance(right, Loose):
+            return self._on_loose(operator, left, right, at)
         type = left.type
         if right is None:
             return self._unary(operator, left, at)
@@ -213,12 +240,24 @@ class Operators:
                 self._power(left, amount, at) if operator == "**" else self.shift(operator, left, amount, at)
             )
         kind = (_ON_WORDS if isinstance(type, Word) else _ON_FIELDS).get(operator)
-        if kind is None:
+        if kind is None and not (
+            operator in _IN_CONTROL and _is_control_word(left) and _is_control_word(right, or_integer=True)
+        ):
             raise _not_defined(operator, type, at)
         if isinstance(right, Node) and right.type != type:
             raise SourceError(at, f"`{operator}` needs operands of one type, not {type} and {right.type}")
         other = right if isinstance(right, Node) else self.typed(right, type, at)
+        if kind is None:
+            a, b = (known_integer(each, f"an operand of `{operator}`", at) for each in (left, other))
+            return self.recorder.constant(type, _on_integers(operator, a, b, at) & type.mask)
         return self.record(kind, type, (left, other), at)
+
+    def _on_loose(self, operator: str, left: Node, right: Element | None, at: Location) -> Node:
+        firm = [each.type for each in (left, right) if isinstance(each, Node) and not isinstance(each, Loose)]
+        type = firm[0] if firm else U32
+        other = self.typed(right, type, at) if isinstance(right, Node) else right
+        result = self._on_scalar(operator, self.typed(left, type, at), other, at)
+        return self.loose(result, at) if operator in _BITWISE and not firm else result
 
     def _unary(self, operator: str, value: Node, at: Location) -> Node:
         if operator == "-":
@@ -249,6 +288,19 @@ class Operators:
         if exponent <= 1:
             return value if exponent else self.recorder.constant(value.type, 1)
         return self.record(Kind.POW, value.type, (value,), at, exponent)
+
+
+def common_scalar(values: Sequence[Value]) -> Scalar | None:
+    """The type that the integers and the loose words among `values` take from the others."""
+    typed = [value for value in values if type_of(value).scalar]
+    return type_of(min(typed, key=is_loose)).scalar if typed else None
+
+
+def _is_control_word(value: Value, or_integer: bool = False) -> bool:
+    """Whether a control program can compute on it."""
+    if isinstance(value, Node):
+        return isinstance(value.type, Word) and value.type.bits <= U32.bits and not value.secret
+    return or_integer and not isinstance(value, Array)
 
 
 def _needs_width(value: Element | None) -> bool:
@@ -292,7 +344,9 @@ def _on_integers(operator: str, left: Element, right: Element | None, at: Locati
 
 def _not_defined(operator: str, type: Scalar, at: Location) -> SourceError:
     if isinstance(type, Word):
-        hint = "words have ^ & | ~ + - << >> rotl rotr"
+        hint = "words have ^ & | ~ + - << >> rotl rotr" + ", and public ones of up to 32 bits * / %" * (
+            operator in _IN_CONTROL
+        )
     else:
         hint = "field elements have + * and **; convert to a word, as in `u8(x)`, to work on the bits"
     return SourceError(at, f"`{operator}` is not defined on {type}; {hint}")

@@ -26,45 +26,68 @@ class _Builder(Transformer[Token, tuple[Syntax, ...]]):
 
     parameters = block = start
 
-    def use(self, keyword: Token, path: Token) -> Syntax:
-        return syntax.Use(path.at, path.text[1:-1])
+    def use(self, keyword: Token, path: Token, _: Token | None, name: Token | None) -> Syntax:
+        return syntax.Use(path.at, path.text[1:-1], syntax.Name(name.at, _new(name)) if name else None)
 
     def field(self, name: Token, definition: Syntax) -> Syntax:
-        return syntax.FieldDeclaration(name.at, name.text, definition)
+        return syntax.FieldDeclaration(name.at, _new(name), definition)
 
     def const(self, name: Token, type: Syntax | None, value: Syntax) -> Syntax:
-        return syntax.Const(name.at, name.text, type, value)
+        return syntax.Const(name.at, _new(name), type, value)
+
+    def context(self, keyword: Token, part: Token, slot: syntax.Slot) -> Syntax:
+        if part.text not in ("key", "message"):
+            raise SourceError(part.at, f"expected `key` or `message`, found `{part.text}`")
+        if slot.secret is None:
+            raise SourceError(slot.at, "a context variable must be marked `secret` or `public`")
+        return syntax.ContextVariable(slot.at, slot.name, part.text, slot)
 
     def function(
         self,
         export: Token | None,
         name: Token,
         parameters: tuple[syntax.Slot, ...],
-        secrecy: Token | None,
-        type: Syntax,
+        results: tuple[syntax.Slot, ...],
         body: Block,
     ) -> Syntax:
-        result = syntax.Slot(secrecy.at if secrecy else type.at, "result", type, _secret(secrecy))
-        return syntax.Function(name.at, name.text, export is not None, parameters, result, body)
+        return syntax.Function(name.at, _new(name), export is not None, parameters, results, body)
+
+    def results(self, *slots: syntax.Slot) -> tuple[syntax.Slot, ...]:
+        for number, slot in enumerate(slots):
+            slot.name = slot.name or ("result" if len(slots) == 1 else f"result{number}")
+        return slots
+
+    def result(self, secrecy: Token | None, type: Syntax) -> Syntax:
+        return syntax.Slot(secrecy.at if secrecy else type.at, "", type, _secret(secrecy))
 
     def choice(self, export: Token | None, name: Token, *circuits: Token) -> Syntax:
         if export:
             raise SourceError(export.at, f"an export needs a body; let it call `{name.text}`")
         return syntax.Choice(
-            name.at, name.text, tuple(syntax.Name(each.at, each.text) for each in circuits[::2])
+            name.at, _new(name), tuple(syntax.Name(each.at, each.text) for each in circuits[::2])
         )
 
     def parameter(self, name: Token, secrecy: Token | None, type: Syntax) -> Syntax:
-        return syntax.Slot(name.at, name.text, type, _secret(secrecy))
+        return syntax.Slot(name.at, _new(name), type, _secret(secrecy))
 
     def type(self, name: Token, *dimensions: Any) -> Syntax:
         result: Syntax = self.name(name)
-        for length in dimensions[1::2]:
-            result = syntax.Index(result.at, result, length)
+        for bracket, length in zip(dimensions[::2], dimensions[1::2], strict=True):
+            result = syntax.Index(result.at, result, length or syntax.Open(bracket.at))
         return result
 
     def let(self, name: Token, type: Syntax | None, value: Syntax | None) -> Syntax:
-        return syntax.Let(name.at, name.text, type, value)
+        return syntax.Let(name.at, _new(name), type, value)
+
+    def let_several(self, *parts: Any) -> Syntax:
+        names = tuple(syntax.Name(name.at, _new(name)) for name in parts[:-1])
+        return syntax.Unpack(names[0].at, names, parts[-1], declares=True)
+
+    def unpack(self, *parts: Syntax) -> Syntax:
+        return syntax.Unpack(parts[0].at, parts[:-1], parts[-1], declares=False)
+
+    def while_(self, keyword: Token, condition: Syntax, body: Block) -> Syntax:
+        return syntax.While(keyword.at, condition, body)
 
     def assign(self, target: Syntax, operator: Token, value: Syntax) -> Syntax:
         if operator.text != "=":
@@ -72,14 +95,14 @@ class _Builder(Transformer[Token, tuple[Syntax, ...]]):
         return syntax.Assign(target.at, target, value)
 
     def for_(self, keyword: Token, name: Token, start: Syntax, stop: Syntax, body: Block) -> Syntax:
-        return syntax.For(keyword.at, name.text, start, stop, body)
+        return syntax.For(keyword.at, _new(name), start, stop, body)
 
     def if_(self, *parts: Any) -> Syntax:
         branches = tuple(zip(parts[1::3], parts[2::3], strict=True))
         return syntax.If(parts[0].at, branches, parts[-1] if len(parts) % 3 else ())
 
-    def return_(self, keyword: Token, value: Syntax) -> Syntax:
-        return syntax.Return(keyword.at, value)
+    def return_(self, keyword: Token, *values: Syntax) -> Syntax:
+        return syntax.Return(keyword.at, values)
 
     def chain(self, first: Syntax, *rest: Any) -> Syntax:
         pairs = zip(rest[::2], rest[1::2], strict=True)
@@ -108,6 +131,14 @@ class _Builder(Transformer[Token, tuple[Syntax, ...]]):
 
     def array(self, bracket: Token, *elements: Syntax) -> Syntax:
         return syntax.ArrayLiteral(bracket.at, elements)
+
+
+def _new(name: Token) -> str:
+    if "." in name.text:
+        raise SourceError(
+            name.at, f"`{name.text}` cannot be declared: a dot follows the name of a `use ... as`"
+        )
+    return name.text
 
 
 def _secret(secrecy: Token | None) -> bool | None:
@@ -143,10 +174,10 @@ def _expectation(terminals: set[str]) -> str:
     if "NUMBER" in terminals:
         return "a value"
     if "FN" in terminals and "USE" in terminals:
-        return "`use`, `field`, `const`, `fn` or `export fn`"
+        return "`use`, `field`, `const`, `context`, `fn` or `export fn`"
     if "LET" in terminals:
         return "a statement"
-    words = {"NAME": "a name", "_END": "a line end", "STRING": "a path in double quotes"}
+    words = {"NAME": "a name", "_END": "a line end", "STRING": "a path in double quotes", "AS": "`as`"}
     spellings = _spellings()
     operator_may_follow = "VBAR" in terminals
     updates = {name for name in terminals if spellings.get(name, "")[1:].endswith("=")}  # `=` speaks for them

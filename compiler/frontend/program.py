@@ -2,16 +2,27 @@
 
 import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import MappingProxyType
 
 from maskc.compiler.frontend import builtins, syntax
 from maskc.compiler.frontend.circuits import Offer, Picks, as_function
 from maskc.compiler.frontend.parser import parse
 from maskc.compiler.frontend.trace import Node, Trace
 from maskc.compiler.frontend.unroller import Unroller, Watcher
-from maskc.compiler.frontend.values import Element, Type, Value, assemble, elements_of
+from maskc.compiler.frontend.values import (
+    Element,
+    NeedsControl,
+    Type,
+    Value,
+    assemble,
+    elements_of,
+    values_of,
+)
+from maskc.compiler.frontend.variables import Binding, Scope
+from maskc.core.algebra.scalars import U32
 from maskc.core.interface import Shape
 from maskc.core.support import limits
 from maskc.core.support.errors import Location, MaskcError, SourceError
@@ -21,16 +32,27 @@ from maskc.core.support.textfile import read_file
 @dataclass(frozen=True)
 class Parameter:
     name: str
-    shape: Shape
+    shape: Shape  # of a sequence, that of each element
     secret: bool
+    is_sequence: bool = False  # its length is known at run time only
+    is_integer: bool = False  # an `int`, whose shape is u32
 
 
 @dataclass(frozen=True)
 class Signature:
     name: str
     parameters: tuple[Parameter, ...]
-    result: Parameter
+    results: tuple[Parameter, ...]
     at: Location
+
+    @property
+    def result(self) -> Parameter:
+        """For what takes only exports with one."""
+        if len(self.results) != 1:
+            raise MaskcError(
+                f"this needs an export with one result, and `{self.name}` has {len(self.results)}"
+            )
+        return self.results[0]
 
 
 _Variant = tuple[Signature, frozenset[tuple[Offer, int]]]  # an export, and its picks other than the first
@@ -68,7 +90,7 @@ class Program:
             if isinstance(declaration, syntax.Function):
                 _check_slots(declaration)
                 _check_circuits(declaration, unroller)
-            else:
+            elif not isinstance(declaration, syntax.ContextVariable):
                 unroller.resolve(declaration.name, declaration.at)
         exports = {
             function.name: _signature(function, unroller)
@@ -77,6 +99,25 @@ class Program:
         }
         self.exports |= exports
         return list(exports)
+
+    @property
+    def declarations(self) -> Mapping[str, syntax.Declaration]:
+        return MappingProxyType(self._declarations)
+
+    def copy(self) -> "Program":
+        """The same program, with declarations and exports of its own."""
+        program = copy.copy(self)
+        program._declarations, program.exports = dict(self._declarations), dict(self.exports)
+        program._traces, program._offers = dict(self._traces), dict(self._offers)
+        program._loaded = set(self._loaded)
+        return program
+
+    def with_export(self, function: syntax.Function) -> None:
+        """Declares and exports a function that is in no file."""
+        if function.name in self._declarations:
+            self._traces, self._offers = {}, {}
+        self._declarations[function.name] = function
+        self.exports[function.name] = _signature(function, Unroller(self._declarations))
 
     def export_in_secret(self, name: str) -> Signature:
         """Makes a declared function an export whose parameters and result are all secret."""
@@ -89,7 +130,9 @@ class Program:
     def _with_secrecy(self, name: str, secret: Sequence[bool]) -> Signature:
         plain = _signature(self._function(name), Unroller(self._declarations))
         parameters = tuple(replace(p, secret=s) for p, s in zip(plain.parameters, secret, strict=True))
-        return replace(plain, parameters=parameters, result=replace(plain.result, secret=True))
+        return replace(
+            plain, parameters=parameters, results=tuple(replace(each, secret=True) for each in plain.results)
+        )
 
     def _function(self, name: str) -> syntax.Function:
         function = self._declarations[name]
@@ -192,6 +235,8 @@ class Program:
                 unroller = Unroller(self._declarations, picks=self.picks)
                 try:
                     self._traces[key] = self._run(name, unroller)
+                except NeedsControl:
+                    raise
                 except SourceError:
                     raise error from None
             self._offers[key] = list(unroller.offers)
@@ -206,6 +251,9 @@ class Program:
         inputs: list[Node] = []
         arguments: list[tuple[Value, Location]] = []
         for parameter, slot in zip(signature.parameters, function.parameters, strict=True):
+            if parameter.is_sequence or parameter.is_integer:
+                what = f"the length of `{slot.name}`" if parameter.is_sequence else f"`{slot.name}`"
+                raise NeedsControl(slot.at, f"{what} is known at run time only")
             unroller.budget.spend(parameter.shape.count, slot.at)
             scalar = parameter.shape.scalar
             nodes = [
@@ -214,9 +262,11 @@ class Program:
             inputs += nodes
             elements: list[Element] = [*nodes]
             arguments.append((assemble(Type(scalar, parameter.shape.dimensions), elements), slot.at))
-        result = unroller.call(function, arguments, function.at)
+        results = values_of(unroller.call(function, arguments, function.at))
         unroller.budget.require_run(0, function.at)
-        outputs = [element for element in elements_of(result) if isinstance(element, Node)]
+        outputs = [
+            element for result in results for element in elements_of(result) if isinstance(element, Node)
+        ]
         return Trace(inputs, unroller.recorder.items, outputs)
 
 
@@ -226,7 +276,15 @@ def _check_slots(function: syntax.Function) -> None:
         if slot.name in names:
             raise SourceError(slot.at, f"`{function.name}` has two parameters named `{slot.name}`")
         names.add(slot.name)
-    for slot in (*function.parameters, function.result):
+    if not function.exported or [slot.name for slot in function.results] == ["result"]:
+        names.clear()
+    for slot in function.results:
+        if slot.name in names:
+            raise SourceError(
+                slot.at, f"`{function.name}` already has a parameter or a result named `{slot.name}`"
+            )
+        names.add(slot.name)
+    for slot in (*function.parameters, *function.results):
         if function.exported and slot.secret is None:
             raise SourceError(
                 slot.at, "an `export fn` must mark each parameter and its result `secret` or `public`"
@@ -240,13 +298,19 @@ def _check_circuits(function: syntax.Function, unroller: Unroller) -> None:
 
     def types(circuit: syntax.Circuit) -> str:
         found = []
-        for slot in (*circuit.function.parameters, circuit.function.result):
+        for slot in (*circuit.function.parameters, *circuit.function.results):
+            if any(isinstance(each, syntax.Open) for each in syntax.walk(slot.type)):
+                raise SourceError(
+                    circuit.at, f"`{circuit.name}` cannot be a circuit: it leaves a length open"
+                )
             found.append(unroller.type(slot.type, {}))
             if found[-1].scalar is None:
                 raise SourceError(
                     circuit.at, f"`{circuit.name}` cannot be a circuit: it takes or gives `int`"
                 )
-        return f"({', '.join(map(str, found[:-1]))}) -> {found[-1]}"
+        count = len(circuit.function.parameters)
+        takes, gives = (", ".join(map(str, part)) for part in (found[:count], found[count:]))
+        return f"({takes}) -> " + (gives if len(found) == count + 1 else f"({gives})")
 
     for circuit in function.circuits:
         if (own := types(circuit)) != (first := types(function.circuits[0])):
@@ -256,13 +320,47 @@ def _check_circuits(function: syntax.Function, unroller: Unroller) -> None:
 
 
 def _signature(function: syntax.Function, unroller: Unroller) -> Signature:
-    def parameter(slot: syntax.Slot) -> Parameter:
-        type = unroller.type(slot.type, {})
-        if type.scalar is None:
-            raise SourceError(
-                slot.type.at, "`int` exists at compile time only; an export needs a word or a field"
-            )
-        return Parameter(slot.name, Shape(type.scalar, type.dimensions), bool(slot.secret))
+    scope: Scope = {}  # stand-ins for the fixed parameters
+    unknown: set[str] = set()  # the others
 
-    parameters = tuple(map(parameter, function.parameters))
-    return Signature(function.name, parameters, parameter(function.result), function.at)
+    def is_run_time(length: syntax.Syntax) -> bool:
+        if any(isinstance(each, syntax.Name) and each.name in unknown for each in syntax.walk(length)):
+            return True
+        try:
+            unroller.type(syntax.Index(length.at, syntax.Name(length.at, "u8"), length), scope)
+        except NeedsControl:
+            return True
+        return False
+
+    def parameter(slot: syntax.Slot, is_result: bool) -> Parameter:
+        written, path = syntax.index_path(slot.type)
+        is_sequence = bool(path) and (
+            is_run_time(path[0].start) if is_result else isinstance(path[0].start, syntax.Open)
+        )
+        for step in path[is_sequence:]:
+            if not isinstance(step.start, syntax.Open) and is_run_time(step.start):
+                raise SourceError(
+                    step.start.at,
+                    "this length must be known at compile time; a parameter of any length is a `T[]`",
+                )
+            written = replace(step, base=written)
+        type = unroller.type(written, scope)
+        if type.scalar:
+            return Parameter(slot.name, Shape(type.scalar, type.dimensions), bool(slot.secret), is_sequence)
+        if is_result or path or slot.secret:
+            raise SourceError(
+                slot.type.at, "an export has `int` only as a public parameter; use a word or a field"
+            )
+        return Parameter(slot.name, Shape(U32, ()), False, is_integer=True)
+
+    parameters = []
+    for slot in function.parameters:
+        parameters.append(each := parameter(slot, is_result=False))
+        if each.is_sequence or each.is_integer:
+            unknown.add(each.name)
+        else:
+            type = Type(each.shape.scalar, each.shape.dimensions)
+            node = Node(each.shape.scalar, each.secret, each.shape.scalar.mask)
+            scope[each.name] = Binding(assemble(type, [node] * type.count))
+    results = tuple(parameter(slot, is_result=True) for slot in function.results)
+    return Signature(function.name, tuple(parameters), results, function.at)

@@ -6,11 +6,20 @@ values, and their elements have the same secrecy and possible bits, and are equa
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 
 from maskc.compiler.frontend.budget import Budget
 from maskc.compiler.frontend.indexing import is_table_row
 from maskc.compiler.frontend.trace import CallScope, KeptBody, Node, Recorder, free_values
-from maskc.compiler.frontend.values import Element, Value, assemble, elements_of, type_of
+from maskc.compiler.frontend.values import (
+    Several,
+    Value,
+    as_results,
+    assemble,
+    elements_of,
+    type_of,
+    values_of,
+)
 from maskc.compiler.frontend.varying import Constants, Varying
 from maskc.core.support.errors import Location
 
@@ -21,7 +30,7 @@ _LEAST_STEPS = 64  # a body that takes fewer, beside one for each element passed
 class _Specialisation:
     routine: KeptBody
     passed: list[int]  # for each input, its place among the arguments' distinct run-time elements
-    result: Value  # its nodes are the routine's outputs
+    result: Value | Several  # its nodes are the routine's outputs
     run_steps: int
     depth: int
     callees: frozenset[str]
@@ -44,8 +53,8 @@ class Specialiser:
         arguments: list[Value],
         at: Location,
         active: Sequence[str],
-        body: Callable[[], Value],
-    ) -> Value:
+        body: Callable[[], Value | Several],
+    ) -> Value | Several:
         """`body` evaluates the function. `active` are the calls under way."""
         budget, sure_steps = self._budget, self._budget.sure_steps
         count = sum(len(elements_of(argument)) for argument in arguments)
@@ -67,8 +76,13 @@ class Specialiser:
         return result
 
     def _evaluate(
-        self, name: str, arguments: list[Value], at: Location, body: Callable[[], Value], least_steps: int
-    ) -> Value:
+        self,
+        name: str,
+        arguments: list[Value],
+        at: Location,
+        body: Callable[[], Value | Several],
+        least_steps: int,
+    ) -> Value | Several:
         budget, scope = self._budget, CallScope(name, at, [])
         steps, run_steps, least_depth_left = budget.steps, budget.run_steps, budget.least_depth_left
         outer_callees, self._callees = self._callees, set()
@@ -81,8 +95,11 @@ class Specialiser:
             budget.least_depth_left = min(budget.least_depth_left, least_depth_left)
             self._callees = outer_callees | callees
         steps, run_steps = budget.steps - steps, budget.run_steps - run_steps
-        outputs = [element for element in elements_of(result) if isinstance(element, Node)]
-        if steps >= least_steps and not is_table_row(outputs) and not _vary(arguments):
+        parts = [
+            [each for each in elements_of(value) if isinstance(each, Node)] for value in values_of(result)
+        ]
+        outputs = list(chain(*parts))
+        if steps >= least_steps and not any(map(is_table_row, parts)) and not _vary(arguments):
             kind, nodes = _kind(name, arguments)
             inputs = free_values(scope.items, outputs)
             if all(node in nodes for node in inputs):  # a second index into a table reads the first
@@ -95,10 +112,14 @@ class Specialiser:
             self._recorder.items.append(scope)
         return result
 
-    def _invoke(self, known: _Specialisation, nodes: dict[Node, int], at: Location) -> Value:
+    def _invoke(self, known: _Specialisation, nodes: dict[Node, int], at: Location) -> Value | Several:
         distinct = list(nodes)
         outputs = self._recorder.call(known.routine, [distinct[place] for place in known.passed], at)
-        return assemble(type_of(known.result), list[Element](outputs)) if outputs else known.result
+        left, results = iter(outputs), []
+        for value in values_of(known.result):
+            type = type_of(value)
+            results.append(assemble(type, [*islice(left, type.count)]) if type.scalar else value)
+        return as_results(results)
 
 
 def _vary(arguments: list[Value]) -> bool:

@@ -5,7 +5,8 @@ Nothing changes a node. They are not frozen because that would double the time t
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
 
 from maskc.core.support.errors import Location
 
@@ -65,6 +66,18 @@ class ArrayLiteral(Syntax):
     elements: tuple[Syntax, ...]
 
 
+@dataclass(slots=True)
+class Open(Syntax):
+    """The length in a type `T[]`."""
+
+
+@dataclass(slots=True)
+class Given(Syntax):
+    """A value or a type that is known already. No source can spell it."""
+
+    value: object
+
+
 Block = tuple[Syntax, ...]
 
 
@@ -79,6 +92,21 @@ class Let(Syntax):
 class Assign(Syntax):
     target: Syntax
     value: Syntax
+
+
+@dataclass(slots=True)
+class Unpack(Syntax):
+    """`a, b[0] = f()`, or if it `declares` its targets, `let a, b = f()`."""
+
+    targets: tuple[Syntax, ...]
+    value: Syntax
+    declares: bool
+
+
+@dataclass(slots=True)
+class While(Syntax):
+    condition: Syntax
+    body: Block
 
 
 @dataclass(slots=True)
@@ -97,12 +125,13 @@ class If(Syntax):
 
 @dataclass(slots=True)
 class Return(Syntax):
-    value: Syntax
+    values: tuple[Syntax, ...]
 
 
 @dataclass(slots=True)
 class Use(Syntax):
     path: str
+    name: Name | None = None  # after `as`
 
 
 @dataclass(slots=True)
@@ -131,10 +160,17 @@ class Slot(Syntax):
 
 
 @dataclass(slots=True)
+class ContextVariable(Declaration):
+    part: str  # "key" or "message"
+    slot: Slot
+    context: str = ""  # its namespace, which is empty for the main file
+
+
+@dataclass(slots=True)
 class Function(Declaration):
     exported: bool
     parameters: tuple[Slot, ...]
-    result: Slot
+    results: tuple[Slot, ...]
     body: Block
     circuits: tuple[Circuit, ...] = ()  # if it was declared as a `Choice`
 
@@ -149,6 +185,19 @@ class Choice(Declaration):
 @dataclass(slots=True)
 class Circuit(Name):
     function: Function
+
+
+def walk(*roots: object) -> Iterator[Syntax]:
+    """Every node of some trees or tuples of them, each before those within it."""
+    waiting = list(reversed(roots))
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, tuple):
+            waiting += reversed(part)
+        elif isinstance(part, Syntax):
+            yield part
+            if not isinstance(part, Given):
+                waiting += (getattr(part, field.name) for field in reversed(fields(part)))
 
 
 def index_path(expression: Syntax) -> tuple[Syntax, list[Index]]:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from maskc.core.algebra.operations import Kind, Operation
-from maskc.core.algebra.scalars import U8, Scalar
+from maskc.core.algebra.scalars import U8, U32, Scalar
 from maskc.core.support.errors import Location
 
 
@@ -53,6 +53,11 @@ class Result(Node):
     @property
     def action(self) -> Hashable:
         return self.position
+
+
+@dataclass(eq=False, slots=True)
+class Loose(Node):
+    """A u32 that takes the word type that its place needs. It is a constant, or a copy of its operand."""
 
 
 @dataclass(eq=False)
@@ -197,6 +202,23 @@ class Recorder:
         results = [_result(invocation, position, output) for position, output in enumerate(like)]
         self.items += [invocation, *results]
         return results
+
+    def loose(self, node: Node, at: Location) -> Loose:
+        """`node` is a u32."""
+        if isinstance(node, Loose):
+            return node
+        if node.constant is not None:
+            return Loose(U32, False, node.possible, node.operation, constant=node.constant)
+        self.items.append(
+            copy := Loose(U32, node.secret, node.possible, Operation(Kind.CONVERT, U32), (node,), at)
+        )
+        return copy
+
+    def firm(self, node: Node) -> Node:
+        """The same value as an ordinary one."""
+        if not isinstance(node, Loose):
+            return node
+        return node.operands[0] if node.constant is None else self.constant(U32, node.constant)
 
     def as_secret(self, node: Node) -> Node:
         """The same value, for a place whose type is secret."""

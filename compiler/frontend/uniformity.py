@@ -5,7 +5,7 @@ Names are followed with no regard to order or scope, which can only make a unifo
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from maskc.compiler.frontend import syntax
@@ -42,7 +42,7 @@ class Uniformity:
         if name not in self._functions:
             self._functions[name] = [True] * len(function.parameters)  # until more is known
             flow = _Flow(self)
-            flow.decide([slot.type for slot in (*function.parameters, function.result)], depth)
+            flow.decide([slot.type for slot in (*function.parameters, *function.results)], depth)
             flow.read(function.body, depth)
             deciding = flow.deciding()
             self._functions[name] = [slot.name in deciding for slot in function.parameters]
@@ -79,6 +79,13 @@ class _Flow:
             names |= self._part(part, depth - 1)
         return names
 
+    def _assign(self, targets: Sequence[Syntax], value: Syntax, depth: int) -> None:
+        names = self.read([*targets, value], depth)
+        for target in targets:
+            if isinstance(root := syntax.index_path(target)[0], syntax.Name):
+                self.assigned.add(root.name)
+                self._sources[root.name] |= names
+
     def _part(self, part: Syntax | None, depth: int) -> set[str]:
         match part:
             case syntax.Name(_, name):
@@ -88,9 +95,9 @@ class _Flow:
                 return visit([first, *(link.operand for link in links)], depth)
             case syntax.Index(_, base, start, stop):
                 return self.read([base], depth) | (self.decide if stop else self.read)([start, stop], depth)
-            case syntax.Unary(operand=value) | syntax.Return(value=value):
+            case syntax.Unary(operand=value):
                 return self.read([value], depth)
-            case syntax.ArrayLiteral(_, elements):
+            case syntax.ArrayLiteral(_, elements) | syntax.Return(_, elements):
                 return self.read(elements, depth)
             case syntax.Call(_, name, arguments):
                 deciding = (
@@ -106,12 +113,12 @@ class _Flow:
                 self.decide([type], depth)
                 self._sources[name] |= self.read([initial], depth)
             case syntax.Assign(_, target, value):
-                names = self.read([target, value], depth)
-                while isinstance(target, syntax.Index):
-                    target = target.base
-                if isinstance(target, syntax.Name):
-                    self.assigned.add(target.name)
-                    self._sources[target.name] |= names
+                self._assign([target], value, depth)
+            case syntax.Unpack(_, targets, value):
+                self._assign(targets, value, depth)
+            case syntax.While(_, condition, body):
+                self.decide([condition], depth)
+                self.read(body, depth)
             case syntax.For(_, _, start, stop, body):
                 self.decide([start, stop], depth)
                 self.read(body, depth)

@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
-from maskc.compiler.frontend import builtins, syntax
-from maskc.compiler.frontend.budget import CALL, Budget
+from maskc.compiler.frontend import builtins, comparing, syntax
+from maskc.compiler.frontend.budget import CALL, TURN, Budget
 from maskc.compiler.frontend.circuits import Offer, Picks
 from maskc.compiler.frontend.elementwise import keep_elementwise
 from maskc.compiler.frontend.forecast import Forecast
@@ -22,34 +23,32 @@ from maskc.compiler.frontend.loops import Loops, Returned
 from maskc.compiler.frontend.operators import Operators
 from maskc.compiler.frontend.specialise import Specialiser
 from maskc.compiler.frontend.syntax import Syntax
-from maskc.compiler.frontend.trace import CallScope, Node, Recorder
+from maskc.compiler.frontend.trace import CallScope, LoopScope, Loose, Node, Recorder
 from maskc.compiler.frontend.values import (
     Array,
     Digits,
+    NeedsControl,
+    Several,
     Type,
     Value,
+    as_results,
+    assemble,
     checked_type,
     describe,
     elements_of,
     integer_of,
     is_known,
+    is_loose,
+    is_secret,
     known_integer,
     type_of,
+    values_of,
 )
 from maskc.compiler.frontend.variables import Binding, Scope
 from maskc.compiler.frontend.varying import Integer, holds
-from maskc.core.algebra.scalars import Field
+from maskc.core.algebra.scalars import U32, Field
 from maskc.core.support import limits
 from maskc.core.support.errors import Location, SourceError
-
-_COMPARISONS: dict[str, Callable[[int, int], bool]] = {
-    "==": python.eq,
-    "!=": python.ne,
-    "<": python.lt,
-    "<=": python.le,
-    ">": python.gt,
-    ">=": python.ge,
-}
 
 
 @dataclass(frozen=True)
@@ -138,7 +137,11 @@ class Unroller:
             return Type(self._field(declaration.definition))
         if isinstance(declaration, syntax.Const):
             return self._initial(declaration.type, declaration.value, {})
-        if self._is_function(name) or name in builtins.ARITIES:
+        if isinstance(declaration, syntax.ContextVariable):
+            raise _in_context(name, at)
+        if name in builtins.ERRORS and not declaration:
+            return builtins.ERRORS[name]
+        if self._is_function(name) or name in builtins.ARITIES or name in builtins.HIDEABLE:
             raise SourceError(at, f"`{name}` is a function; call it")
         raise SourceError(at, f"`{name}` is not defined")
 
@@ -162,13 +165,22 @@ class Unroller:
             raise SourceError(modulus.at, f"{field.polynomial:#x} is reducible, so it does not make a field")
         return field
 
-    def type(self, expression: Syntax, scope: Scope) -> Type:
+    def type(self, expression: Syntax, scope: Scope, length: int | None = None) -> Type:
+        """`length` is that of an argument, which its parameter takes if it is a `T[]`."""
         dimensions = []
         while isinstance(expression, syntax.Index) and expression.stop is None:
-            dimensions.append(self._integer(expression.start, "an array's length", scope))
-            if dimensions[-1] < 1:
-                raise SourceError(expression.start.at, "an array's length must be at least 1")
-            expression = expression.base
+            start, expression = expression.start, expression.base
+            if not isinstance(start, syntax.Open):
+                dimensions.append(self._integer(start, "an array's length", scope))
+                # A slice may be empty, and so may what is as long as one.
+                if dimensions[-1] < (0 if isinstance(start, syntax.Call) and start.name == "len" else 1):
+                    raise SourceError(start.at, "an array's length must be at least 1")
+            elif length is None or isinstance(expression, syntax.Index):
+                raise SourceError(start.at, "only the first length of a parameter may be left open")
+            else:
+                dimensions.append(length)
+        if isinstance(expression, syntax.Given) and isinstance(given := expression.value, Type):
+            return checked_type(given.scalar, (*reversed(dimensions), *given.dimensions), expression.at)
         if isinstance(expression, syntax.Name):
             if expression.name not in builtins.TYPES and expression.name not in self._declarations:
                 choices = "u8, u16, u32, u64, int or a declared field"
@@ -177,7 +189,9 @@ class Unroller:
                 return checked_type(base.scalar, tuple(reversed(dimensions)), expression.at)
         raise SourceError(expression.at, "expected a type")
 
-    def call(self, function: syntax.Function, arguments: list[tuple[Value, Location]], at: Location) -> Value:
+    def call(
+        self, function: syntax.Function, arguments: list[tuple[Value, Location]], at: Location
+    ) -> Value | Several:
         """Records the body in the open scope, as for an export."""
         function = self._circuit(function, arguments)
         with self._entered(function.name, at):
@@ -185,7 +199,7 @@ class Unroller:
 
     def _scoped_call(
         self, function: syntax.Function, arguments: list[tuple[Value, Location]], at: Location
-    ) -> Value:
+    ) -> Value | Several:
         function = self._circuit(function, arguments)
         self.budget.spend(CALL, at)
         self._foresee(self._forecast.block(function.body, self.budget.depth_left)[0], at)
@@ -215,20 +229,27 @@ class Unroller:
         scope: Scope = {}
         self.budget.spend(len(arguments), at)
         for parameter, (value, place) in zip(function.parameters, arguments, strict=True):
-            type = self.type(parameter.type, scope)
+            type = self.type(parameter.type, scope, (*type_of(value).dimensions, 1)[0])
             scope[parameter.name] = Binding(self._operators.coerce(value, type, place))
             self._show(parameter.name, parameter.at, scope[parameter.name].value)
         return scope
 
-    def _body(self, function: syntax.Function, scope: Scope) -> Value:
-        result_type = self.type(function.result.type, scope)
+    def _body(self, function: syntax.Function, scope: Scope) -> Value | Several:
+        types = [self.type(slot.type, scope) for slot in function.results]
         returned = self._block(function.body, scope)
-        if returned is None:
+        if returned is None and types:
             raise SourceError(function.at, f"`{function.name}` ends without a `return`")
-        result = self._operators.coerce(returned[0], result_type, returned[1])
+        given, at = returned or (Several(()), function.at)
+        if len(values := values_of(given)) != len(types):
+            raise SourceError(at, f"`{function.name}` gives {_values(len(types))}, not {len(values)}")
+        places = (isinstance(given, Several) and given.places) or [at] * len(types)
+        results = list(map(self._operators.coerce, values, types, places))
         if self._watcher:
-            self._watcher(Sighting(function.name, None, returned[1], result, result))
-        return result
+            for slot, result, place in zip(function.results, results, places, strict=True):
+                self._watcher(
+                    Sighting(function.name, slot.name if types[1:] else None, place, result, result)
+                )
+        return as_results(results)
 
     def _show(self, variable: str, at: Location, written: Value, whole: Value | None = None) -> None:
         if self._watcher:
@@ -243,13 +264,13 @@ class Unroller:
         scope = dict(outer)
         for statement in block:
             self.budget.descend(statement.at)
-            returned = self._statement(statement, scope)
+            returned = self.statement(statement, scope)
             self.budget.ascend()
             if returned:
                 return returned
         return None
 
-    def _statement(self, statement: Syntax, scope: Scope) -> Returned:
+    def statement(self, statement: Syntax, scope: Scope) -> Returned:
         match statement:
             case syntax.Assign():
                 self._assign(
@@ -267,16 +288,48 @@ class Unroller:
                     if self._condition(condition, scope):
                         return self._block(block, scope)
                 return self._block(otherwise, scope)
-            case syntax.Return(_, value):
-                return self._evaluate(value, scope), value.at
+            case syntax.Return(_, (value,)):
+                return self.evaluate(value, scope), value.at
+            case syntax.Return(at, values):
+                results = tuple(self._evaluate(value, scope) for value in values)
+                return Several(results, tuple(value.at for value in values)), at
+            case syntax.While():
+                return self._while(statement, scope)
+            case syntax.Unpack():
+                self._unpack(statement, scope)
+            case syntax.Call(at, name):
+                if values_of(self.evaluate(statement, scope)):
+                    raise SourceError(at, f"what `{name}` gives is not used; assign it")
         return None
+
+    def _unpack(self, unpack: syntax.Unpack, scope: Scope) -> None:
+        at, values = unpack.value.at, values_of(self.evaluate(unpack.value, scope))
+        if len(values) != len(unpack.targets):
+            raise SourceError(at, f"expected {_values(len(unpack.targets))}, found {len(values)}")
+        for target, value in zip(unpack.targets, values, strict=True):
+            if unpack.declares and isinstance(target, syntax.Name):
+                scope[target.name] = Binding(value)
+                self._show(target.name, target.at, value)
+            else:
+                self._assign(target, value, at, scope)
+
+    def _while(self, loop: syntax.While, scope: Scope) -> Returned:
+        record, returned = LoopScope(loop.at, []), None
+        while not returned and self._condition(loop.condition, scope):
+            self.budget.spend(TURN, loop.at)
+            record.iterations.append([])
+            with self.recorder.into(record.iterations[-1]):
+                returned = self._block(loop.body, scope)
+        if any(record.iterations):
+            self.recorder.items.append(record)
+        return returned
 
     def _initial(self, type: Syntax | None, expression: Syntax | None, scope: Scope) -> Value:
         if expression is None:
             assert type is not None
             return self._operators.zero(self.type(type, scope), type.at)
         value = self._evaluate(expression, scope)
-        if type is None and isinstance(value, bool):
+        if type is None and (isinstance(value, bool) or is_loose(value)):
             return value
         return self._operators.coerce(
             value, self.type(type, scope) if type else type_of(value), expression.at
@@ -296,14 +349,18 @@ class Unroller:
         if not isinstance(root, syntax.Name):
             raise SourceError(target.at, "only a variable, or an element or a slice of one, can be assigned")
         variable = scope.get(root.name)
+        if variable is None and isinstance(self._declarations.get(root.name), syntax.ContextVariable):
+            raise _in_context(root.name, root.at)
         if variable is None or not variable.assignable:
             cause = "is a loop index" if variable else "is not a variable; declare one with `let`"
             raise SourceError(root.at, f"cannot assign to `{root.name}`: it {cause}")
         old = variable.value
-        if not path and isinstance(value, Node) and isinstance(old, Node) and old.type is value.type:
+        if not path and _replaces(value, old):
             variable.value = value  # the commonest case needs no more checks
             self._show(root.name, root.at, value)
             return
+        if isinstance(old, bool):
+            variable.value = self._operators.as_bit(old, at)
         if path and not variable.private and not variable.memory:
             whole = ArrayView.of(variable.value)
             self.budget.copy(whole.type.count, at)
@@ -314,8 +371,9 @@ class Unroller:
         if part.type.scalar is None and type_of(value).scalar:
             hint = "give it a type where it is declared"
             raise SourceError(at, f"`{root.name}` holds compile-time integers, not {describe(value)}; {hint}")
-        if not (isinstance(value, bool) and isinstance(variable.value, bool)):
-            value = self._operators.coerce(value, part.type, at)
+        value = self._operators.coerce(value, part.type, at)
+        if path and is_loose(old):  # an array is loose as a whole or not at all
+            value = assemble(part.type, [self._operators.loose(each, at) for each in elements_of(value)])
         if path or variable.memory:
             self.budget.copy(part.type.count, at)
             part.assign(elements_of(value))
@@ -333,10 +391,19 @@ class Unroller:
         return integer_of(self._evaluate(expression, scope), what, expression.at)
 
     def _condition(self, expression: Syntax, scope: Scope) -> bool:
-        value = self._evaluate(expression, scope)
-        if isinstance(value, bool):
-            return value
-        return holds(python.ne, integer_of(value, "a condition", expression.at), 0)
+        return self._holds(self._evaluate(expression, scope), expression.at)
+
+    def _holds(self, value: Value, at: Location) -> bool:
+        return value if isinstance(value, bool) else holds(python.ne, integer_of(value, "a condition", at), 0)
+
+    def evaluate(self, expression: Syntax, scope: Scope) -> Value | Several:
+        """Only a call gives `Several`."""
+        if not isinstance(expression, syntax.Call):
+            return self._evaluate(expression, scope)
+        self.budget.descend(expression.at)
+        results = self._invoke(expression, scope)
+        self.budget.ascend()
+        return results
 
     def _evaluate(self, expression: Syntax, scope: Scope) -> Value:
         at = expression.at
@@ -356,15 +423,29 @@ class Unroller:
             case syntax.Index():
                 value = self._select(expression, scope)
             case syntax.Unary(_, "not", operand):
-                value = not self._condition(operand, scope)
+                value = comparing.negated(
+                    self._operators,
+                    comparing.truth(self._operators, self._evaluate(operand, scope), operand.at),
+                    at,
+                )
+            case syntax.Given(_, given):
+                if isinstance(given, Type):
+                    raise SourceError(at, f"`{given}` is a type, not a value")
+                value = cast(Value, given)
             case syntax.Unary(_, operator, operand):
                 value = self._operators.apply(operator, self._evaluate(operand, scope), None, at)
             case syntax.ArrayLiteral(_, elements):
-                rows = [_as_row(self._evaluate(element, scope), element.at) for element in elements]
+                rows = [
+                    _as_row(self._operators.as_bit(self._evaluate(element, scope), at))
+                    for element in elements
+                ]
                 value = builtins.concatenate(self._operators, rows, at)
             case _:
                 assert isinstance(expression, syntax.Call)
-                value = self._invoke(expression, scope)
+                if isinstance(results := self._invoke(expression, scope), Several):
+                    hint = "; take them with `let a, b = ...`" if results.values else ""
+                    raise SourceError(at, f"`{expression.name}` gives {_values(len(results.values))}{hint}")
+                value = results
         self.budget.ascend()
         return value
 
@@ -377,24 +458,28 @@ class Unroller:
     def _chain(self, chain: syntax.Chain, scope: Scope) -> Value:
         operator = chain.links[0].operator
         if operator in ("and", "or"):
-            for operand in (chain.first, *(link.operand for link in chain.links)):
-                if self._condition(operand, scope) == (operator == "or"):
-                    return operator == "or"
-            return operator == "and"
-        if operator in _COMPARISONS:
-            left = self._varying(chain.first, "a condition", scope)
-            for link in chain.links:
-                right = self._varying(link.operand, "a condition", scope)
-                if not holds(_COMPARISONS[link.operator], left, right):
-                    return False
-                left = right
-            return True
+            operands = (chain.first, *(link.operand for link in chain.links))
+            truths = (
+                comparing.truth(self._operators, self._evaluate(each, scope), each.at) for each in operands
+            )
+            return comparing.joined(self._operators, operator, truths, chain.links[0].at)
+        if operator in comparing.COMPARISONS:
+            return comparing.joined(
+                self._operators, "and", self._comparisons(chain, scope), chain.links[0].at
+            )
         value = self._evaluate(chain.first, scope)
         for link in chain.links:
             value = self._operators.apply(link.operator, value, self._evaluate(link.operand, scope), link.at)
         return value
 
-    def _invoke(self, call: syntax.Call, scope: Scope) -> Value:
+    def _comparisons(self, chain: syntax.Chain, scope: Scope) -> Iterator[comparing.Truth]:
+        left = self._evaluate(chain.first, scope), chain.first.at
+        for link in chain.links:
+            right = self._evaluate(link.operand, scope), link.operand.at
+            yield comparing.compare(self._operators, link.operator, left, right, link.at)
+            left = right
+
+    def _invoke(self, call: syntax.Call, scope: Scope) -> Value | Several:
         name, at = call.name, call.at
         function = self._declarations.get(name)
         if isinstance(function, syntax.Function):
@@ -408,10 +493,31 @@ class Unroller:
                 return builtins.cast(self._operators, value, self.type(call.arguments[1], scope), at)
             values = [self._evaluate(argument, scope) for argument in call.arguments]
             return builtins.call(self._operators, name, values, at)
+        if name in builtins.HIDEABLE and not function:
+            _check_arity(call, builtins.HIDEABLE[name])
+            return self._hideable(call, [self._evaluate(argument, scope) for argument in call.arguments])
         if name in scope or not isinstance(type := self.resolve(name, at), Type):
             raise SourceError(at, f"`{name}` is not a function")
         _check_arity(call, 1)
         return builtins.convert(self._operators, self._evaluate(call.arguments[0], scope), type.scalar, at)
+
+    def _hideable(self, call: syntax.Call, values: list[Value]) -> Value | Several:
+        name, at = call.name, call.at
+        if name == "select":
+            return comparing.select(
+                self._operators, comparing.truth(self._operators, values[0], at), values[1], values[2], at
+            )
+        if name == builtins.LOOSE:
+            word = self._operators.coerce(values[0], Type(U32, type_of(values[0]).dimensions), at)
+            return assemble(type_of(word), [self._operators.loose(each, at) for each in elements_of(word)])
+        if name == "reveal" and not is_secret(values[0]):
+            return values[0]
+        if name == "require":
+            if known_integer(values[1], "an error", call.arguments[1].at) not in builtins.ERRORS.values():
+                raise SourceError(call.arguments[1].at, f"expected one of {', '.join(builtins.ERRORS)}")
+            if self._holds(values[0], call.arguments[0].at):
+                return Several(())
+        raise NeedsControl(at, f"this `{name}` takes effect at run time")
 
     def _select(self, expression: syntax.Index, scope: Scope) -> Value:
         root, path = syntax.index_path(expression)
@@ -439,9 +545,27 @@ class Unroller:
         return part.between(start, self._varying(step.stop, "this index", scope), at)
 
 
-def _as_row(value: Value, at: Location) -> Value:
-    if isinstance(value, bool):
-        raise SourceError(at, "an array cannot hold a condition")
+def _replaces(new: Value, old: Value) -> bool:
+    """Whether a variable can take `new` as it is."""
+    if isinstance(old, bool | Loose):
+        return isinstance(new, bool | Loose)
+    return (
+        isinstance(new, Node)
+        and isinstance(old, Node)
+        and old.type is new.type
+        and not isinstance(new, Loose)
+    )
+
+
+def _values(count: int) -> str:
+    return f"{count or 'no'} value{'s' * (count > 1)}"
+
+
+def _in_context(name: str, at: Location) -> NeedsControl:
+    return NeedsControl(at, f"`{name}` is in the context, which exists at run time only")
+
+
+def _as_row(value: Value) -> Value:
     type = type_of(value)
     return Array(Type(type.scalar, (1, *type.dimensions)), elements_of(value))
 

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from maskc.compiler.frontend.trace import Node
+from maskc.compiler.frontend.trace import Loose, Node
 from maskc.compiler.frontend.varying import Constants, Integer, Varying, fixed
 from maskc.core.algebra.scalars import Scalar
 from maskc.core.support import limits
 from maskc.core.support.errors import Location, SourceError
+
+
+class NeedsControl(SourceError):
+    """This cannot be unrolled, but may be done at run time: no secret is in the way."""
 
 
 @dataclass(slots=True)
@@ -59,6 +64,34 @@ class Array:
 
 
 Value = Element | Array
+
+
+@dataclass(frozen=True, eq=False)
+class Several:
+    """The results of a call that has none, or more than one."""
+
+    values: tuple[Value, ...]
+    places: tuple[Location, ...] = ()  # if a `return` lists them
+
+
+def values_of(results: Value | Several) -> tuple[Value, ...]:
+    return results.values if isinstance(results, Several) else (results,)
+
+
+def as_results(values: Sequence[Value]) -> Value | Several:
+    return values[0] if len(values) == 1 else Several(tuple(values))
+
+
+def is_loose(value: object) -> bool:
+    """Whether it is a u32, or an array of them, that takes the word type that its place needs."""
+    if isinstance(value, Array):
+        return bool(value.elements) and all(isinstance(each, Loose) for each in value.elements)
+    return isinstance(value, Loose)
+
+
+def is_secret(value: Value) -> bool:
+    """Whether any of it is."""
+    return any(isinstance(each, Node) and each.secret for each in elements_of(value))
 
 
 def checked_type(scalar: Scalar | None, dimensions: tuple[int, ...], at: Location) -> Type:
@@ -118,4 +151,5 @@ def is_known(node: Node) -> bool:
 
 def not_known(value: Node, what: str, at: Location) -> SourceError:
     cause = "a secret" if value.secret else "a run-time input"
-    return SourceError(at, f"{what} must be known at compile time, but this depends on {cause}")
+    error = SourceError if value.secret else NeedsControl
+    return error(at, f"{what} must be known at compile time, but this depends on {cause}")
