@@ -5,7 +5,6 @@ Whatever is missing or unknown is an error: a row that was ignored would make a 
 """
 
 import re
-import tomllib
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
@@ -29,6 +28,7 @@ from maskc.core.chip.leakage import (
 )
 from maskc.core.support.errors import Location, MaskcError, SourceError
 from maskc.core.support.textfile import read_text
+from maskc.core.support.toml_file import parse_toml
 
 BUNDLED = {name: Path(__file__).with_name(f"{name}.toml") for name in ("transition", "strict")}
 
@@ -107,23 +107,11 @@ class _Reader:
         self._start = 0  # the line from which to look for the place of an error
 
     def model(self, name: str) -> LeakageModel:
-        table = self._parse()
+        table = parse_toml(self._path, self._text)
         format = table.get("format")
         if type(format) is not int or format not in (1, 2):
             raise self._refuse("format", "a model file says `format = 2`, or `format = 1`")
         return self._format_1(name, table) if format == 1 else self._format_2(name, table)
-
-    def _parse(self) -> _Table:
-        try:
-            return tomllib.loads(self._text)
-        except (ValueError, RecursionError) as error:
-            place = re.search(r" \(at line (\d+), column (\d+)\)", str(error))
-            line, column = map(int, place.groups()) if place else (len(self._lines), 1)
-            reason = (
-                str(error).partition(" (at ")[0] if isinstance(error, ValueError) else "nested too deeply"
-            )
-            at = Location(str(self._path), line, column, self._lines[line - 1])
-            raise SourceError(at, f"not TOML: {reason}") from None
 
     def _format_1(self, name: str, table: _Table) -> LeakageModel:
         self._only(table, "a model", "format", *_OVERWRITES, "latches")
