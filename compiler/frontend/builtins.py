@@ -1,6 +1,7 @@
 """The built-in functions: rotations, conversions and array handling. All are GF(2)-linear."""
 
 import math
+from collections.abc import Container
 from functools import partial
 
 from maskc.compiler.frontend.operators import Elementwise, Operators, common_scalar
@@ -43,6 +44,13 @@ HIDEABLE = {
     LOOSE: 1,
 }
 ERRORS = {f"ERROR_{status.name}": int(status) for status in Status}
+UNHIDDEN = "%"  # before one of them, in a module whose main file hides it
+
+
+def meant(name: str, declared: Container[str]) -> str | None:
+    """Which of those a name stands for, where no variable has it."""
+    plain = name if name == LOOSE else name.removeprefix(UNHIDDEN)
+    return plain if name not in declared and (plain in HIDEABLE or plain in ERRORS) else None
 
 
 def call(operators: Operators, name: str, arguments: list[Value], at: Location) -> Value:

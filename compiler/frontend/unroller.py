@@ -136,12 +136,14 @@ class Unroller:
         if isinstance(declaration, syntax.FieldDeclaration):
             return Type(self._field(declaration.definition))
         if isinstance(declaration, syntax.Const):
+            if isinstance(declaration.value, syntax.Given) and isinstance(declaration.value.value, Type):
+                return declaration.value.value
             return self._initial(declaration.type, declaration.value, {})
         if isinstance(declaration, syntax.ContextVariable):
             raise _in_context(name, at)
-        if name in builtins.ERRORS and not declaration:
-            return builtins.ERRORS[name]
-        if self._is_function(name) or name in builtins.ARITIES or name in builtins.HIDEABLE:
+        if (meant := builtins.meant(name, self._declarations) or "") in builtins.ERRORS:
+            return builtins.ERRORS[meant]
+        if self._is_function(name) or name in builtins.ARITIES or meant:
             raise SourceError(at, f"`{name}` is a function; call it")
         raise SourceError(at, f"`{name}` is not defined")
 
@@ -186,7 +188,7 @@ class Unroller:
                 choices = "u8, u16, u32, u64, int or a declared field"
                 raise SourceError(expression.at, f"`{expression.name}` is not a type; use {choices}")
             if isinstance(base := self.resolve(expression.name, expression.at), Type):
-                return checked_type(base.scalar, tuple(reversed(dimensions)), expression.at)
+                return checked_type(base.scalar, (*reversed(dimensions), *base.dimensions), expression.at)
         raise SourceError(expression.at, "expected a type")
 
     def call(
@@ -493,10 +495,11 @@ class Unroller:
                 return builtins.cast(self._operators, value, self.type(call.arguments[1], scope), at)
             values = [self._evaluate(argument, scope) for argument in call.arguments]
             return builtins.call(self._operators, name, values, at)
-        if name in builtins.HIDEABLE and not function:
-            _check_arity(call, builtins.HIDEABLE[name])
+        if (meant := builtins.meant(name, self._declarations) or "") in builtins.HIDEABLE:
+            call = syntax.Call(at, meant, call.arguments)
+            _check_arity(call, builtins.HIDEABLE[meant])
             return self._hideable(call, [self._evaluate(argument, scope) for argument in call.arguments])
-        if name in scope or not isinstance(type := self.resolve(name, at), Type):
+        if name in scope or not isinstance(type := self.resolve(name, at), Type) or type.dimensions:
             raise SourceError(at, f"`{name}` is not a function")
         _check_arity(call, 1)
         return builtins.convert(self._operators, self._evaluate(call.arguments[0], scope), type.scalar, at)
