@@ -83,6 +83,10 @@ class Options:
         """A mode of operation overrides this and the next two, to give its hash another scheme."""
         return make_scheme(self.scheme, self.order, self.rng_cycles)
 
+    def is_bridge(self, export: str) -> bool:
+        """Whether it crosses from one scheme to another, so that its secrets need refreshes on both sides."""
+        return False
+
     @property
     def holders(self) -> Mapping[Scalar, Scheme]:
         """The types whose buffers are in the shares of another scheme than `scheme`."""

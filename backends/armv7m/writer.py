@@ -88,7 +88,14 @@ def write_assembly(
     return Code(text, stack_bytes, tables.share_bytes, contracts)
 
 
-def _with_locations(lines: Iterable[Line]) -> Iterator[str]:
+def appended(text: str, lines: Iterable[Line]) -> str:
+    """What `write_assembly` gave, with more code behind the kernels."""
+    taken = text.count("\n    .file ")
+    return "\n".join([text.removesuffix(_POSTLUDE), *_with_locations(lines, taken), _POSTLUDE])
+
+
+def _with_locations(lines: Iterable[Line], taken: int = 0) -> Iterator[str]:
+    """So many numbers of files are taken."""
     files: dict[str, int] = {}
     current, in_source = None, False
     for line in lines:
@@ -98,8 +105,8 @@ def _with_locations(lines: Iterable[Line]) -> Iterator[str]:
         if at and (at.file, at.line) != current:
             current = at.file, at.line
             if at.file not in files:
-                files[at.file] = len(files) + 1
-                yield f'    .file {len(files)} "{_escaped(PurePath(at.file).name)}"'
+                files[at.file] = taken + len(files) + 1
+                yield f'    .file {files[at.file]} "{_escaped(PurePath(at.file).name)}"'
             yield f"    .loc {files[at.file]} {at.line}"
         is_label = line.text.endswith(":")
         current = None if is_label else current

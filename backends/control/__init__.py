@@ -1,0 +1,1 @@
+"""Writes a control program, as Thumb-2 or as C."""

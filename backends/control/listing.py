@@ -1,0 +1,180 @@
+"""The instructions of one routine, and the choice of the shortest form for each of its branches."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from itertools import accumulate, count
+
+from maskc.backends.armv7m.spelling import Line
+from maskc.core.support.errors import Location
+
+_PAIRS = (("eq", "ne"), ("lo", "hs"), ("ls", "hi"), ("lt", "ge"), ("le", "gt"), ("vs", "vc"))
+OPPOSITE = {a: b for pair in _PAIRS for a, b in (pair, pair[::-1])}
+
+_SHORT_REACH = 240  # of a 16-bit conditional branch, with some room for the stubs between
+_ZERO_TEST_REACH = 126  # of CBZ, which goes forward only
+_SETS_ZERO_FLAG = re.compile(r"(?:add|sub|and|orr|eor|bic|lsl|lsr|asr|mov)s (r\d),")
+_LOW = "r[0-7]"
+# Forms of 16 bits, with the largest number that each holds and what that is a multiple of.
+_NARROW = [
+    (re.compile(form), largest, step)
+    for form, largest, step in (
+        (rf"(?:ldr|str) {_LOW}, \[sp, #(\d+)\]|add {_LOW}, sp, #(\d+)", 1020, 4),
+        (rf"(?:ldr|str) {_LOW}, \[{_LOW}, #(\d+)\]", 124, 4),
+        (rf"(?:ldr|str)b {_LOW}, \[{_LOW}, #(\d+)\]", 31, 1),
+        (rf"(?:movs|cmp) {_LOW}, #(\d+)", 255, 1),
+        (rf"(?:adds|subs) (?P<same>{_LOW}), (?P=same), #(\d+)", 255, 1),
+        (rf"(?:lsl|lsr|asr)s {_LOW}, {_LOW}, #(\d+)", 31, 1),
+        (rf"(?:mov|cmp) \w+, r\d+|(?:adds|subs) {_LOW}, {_LOW}, {_LOW}|blx r\d", 0, 1),
+    )
+]
+
+
+@dataclass(frozen=True)
+class Branch:
+    target: str  # a local label, or the symbol of a helper that never returns
+    condition: str = ""
+    tested: str = ""  # a low register, if the condition is of its comparison with 0
+    at: Location | None = None
+
+    @property
+    def leaves(self) -> bool:
+        return not self.target.startswith(".L")
+
+
+@dataclass(frozen=True)
+class Label:
+    name: str
+
+
+Item = Line | Branch | Label
+
+
+class Listing:
+    def __init__(self, symbol: str, at: Location) -> None:
+        self.at, self._symbol, self._numbers = at, symbol, count()
+        self._items: list[Item] = []
+
+    def emit(self, *texts: str) -> None:
+        self._items += [Line(text, self.at) for text in texts]
+
+    def label(self) -> str:
+        return f".L{self._symbol}_{next(self._numbers)}"
+
+    def place(self, label: str) -> None:
+        self._items.append(Label(label))
+
+    def branch(self, target: str, condition: str = "", tested: str = "") -> None:
+        self._items.append(Branch(target, condition, tested, self.at))
+
+    def lines(self) -> list[Line]:
+        items = self._items
+        while (shorter := _tidied(_threaded(items))) != items:
+            items = shorter
+        for helper in dict.fromkeys(
+            each.target for each in items if isinstance(each, Branch) and each.leaves
+        ):
+            while stubbed := self._with_stub(items, helper):
+                items = stubbed
+        return _spelled(items)
+
+    def _with_stub(self, items: list[Item], helper: str) -> list[Item] | None:
+        """A branch to another section takes 32 bits, so those that are near one another share one."""
+        offsets = _offsets(items)
+        sites = [
+            n
+            for n, each in enumerate(items)
+            if isinstance(each, Branch) and each.condition and each.target == helper
+        ]
+        gaps = [n + 1 for n, each in enumerate(items) if _ends_flow(each)]
+        near = {gap: [n for n in sites if abs(offsets[n] - offsets[gap]) <= _SHORT_REACH] for gap in gaps}
+        gap = max(reversed(gaps), key=lambda each: len(near[each]), default=None)
+        if gap is None or len(near[gap]) < 2:
+            return None
+        label, chosen = self.label(), set(near[gap])
+        items = [
+            replace(x, target=label) if n in chosen and isinstance(x, Branch) else x
+            for n, x in enumerate(items)
+        ]
+        return [*items[:gap], Label(label), Branch(helper), *items[gap:]]
+
+
+def _ends_flow(item: Item) -> bool:
+    return (isinstance(item, Branch) and not item.condition) or (
+        isinstance(item, Line) and item.text == "pop {pc}"
+    )
+
+
+def _threaded(items: list[Item]) -> list[Item]:
+    """A branch to a branch goes where that one goes."""
+    onward: dict[str, str] = {}
+    following: Item | None = None
+    for item in reversed(items):
+        if not isinstance(item, Label):
+            following = item
+        elif isinstance(following, Branch) and not following.condition:
+            onward[item.name] = following.target
+    onward = {label: target for label, target in onward.items() if target not in onward}  # so loops end
+    return [replace(x, target=onward.get(x.target, x.target)) if isinstance(x, Branch) else x for x in items]
+
+
+def _tidied(items: list[Item]) -> list[Item]:
+    """Without what nothing reaches, branches to the next instruction, and loads of what was just stored."""
+    wanted = Counter(item.target for item in items if isinstance(item, Branch))
+    kept: list[Item] = []
+    for item in items:
+        match kept[-2:], item:
+            case _, Label(name) if not wanted[name]:
+                continue
+            case [*_, Branch(target)], Label(name) if target == name:
+                kept.pop()
+            case [Branch(target, condition) as over, Branch(other, "")], Label(name) if (
+                target == name and condition
+            ):
+                kept[-2:] = [replace(over, target=other, condition=OPPOSITE[condition])]
+            case [*_, Branch(_, "")], Branch() | Line() if not _is_directive(item):
+                continue
+            case [*_, Line(stored)], Line(text) if text.startswith("ldr ") and stored == f"str {text[4:]}":
+                continue
+        kept.append(item)
+    return kept
+
+
+def _is_directive(item: Item) -> bool:
+    return isinstance(item, Line) and item.text.startswith(".")
+
+
+def _most_bytes(item: Item) -> int:
+    if isinstance(item, Branch):
+        return 6 if item.tested else 4
+    if isinstance(item, Label) or _is_directive(item):
+        return 0
+    for form, largest, step in _NARROW:
+        if match := form.fullmatch(item.text):
+            number = next((int(group) for group in match.groups() if group and group.isdigit()), 0)
+            if number <= largest and number % step == 0:
+                return 2
+    return 4
+
+
+def _offsets(items: list[Item]) -> list[int]:
+    """No distance is larger than these make it."""
+    return [0, *accumulate(map(_most_bytes, items))]
+
+
+def _spelled(items: list[Item]) -> list[Line]:
+    offsets = _offsets(items)
+    labels = {item.name: offsets[n] for n, item in enumerate(items) if isinstance(item, Label)}
+    lines: list[Line] = []
+    for number, item in enumerate(items):
+        if isinstance(item, Branch):
+            texts = [f"b{item.condition}{'.w' * item.leaves} {item.target}"]
+            flags = _SETS_ZERO_FLAG.match(lines[-1].text) if lines else None
+            if item.tested and not (flags and flags[1] == item.tested):
+                is_near = 0 < labels.get(item.target, -1) - offsets[number + 1] <= _ZERO_TEST_REACH
+                zero_test = f"{'cbz' if item.condition == 'eq' else 'cbnz'} {item.tested}, {item.target}"
+                texts = [zero_test] if is_near else [f"cmp {item.tested}, #0", *texts]
+            lines += [Line(text, item.at) for text in texts]
+        else:
+            lines.append(Line(f"{item.name}:") if isinstance(item, Label) else item)
+    return lines

@@ -1,0 +1,112 @@
+"""What the form of a word or of a region tells, with no knowledge of any other step."""
+
+from collections.abc import Iterator
+
+from maskc.core.control import (
+    LARGEST_INT,
+    Binary,
+    Call,
+    Cell,
+    Count,
+    Home,
+    If,
+    Load,
+    Move,
+    Operator,
+    Region,
+    Require,
+    Run,
+    Set,
+    Step,
+    Store,
+    While,
+    Word,
+    Zero,
+)
+
+ALL_ONES = (1 << 32) - 1
+COMPARISONS = (
+    Operator.EQUAL,
+    Operator.UNEQUAL,
+    Operator.BELOW,
+    Operator.NOT_ABOVE,
+    Operator.INT_BELOW,
+    Operator.INT_NOT_ABOVE,
+)
+CONNECTIVES = (Operator.AND_THEN, Operator.OR_ELSE)
+
+
+def limit(store: Store) -> Word:
+    """How many bytes or rows it has."""
+    return 4 if store.home is Home.VALUE else Count(store) if store.count is None else store.count
+
+
+def fixed(word: Word) -> int:
+    assert isinstance(word, int), word
+    return word
+
+
+def bound(word: Word) -> int:
+    """It is no larger, as an unsigned number."""
+    if isinstance(word, int):
+        return word
+    if isinstance(word, Count):
+        return LARGEST_INT
+    if isinstance(word, Load):
+        return (1 << 8 * fixed(word.region.count)) - 1
+    left, right = bound(word.left), bound(word.right)
+    match word.operator:
+        case Operator.AND:
+            return min(left, right)
+        case Operator.ADD | Operator.INT_ADD:
+            return min(left + right, ALL_ONES)
+        case Operator.MULTIPLY | Operator.INT_MULTIPLY:
+            return min(left * right, ALL_ONES)
+        case Operator.SHIFT_RIGHT if isinstance(word.right, int):
+            return left >> min(right, 32)
+        case Operator.SHIFT_LEFT if isinstance(word.right, int):
+            return min(left << min(right, 32), ALL_ONES)
+    return 1 if word.operator in (*COMPARISONS, *CONNECTIVES) else ALL_ONES
+
+
+def may_overflow(word: Binary) -> bool:
+    if word.operator is Operator.INT_SUBTRACT:
+        return max(bound(word.left), bound(word.right)) > LARGEST_INT
+    return word.operator in (Operator.INT_ADD, Operator.INT_MULTIPLY) and bound(word) > LARGEST_INT
+
+
+def is_within(region: Region) -> bool:
+    """If so, it needs no check."""
+    end, most = limit(region.store), bound(region.start) + bound(region.count)
+    return most <= (end if isinstance(end, int) else 0) or (region.start == 0 and region.count == end)
+
+
+def parts(step: Step) -> tuple[Word | Region | Cell, ...]:
+    """What the step itself names, without the steps inside it."""
+    match step:
+        case Set():
+            return step.region, step.value
+        case Move():
+            return step.to, step.source
+        case Zero():
+            return (step.target,)
+        case Call() | Run():
+            return (*step.outputs, *step.inputs)
+        case If() | While() | Require():
+            return (step.condition,)
+    return ()
+
+
+def members(*named: Word | Region | Cell) -> Iterator[Store | Cell]:
+    """Each as often as it occurs. A count is not its store's content."""
+    for part in named:
+        match part:
+            case Cell():
+                yield part
+            case Region():
+                yield part.store
+                yield from members(part.start, part.count)
+            case Load():
+                yield from members(part.region)
+            case Binary():
+                yield from members(part.left, part.right)
