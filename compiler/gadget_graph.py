@@ -27,6 +27,7 @@ from maskc.core.graph import (
     Value,
     element_of,
 )
+from maskc.core.interface import written
 from maskc.core.support.errors import Location
 
 
@@ -46,6 +47,7 @@ def build_graph(module: ModuleOp, scheme: Scheme) -> GadgetGraph:
     arguments = iter(graph.arguments)
     graph.buffers = {buffer.name: list(islice(arguments, len(values))) for buffer, values in buffers.items()}
     graph.result_sites, graph.layout = list(result_sites(kernel)), kernel.result_layout
+    graph.result_buffers = len(written(kernel.buffers))
     return graph
 
 

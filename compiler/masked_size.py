@@ -12,7 +12,7 @@ from maskc.core.support.errors import SourceError
 
 def check_masked_size(signature: Signature, scheme: Scheme, circuit: ModuleOp | None = None) -> None:
     """Without the circuit it counts the buffers alone, which needs no unrolling."""
-    values = sum(each.shape.count for each in (*signature.parameters, signature.result) if each.secret)
+    values = sum(each.shape.count for each in (*signature.parameters, *signature.results) if each.secret)
     if circuit is not None:
         values += sum(
             isinstance(op, PlainOp) and isinstance(op.result.type, SecretType) for op in circuit.walk()

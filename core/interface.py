@@ -1,6 +1,7 @@
 """What a generated kernel looks like from outside: its buffers and how values lie in them."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -78,8 +79,32 @@ class Buffer:
         return 4 * self.shares * self.words if self.shares else self.shape.size
 
 
+def written(buffers: Iterable[Buffer]) -> list[Buffer]:
+    return [buffer for buffer in buffers if buffer.direction is not Direction.IN]
+
+
+def locate_results(buffers: Sequence[Buffer], layout: Sequence[range] | None) -> list[tuple[Buffer, range]]:
+    """For each result of a kernel, a buffer and the values of it that the result fills.
+
+    A layout numbers the values of the written buffers one after another. With none, each is a result.
+    Raises ValueError unless it fills each value once, and each of its ranges keeps to one buffer.
+    """
+    values = [(buffer, index) for buffer in written(buffers) for index in range(buffer.values)]
+    if layout is None:
+        return [(buffer, range(index, index + 1)) for buffer, index in values]
+    if not all(layout) or sorted(n for where in layout for n in where) != list(range(len(values))):
+        raise ValueError("a kernel's results must fill each value of their buffer once")
+    located = []
+    for where in layout:
+        buffer, first = values[where[0]]
+        if values[where[-1]][0] is not buffer:
+            raise ValueError("each of a kernel's results must keep to one buffer")
+        located.append((buffer, range(first, first + where.step * len(where), where.step)))
+    return located
+
+
 class Purpose(Enum):
-    EXPORT = "export"  # buffers: the result, the context if it is precomputed, then the other parameters
+    EXPORT = "export"  # buffers: the results, the context if it is precomputed, then the other parameters
     PRECOMPUTE = "precompute"  # the context OUT, then the parameters that it takes and refreshes, INOUT
     SHARE = "share"  # shared OUT, plain IN
     RECOMBINE = "recombine"  # plain OUT, shared IN

@@ -44,7 +44,7 @@ from maskc.compiler.dialects.share import (
 )
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U8, U16, U32, Scalar
-from maskc.core.interface import CONTEXT, Buffer, Direction
+from maskc.core.interface import CONTEXT, Buffer, Direction, locate_results
 from maskc.core.support.errors import Location
 
 _LONGEST_STRAIGHT = 4000  # in values; it keeps the back ends' time and memory linear
@@ -116,9 +116,8 @@ def _buffer_places(
     for buffer in buffers:
         if buffer.direction is not Direction.OUT:
             fill(inputs, arguments, buffer, range(buffer.values))
-        if buffer.direction is not Direction.IN:
-            for limbs in kernel.result_layout or [range(buffer.values)]:
-                fill(outputs, results, buffer, limbs)
+    for buffer, limbs in locate_results(list(buffers), kernel.result_layout):
+        fill(outputs, results, buffer, limbs)
     return inputs, outputs
 
 

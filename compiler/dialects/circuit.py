@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Sequence
 from functools import cache
+from itertools import islice
 
 from xdsl.dialects.builtin import (
     ArrayAttr,
@@ -38,7 +39,7 @@ from xdsl.irdl import (
 from xdsl.traits import IsolatedFromAbove, IsTerminator
 from xdsl.utils.exceptions import VerifyException
 
-from maskc.compiler.dialects.arrays import GetOp, SliceOp, TableOp, is_within, spaced
+from maskc.compiler.dialects.arrays import GetOp, SliceOp, TableOp, spaced
 from maskc.compiler.dialects.leaves import (
     ArrayType,
     FieldType,
@@ -55,7 +56,7 @@ from maskc.compiler.dialects.leaves import (
 )
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Scalar
-from maskc.core.interface import Buffer, Direction, Purpose, Shape
+from maskc.core.interface import Buffer, Direction, Purpose, Shape, locate_results
 
 
 @irdl_attr_definition
@@ -139,12 +140,12 @@ class FuncOp(WithBody):
     """A function. A kernel also has a purpose and buffers.
 
     A kernel's arguments are the values of the buffers that it reads, in order, each with all its shares;
-    its results are those of the buffer that it writes. In place of its values, a buffer that is read may
+    its results are those of the buffers that it writes. In place of its values, a buffer that is read may
     have one array, or one for each share.
 
-    If a result is an array, `layout` has a start, a step and a count for each result: the values of the
-    buffer that it fills. All shares of a result go by one entry. Such an array is all that a loop collects,
-    and has no other use, so the loop can write it in place.
+    If a result is an array, `layout` has a start, a step and a count for each result: the values that it
+    fills, as `locate_results` counts them. All shares of a result go by one entry. Such an array is all that
+    a loop collects, and has no other use, so the loop can write it in place.
     """
 
     name = "circuit.func"
@@ -192,11 +193,20 @@ class FuncOp(WithBody):
 
     @property
     def result_layout(self) -> list[range] | None:
-        """None if the results simply fill their buffer in order."""
+        """None if the results simply fill their buffers in order."""
         if self.layout is None:
             return None
         numbers = self.layout.get_values()
         return [spaced(*numbers[first : first + 3]) for first in range(0, len(numbers), 3)]
+
+    @property
+    def placed_results(self) -> list[tuple[Buffer, range, Sequence[SSAValue]]]:
+        """Each result of a kernel: its buffer, the values of that which it fills, and its shares."""
+        yielded = iter(self.terminator.operands)
+        return [
+            (buffer, where, list(islice(yielded, buffer.shares or 1)))
+            for buffer, where in locate_results(self.buffers, self.result_layout)
+        ]
 
     def lay_out(self, results: Sequence[range]) -> None:
         self.attributes["layout"] = integers(tuple(n for r in results for n in (r.start, r.step, len(r))))
@@ -220,15 +230,13 @@ class FuncOp(WithBody):
             raise VerifyException("a result that is an array must be a loop's collection with no other use")
         if not self.purpose or len(numbers) % 3 or not all(numbers[1::3]):
             raise VerifyException("a kernel's layout must list a start, a step and a count for each result")
-        layout, buffer = self.result_layout or [], self.buffers[0]
-        counts = [len(where) for where in layout for _ in range(len(results) // len(layout))]
+        try:
+            located = locate_results(self.buffers, self.result_layout)
+        except ValueError as error:
+            raise VerifyException(str(error)) from None
+        counts = [len(where) for buffer, where in located for _ in range(buffer.shares or 1)]
         if counts != [length_of(value) or 1 for value in results]:
             raise VerifyException("a kernel's layout must match its results")
-        if (
-            not all(is_within(where, buffer.values) for where in layout)
-            or not sum(map(len, layout)) == len(set[int]().union(*layout)) == buffer.values
-        ):
-            raise VerifyException("a kernel's results must fill each value of their buffer once")
 
     def make_kernel(self, purpose: Purpose, buffers: Sequence[Buffer]) -> None:
         self.attributes["purpose"] = StringAttr(purpose.value)

@@ -1,5 +1,6 @@
 """Where to put what must happen to each result of a kernel, without unrolling the loop that made it."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 from xdsl.ir import Operation as Op
@@ -26,13 +27,17 @@ class Site:
         self.op.operands[self.index] = ops[-1].results[0]
 
 
-def result_sites(kernel: FuncOp) -> list[Site]:
-    """A site for each result. Those that a loop collects for no other use share the one in its body."""
+def result_sites(kernel: FuncOp, apart: Container[SSAValue] = ()) -> list[Site]:
+    """A site for each result. Those that a loop collects for no other use share the one in its body.
+
+    They do not if only some of them are among `apart`.
+    """
     end = kernel.terminator
     in_loop: dict[SSAValue, Site] = {}
     for loop in kernel.body.ops:
         if isinstance(loop, LoopOp):
             for index, collection in enumerate(loop.collections, loop.carry_count):
-                if all(value.has_one_use() and value.get_user_of_unique_use() is end for value in collection):
+                are_results = all(v.has_one_use() and v.get_user_of_unique_use() is end for v in collection)
+                if are_results and len({value in apart for value in collection}) == 1:
                     in_loop.update(dict.fromkeys(collection, Site(loop.terminator, index)))
     return [in_loop.get(value) or Site(end, index) for index, value in enumerate(end.operands)]

@@ -46,11 +46,11 @@ def run_kernel(
     results, layout = kernel.terminator.operands, kernel.result_layout
     if layout is None:
         return run.listed(results)
-    shares = len(results) // len(layout)
     placed = {
-        (index, number % shares): element
-        for number, value in enumerate(results)
-        for index, element in zip(layout[number // shares], run.listed([value]), strict=True)
+        (index, share): element
+        for where, (_, _, shares) in zip(layout, kernel.placed_results, strict=True)
+        for share, value in enumerate(shares)
+        for index, element in zip(where, run.listed([value]), strict=True)
     }
     return [placed[key] for key in sorted(placed)]
 

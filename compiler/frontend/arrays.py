@@ -7,6 +7,7 @@ half of it is read element by element. A stream that is evenly spaced in an arra
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, chain
 
 from maskc.compiler.dialects.arrays import LONG_ARRAY, spaced
 from maskc.compiler.frontend.steps import Loop, Step, free_values_of
@@ -35,13 +36,13 @@ _Run = tuple[range, Slice | None]  # limbs of the result, and what they are if n
 class Arrays:
     """`steps` are those given, with more collections and loops if the result needs them.
 
-    `results` are what the kernel yields, and `layout` says which limbs of the result each fills.
+    `results` are what the kernel yields, and `layout` says which limbs of all the buffers each fills.
     """
 
     def __init__(
-        self, parameters: list[list[Node]], steps: list[Step], outputs: list[Node], at: Location
+        self, parameters: list[list[Node]], steps: list[Step], buffers: list[list[Node]], at: Location
     ) -> None:
-        self.steps = list(steps)
+        self.steps, outputs = list(steps), list(chain(*buffers))
         self.parameters = {number: Row(nodes) for number, nodes in enumerate(parameters) if _is_long(nodes)}
         self.collections: dict[tuple[Loop, int], Row] = {}
         self._loops = {
@@ -57,7 +58,9 @@ class Arrays:
             for argument, nodes in loop.streams.items():
                 if found := self._slice(nodes):
                     self.slices[loop, argument] = found
-        runs = list(self._runs(outputs)) if _is_long(outputs) else []
+        runs: list[_Run] = []
+        for nodes, start in zip(buffers, accumulate(map(len, buffers), initial=0), strict=False):
+            runs += self._runs(nodes, start) if _is_long(outputs) else ()
         read = self._drop_rows(outputs, runs)
         self.results: list[Node | Row] = []
         self.layout: list[range] = []
@@ -82,10 +85,10 @@ class Arrays:
             return Slice(row, indices)
         return None
 
-    def _runs(self, outputs: list[Node]) -> Iterator[_Run]:
-        """The long, evenly spaced parts of the result."""
+    def _runs(self, outputs: list[Node], start: int) -> Iterator[_Run]:
+        """The long, evenly spaced parts of one buffer, whose first limb has the position `start`."""
         groups: dict[Row | None, list[tuple[int, int]]] = defaultdict(list)
-        for position, node in enumerate(outputs):
+        for position, node in enumerate(outputs, start):
             if node in self.places:
                 groups[self.places[node][0]].append((position, self.places[node][1]))
             elif node.constant is not None:

@@ -55,9 +55,9 @@ def emit_circuit(
     emitter = _Emitter(name, _roll_routines(trace, steps))
     layout = None
     if scheme.takes_arrays:
-        limbs = iter(trace.inputs)
-        parameters = [list(islice(limbs, each.shape.limb_count)) for each in signature.parameters]
-        arrays = Arrays(parameters, list(_top_level(steps)), trace.outputs, signature.at)
+        parameters = _limbs_of(signature.parameters, trace.inputs)
+        results = _limbs_of(signature.results, trace.outputs)
+        arrays = Arrays(parameters, list(_top_level(steps)), results, signature.at)
         body = _ArrayEmitter(emitter, arrays).body(parameters)
         layout = arrays.layout if any(isinstance(each, Row) for each in arrays.results) else None
     else:
@@ -66,7 +66,8 @@ def emit_circuit(
     if layout:
         kernel.lay_out(layout)
     inputs = [_buffer(parameter, Direction.IN) for parameter in signature.parameters]
-    kernel.make_kernel(Purpose.EXPORT, [_buffer(signature.result, Direction.OUT), *inputs])
+    outputs = [_buffer(result, Direction.OUT) for result in signature.results]
+    kernel.make_kernel(Purpose.EXPORT, [*outputs, *inputs])
     return ModuleOp([*emitter.functions.values(), kernel])
 
 
@@ -80,6 +81,11 @@ def _legalized(program: Program, name: str, log: RewriteLog) -> Trace:
             with suppress(SourceError):
                 return legalize(program.unroll(name), log)
         raise
+
+
+def _limbs_of(buffers: Sequence[Parameter], nodes: Sequence[Node]) -> list[list[Node]]:
+    limbs = iter(nodes)
+    return [list(islice(limbs, each.shape.limb_count)) for each in buffers]
 
 
 def _buffer(parameter: Parameter, direction: Direction) -> Buffer:

@@ -10,6 +10,7 @@ from maskc.compiler.dialects.leaves import is_secret, location_of, scalar_of
 from maskc.compiler.schemes.registry import SCHEMES, make_scheme
 from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra.scalars import Scalar
+from maskc.core.interface import Direction
 from maskc.core.support.errors import Location
 from maskc.core.task import TaskKind
 
@@ -24,12 +25,18 @@ class Refusal:
 
 def find_refusal(module: ModuleOp, scheme: Scheme) -> Refusal | None:
     needs = _needs(module)
-    for need, at in needs.items():
-        if objection := scheme.objection(*need):
-            others = [make_scheme(name) for name in SCHEMES if name != scheme.name]
-            able = [other.name for other in others if not any(other.objection(*each) for each in needs)]
-            return Refusal(f"{objection}; the schemes that take this function are {', '.join(able)}", at)
-    return None
+    results = sum(buffer.direction is Direction.OUT for buffer in kernel_of(module).buffers)
+
+    def first_of(each: Scheme) -> Refusal | None:
+        if results != 1 and not each.takes_several_results:
+            return Refusal(f"`{each.name}` takes a function with one result, not {results}", None)
+        found = ((each.objection(*need), at) for need, at in needs.items())
+        return next((Refusal(objection, at) for objection, at in found if objection), None)
+
+    if not (refusal := first_of(scheme)):
+        return None
+    able = [name for name in SCHEMES if name != scheme.name and not first_of(make_scheme(name))]
+    return Refusal(f"{refusal.message}; the schemes that take this function are {', '.join(able)}", refusal.at)
 
 
 def _needs(module: ModuleOp) -> dict[_Need, Location | None]:

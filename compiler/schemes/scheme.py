@@ -55,6 +55,7 @@ class Scheme(ABC):
     numeric_keys: ClassVar[Sequence[str]] = ()  # keys that take numbers; in `options` only if given
     level_key: ClassVar[str] = ""  # if it has a bound in the random-probing model, the key that tightens it
     takes_arrays: ClassVar[bool] = True  # not if its own passes need each value of a long buffer listed
+    takes_several_results: ClassVar[bool] = True
     native_tasks: ClassVar[frozenset[TaskKind]] = frozenset(TaskKind) - {
         TaskKind.POW
     }  # the rest are rewritten to these

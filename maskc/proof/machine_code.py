@@ -26,7 +26,7 @@ from maskc.verify.binary.by_events.by_contract import check_by_contract
 from maskc.verify.binary.by_events.event_proof import MOST_SETS
 from maskc.verify.binary.by_events.fixed_contracts import SHORTEST_RUN, check_fixed_by_contract
 from maskc.verify.binary.by_gadgets import check_gadgetwise
-from maskc.verify.binary.run.buffers import returned_sharing
+from maskc.verify.binary.run.buffers import returned_sharings
 from maskc.verify.binary.run.by_contract import LEAST_SAVING, savings
 from maskc.verify.binary.run.symbolic import MOST_STEPS
 from maskc.verify.machine import Image
@@ -165,7 +165,7 @@ class _Checkers:
             self._model,
             require_clean=self._clean,
             has_fixed_masks=sharing.has_fixed_masks,
-            returned=returned_sharing(self._kernel, sharing) if sharing.has_fixed_masks else None,
+            returned=returned_sharings(self._kernel, sharing) if sharing.has_fixed_masks else {},
             run=self._run,
             step=step,
         )

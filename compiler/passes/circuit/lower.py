@@ -97,9 +97,10 @@ def _de_morgan(either: Operation) -> Rewrite:
 
 def _meet_declared_secrecy(kernel: FuncOp) -> None:
     """Unmasks a public result, and shares whatever is public in a secret one."""
-    shared = kernel.buffers[0].shares > 0
+    due = [(value, buffer.shares > 0) for buffer, _, (value,) in kernel.placed_results]
+    sites = result_sites(kernel, apart={value for value, shared in due if shared})
     collections = {loop: loop.collections for loop in kernel.body.ops if isinstance(loop, LoopOp)}
-    for site in dict.fromkeys(result_sites(kernel)):
+    for site, (_, shared) in dict(zip(sites, due, strict=True)).items():
         value = site.value
         if is_secret(value) == shared:
             continue

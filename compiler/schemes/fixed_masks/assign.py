@@ -35,12 +35,11 @@ from maskc.compiler.dialects.leaves import (
 )
 from maskc.compiler.schemes.fixed_masks.emitter import Emitter, Held, Stored, stored_type, whole_type
 from maskc.compiler.schemes.fixed_masks.masks import Constants, Mask, plain_mask
-from maskc.compiler.schemes.fixed_masks.refresh import refresh_by_period
+from maskc.compiler.schemes.fixed_masks.refresh import kept_period, refresh_by_period
 from maskc.compiler.schemes.fixed_masks.search import Step
 from maskc.compiler.schemes.fixed_masks.sums import BodyAdvice, Sum, factors_of
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Word
-from maskc.core.interface import Purpose
 from maskc.core.sharing import Sharing
 
 Secret = Held | Stored  # of an array too, whose value or shares are then arrays
@@ -63,9 +62,7 @@ class AssignMasks(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         kernel = kernel_of(op)
-        buffer = kernel.buffers[0]
-        period = self.sharing.mask_period(buffer.shape.limb, buffer.values)
-        if kernel.kernel_purpose is Purpose.REFRESH and period < buffer.values:
+        if period := kept_period(kernel, self.sharing):
             functions = [refresh_by_period(kernel, period)]
         else:
             functions = _Assignment(op, self.sharing).run()

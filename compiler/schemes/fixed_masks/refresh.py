@@ -10,6 +10,17 @@ from maskc.compiler.dialects.leaves import array_type, length_of
 from maskc.compiler.schemes.fixed_masks.emitter import Emitter, Stored, stored_type
 from maskc.compiler.schemes.fixed_masks.masks import Constants
 from maskc.core.algebra.scalars import U32
+from maskc.core.interface import Purpose
+from maskc.core.sharing import Sharing
+
+
+def kept_period(kernel: FuncOp, sharing: Sharing) -> int:
+    """Of the masks that a kernel returns. 0 if each value has its own."""
+    if kernel.kernel_purpose is not Purpose.REFRESH:
+        return 0
+    (buffer,) = kernel.buffers
+    period = sharing.mask_period(buffer.shape.limb, buffer.values)
+    return period if period < buffer.values else 0
 
 
 def refresh_by_period(old: FuncOp, period: int) -> FuncOp:

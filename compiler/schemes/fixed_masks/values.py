@@ -19,11 +19,11 @@ from maskc.compiler.dialects.arrays import GetOp, SliceOp
 from maskc.compiler.dialects.circuit import CallOp, LoopOp, YieldOp, functions_of, kernel_of
 from maskc.compiler.dialects.leaves import Leaf, constant_of, is_secret, length_of, location_of, scalar_of
 from maskc.compiler.dialects.share import RandomOp
+from maskc.compiler.schemes.fixed_masks.refresh import kept_period
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import Field
 from maskc.core.algebra.word_forms import add, mapped, total
 from maskc.core.algebra.word_maps import WORD, masking, of_function
-from maskc.core.interface import Purpose
 from maskc.core.sharing import Sharing
 from maskc.core.support.run import Run
 from maskc.verify.binary.algebra.fixed_forms import FixedForms, is_masked
@@ -71,8 +71,7 @@ class _Values:
         for value in self._kernel.body.args:
             self._forms[value] = self._any(value, mapped(masking(scalar_of(value.type).mask), mask))
         self._body(self._kernel.body)
-        if self._kernel.buffers[0].shares:
-            self._check_results()
+        self._check_results()
 
     def _any(self, value: SSAValue, mask: Form) -> Form:
         """A value that is new to the proof: public, or else any secret under the mask."""
@@ -191,26 +190,23 @@ class _Values:
 
     def _check_results(self) -> None:
         """Each needs a mask of its own as its latest, so that they are uniform together."""
-        kernel, results = self._kernel, self._kernel.terminator.operands
-        buffer, places = kernel.buffers[0], defaultdict[object, list[int]](list)
-        layout = kernel.result_layout or [range(index, index + 1) for index in range(buffer.values)]
+        kernel, places = self._kernel, defaultdict[object, list[int]](list)
         order = {atom: number for number, atom in enumerate(self._drawn)}
-        period = self._sharing.mask_period(buffer.shape.limb, buffer.values)
-        period = period if kernel.kernel_purpose is Purpose.REFRESH else buffer.values
-        for where, first, second in zip(layout, results[::2], results[1::2], strict=True):
+        period = kept_period(kernel, self._sharing)
+        for where, (first, second) in ((at, shares) for b, at, shares in kernel.placed_results if b.shares):
             mask, bits = self._mask_of(first, kernel), masking(scalar_of(first.type).mask)
             latest = max(mask, key=lambda atom: order.get(atom, -1), default=None)
             is_plain = not any(atom.masks for atom in mask) and mask == self._mask_of(second, kernel)
             if latest not in order or not is_plain or mask[latest] != bits:
                 raise _Doubt("a secret result has no fresh mask", kernel)
-            if period < buffer.values and len(mask.keys() & order.keys()) > 1:
+            if period and len(mask.keys() & order.keys()) > 1:
                 raise _Doubt("masks that lie a period apart may differ by another's", kernel)
             if self._drawn[latest] is kernel.body:
                 places[latest] += where
             else:  # each turn has its own
                 for turn, index in enumerate(where, 0 if length_of(first) else _turn_of(first)):
                     places[latest, turn].append(index)
-        if any(len({index % period for index in indices}) > 1 for indices in places.values()):
+        if any(len({index % period for index in each} if period else each) > 1 for each in places.values()):
             raise _Doubt("two secret results have one mask", kernel)
 
 

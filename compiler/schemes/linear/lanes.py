@@ -57,12 +57,15 @@ class GroupLanes(ModulePass):
 
     def _convert(self, function: FuncOp, callees: dict[str, FuncOp]) -> FuncOp:
         body, buffers = _Body(self.lanes, callees), function.buffers
-        arguments = iter(function.body.args)
-        counts = [buffer.shape.limb_count for buffer in buffers if buffer.direction is not Direction.OUT]
-        for count in counts or [len(function.body.args)]:
-            body.take(body.groups(list(islice(arguments, count))))
+
+        def groups(values: Sequence[SSAValue], other_way: Direction) -> list[list[SSAValue]]:
+            """No codeword spans two buffers."""
+            rest, counts = iter(values), [b.shape.limb_count for b in buffers if b.direction is not other_way]
+            return [group for n in counts or [len(values)] for group in body.groups(list(islice(rest, n)))]
+
+        body.take(groups(function.body.args, Direction.OUT))
         body.run(function.body)
-        results = body.groups(function.terminator.operands)
+        results = groups(function.terminator.operands, Direction.IN)
         # The caller may unmask a kernel's result, and its spare lanes with it.
         block = end_with(body.block, [body.join(g, function.location, padded=bool(buffers)) for g in results])
         new = FuncOp.of(function.symbol, block, function.location)

@@ -200,10 +200,10 @@ class _Propagation:
         )
 
     def _results(self) -> Iterator[Finding]:
-        """An array of field elements may be CSNI. Any other result must be a fresh sharing."""
+        """A lone result that is an array of field elements may be CSNI. Any other must be a fresh sharing."""
         graph = self._graph
         results = {index: result for index, result in enumerate(graph.results) if isinstance(result, Use)}
-        if not _is_array_of_elements(graph.results):
+        if graph.result_buffers > 1 or not _is_array_of_elements(graph.results):
             for index, result in results.items():
                 if result.task_kind not in (TaskKind.MUL, TaskKind.REFRESH) or graph.readers[result] > 1:
                     yield stale_result(graph, index)

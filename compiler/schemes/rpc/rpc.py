@@ -49,7 +49,7 @@ _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 class Rpc(PrecomputingScheme):
     name = "rpc"
-    takes_arrays = False
+    takes_arrays = takes_several_results = False
     orders = range(1, 2)
     level_key = "level"
     choices = {"level": ("1", "2", "3")}  # noqa: RUF012

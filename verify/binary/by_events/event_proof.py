@@ -1,7 +1,7 @@
 """Checks a whole function: every control path, every set of probes, and what it leaves behind."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -11,7 +11,7 @@ from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import OutOfTime, Run
 from maskc.core.verdict import Verdict
 from maskc.verify.binary.algebra.forms import Form
-from maskc.verify.binary.by_events.fresh_sharings import is_fresh_sharing
+from maskc.verify.binary.by_events.fresh_sharings import are_fresh_sharings
 from maskc.verify.binary.by_events.judge import Judge, Ruling, seems_to_fix_masks
 from maskc.verify.binary.outcome import BRANCH, LEFT_AT_FILL, LEFT_AT_RETURN, BinaryOutcome, Leak
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind, EntryPoint
@@ -39,7 +39,7 @@ def check_binary(
     *,
     require_clean: bool = False,
     has_fixed_masks: bool | None = False,
-    returned: Argument | None = None,
+    returned: Mapping[int, Argument] = {},
     run: Run | None = None,
     step: str = "machine code",
 ) -> BinaryOutcome:
@@ -48,7 +48,7 @@ def check_binary(
     Several calls in place of `symbol` are one run, and its probes may lie in any of them.
     `require_clean` also asks that registers, latches, dead stack and globals be public on return.
     `has_fixed_masks` says how the code is masked, which only steers the search for a proof. None is a guess.
-    With `returned`, the first argument must end as a fresh sharing of that layout.
+    The arguments at the positions of `returned` must end as fresh, independent sharings of those layouts.
     The progress of `step` counts the events, and then the sets of each larger size.
     """
     if order < 1:
@@ -103,7 +103,7 @@ class _Check:
         order: int,
         model: LeakageModel,
         require_clean: bool,
-        returned: Argument | None,
+        returned: Mapping[int, Argument],
         run: Run,
         progress: Callable[[int, int], None],
         has_fixed_masks: bool | None,
@@ -203,7 +203,7 @@ class _Check:
         if self._returned and not (
             self.findings
             or self.doubts
-            or is_fresh_sharing(judge.forms, execution.outputs[0], self._returned)
+            or are_fresh_sharings(judge.forms, execution.outputs, self._returned)
         ):
             self.doubts.append("the shares that it returns were not shown to be a fresh, uniform sharing")
 

@@ -4,7 +4,7 @@ A contract says only where words are passed. Their masks are read off the code: 
 under the mask that its first caller gives it. docs/proofs/fixed-masks.md has the argument.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -28,11 +28,11 @@ from maskc.verify.binary.by_events.by_contract import (
 )
 from maskc.verify.binary.by_events.event_proof import finding_of, leftovers_of
 from maskc.verify.binary.by_events.fixed_rules import FixedRules
-from maskc.verify.binary.by_events.fresh_sharings import is_drawn, is_fresh_sharing
+from maskc.verify.binary.by_events.fresh_sharings import are_fresh_sharings, is_drawn
 from maskc.verify.binary.outcome import BinaryOutcome
 from maskc.verify.binary.run.arguments import Argument
 from maskc.verify.binary.run.body_memory import PUBLIC
-from maskc.verify.binary.run.buffers import arguments_of, returned_sharing
+from maskc.verify.binary.run.buffers import arguments_of, returned_sharings
 from maskc.verify.binary.run.by_contract import LEAST_SAVING, Breach, run_by_contract, savings
 from maskc.verify.binary.run.edges import samples
 from maskc.verify.binary.run.execution import SOURCE, Body, Event, Execution, Visit
@@ -64,7 +64,7 @@ def check_fixed_by_contract(
         arguments = arguments_of(kernel, sharing)
         execution = run_by_contract(image, kernel.symbol, arguments, model, _ONE_WORD, unlabelled, used, run)
         proof = _Proof(execution, model, require_clean, run)
-        return proof.check(returned_sharing(kernel, sharing))
+        return proof.check(returned_sharings(kernel, sharing))
 
     return by_contracts_that_hold([_word_by_word(each) for each in worthwhile if not each.loans], prove, run)
 
@@ -200,14 +200,14 @@ class _Proof:
             count, masks = len(valued), _Masks(execution, valued, run)
         self._forms, self._bodies = masks.forms, masks.bodies
 
-    def check(self, returned: Argument | None) -> int:
+    def check(self, returned: Mapping[int, Argument]) -> int:
         """Gives the number of events."""
         execution, forms = self._execution, self._forms
         results = list(map(forms.of, execution.results))
         if self._has_stale(execution.results) or any(map(has_mask, results)):
             raise Unproved("its public result was not shown to depend on no mask")
-        shares = execution.outputs[0] if returned else ()
-        if returned and (self._has_stale(shares) or not is_fresh_sharing(forms, shares, returned)):
+        shares = [term for position in returned for term in execution.outputs[position]]
+        if self._has_stale(shares) or not are_fresh_sharings(forms, execution.outputs, returned):
             raise Unproved("the shares that it returns were not shown to be a fresh, uniform sharing")
         failures = list(execution.failures())
         if any(path.stop or path.fills for path in failures):

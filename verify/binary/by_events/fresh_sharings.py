@@ -1,6 +1,6 @@
 """Shows that a kernel returns what the next one assumes of a secret argument."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from maskc.core.algebra.word_forms import add, ones
 from maskc.verify.binary.algebra.forms import Atom, Form, Forms, atoms_below, has_mask
@@ -13,25 +13,37 @@ def is_drawn(atom: Atom) -> bool:
     return atom.variable is not None and atom.variable.kind is ArgumentKind.RNG
 
 
-def is_fresh_sharing(forms: Forms, words: Sequence[Term], layout: Argument) -> bool:
-    """Of two Boolean shares. The secrets depend on no mask, and the masks are uniform by drawn words alone.
+def are_fresh_sharings(
+    forms: Forms, outputs: Sequence[Sequence[Term]], layouts: Mapping[int, Argument]
+) -> bool:
+    """Of two Boolean shares. The secrets depend on no mask, and all masks are uniform by drawn words alone.
 
     With a `mask_period` only the first masks need be, but then independently of how the later ones differ
     from them.
     """
-    count = layout.size // 4
-    if layout.shares != 2 or layout.encoding or len(words) != 2 * count:
-        return False
-    shares = list(map(forms.of, words))
-    if any(ones(form) >> layout.bits_of(n % count) for n, form in enumerate(shares)):
-        return False
-    masks = shares[:count]
-    if any(map(has_mask, map(add, masks, shares[count:]))):
-        return False
-    return any(_are_uniform(forms, masks, layout, period) for period in {layout.mask_period or count, count})
+    masks = []
+    for position, layout in layouts.items():
+        words, count = outputs[position], layout.size // 4
+        if layout.shares != 2 or layout.encoding or len(words) != 2 * count:
+            return False
+        shares = list(map(forms.of, words))
+        if any(ones(form) >> layout.bits_of(n % count) for n, form in enumerate(shares)):
+            return False
+        if any(map(has_mask, map(add, shares[:count], shares[count:]))):
+            return False
+        masks.append((layout, shares[:count]))
+    has_period = any(layout.mask_period for layout in layouts.values())
+    return any(_are_uniform(forms, masks, by_period) for by_period in {has_period, False})
 
 
-def _are_uniform(forms: Forms, masks: Sequence[Form], layout: Argument, period: int) -> bool:
-    taken = atoms_below(add(masks[n], masks[n % period]) for n in range(period, len(masks)))
-    bits = uniform_bits(forms, masks[:period], lambda atom: is_drawn(atom) and atom not in taken)
-    return bits == sum(map(layout.bits_of, range(min(period, len(masks)))))
+def _are_uniform(forms: Forms, buffers: Sequence[tuple[Argument, Sequence[Form]]], by_period: bool) -> bool:
+    firsts: list[Form] = []
+    differences: list[Form] = []
+    bits = 0
+    for layout, masks in buffers:
+        period = (by_period and layout.mask_period) or len(masks)
+        firsts += masks[:period]
+        differences += (add(masks[n], masks[n % period]) for n in range(period, len(masks)))
+        bits += sum(map(layout.bits_of, range(min(period, len(masks)))))
+    taken = atoms_below(differences)
+    return uniform_bits(forms, firsts, lambda atom: is_drawn(atom) and atom not in taken) == bits

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from maskc.core.algebra.scalars import Scalar, Word, is_wide
 from maskc.core.contract import PassedWord
 from maskc.core.graph import GadgetGraph, Public, Scope, Slice, Stream, Use, Value, listed
-from maskc.core.interface import Buffer, Direction
+from maskc.core.interface import Buffer, Direction, locate_results
 from maskc.core.sharing import Sharing
 from maskc.core.support.run import Run
 from maskc.verify.binary.by_gadgets.doubt import Doubt
@@ -113,23 +113,22 @@ class TiedBody:
             raise Doubt("the graph has other inputs than the function")
 
     def tie_outputs(self, buffers: Sequence[Buffer]) -> None:
-        buffer, graph, memory = buffers[0], self.graph, self.execution.memory
+        graph, memory = self.graph, self.execution.memory
         assert memory is not None
-        if any(map(memory.is_written, range(1, len(memory.pointers)))):
+        positions = {b: position for position, b in enumerate(buffers) if b.direction is not Direction.IN}
+        if any(map(memory.is_written, set(range(len(memory.pointers))).difference(positions.values()))):
             raise Doubt("the function writes to an input")
-        layout = graph.layout or [range(index, index + 1) for index in range(len(graph.results))]
-        filled = sorted(index for indices in layout for index in indices)
-        kinds = {(self._ties.shares_of(result), _type_of(result)) for result in graph.results}
-        if (filled, len(layout), kinds) != (
-            list(range(buffer.values)),
-            len(graph.results),
-            {(buffer.shares, buffer.shape.limb)},
-        ):
+        try:
+            located = locate_results(buffers, graph.layout)
+        except ValueError:
+            located = None
+        kinds = [(self._ties.shares_of(result), _type_of(result)) for result in graph.results]
+        if located is None or kinds != [(buffer.shares, buffer.shape.limb) for buffer, _ in located]:
             raise Doubt("the graph has other results than the function")
-        rows = [memory.initial_row(0, offsets, size) for offsets, size in _layout(buffer)]
-        for result, indices in zip(graph.results, layout, strict=True):
-            offsets = [(row.at(indices).offsets, row.size) for row in rows]
-            start = memory.pointers[0]
+        rows = {b: [memory.initial_row(at, *each) for each in _layout(b)] for b, at in positions.items()}
+        for result, (buffer, indices) in zip(graph.results, located, strict=True):
+            offsets = [(row.at(indices).offsets, row.size) for row in rows[buffer]]
+            start = memory.pointers[positions[buffer]]
             contents = [
                 memory.read_row(range(start + at.start, start + at.stop, at.step), size)
                 for at, size in offsets

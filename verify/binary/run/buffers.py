@@ -49,16 +49,19 @@ def _argument(buffer: Buffer, sharing: Sharing) -> Argument:
     return _secret(buffer, sharing)
 
 
-def returned_sharing(kernel: Kernel, sharing: Sharing) -> Argument | None:
-    """What its first buffer must be, if that is shared. Only that one is written.
+def returned_sharings(kernel: Kernel, sharing: Sharing) -> dict[int, Argument]:
+    """By position, what the shared buffers that it writes must be.
 
     A refresh may keep a period. Any other result may go to a kernel that assumes a uniform sharing.
     """
-    result = kernel.buffers[0]
-    if not result.shares:
-        return None
-    layout = _secret(result, sharing)
-    return layout if kernel.purpose is Purpose.REFRESH else replace(layout, mask_period=0)
+    layouts = {
+        position: _secret(buffer, sharing)
+        for position, buffer in enumerate(kernel.buffers)
+        if buffer.shares and buffer.direction is not Direction.IN
+    }
+    if kernel.purpose is Purpose.REFRESH:
+        return layouts
+    return {position: replace(layout, mask_period=0) for position, layout in layouts.items()}
 
 
 def _secret(buffer: Buffer, sharing: Sharing) -> Argument:

@@ -9,7 +9,7 @@ from maskc.core.interface import Buffer, Direction, Kernel, Purpose, Shape
 from maskc.core.sharing import Sharing
 from maskc.core.verdict import Verdict
 from maskc.verify.binary import arguments_of, parse_argument
-from maskc.verify.binary.run.buffers import returned_sharing
+from maskc.verify.binary.run.buffers import returned_sharings
 
 FIXED = Sharing(2, has_fixed_masks=True)
 CLEAR = "ldr r12, [sp]; eor.w r12, r3, r3"
@@ -140,14 +140,14 @@ def refreshing(word_for, changes=(0, 64), extra="nop"):
     ],
 )
 def test_a_refresh_must_give_what_the_next_kernel_assumes(check, body, is_fresh):
-    arguments, returned = arguments_of(refresh(), FIXED), returned_sharing(refresh(), FIXED)
+    arguments, returned = arguments_of(refresh(), FIXED), returned_sharings(refresh(), FIXED)
     outcome = check(body, arguments, "value", has_fixed_masks=True, returned=returned)
     assert outcome.verdict is (Verdict.SECURE if is_fresh else Verdict.UNPROVEN)
     assert is_fresh or "fresh, uniform sharing" in outcome.reason
 
 
 def test_a_short_refresh_does_not_serve_a_buffer_with_no_period(check):
-    returned = replace(returned_sharing(refresh(), FIXED), mask_period=0)
+    returned = {0: replace(returned_sharings(refresh(), FIXED)[0], mask_period=0)}
     arguments = [returned, parse_argument("rng")]
     outcome = check(refreshing(lambda n: n % 8), arguments, "value", has_fixed_masks=True, returned=returned)
     assert outcome.verdict is Verdict.UNPROVEN
@@ -157,6 +157,6 @@ def test_a_short_refresh_does_not_serve_a_buffer_with_no_period(check):
 def test_only_a_refresh_may_keep_a_period(check, period, verdict):
     """Other results go to kernels of `isw`, in GCM or by a copy."""
     kernel = replace(refresh(), purpose=Purpose.COPY)
-    arguments, returned = arguments_of(kernel, FIXED), returned_sharing(kernel, FIXED)
+    arguments, returned = arguments_of(kernel, FIXED), returned_sharings(kernel, FIXED)
     body = refreshing(lambda n: n % period)
     assert check(body, arguments, "value", has_fixed_masks=True, returned=returned).verdict is verdict
