@@ -34,14 +34,15 @@ from maskc.compiler.passes.share.draws import PlaceDraws, StreamCounts
 from maskc.compiler.price import Prices
 from maskc.compiler.schemes.refusals import find_refusal
 from maskc.compiler.schemes.scheme import Scheme
-from maskc.compiler.share_kernels import share_kernel
+from maskc.compiler.share_kernels import row_copy_kernel, share_kernel
 from maskc.compiler.stages import Stage, apply_passes
 from maskc.compiler.tables.expand import has_tables
 from maskc.core.algebra.scalars import Scalar
+from maskc.core.control import Helper
 from maskc.core.graph import GadgetGraph
 from maskc.core.interface import Purpose, Shape
 from maskc.core.rewrites import RewriteLog
-from maskc.core.support.errors import Location, SourceError
+from maskc.core.support.errors import Location, MaskcError, SourceError
 from maskc.core.task import TaskKind
 from maskc.verify.composition import Judgement
 
@@ -218,10 +219,26 @@ def share_kernels(
 
 
 def kernels_of_shape(shape: Shape, scheme: Scheme) -> list[Masked]:
-    return [
-        bind(share_kernel(purpose, shape, scheme.takes_arrays), scheme)
-        for purpose in (Purpose.SHARE, Purpose.RECOMBINE, Purpose.REFRESH, Purpose.COPY)
-    ]
+    purposes = Purpose.SHARE, Purpose.RECOMBINE, Purpose.REFRESH, Purpose.COPY
+    return [helper_kernel(Helper(purpose, shape), scheme) for purpose in purposes]
+
+
+def helper_kernel(helper: Helper, scheme: Scheme) -> Masked:
+    """Helpers with one symbol are one kernel. So a copy of a single row is the copy of its shape."""
+    purpose, shape, row, scatters = helper
+    if objection := scheme.objection(shape.limb, None):
+        raise MaskcError(f"cannot share a {shape}: {objection}")
+    if row is None or row.count == shape.count:
+        return bind(share_kernel(purpose, shape, scheme.takes_arrays), scheme)
+    if purpose is not Purpose.COPY or row.scalar != shape.scalar or shape.count % row.count:
+        raise ValueError(f"no kernel does a {purpose.value} between a {shape} and rows of {row}")
+    masked = bind(row_copy_kernel(shape, row, scatters), scheme)
+    if row.limb_count % (lanes := kernel_of(masked.module).buffers[0].lanes):
+        raise MaskcError(
+            f"`{scheme}` keeps {lanes} secrets in each codeword, so it cannot keep each {row} of a secret "
+            "array apart, as a run-time index or length needs; use a scheme with one secret to a codeword"
+        )
+    return masked
 
 
 def random_words(masked: Masked, options: Options) -> int:

@@ -1,6 +1,7 @@
 """The kernels that share, recombine, refresh and copy a value, written in the gadget dialect."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, SSAValue
@@ -37,6 +38,31 @@ def share_kernel(purpose: Purpose, shape: Shape, may_use_arrays: bool) -> Module
     kernel.make_kernel(
         purpose, [Buffer(name, shape, shares, direction) for name, shares, direction in buffers]
     )
+    return ModuleOp([kernel])
+
+
+def row_copy_kernel(shape: Shape, row: Shape, scatters: bool) -> ModuleOp:
+    """Copies rows into one sharing of them all, or if it `scatters` the other way.
+
+    Its one loop goes down the columns or along the rows, whichever makes the shorter body.
+    """
+    count, width = shape.limb_count, row.limb_count
+    type = gadget.shared_type(shape.limb)
+    if count // width >= width:
+        streams = [range(column, count, width) for column in range(width)]
+    else:
+        streams = [range(start, start + width) for start in range(0, count, width)]
+    turn, body = Block(arg_types=[type] * len(streams)), Block(arg_types=[type] * count)
+    turn.add_ops(ops := [op for value in turn.args for op in _on_one_limb(Purpose.COPY, value)])
+    end_with(turn, [op.results[0] for op in ops])
+    given = [[body.args[index] for index in stream] for stream in streams]
+    body.add_op(loop := LoopOp.of(len(streams[0]), [], given, turn, None))
+    results = dict(zip(chain(*streams), loop.results, strict=True))
+    name = f"{'scatter' if scatters else 'gather'}_{_identifier(row)}.{_identifier(shape)}"
+    kernel = FuncOp.of(name, end_with(body, [results[index] for index in range(count)]), None)
+    to = Buffer("to", shape, 1, Direction.OUT, row=row if scatters else None)
+    source = Buffer("from", shape, 1, Direction.IN, row=None if scatters else row)
+    kernel.make_kernel(Purpose.COPY, [to, source])
     return ModuleOp([kernel])
 
 

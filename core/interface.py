@@ -56,6 +56,8 @@ class Buffer:
     With `shares` 0 it holds plain bytes, at any alignment. Otherwise it is `uint32_t [shares][words]`:
     one whole share after another, each value alone in its word, so that no load sees two of them. A value
     of more than 32 bits has words in a row, the low one first.
+
+    With `row` it is an array of such sharings, each of that shape: `uint32_t [rows][shares][words]`.
     """
 
     name: str
@@ -63,6 +65,7 @@ class Buffer:
     shares: int
     direction: Direction
     lanes: int = 1  # consecutive limbs in one codeword; the spare lanes of the last hold 0
+    row: Shape | None = None  # it fills whole codewords
 
     @property
     def values(self) -> int:
@@ -77,6 +80,20 @@ class Buffer:
     @property
     def size(self) -> int:
         return 4 * self.shares * self.words if self.shares else self.shape.size
+
+    @property
+    def row_values(self) -> int:
+        return self.row.limb_count // self.lanes if self.row else self.values
+
+    @property
+    def value_size(self) -> int:
+        """The bytes of one share of one value."""
+        return 4 * self.shape.limb.words if self.shares else self.shape.limb.size
+
+    def offset(self, value: int, share: int) -> int:
+        """In bytes."""
+        row, column = divmod(value, self.row_values)
+        return self.value_size * ((row * (self.shares or 1) + share) * self.row_values + column)
 
 
 def written(buffers: Iterable[Buffer]) -> list[Buffer]:

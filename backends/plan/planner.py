@@ -101,14 +101,13 @@ def _buffer_places(
 
     def fill(places: list[Place], values: Sequence[SSAValue], buffer: Buffer, limbs: range) -> None:
         """The next of `values` hold these limbs."""
-        type = buffer.shape.limb
-        size, is_array = 4 * type.words if buffer.shares else type.size, length_of(values[len(places)])
+        is_array = length_of(values[len(places)])
+        assert not (is_array and buffer.row)
         for limb in limbs[:1] if is_array else limbs:
-            for share, word in product(range(buffer.shares or 1), range(type.words)):
+            for share, word in product(range(buffer.shares or 1), range(buffer.shape.limb.words)):
                 if is_array:
-                    strides[values[len(places)]] = size * limbs.step
-                offset = size * (share * buffer.values + limb) + 4 * word
-                places.append(Place(buffers[buffer], offset, foreign=True))
+                    strides[values[len(places)]] = buffer.value_size * limbs.step
+                places.append(Place(buffers[buffer], buffer.offset(limb, share) + 4 * word, foreign=True))
 
     inputs: list[Place] = []
     outputs: list[Place] = []

@@ -16,6 +16,7 @@ from itertools import islice
 from xdsl.dialects.builtin import (
     ArrayAttr,
     DenseArrayBase,
+    DictionaryAttr,
     IntegerAttr,
     IntegerType,
     LocationAttr,
@@ -153,6 +154,7 @@ class FuncOp(WithBody):
     purpose = opt_attr_def(StringAttr)
     interface = opt_attr_def(ArrayAttr[BufferAttr])
     layout = opt_attr_def(DenseArrayBase[IntegerType])
+    rows = opt_attr_def(DictionaryAttr)  # by the name of a buffer that has them, the dimensions of one
     traits = traits_def(IsolatedFromAbove())
 
     @classmethod
@@ -165,6 +167,12 @@ class FuncOp(WithBody):
 
     @property
     def buffers(self) -> tuple[Buffer, ...]:
+        def row_of(buffer: BufferAttr) -> Shape | None:
+            dimensions = self.rows.data.get(buffer.label.data) if self.rows else None
+            if not isinstance(dimensions, DenseArrayBase):
+                return None
+            return Shape(scalar_of(buffer.scalar), dimensions.get_values())
+
         return tuple(
             Buffer(
                 buffer.label.data,
@@ -172,6 +180,7 @@ class FuncOp(WithBody):
                 buffer.shares.value.data,
                 Direction(buffer.direction.data),
                 buffer.lanes.value.data,
+                row_of(buffer),
             )
             for buffer in self.interface or ()
         )
@@ -251,6 +260,8 @@ class FuncOp(WithBody):
             )
             for buffer in buffers
         )
+        if rows := {buffer.name: integers(buffer.row.dimensions) for buffer in buffers if buffer.row}:
+            self.attributes["rows"] = DictionaryAttr(rows)
 
 
 @irdl_op_definition

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from maskc.core.graph import GadgetGraph, Part, Slice, Use, UsePair, Value, listed
 from maskc.core.netlist import Property
@@ -61,7 +61,7 @@ def propagation_findings(
     kernel = _Kernel(graph, kinds, budget)
     walk = Walk(graph, pairs, lambda arguments, readers: _ReachState(kernel, arguments))
     walk.run()
-    findings = [*kernel.findings.values(), *_shared_results(graph, kinds.strong, walk.readers)]
+    findings = [*kernel.findings.values(), *stale_results(graph, kinds.strong, walk.readers)]
     return [replace(finding, is_doubtful=True) for finding in findings]
 
 
@@ -242,7 +242,7 @@ class _ReachState(BodyState[_Reach, _Summary]):
         ]
 
     def check_results(self, results: Mapping[int, _Reach], others: Sequence[_Reach | None]) -> None:
-        """`_shared_results` does it, for which the graph is enough."""
+        """`stale_results` does it, for which the graph is enough."""
 
 
 def _is_strong(use: Use, strong: Property, order: int) -> bool:
@@ -257,8 +257,8 @@ def _pattern(routes: Mapping[int, int]) -> Hashable:
     return tuple((key, names.setdefault(route, len(names))) for key, route in routes.items())
 
 
-def _shared_results(
-    graph: GadgetGraph, strong: Property, readers_of: Callable[[GadgetGraph], Mapping[Use, int]]
+def stale_results(
+    graph: GadgetGraph, strong: Property, readers_of: Callable[[GadgetGraph], Mapping[Any, int]]
 ) -> list[Finding]:
     """A result must come from an SNI gadget, and only checks may read it on its way out of any scope."""
     fresh: dict[GadgetGraph, list[bool]] = {}

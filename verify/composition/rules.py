@@ -20,7 +20,7 @@ from maskc.core.task import TaskKind
 from maskc.core.verdict import Basis
 from maskc.verify.composition.budget import RuleBudget
 from maskc.verify.composition.findings import Finding
-from maskc.verify.composition.propagation import GadgetKinds, propagation_findings
+from maskc.verify.composition.propagation import GadgetKinds, propagation_findings, stale_results
 from maskc.verify.composition.tight import tight_findings
 from maskc.verify.composition.vanishing import doubtful_checks
 from maskc.verify.composition.views import check_in_views
@@ -269,7 +269,10 @@ class Pini(CompositionRule):
         return bool(gadget.task.lanes) and is_boolean(gadget) and gadget.has(Property.PINI, order)
 
     def findings(self, graph: GadgetGraph) -> Iterable[Finding]:
-        return ()
+        """The rule needs nothing of results. But a caller that gets several may take them for independent."""
+        if graph.result_buffers == 1:
+            return ()
+        return stale_results(graph, Property.SNI, lambda body: body.readers)
 
 
 def unmasking_property(refresh: Gadget) -> Property:

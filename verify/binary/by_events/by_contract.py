@@ -352,13 +352,8 @@ class _BodyProof:
         for each, a, b in rows:
             argument = self._execution.arguments[a.argument]
             second = range(a.offsets.start + argument.size, a.offsets.stop + argument.size, a.offsets.step)
-            if (b.argument, b.offsets, argument.shares, argument.encoding, argument.element_bits) != (
-                a.argument,
-                second,
-                2,
-                each.code,
-                each.bits,
-            ):
+            found = b.argument, b.offsets, argument.shares, argument.encoding, argument.element_bits
+            if argument.row_size or found != (a.argument, second, 2, each.code, each.bits):
                 return False
             seen.update((a.argument, offset) for offset in a.offsets)
         return len(seen) == sum(len(a.offsets) for _, a, _ in rows) and taken.isdisjoint(

@@ -91,7 +91,6 @@ class TiedBody:
         assert memory is not None
         held: defaultdict[int, list[Value | Slice]] = defaultdict(list)
         for position, buffer in enumerate(buffers):
-            rows = [memory.initial_row(position, offsets, size) for offsets, size in _layout(buffer)]
             index = 0
             while index < buffer.values and buffer.direction is not Direction.OUT:
                 argument = next(arguments, None)
@@ -103,7 +102,8 @@ class TiedBody:
                 count = len(argument.indices) if isinstance(argument, Slice) else 1
                 if index + count > buffer.values:
                     raise Doubt("the graph has other inputs than the function")
-                self._give(argument, [row.at(range(index, index + count)) for row in rows], -1)
+                places = _layout(buffer, range(index, index + count))
+                self._give(argument, [memory.initial_row(position, *each) for each in places], -1)
                 held[position].append(argument)
                 index += count
                 if index == buffer.values and isinstance(argument, Use):
@@ -125,13 +125,11 @@ class TiedBody:
         kinds = [(self._ties.shares_of(result), _type_of(result)) for result in graph.results]
         if located is None or kinds != [(buffer.shares, buffer.shape.limb) for buffer, _ in located]:
             raise Doubt("the graph has other results than the function")
-        rows = {b: [memory.initial_row(at, *each) for each in _layout(b)] for b, at in positions.items()}
         for result, (buffer, indices) in zip(graph.results, located, strict=True):
-            offsets = [(row.at(indices).offsets, row.size) for row in rows[buffer]]
             start = memory.pointers[positions[buffer]]
             contents = [
                 memory.read_row(range(start + at.start, start + at.stop, at.step), size)
-                for at, size in offsets
+                for at, size in _layout(buffer, indices)
             ]
             if not self._holds(
                 contents, result if isinstance(result, Slice) else (result,), len(indices), is_raw=False
@@ -353,11 +351,12 @@ def _word_types(type: Scalar) -> list[Scalar]:
     return [Word(mask.bit_length()) for mask in masks_of(type)] if is_wide(type) else [type]
 
 
-def _layout(buffer: Buffer) -> Iterator[tuple[range, int]]:
-    """For each word of each share, its offsets in all the values, and its size."""
-    limb, count = buffer.shape.limb, buffer.values
-    size = 4 * limb.words if buffer.shares else limb.size
+def _layout(buffer: Buffer, indices: range) -> Iterator[tuple[range, int]]:
+    """For each word of each share, its offsets in these values, and its size."""
+    if buffer.row and len(indices) > 1:
+        raise Doubt(f"the graph takes the rows of `{buffer.name}` for one array")
+    step = buffer.value_size * indices.step
     for share in range(buffer.shares or 1):
-        for start in range(0, size, 4):
-            first = share * count * size + start
-            yield range(first, first + count * size, size), min(4, size - start)
+        for start in range(0, buffer.value_size, 4):
+            first = buffer.offset(indices[0], share) + start
+            yield range(first, first + len(indices) * step, step), min(4, buffer.value_size - start)

@@ -34,6 +34,7 @@ class Argument:
     )
     spare_lanes: int = 0  # of the last codeword; they hold zero
     mask_period: int = 0  # of Boolean shares: masks so many words apart may differ by a secret. 0 if none do
+    row_size: int = 0  # of a secret that is an array of sharings: the bytes of one share of each
     # Of `rng`: further sources that follow it in an array. So many low bits of their words are never all 0.
     nonzero_bits: tuple[int, ...] = ()
     lies_anywhere: bool = False  # and so perhaps not in the RAM of the stack, as a constant in flash does
@@ -64,6 +65,13 @@ class Argument:
         return f"{self.kind.value}:{self.size}" + (
             f"x{self.shares}" if self.kind is ArgumentKind.SECRET else ""
         )
+
+    def place_of(self, offset: int) -> tuple[int, int]:
+        """The share that a byte belongs to, and its offset in all of that share."""
+        size = self.row_size or self.size
+        row, within = divmod(offset, size * self.shares)
+        share, column = divmod(within, size)
+        return share, row * size + column
 
     def bits_of(self, word: int) -> int:
         """How many of its low bits this word of a share can set."""

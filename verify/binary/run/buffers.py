@@ -75,4 +75,5 @@ def _secret(buffer: Buffer, sharing: Sharing) -> Argument:
         sharing.encoding(limb, buffer.lanes),
         -buffer.shape.limb_count % buffer.lanes,
         period * limb.words if period < buffer.values else 0,
+        buffer.row_values * buffer.value_size if buffer.row else 0,
     )

@@ -195,6 +195,8 @@ class SymbolicMemory:
         is_uniform = argument.element_bits <= 32 and (
             argument.kind is not ArgumentKind.SECRET or not offsets.step & 3
         )
+        if argument.row_size and offsets.step % (argument.row_size * argument.shares):
+            is_uniform = False  # its ends may be of one share, and its middle of another
         return BufferRow(
             position, offsets, size, lambda at: self._pristine.read(start + at, size), is_uniform
         )
@@ -440,7 +442,7 @@ class SymbolicMemory:
                 ArgumentKind.NONZERO, f"{name}.nonzero[{offset}]", position, offset, bits=8, nonzero=True
             )
             return self._terms.variable(variable), 0
-        share, offset = divmod(offset, argument.size)
+        share, offset = argument.place_of(offset)
         kind = (
             argument.kind
             if argument.kind in (ArgumentKind.SECRET, ArgumentKind.RANDOM)
