@@ -59,8 +59,8 @@ class Arrays:
                 if found := self._slice(nodes):
                     self.slices[loop, argument] = found
         runs: list[_Run] = []
-        for nodes, start in zip(buffers, accumulate(map(len, buffers), initial=0), strict=False):
-            runs += self._runs(nodes, start) if _is_long(outputs) else ()
+        for limbs, start in zip(buffers, accumulate(map(len, buffers), initial=0), strict=False):
+            runs += self._runs(limbs, start) if _is_long(outputs) else ()
         read = self._drop_rows(outputs, runs)
         self.results: list[Node | Row] = []
         self.layout: list[range] = []

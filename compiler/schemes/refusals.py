@@ -36,7 +36,9 @@ def find_refusal(module: ModuleOp, scheme: Scheme) -> Refusal | None:
     if not (refusal := first_of(scheme)):
         return None
     able = [name for name in SCHEMES if name != scheme.name and not first_of(make_scheme(name))]
-    return Refusal(f"{refusal.message}; the schemes that take this function are {', '.join(able)}", refusal.at)
+    return Refusal(
+        f"{refusal.message}; the schemes that take this function are {', '.join(able)}", refusal.at
+    )
 
 
 def _needs(module: ModuleOp) -> dict[_Need, Location | None]:

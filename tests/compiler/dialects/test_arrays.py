@@ -77,7 +77,7 @@ def test_simplify_reads_each_element_once_and_folds_those_of_tables():
         ("trips = 5", "trips = 4", "must match its body"),
         ("9, -2, 5", "8, -2, 5", "each value of their buffer once"),
         ("10, 1, 1", "11, 1, 1", "each value of their buffer once"),
-        ("9, -2, 5", "9, -2, 4", "must match its results"),
+        ("9, -2, 5, 10, 1, 1", "10, 1, 1, 9, -2, 5", "must match its results"),
         ("9, -2, 5", "9, 0, 5", "a start, a step and a count"),
         ("layout =", "other =", "must match its results"),
         ('purpose = "export", ', "", "only a kernel's own"),

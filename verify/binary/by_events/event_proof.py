@@ -201,9 +201,7 @@ class _Check:
             # Runs that agree prove nothing: one public input in 2^32 may make a share the result.
             self.doubts.append("what is written to `public-out` was not shown to depend on no mask")
         if self._returned and not (
-            self.findings
-            or self.doubts
-            or are_fresh_sharings(judge.forms, execution.outputs, self._returned)
+            self.findings or self.doubts or are_fresh_sharings(judge.forms, execution.outputs, self._returned)
         ):
             self.doubts.append("the shares that it returns were not shown to be a fresh, uniform sharing")
 

@@ -26,7 +26,7 @@ def are_fresh_sharings(
         words, count = outputs[position], layout.size // 4
         if layout.shares != 2 or layout.encoding or len(words) != 2 * count:
             return False
-        shares = list((forms.of(words[n]) for n in sorted(range(len(words)), key=lambda n: layout.place_of(4 * n))))
+        shares = [forms.of(words[n]) for n in sorted(range(2 * count), key=lambda n: layout.place_of(4 * n))]
         if any(ones(form) >> layout.bits_of(n % count) for n, form in enumerate(shares)):
             return False
         if any(map(has_mask, map(add, shares[:count], shares[count:]))):

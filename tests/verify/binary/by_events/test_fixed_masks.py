@@ -148,7 +148,7 @@ def test_a_refresh_must_give_what_the_next_kernel_assumes(check, body, is_fresh)
 
 def test_a_short_refresh_does_not_serve_a_buffer_with_no_period(check):
     returned = {0: replace(returned_sharings(refresh(), FIXED)[0], mask_period=0)}
-    arguments = [returned, parse_argument("rng")]
+    arguments = [returned[0], parse_argument("rng")]
     outcome = check(refreshing(lambda n: n % 8), arguments, "value", has_fixed_masks=True, returned=returned)
     assert outcome.verdict is Verdict.UNPROVEN
 
