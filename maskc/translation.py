@@ -2,13 +2,16 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from xdsl.dialects.builtin import ModuleOp
 
-from maskc.backends.armv7m.writer import write_assembly
+from maskc.backends.armv7m.writer import appended, write_assembly
 from maskc.backends.c.writer import write_c
+from maskc.backends.control.c_writer import write_control_c
+from maskc.backends.control.linking import Linker, refuse_phases
+from maskc.backends.control.thumb_writer import write_control_assembly
 from maskc.backends.plan.planner import make_plan
 from maskc.backends.plan.storage import PlannedRoutines
 from maskc.compiler.dialects.circuit import kernel_of
@@ -28,6 +31,8 @@ from maskc.compiler.pipeline import (
     share_kernels,
 )
 from maskc.compiler.schemes.registry import make_scheme
+from maskc.core.control import ControlProgram
+from maskc.core.control_layout import ControlCode
 from maskc.core.interface import Kernel, Purpose, Shape
 from maskc.core.support.errors import MaskcError
 
@@ -44,6 +49,7 @@ class Translation:
     suffix: str
     warnings: tuple[str, ...]
     share_table_bytes: int  # of the tables that shares index
+    control: ControlCode | None = None  # of the exports that have run-time control
 
     @cached_property
     def peeled(self) -> dict[str, ModuleOp]:
@@ -52,13 +58,37 @@ class Translation:
 
 
 def translate(program: Program, functions: Sequence[str], options: Options, name: str) -> Translation:
+    return translate_staged(program, functions, None, options, name)
+
+
+def translate_staged(
+    program: Program, functions: Sequence[str], control: ControlProgram | None, options: Options, name: str
+) -> Translation:
+    """`functions` are fixed exports, the control program's inner ones among them."""
     scheme = make_scheme(options.scheme, options.order)
+    if control:
+        refuse_phases(control, options)
     for export in functions:  # a fault in the last must not wait for the others to be masked
         check_masked_size(program.signature(export), scheme)
         program.trace(export)
     units = [mask(program, function, options) for function in functions]
-    units += share_kernels(units, scheme, options.holders)
-    return _translate(program, units, options, name, are_several=len(functions) > 1)
+    linker = control and Linker(control, dict(zip(functions, units, strict=True)), options)
+    units += linker.helpers() if linker else share_kernels(units, scheme, options.holders)
+    translation = _translate(program, units, options, name, are_several=len(functions) > 1)
+    return _with_control(translation, control, linker) if control and linker else translation
+
+
+def _with_control(translation: Translation, control: ControlProgram, linker: Linker) -> Translation:
+    kernels = {kernel.name: kernel for kernel in translation.kernels}
+    linkage = linker.linkage(kernels)
+    if translation.options.promises.is_assembly:
+        lines, code = write_control_assembly(translation.name, control, linkage)
+        text = appended(translation.code, lines)
+    else:
+        text, code = write_control_c(translation.name, control, linkage)
+        text = f"{translation.code}\n{text}"
+    inner = frozenset(kernels[name].symbol for name in linker.inner())
+    return replace(translation, code=text, control=replace(code, inner=inner))
 
 
 def translate_sharing(program: Program, shape: Shape, options: Options, name: str) -> Translation:

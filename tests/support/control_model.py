@@ -4,7 +4,7 @@ A sharing is bytes here, and a refresh leaves them. Both writers are held agains
 """
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from maskc.core import control as c
 from maskc.core.control import Home, Operator, Status
@@ -113,10 +113,12 @@ class Model:
 
     def forget(self, part):
         for member in self._context.members:
-            if Home.KEY is part or member.home is part:
-                self.kept[member] = self._empty(member)
-            elif isinstance(member, c.Cell):
-                self.kept[member].reader, self.kept[member].reads = STALE, 0
+            is_lost = part is Home.KEY or member.home is part
+            if isinstance(member, c.Cell):
+                kept = self._empty(member) if is_lost else self.kept[member]
+                self.kept[member] = replace(kept, reader=STALE, reads=0)
+            elif is_lost:  # in place, since a routine may have been passed it
+                self.kept[member][:] = self._empty(member)
         if part is Home.KEY:
             self.refresh_every = 0
 
