@@ -13,7 +13,7 @@ from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.control import Call, Cell, ControlProgram, Helper, Operand, Store
 from maskc.core.control_layout import Linkage
 from maskc.core.interface import Buffer, Direction, Kernel, Purpose, Shape
-from maskc.core.support.errors import MaskcError
+from maskc.core.support.errors import MaskcError, SourceError
 
 _DECLARED = (Purpose.SHARE, Purpose.RECOMBINE, Purpose.REFRESH, Purpose.COPY)
 
@@ -33,10 +33,7 @@ class Linker:
         self._scheme = make_scheme(options.scheme, options.order)
         self._helper = cache(self._make_helper)
         self._calls = [step for step in steps_of(control.routines) if isinstance(step, Call)]
-        self.called = {
-            name: exports[name] if isinstance(name, str) else self._helper(name)
-            for name in needed_kernels(control.routines)
-        }
+        self.called = {name: self._find(name) for name in needed_kernels(control.routines)}
 
     def helpers(self) -> list[Masked]:
         """Each kernel of the library that is no export, once."""
@@ -72,6 +69,13 @@ class Linker:
             yield from (*routine.outputs, *routine.inputs, *routine.frame)
         for context in self._control.contexts:
             yield from context.members
+
+    def _find(self, name: str | Helper) -> Masked:
+        try:
+            return self._exports[name] if isinstance(name, str) else self._helper(name)
+        except MaskcError as error:
+            at = next((call.at for call in self._calls if call.kernel == name), None)
+            raise SourceError(at, str(error)) if at else error from None
 
     def _make_helper(self, helper: Helper) -> Masked:
         return helper_kernel(helper, self._options.holders.get(helper.shape.scalar, self._scheme))

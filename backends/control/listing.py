@@ -1,6 +1,7 @@
 """The instructions of one routine, and the choice of the shortest form for each of its branches."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import accumulate, count
@@ -74,29 +75,29 @@ class Listing:
         for helper in dict.fromkeys(
             each.target for each in items if isinstance(each, Branch) and each.leaves
         ):
-            while stubbed := self._with_stub(items, helper):
-                items = stubbed
+            items = self._with_stubs(items, helper)
         return _spelled(items)
 
-    def _with_stub(self, items: list[Item], helper: str) -> list[Item] | None:
+    def _with_stubs(self, items: list[Item], helper: str) -> list[Item]:
         """A branch to another section takes 32 bits, so those that are near one another share one."""
-        offsets = _offsets(items)
-        sites = [
-            n
-            for n, each in enumerate(items)
-            if isinstance(each, Branch) and each.condition and each.target == helper
-        ]
+        offsets, items = _offsets(items), list(items)
+        sites = {
+            n: x for n, x in enumerate(items) if isinstance(x, Branch) and x.condition and x.target == helper
+        }
         gaps = [n + 1 for n, each in enumerate(items) if _ends_flow(each)]
-        near = {gap: [n for n in sites if abs(offsets[n] - offsets[gap]) <= _SHORT_REACH] for gap in gaps}
-        gap = max(reversed(gaps), key=lambda each: len(near[each]), default=None)
-        if gap is None or len(near[gap]) < 2:
-            return None
-        label, chosen = self.label(), set(near[gap])
-        items = [
-            replace(x, target=label) if n in chosen and isinstance(x, Branch) else x
-            for n, x in enumerate(items)
-        ]
-        return [*items[:gap], Label(label), Branch(helper), *items[gap:]]
+        stubs: dict[int, str] = {}
+        for first in list(sites):
+            last = bisect_right(gaps, offsets[first] + _SHORT_REACH, key=offsets.__getitem__) - 1
+            if first not in sites or last < 0:
+                continue
+            near = [n for n in sites if abs(offsets[n] - offsets[gaps[last]]) <= _SHORT_REACH]
+            if len(near) > 1:
+                label = stubs[gaps[last]] = self.label()
+                for number in near:
+                    items[number] = replace(sites.pop(number), target=label)
+        for gap in sorted(stubs, reverse=True):
+            items[gap:gap] = [Label(stubs[gap]), Branch(helper)]
+        return items
 
 
 def _ends_flow(item: Item) -> bool:

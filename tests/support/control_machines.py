@@ -111,13 +111,13 @@ class Thumb(_Machine):
     """It also checks the registers that a callee keeps, the stack's depth and alignment, and its wiping."""
 
     memory = 0x20000000
-    _GATE, _TOP, _STACK_BYTES = 0x30000000, 0x30020000, 0x1F000
+    _GATE, _TOP = 0x30000000, 0x30020000
 
     def __init__(self, folder, program, linkage):
         lines, self.code = write_control_assembly("t", program, linkage)
         self._kernels, self.secrets = {kernel.symbol: kernel for kernel in linkage.kernels.values()}, []
         outside = [*self._kernels, "gate_enter", "gate_leave", "caller"]
-        stubs = [".section .text.stubs", *(f".type {name}, %function\n{name}: bx lr" for name in outside)]
+        stubs = [f".section .text.{name}\n.type {name}, %function\n{name}: bx lr" for name in outside]
         empty = assembly.write_assembly("t", {}, Options().chip, 0, True, None).text
         (folder / "t.S").write_text(assembly.appended(empty, [*map(assembly.Line, stubs), *lines]))
         self.image = Image.load(link(folder / "t.S", folder / "t.elf"))
@@ -155,7 +155,8 @@ class Thumb(_Machine):
     def _start(self, export, context, arguments):
         core, entry, self.deepest, self.secrets = self._core, self.code.entries[export], 0, []
         self.write(self._GATE + 8, _words(arguments))
-        self.write(self._TOP - self._STACK_BYTES, b"\xa5" * self._STACK_BYTES)
+        watched = entry.stack_bytes + 256
+        self.write(self._TOP - watched, b"\xa5" * watched)
         kept = {number: 0x01010101 * number for number in range(4, 12)} | {13: self._TOP}
         for number, value in (
             kept | {0: self._GATE, 1: context, 2: self._GATE + 8, 14: self._at["caller"] | 1}
@@ -164,7 +165,7 @@ class Thumb(_Machine):
         core.emu_start(self.image.symbol(entry.symbol).address | 1, self._at["caller"])
         assert core.reg_read(arm_const.UC_ARM_REG_PC) == self._at["caller"]
         assert {number: self._register(number) for number in kept} == kept
-        self.stack = self.read(self._TOP - self._STACK_BYTES, self._STACK_BYTES).lstrip(b"\xa5")
+        self.stack = self.read(self._TOP - watched, watched).lstrip(b"\xa5")
         self.deepest = max(self.deepest, len(self.stack))
         assert self.deepest <= entry.stack_bytes
         assert not any(secret[:8] in self.stack for secret in self.secrets)

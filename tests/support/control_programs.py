@@ -85,7 +85,7 @@ class _Maker:
         self._all = [*routine.frame, *outputs, *inputs, *self._context.members, self._constant]
         whole = (x if isinstance(x, c.Cell) else Region(x, 0, x.count) for x in routine.frame)
         rows = (Region(x, 0, c.Count(x)) for x in outputs if x.row)
-        routine.body = [*map(c.Zero, (*whole, *rows)), *self._steps(60 if self._is_large else 12, 2, [])]
+        routine.body = [*map(c.Zero, (*whole, *rows)), *self._steps(30 if self._is_large else 12, 2, [])]
         return routine
 
     def _stores(self, is_written=False, row=None):
