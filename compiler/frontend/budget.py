@@ -16,8 +16,8 @@ _COPIES_IN_A_STEP = 64
 
 
 class Budget:
-    def __init__(self) -> None:
-        self._steps_left = limits.UNROLLED_STEPS
+    def __init__(self, steps: int | None = None) -> None:
+        self._steps_left = steps or limits.UNROLLED_STEPS
         self._other_steps_left = limits.UNROLLED_STEPS  # those for trials, or during one the export's own
         self._in_trial = False
         self._incidental = 0

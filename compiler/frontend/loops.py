@@ -86,7 +86,7 @@ class Loops:
         """The variables from outside that the loop may change."""
         loop = run.loop
         if id(loop) not in self._names:
-            self._names[id(loop)] = [name for name in _assigned(loop.body) if name != loop.name]
+            self._names[id(loop)] = [name for name in syntax.assigned_in(loop.body) if name != loop.name]
         return {name: run.scope[name] for name in self._names[id(loop)] if name in run.scope}
 
     def _iterate(self, run: _Progress) -> Returned:
@@ -154,14 +154,3 @@ def _snapshot(variables: Scope) -> Scope | None:
         name: replace(each, value=assemble(type_of(each.value), list(elements_of(each.value))))
         for name, each in variables.items()
     }
-
-
-def _assigned(block: syntax.Block) -> dict[str, None]:
-    targets: list[syntax.Syntax] = []
-    for statement in syntax.walk(block):
-        if isinstance(statement, syntax.Assign):
-            targets.append(statement.target)
-        elif isinstance(statement, syntax.Unpack) and not statement.declares:
-            targets += statement.targets
-    roots = (syntax.index_path(target)[0] for target in targets)
-    return {root.name: None for root in roots if isinstance(root, syntax.Name)}

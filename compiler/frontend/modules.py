@@ -22,6 +22,7 @@ class Module:
     declared: dict[str, syntax.Declaration] = field(default_factory=dict)  # as its files spell them
     inner: dict[str, "Module"] = field(default_factory=dict)  # by the name after `as`
     files: list[Path] = field(default_factory=list)
+    context: str | None = None  # the name of its context, if that is not its own
 
     def declare(self, declaration: syntax.Declaration) -> None:
         name = declaration.name
@@ -60,8 +61,8 @@ class Module:
 
         found = [each for module in self.inner.values() for each in module.declarations(in_main)]
         for declaration in self.declared.values():
-            if isinstance(declaration, syntax.ContextVariable):
-                declaration = replace(declaration, context=self.name)
+            if isinstance(declaration, syntax.ContextVariable | syntax.Function):
+                declaration = replace(declaration, context=self.name if self.context is None else self.context)
             try:
                 found.append(Renamer(rename).declaration(declaration) if self.name else declaration)
             except RecursionError:

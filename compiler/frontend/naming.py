@@ -14,7 +14,7 @@ _NAMES_LISTED = 120
 _NUMBER = "[0-9]{1,9}"
 _INDEX = rf"\[\s*({_NUMBER})\s*(?:\.\.\s*({_NUMBER})\s*)?\]"
 _NAME = re.compile(
-    rf"(?P<site>(?P<file>[^:]+\.mask):(?P<line>{_NUMBER})|\w+(\.\w+)?)(:(?P<occurrence>{_NUMBER}))?"
+    rf"(?P<site>(?P<file>[^:]+\.mask):(?P<line>{_NUMBER})|\w+(\.\w+)*)(:(?P<occurrence>{_NUMBER}))?"
     rf"(?P<indices>({_INDEX})*)\s*(&\s*(?P<mask>0[xX][0-9a-fA-F]{{1,32}}|0[bB][01]{{1,128}}|0|[1-9][0-9]{{0,38}}))?"
 )
 

@@ -51,7 +51,7 @@ _ON_FIELDS = {"+": Kind.XOR, "-": Kind.XOR, "*": Kind.MUL}
 _BITWISE = ("&", "|", "^")
 _IN_CONTROL = ("*", "/", "%")  # on words, which no kernel does
 _BY_ADDER = (Kind.ADD, Kind.SUB)
-_BY_AMOUNT = ("<<", ">>", "rotl", "rotr", "**")
+BY_AMOUNT = ("<<", ">>", "rotl", "rotr", "**")
 _NEED_WIDTH = ("~", "rotl", "rotr", "bitrev")
 
 
@@ -117,12 +117,16 @@ class Operators:
     def loose(self, value: Element, at: Location) -> Node:
         return value if isinstance(value, Loose) else self.recorder.loose(self.typed(value, U32, at), at)
 
+    def like(self, array: Value, elements: list[Element], at: Location) -> list[Element]:
+        """New elements for an array, which is loose as a whole or not at all."""
+        return [self.loose(each, at) for each in elements] if is_loose(array) else elements
+
     def coerce(self, value: Value, type: Type, at: Location) -> Value:
         """Gives integers and loose words the type that their place needs. Nothing else converts by itself."""
-        if isinstance(type.scalar, Word) and not type.dimensions:
+        if not isinstance(type.scalar, Field) and not type.dimensions:
             value = self.as_bit(value, at)
         found = type_of(value)
-        adapts = isinstance(type.scalar, Word) and is_loose(value)
+        adapts = not isinstance(type.scalar, Field) and is_loose(value)
         if found == type and type.scalar and not adapts:
             return value
         if found.dimensions != type.dimensions or (found.scalar and not adapts) or isinstance(value, bool):
@@ -160,10 +164,10 @@ class Operators:
 
     def apply(self, operator: str, left: Value, right: Value | None, at: Location) -> Value:
         """`right` is None for a unary operator. Arrays of one type combine element by element."""
-        if isinstance(left, Node) and isinstance(right, Node) and operator not in _BY_AMOUNT:
+        if isinstance(left, Node) and isinstance(right, Node) and operator not in BY_AMOUNT:
             return self._on_scalar(operator, left, right, at)  # the commonest case
         left, right = self.as_bit(left, at), None if right is None else self.as_bit(right, at)
-        if operator in _BY_AMOUNT and right is not None:
+        if operator in BY_AMOUNT and right is not None:
             if (
                 isinstance(right, Node)
                 and not is_known(right)
@@ -186,7 +190,7 @@ class Operators:
         type = type_of(left)
         self.budget.spend(type.count, at)
         sources, scalar = [elements_of(left)], type.scalar
-        uniform = right if operator in _BY_AMOUNT and isinstance(right, int) else None
+        uniform = right if operator in BY_AMOUNT and isinstance(right, int) else None
         if right is not None and uniform is None:
             if type.dimensions != type_of(right).dimensions:
                 raise SourceError(
@@ -211,7 +215,7 @@ class Operators:
             return self._on_scalar(operator, typed, right, at)
         self.budget.spend(1, at)
         needs_width = operator in _NEED_WIDTH or _needs_width(left) or _needs_width(right)
-        bare = isinstance(left, Literal) and (isinstance(right, Literal | None) or operator in _BY_AMOUNT)
+        bare = isinstance(left, Literal) and (isinstance(right, Literal | None) or operator in BY_AMOUNT)
         if operator in "/%" or not (needs_width or bare):
             if isinstance(left, Varying) or isinstance(right, Varying):
                 return _on_varying(operator, left, right, at)
@@ -232,7 +236,7 @@ class Operators:
         type = left.type
         if right is None:
             return self._unary(operator, left, at)
-        if operator in _BY_AMOUNT:
+        if operator in BY_AMOUNT:
             amount = known_integer(right, "this", at)
             if (operator == "**") != isinstance(type, Field):
                 raise _not_defined(operator, type, at)
@@ -331,7 +335,7 @@ def _on_integers(operator: str, left: Element, right: Element | None, at: Locati
     b = known_integer(right, "this", at)
     if b == 0 and operator in "/%":
         raise SourceError(at, "division by zero")
-    if b < 0 and operator in _BY_AMOUNT:
+    if b < 0 and operator in BY_AMOUNT:
         raise SourceError(at, f"the right side of `{operator}` cannot be negative")
     least_bits = {"<<": b, "**": (a.bit_length() - 1) * b}.get(operator, 0)
     if (

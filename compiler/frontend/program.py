@@ -41,7 +41,7 @@ class Program:
         self._main = Module("")
         self._shared: tuple[str, ...] = ()  # the modules that those added later may name
         self._declarations: dict[str, syntax.Declaration] = {}
-        self._traces: dict[_Variant, Trace] = {}
+        self._traces: dict[_Variant, Trace | NeedsControl] = {}
         self._offers: dict[_Variant, list[Offer]] = {}
         self.picks: Picks = {}
         self.exports: dict[str, Signature] = {}
@@ -58,13 +58,19 @@ class Program:
                 unroller.resolve(each.name, each.at)
         return self._export(_exports_among(own), unroller)
 
-    def as_module(self, name: str) -> "Program":
-        """A program with no export yet, which has this one as if by `use ... as name`."""
+    def as_module(self, name: str, keeps: Sequence[str] = ()) -> "Program":
+        """A program that has this one as if by `use ... as name`.
+
+        Its only exports are those that it `keeps`. If there are any, their context is still the main file's.
+        """
         program = copy.copy(self)
         program._main, program._shared, program.picks = Module(""), (name,), {}
         program._declarations, program.exports, program._traces, program._offers = {}, {}, {}, {}
         hidden = {*builtins.HIDEABLE, *builtins.ERRORS}  # a later module may declare any
-        program._declare(self._main.named(name).declarations(hidden))
+        module = replace(self._main.named(name), context="" if keeps else name)
+        program._declare(module.declarations(hidden))
+        for export in keeps:
+            program.with_export(replace(program._function(f"{name}.{self.signature(export).name}"), name=export))
         return program
 
     def add_module(self, path: Path, name: str, given: Mapping[str, int | Shape]) -> list[str]:
@@ -195,22 +201,30 @@ class Program:
     def trace(self, name: str) -> Trace:
         """Checks an export, and unrolls what is small in it."""
         if (key := self._variant(name)) not in self._traces:
-            unroller = Unroller(self._declarations, makes_routines=True, picks=self.picks)
+            try:
+                self._trace(name, key)
+            except NeedsControl as error:
+                self._traces[key] = error
+        if isinstance(trace := self._traces[key], NeedsControl):
+            raise trace.with_traceback(None)
+        return trace
+
+    def _trace(self, name: str, key: _Variant) -> None:
+        unroller = Unroller(self._declarations, makes_routines=True, picks=self.picks)
+        try:
+            self._traces[key] = self._run(name, unroller)
+        except SourceError as error:
+            # Less is known of what a routine returns, so the whole unrolling has the last word.
+            if not unroller.has_routines or unroller.budget.run_steps > 2 * limits.UNROLLED_STEPS:
+                raise
+            unroller = Unroller(self._declarations, picks=self.picks)
             try:
                 self._traces[key] = self._run(name, unroller)
-            except SourceError as error:
-                # Less is known of what a routine returns, so the whole unrolling has the last word.
-                if not unroller.has_routines or unroller.budget.run_steps > 2 * limits.UNROLLED_STEPS:
-                    raise
-                unroller = Unroller(self._declarations, picks=self.picks)
-                try:
-                    self._traces[key] = self._run(name, unroller)
-                except NeedsControl:
-                    raise
-                except SourceError:
-                    raise error from None
-            self._offers[key] = list(unroller.offers)
-        return self._traces[key]
+            except NeedsControl:
+                raise
+            except SourceError:
+                raise error from None
+        self._offers[key] = list(unroller.offers)
 
     def unroll(self, name: str, watcher: Watcher | None = None) -> Trace:
         """A new trace without routines, whose named values are shown to `watcher` as they arise."""

@@ -173,6 +173,7 @@ class Function(Declaration):
     results: tuple[Slot, ...]
     body: Block
     circuits: tuple[Circuit, ...] = ()  # if it was declared as a `Choice`
+    context: str = ""  # that of its module, which is the one that it can forget
 
 
 @dataclass(slots=True)
@@ -207,3 +208,15 @@ def index_path(expression: Syntax) -> tuple[Syntax, list[Index]]:
         path.append(expression)
         expression = expression.base
     return expression, path[::-1]
+
+
+def assigned_in(block: Block) -> list[str]:
+    """The names that it assigns to, whatever they stand for."""
+    targets: list[Syntax] = []
+    for statement in walk(block):
+        if isinstance(statement, Assign):
+            targets.append(statement.target)
+        elif isinstance(statement, Unpack) and not statement.declares:
+            targets += statement.targets
+    roots = (index_path(target)[0] for target in targets)
+    return list(dict.fromkeys(root.name for root in roots if isinstance(root, Name)))

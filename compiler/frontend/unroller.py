@@ -374,11 +374,9 @@ class Unroller:
             hint = "give it a type where it is declared"
             raise SourceError(at, f"`{root.name}` holds compile-time integers, not {describe(value)}; {hint}")
         value = self._operators.coerce(value, part.type, at)
-        if path and is_loose(old):  # an array is loose as a whole or not at all
-            value = assemble(part.type, [self._operators.loose(each, at) for each in elements_of(value)])
         if path or variable.memory:
             self.budget.copy(part.type.count, at)
-            part.assign(elements_of(value))
+            part.assign(self._operators.like(old, elements_of(value), at) if path else elements_of(value))
         else:
             variable.value, variable.private = value, False
         self._show(root.name, root.at, value, variable.value)
@@ -485,11 +483,11 @@ class Unroller:
         name, at = call.name, call.at
         function = self._declarations.get(name)
         if isinstance(function, syntax.Function):
-            _check_arity(call, len(function.parameters))
+            check_arity(call, len(function.parameters))
             arguments = [(self._evaluate(argument, scope), argument.at) for argument in call.arguments]
             return self._scoped_call(function, arguments, at)
         if name in builtins.ARITIES:
-            _check_arity(call, builtins.ARITIES[name] or max(1, len(call.arguments)))
+            check_arity(call, builtins.ARITIES[name] or max(1, len(call.arguments)))
             if name == "cast":
                 value = self._evaluate(call.arguments[0], scope)
                 return builtins.cast(self._operators, value, self.type(call.arguments[1], scope), at)
@@ -497,11 +495,11 @@ class Unroller:
             return builtins.call(self._operators, name, values, at)
         if (meant := builtins.meant(name, self._declarations) or "") in builtins.HIDEABLE:
             call = syntax.Call(at, meant, call.arguments)
-            _check_arity(call, builtins.HIDEABLE[meant])
+            check_arity(call, builtins.HIDEABLE[meant])
             return self._hideable(call, [self._evaluate(argument, scope) for argument in call.arguments])
         if name in scope or not isinstance(type := self.resolve(name, at), Type) or type.dimensions:
             raise SourceError(at, f"`{name}` is not a function")
-        _check_arity(call, 1)
+        check_arity(call, 1)
         return builtins.convert(self._operators, self._evaluate(call.arguments[0], scope), type.scalar, at)
 
     def _hideable(self, call: syntax.Call, values: list[Value]) -> Value | Several:
@@ -573,7 +571,7 @@ def _as_row(value: Value) -> Value:
     return Array(Type(type.scalar, (1, *type.dimensions)), elements_of(value))
 
 
-def _check_arity(call: syntax.Call, count: int) -> None:
+def check_arity(call: syntax.Call, count: int) -> None:
     if len(call.arguments) != count:
         wanted = f"{count} argument{'' if count == 1 else 's'}"
         raise SourceError(call.at, f"`{call.name}` takes {wanted}, not {len(call.arguments)}")

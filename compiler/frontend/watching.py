@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from maskc.compiler.frontend.interpreter import evaluate, inputs_of
+from maskc.compiler.frontend.interpreter import inputs_of, run_text
 from maskc.compiler.frontend.naming import NamedValue, full_name, listing, parse_name
+from maskc.compiler.frontend.plain.traces import evaluate
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.frontend.trace import Node
 from maskc.compiler.frontend.unroller import Sighting
-from maskc.compiler.frontend.values import Value, elements_of, known_integer, type_of
+from maskc.compiler.frontend.values import NeedsControl, Value, elements_of, known_integer, type_of
 from maskc.core.support.errors import Location, MaskcError, SourceError
 
 MOST_ELEMENTS = 1 << 22  # of all values together
@@ -31,7 +32,12 @@ def watch(
     """In the order in which they arise."""
     watcher = _Watcher(list(dict.fromkeys(parse_name(name, "--show") for name in names)))
     inputs = inputs_of(program.signature(function), arguments)
-    program.trace(function)  # an error of the program's own comes from here
+    try:
+        program.trace(function)  # an error of the program's own comes from here
+    except NeedsControl:
+        run_text(program, function, arguments, watcher=watcher.see)
+        watcher.require_each_name(function)
+        return [seen.shown({}) for seen in watcher.seen]
     try:
         trace = program.unroll(function, watcher.see)
     except SourceError as error:

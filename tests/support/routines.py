@@ -7,7 +7,7 @@ import pytest
 from maskc.compiler.dialects.unrolling import run_kernel
 from maskc.compiler.frontend import inlining, keeping, legalize, specialise
 from maskc.compiler.frontend.emitter import emit_circuit
-from maskc.compiler.frontend.interpreter import run_trace
+from maskc.compiler.frontend.plain.traces import run_trace
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.algebra.scalars import U64
 

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from maskc.compiler.frontend.interpreter import interpret, run_text
 from maskc.core.support import limits
 from maskc.core.support.errors import SourceError
 from support import mutants
@@ -25,5 +26,8 @@ def test_mutants(tmp_path, monkeypatch, seed):
         for name, signature in program.exports.items():
             arguments = {parameter.name: "01" * parameter.shape.size for parameter in signature.parameters}
             assert len(run(program, name, **arguments)) == 2 * signature.result.shape.size, text
+            # The interpreter of exports with control must mean the same by a fixed one.
+            data = {name: bytes.fromhex(value) for name, value in arguments.items()}
+            assert run_text(program, name, data, watcher=lambda _: None) == [interpret(program, name, data)], text
         accepted += 1
     assert accepted >= 10

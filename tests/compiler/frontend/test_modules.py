@@ -76,3 +76,10 @@ def test_a_module_added_to_a_program(tmp_path, name, names):
     assert program.add_module(tmp_path / "mode.mask", name, {"Key": Shape(U8, (4,)), "N": 1}) == names
     assert list(program.exports) == names
     assert run(program, names[1], x="00010203") == "fffdfc00"
+
+
+def test_an_export_that_is_kept(tmp_path):
+    program = load(tmp_path, export("return x ^ K", "const K = 1; context key k: secret u8"))
+    kept = program.as_module("cipher", keeps=["f"])
+    assert run(kept, x="00010203") == "01010203"
+    assert kept.declarations["cipher.k"].context == ""

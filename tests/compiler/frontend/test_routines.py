@@ -7,7 +7,8 @@ import pytest
 from maskc.compiler import pipeline
 from maskc.compiler.dialects.circuit import CallOp, functions_of
 from maskc.compiler.frontend import inlining
-from maskc.compiler.frontend.interpreter import interpret, run_trace
+from maskc.compiler.frontend.interpreter import interpret
+from maskc.compiler.frontend.plain.traces import run_trace
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.frontend.trace import routines_of
 from maskc.compiler.options import Options
