@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from maskc.compiler.frontend.interpreter import interpret
+from maskc.compiler.frontend.interpreter import interpret_all
 from maskc.compiler.frontend.library import load, select_one
 from maskc.compiler.frontend.watching import Shown, watch
 from maskc.vectors.plain_values import pack
@@ -12,8 +12,9 @@ from maskc.vectors.plain_values import pack
 
 @dataclass(frozen=True)
 class PlainRun:
-    result: bytes
+    result: bytes  # of several, one after another
     shown: tuple[Shown, ...]
+    results: Mapping[str, bytes]  # by name
 
 
 def run_plain(
@@ -26,7 +27,10 @@ def run_plain(
     """Interprets the program, unmasked. `show` names values to note on the way."""
     program = load(source)
     signature = select_one(program, function)
-    pack(signature, arguments)  # for the same complaints as a masked run has
+    if not any(each.is_sequence for each in signature.parameters):
+        pack(signature, arguments)  # for the same complaints as a masked run has
     names = [show] if isinstance(show, str) else show
     shown = watch(program, signature.name, arguments, names) if names else []
-    return PlainRun(interpret(program, signature.name, arguments), tuple(shown))
+    results = interpret_all(program, signature.name, arguments)
+    by_name = {each.name: result for each, result in zip(signature.results, results, strict=True)}
+    return PlainRun(b"".join(results), tuple(shown), by_name)

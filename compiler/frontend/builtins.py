@@ -63,7 +63,9 @@ def call(operators: Operators, name: str, arguments: list[Value], at: Location) 
         return first.type.dimensions[0]
     if name in ("bit", "bits"):
         positions = [known_integer(argument, "a bit position", at) for argument in arguments[1:]]
-        return _extract(operators, first, positions[0], positions[-1] + (name == "bit"), at)
+        return _extract(
+            operators, operators.as_bit(first, at), positions[0], positions[-1] + (name == "bit"), at
+        )
     return operators.apply(name, first, arguments[1] if arguments[1:] else None, at)
 
 
@@ -131,7 +133,7 @@ def concatenate(operators: Operators, parts: list[Value], at: Location) -> Array
 
 def cast(operators: Operators, value: Value, target: Type, at: Location) -> Value:
     """Re-reads the bytes of `value`. A field narrower than its bytes keeps their low bits."""
-    source = type_of(value)
+    source = type_of(value := operators.as_bit(value, at))
     if source.scalar is None:
         raise SourceError(at, "`cast` needs a value with a type; for a number write, say, `u32(1)`")
     if target.scalar is None:

@@ -62,7 +62,9 @@ class Module:
         found = [each for module in self.inner.values() for each in module.declarations(in_main)]
         for declaration in self.declared.values():
             if isinstance(declaration, syntax.ContextVariable | syntax.Function):
-                declaration = replace(declaration, context=self.name if self.context is None else self.context)
+                declaration = replace(
+                    declaration, context=self.name if self.context is None else self.context
+                )
             try:
                 found.append(Renamer(rename).declaration(declaration) if self.name else declaration)
             except RecursionError:

@@ -70,7 +70,9 @@ class Program:
         module = replace(self._main.named(name), context="" if keeps else name)
         program._declare(module.declarations(hidden))
         for export in keeps:
-            program.with_export(replace(program._function(f"{name}.{self.signature(export).name}"), name=export))
+            program.with_export(
+                replace(program._function(f"{name}.{self.signature(export).name}"), name=export)
+            )
         return program
 
     def add_module(self, path: Path, name: str, given: Mapping[str, int | Shape]) -> list[str]:

@@ -140,7 +140,7 @@ def integer_of(value: Value, what: str, at: Location) -> Integer:
         if value.constant is None:
             raise not_known(value, what, at)
         return value.constant
-    if isinstance(value, Array | bool):
+    if isinstance(value, Array):
         raise SourceError(at, f"{what} must be an integer, not {describe(value)}")
     return int(value)
 

@@ -281,8 +281,7 @@ class Runner:
     def _integer(self, expression: Syntax, scope: _Scope) -> tuple[int, bool]:
         """And whether it varies."""
         datum = self._evaluate(expression, scope)
-        value = int(datum.value) if isinstance(datum.value, bool) else datum.value
-        number = known_integer(value, "this", expression.at)
+        number = known_integer(datum.value, "this", expression.at)
         return checked(number, expression.at) if datum.varies else number, datum.varies
 
     def _results(self, expression: Syntax, scope: _Scope) -> list[Datum]:

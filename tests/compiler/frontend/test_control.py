@@ -19,7 +19,10 @@ def program_of(folder, text):
 
 
 def call(program, function="f", context=None, **arguments):
-    data = {name: each.to_bytes(4, "little") if isinstance(each, int) else each for name, each in arguments.items()}
+    data = {
+        name: each.to_bytes(4, "little") if isinstance(each, int) else each
+        for name, each in arguments.items()
+    }
     try:
         return interpret_all(program, function, data, context)
     except Failed as failure:
@@ -62,7 +65,15 @@ def test_control_takes_what_is_public_but_no_secret(tmp_path, statement):
 
 @pytest.mark.parametrize(
     "statement",
-    ["m = 1", "v = m", "forget_key()", "forget_message()", "v = conceal(1)", "v = reveal(v)", "require(0, ERROR_TAG)"],
+    [
+        "m = 1",
+        "v = m",
+        "forget_key()",
+        "forget_message()",
+        "v = conceal(1)",
+        "v = reveal(v)",
+        "require(0, ERROR_TAG)",
+    ],
 )
 def test_what_exists_at_run_time_only(tmp_path, statement):
     assert error_of(tmp_path, statement, "secret") is NeedsControl
@@ -127,7 +138,9 @@ def test_meaning(tmp_path, body, n, expected):
 
 
 def test_the_length_of_a_result(tmp_path):
-    program = program_of(tmp_path, "export fn f(a: public u16[]) -> public u16[len(a) - 1] { return a[1..len(a)] }")
+    program = program_of(
+        tmp_path, "export fn f(a: public u16[]) -> public u16[len(a) - 1] { return a[1..len(a)] }"
+    )
     assert [call(program, a=a) for a in (b"abcd", b"ab", b"")] == [[b"cd"], [b""], Status.LENGTH]
     with pytest.raises(MaskcError, match="elements of 2 bytes"):
         call(program, a=b"abc")
@@ -172,6 +185,7 @@ def test_a_failure_leaves_other_contexts_alone(tmp_path):
 
 
 SHA3 = """use "keccak" as keccak
+fn permute(state: u8[200]) -> u8[200] { return cast(keccak.permute(cast(state, u64[25])), u8[200]) }
 fn absorb(state: u8[200], block: u8[]) -> u8[200] {
     for i in 0..len(block) { state[i] ^= block[i] }
     return state
@@ -180,13 +194,13 @@ export fn f(message: secret u8[]) -> secret u8[32] {
     let state: u8[200]
     let at = 0
     while at + 136 <= len(message) {
-        state = keccak.permute(absorb(state, message[at..at + 136]))
+        state = permute(absorb(state, message[at..at + 136]))
         at += 136
     }
     state = absorb(state, message[at..len(message)])
     state[len(message) - at] ^= 6
     state[135] ^= 0x80
-    return keccak.permute(state)[0..32]
+    return permute(state)[0..32]
 }"""
 
 
@@ -201,7 +215,8 @@ def test_sha3_against_hashlib(tmp_path, sizes):
 def test_show(tmp_path):
     (tmp_path / "m.mask").write_text("fn twice(x: u8) -> u8 { return x + x }")
     text = """use "m.mask" as m
-    export fn f(a: public u8[]) -> public u8 { let s: u8; for i in 0..len(a) { s ^= m.twice(a[i]) }; return s }"""
+    export fn f(a: public u8[]) -> public u8 {
+    let s: u8; for i in 0..len(a) { s ^= m.twice(a[i]) }; return s }"""
     program_of(tmp_path, text)
     run = maskc.run_plain(tmp_path / "main.mask", {"a": b"\1\2"}, show=["m.twice", "f.s:3"])
     assert [each.value for each in run.shown] == [b"\2", b"\4", b"\6"]

@@ -28,6 +28,8 @@ def test_mutants(tmp_path, monkeypatch, seed):
             assert len(run(program, name, **arguments)) == 2 * signature.result.shape.size, text
             # The interpreter of exports with control must mean the same by a fixed one.
             data = {name: bytes.fromhex(value) for name, value in arguments.items()}
-            assert run_text(program, name, data, watcher=lambda _: None) == [interpret(program, name, data)], text
+            assert run_text(program, name, data, watcher=lambda _: None) == [
+                interpret(program, name, data)
+            ], text
         accepted += 1
     assert accepted >= 10
