@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 from maskc.capi import c_sources
 from maskc.capi.c_names import output_name
 from maskc.capi.declarations import Api
+from maskc.capi.job import Job
 from maskc.capi.library_folder import Library, write_library
+from maskc.capi.operands import bind
 from maskc.compiler import pipeline
 from maskc.compiler.frontend.library import Exports, load, select_all, select_one
 from maskc.compiler.frontend.program import Program
@@ -113,7 +115,7 @@ def build(
             verification.require_secure(report)
         return verification.with_outputs(report, c_sources.library(api))
 
-    return chosen.write(api, api.exports[export], paths, judge)
+    return chosen.write(api, Job([bind(api.exports[export])], [export]), paths, judge)
 
 
 def run(

@@ -4,9 +4,13 @@
 
 #define MASKC_OK 0
 #define MASKC_ERROR_RANDOM 1    /* the source failed; the output is all zero */
-#define MASKC_ERROR_ARGUMENT 2  /* null, misaligned or overlapping; nothing was drawn or written */
+#define MASKC_ERROR_ARGUMENT 2  /* a pointer is null or misaligned, or buffers overlap */
 #define MASKC_ERROR_FAULT 3     /* a check has detected a fault; the output is all zero */
+#define MASKC_ERROR_TAG 4       /* the message is not authentic; the output is all zero */
+#define MASKC_ERROR_LENGTH 5    /* the function does not allow this size, or no buffer has it */
+#define MASKC_ERROR_ORDER 6     /* there is no key, or the calls are out of order; the output is all zero */
 #define MASKC_ERROR_PRIVILEGE 8 /* unprivileged code cannot mask interrupts; the output is all zero */
+#define MASKC_ERROR_RANGE 9     /* an index or an `int` is out of range; the output is all zero */
 
 #ifndef MASKC_RNG_DEFINED
 #define MASKC_RNG_DEFINED

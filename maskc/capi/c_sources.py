@@ -1,14 +1,23 @@
 """The text of the C files around the kernels: generated from templates, or taken as it is from runtime/."""
 
 import json
+from collections.abc import Sequence
 from functools import cache
 from importlib import resources
 from textwrap import wrap
+from typing import NamedTuple
 
 import jinja2
 
-from maskc.capi.declarations import Api, CFunction
+from maskc.backends.control.c_words import WORD_FUNCTIONS
+from maskc.capi.declarations import Api, CExport
+from maskc.capi.doc_comments import doc_comment, in_comment
+from maskc.capi.entry_words import Wrapper
+from maskc.capi.functions import CFunction
+from maskc.capi.job import Job
 from maskc.capi.library_folder import kernels_file
+from maskc.capi.operands import bind
+from maskc.core.control_layout import REFRESH_EVERY
 from maskc.core.support.output import BANNER
 
 _RUNTIME = resources.files("maskc.runtime")
@@ -28,11 +37,22 @@ def runtime_files(*paths: str) -> dict[str, str]:
 def library(api: Api) -> dict[str, str]:
     """What a user adds to their firmware: the header, the wrappers and the kernels."""
     translation = api.translation
-    files = {
-        f"{api.name}.h": render("templates/header.h.j2", api=api),
-        f"{api.name}.c": render("templates/wrappers.c.j2", api=api),
-        kernels_file(api.name, translation.suffix): translation.code,
+    templates = {f"{api.name}.h": "header.h", f"{api.name}.c": "wrappers.c"}
+    if api.facade:
+        templates = {f"{api.prefix}.h": "facade.h", f"{api.prefix}.c": "facade.c"} | templates
+    wrappers = {entry: Wrapper.of(entry) for entry in api.entries.values()}
+    values = {
+        "api": api,
+        "wrappers": wrappers,
+        "refusals": list(dict.fromkeys(each.refusal for each in wrappers.values() if each.refusal)),
+        "computes": any(each.computes for each in wrappers.values()),
+        "word_functions": WORD_FUNCTIONS,
+        "refresh_every": REFRESH_EVERY,
+        "doc_comment": doc_comment,
+        "in_comment": in_comment,
     }
+    files = {name: render(f"templates/{template}.j2", **values) for name, template in templates.items()}
+    files[kernels_file(api.name, translation.suffix)] = translation.code
     return {name: banner(api) + text for name, text in files.items()}
 
 
@@ -76,20 +96,49 @@ def test_support() -> dict[str, str]:
     return runtime_files(*_TESTING)
 
 
-def harness(api: Api, function: CFunction, *others: CFunction) -> dict[str, str]:
-    """A whole program that runs `function` on the cases it reads, lacking only a console.
+def target(api: Api, job: Job) -> dict[str, str]:
+    """The library, and the steps in which any firmware does its job."""
+    names = "maskc_target.h", "maskc_target.c"
+    own = {name: render(f"firmware/{name}.j2", api=api, job=job) for name in names}
+    return library(api) | runtime_files("maskc_types.h") | own
 
-    With `others` of the same sizes, a case ends in one more byte: the number of its function, from 0.
-    """
-    input_size = sum(argument.buffer.shape.size for argument in function.arguments[1:]) + bool(others)
-    return {
-        **library(api),
-        **test_support(),
-        **runtime_files("testing/maskc_harness.h", "testing/maskc_harness.c"),
-        "maskc_case.c": render(
-            "templates/case.c.j2", api=api, functions=[function, *others], input_size=input_size
-        ),
-    }
+
+def harness(api: Api, job: Job | CFunction) -> dict[str, str]:
+    """A whole program that does the job on each line that it reads, lacking only a console."""
+    job = job if isinstance(job, Job) else Job([bind(job)], [job.kernel.name])
+    return target(api, job) | test_support() | runtime_files("testing/maskc_harness.c")
+
+
+class Callee(NamedTuple):
+    """A C function, as a script calls it."""
+
+    name: str
+    are_numbers: Sequence[bool]  # for each parameter but the source. The others are pointers
+    takes_rng: bool = False
+    has_status: bool = True
+
+
+def callees(api: Api) -> list[Callee]:
+    def callee(function: CExport, *first: bool) -> Callee:
+        return Callee(
+            function.name, [*first, *(each.is_number for each in function.arguments)], function.takes_rng
+        )
+
+    return [
+        *map(callee, api.functions),
+        *(callee(entry, *[False] * bool(entry.context)) for entry in api.entries.values()),
+        *(Callee(f"{each.prefix}_wipe", [False], has_status=False) for each in api.contexts),
+        *(Callee(f"{each.prefix}_refresh_every", [False, True]) for each in api.contexts),
+    ]
+
+
+def script_harness(api: Api, functions: Sequence[Callee] = (), memory_bytes: int = 0) -> dict[str, str]:
+    """A whole program that calls those functions, or all, as its input says. It lacks only a console."""
+    invoke = render(
+        "templates/invoke.c.j2", api=api, functions=functions or callees(api), memory_bytes=memory_bytes
+    )
+    own = runtime_files("testing/maskc_script.h", "testing/maskc_script.c")
+    return library(api) | test_support() | own | {"maskc_invoke.c": invoke}
 
 
 def _quote(text: str) -> str:

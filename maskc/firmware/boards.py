@@ -8,7 +8,8 @@ from typing import NamedTuple
 from elftools.elf.elffile import ELFFile
 
 from maskc.capi import c_sources
-from maskc.capi.declarations import Api, CFunction
+from maskc.capi.declarations import Api
+from maskc.capi.functions import CFunction
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.toolchain import ARM_CC, compile_objects, execute
 
@@ -91,11 +92,13 @@ class Board:
 
 def keeping_kernels(api: Api) -> list[str]:
     """Flags for the linker, since the harness does not call them all."""
-    return [f"-Wl,--undefined={function.kernel.symbol}" for function in api.functions]
+    symbols = [kernel.symbol for kernel in api.translation.kernels]
+    symbols += [entry.code.symbol for entry in api.entries.values()]
+    return [f"-Wl,--undefined={symbol}" for symbol in symbols]
 
 
 def harness_stack(api: Api) -> int:
-    return _HARNESS_STACK + max(each.stack_bytes for each in api.functions)
+    return _HARNESS_STACK + api.stack_bytes
 
 
 # Of the two blocks of SRAM on QEMU's Cortex-M4 board, the first stands in for flash.

@@ -1,16 +1,17 @@
-"""Makes what `maskc build` writes: one export, a protocol and a generator, linked for a board."""
+"""Makes what `maskc build` writes: a job, a protocol and a generator, linked for a board."""
 
 import hashlib
 import json
 import logging
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from pprint import pformat
 from typing import NamedTuple
 
 from maskc.capi import c_sources
-from maskc.capi.declarations import Api, CFunction
+from maskc.capi.declarations import Api
+from maskc.capi.job import Job
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.output import SCRIPT_BANNER, FileKind, destination, real_path, write_files
 from maskc.core.support.toolchain import ARM_CC, Tool, execute, scratch_folder
@@ -60,14 +61,6 @@ _PROTOCOLS = {
         Protocol("simpleserial-2.1", 230_400, (*_COMMAND_FILES, "maskc_simpleserial2.c")),
     )
 }
-
-
-class FirmwareParameter(NamedTuple):
-    name: str
-    secret: bool
-    offset: int  # in the plain bytes of all parameters
-    size: int
-    element_bits: int
 
 
 @dataclass(frozen=True)
@@ -125,11 +118,9 @@ class Build:
             destination(_beside(elf, kind), _BESIDE[kind].kind, inputs)
         return {"elf": elf} | {kind: _beside(elf, kind) for kind in kinds}
 
-    def write(
-        self, api: Api, function: CFunction, paths: dict[str, Path], judge: Callable[[Path], Report]
-    ) -> Firmware:
+    def write(self, api: Api, job: Job, paths: dict[str, Path], judge: Callable[[Path], Report]) -> Firmware:
         """`judge` is given the ELF before anything is written."""
-        sources = self.sources(api, function) if self.board.is_real else c_sources.harness(api, function)
+        sources = self.sources(api, job) if self.board.is_real else c_sources.harness(api, job)
         with scratch_folder() as folder:
             elf, usage = self._link(api, sources, folder)
             contents, report = {"elf": elf.read_bytes()}, judge(elf)
@@ -138,7 +129,7 @@ class Build:
                 execute([_OBJCOPY.find(), "-O", image.objcopy_format, elf.name, made.name], folder)
                 contents[kind] = made.read_bytes()
         if "capture" in paths:
-            contents["capture"] = self._capture_script(api, function, paths["hex"].name)
+            contents["capture"] = self._capture_script(api, job, paths["hex"].name)
         if "report" in paths:
             contents |= {"report": report.to_json().encode(), "page": report.to_html().encode()}
         elf = real_path(paths["elf"]) if len(paths) == 1 else paths["elf"]
@@ -157,7 +148,7 @@ class Build:
             self._warn()
         return Firmware(
             paths["elf"],
-            function.name,
+            job.calls[-1].export.name,
             self.board.name,
             self.rng,
             self.protocol.name,
@@ -167,37 +158,34 @@ class Build:
             usage.ram_bytes,
         )
 
-    def sources(self, api: Api, function: CFunction) -> dict[str, str]:
+    def sources(self, api: Api, job: Job) -> dict[str, str]:
         """All but the board's own."""
         own = (f"firmware/{file}" for file in (*_COMMON_FILES, *self.protocol.files))
         translation = api.translation
         generator = generators.files_for_firmware(self.rng, translation.shares, translation.options.reserve)
-        values = {"api": api, "function": function, "parameters": list(parameters_of(function))}
-        target = {
-            name: c_sources.render(f"firmware/{name}.j2", build=self, tag=self.tag(api), **values)
-            for name in ("maskc_target.h", "maskc_target.c")
-        }
+        facts = c_sources.render("firmware/maskc_build.h.j2", build=self, api=api, tag=self.tag(api, job))
         return (
-            c_sources.library(api)
+            c_sources.target(api, job)
             | c_sources.runtime_files(*own, "testing/maskc_console.h")
             | generator
-            | target
+            | {"maskc_build.h": facts}
         )
 
-    def tag(self, api: Api) -> str:
+    def tag(self, api: Api, job: Job) -> str:
         """Lets a host see that a board runs this build and not another."""
         choices = [self.board.name, self.rng, self.protocol.name, self.masks_off_command]
-        return hashlib.sha256(json.dumps([choices, api.translation.code]).encode()).hexdigest()[:8]
+        work = [job.names, [call.numbers for call in job.calls]]
+        return hashlib.sha256(json.dumps([choices, work, api.translation.code]).encode()).hexdigest()[:8]
 
-    def _capture_script(self, api: Api, function: CFunction, image: str) -> bytes:
+    def _capture_script(self, api: Api, job: Job, image: str) -> bytes:
         facts = {
-            "function": function.kernel.name,
-            "parameters": [parameter._asdict() for parameter in parameters_of(function)],
-            "result_bytes": function.arguments[0].buffer.shape.size,
+            "function": job.names[-1],
+            "parameters": [parameter._asdict() for parameter in job.parameters],
+            "result_bytes": job.output_bytes,
             "protocol": self.protocol.name,
             "rng": self.rng,
             "masks_off_command": self.masks_off_command,
-            "tag": self.tag(api),
+            "tag": self.tag(api, job),
             "hex": image,
         }
         (script,) = c_sources.runtime_files("capture.py").values()
@@ -224,21 +212,11 @@ def _beside(elf: Path, kind: str) -> Path:
     return elf.parent / ((elf.stem if elf.suffix.lower() == ".elf" else elf.name) + _BESIDE[kind].suffix)
 
 
-def parameters_of(function: CFunction) -> Iterator[FirmwareParameter]:
-    offset = 0
-    for argument in function.arguments[1:]:
-        shape = argument.buffer.shape
-        yield FirmwareParameter(
-            argument.buffer.name, bool(argument.type), offset, shape.size, shape.scalar.bits
-        )
-        offset += shape.size
-
-
 def _spill_bytes(api: Api, elf: Path) -> int:
     """A bound on what GCC adds to the stack of kernels in C: as if all their routines were active at once."""
     if api.stack_is_known:
         return 0
-    scratch = {function.kernel.symbol: function.kernel.stack_bytes for function in api.functions}
+    scratch = {kernel.symbol: kernel.stack_bytes for kernel in api.translation.kernels}
     lines = (elf.parent / f"{api.name}-kernels.su").read_text(encoding="utf-8").splitlines()
     frames = (line.rpartition(":")[2].split("\t") for line in lines)
     linked = {symbol.partition(".")[0] for symbol in Image.load(elf).symbols}  # GCC gives clones a suffix

@@ -1,4 +1,4 @@
-"""Prices one call of an export by running the firmware that `maskc build` makes on the machine model."""
+"""Prices one call of an export by running the script harness's firmware on the machine model."""
 
 import random
 from collections import Counter
@@ -6,15 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from maskc.capi.declarations import Api, CFunction
+from maskc.capi.declarations import Api, CExport
+from maskc.capi.functions import CFunction
 from maskc.compiler.frontend.interpreter import interpret
 from maskc.core.chip.timing import M4_TIMING, Timing
-from maskc.core.interface import Direction, Shape
 from maskc.core.support.toolchain import ARM_CC, execute, scratch_folder
-from maskc.firmware.boards import BARE_LINK, CORTEX_M4, MPS2_AN386
+from maskc.firmware.boards import BARE_LINK, CORTEX_M4, MPS2_AN386, harness_stack
 from maskc.firmware.generator_cost import RunningGenerator
 from maskc.firmware.profile import Profile, profile_of, routines_of
-from maskc.firmware.runners import run_cases
+from maskc.firmware.runners import run_script, script_program
+from maskc.firmware.samples import any_value
+from maskc.firmware.script import Answer, Call, Fill, Invoke, Pointer, Read, Role, Steps, Write
 from maskc.verify.machine import CallRecord, Image, Machine
 from maskc.verify.machine.armv7m.skimming import SkimmingMachine
 
@@ -41,9 +43,12 @@ class Cost:
     model: str = MODEL
     table_ram_bytes: int = 0  # a part of `ram_bytes`
     profile: Profile | None = None
-    precompute_cycles: int | None = None  # these three are of an export in two phases
+    precompute_cycles: int | None = None  # these two are of an export in two phases
     online_cycles: int | None = None
     context_bytes: int | None = None
+    setup_cycles: int | None = None  # these two are of the calls before it
+    setup_random_bytes: int | None = None
+    message_bytes: int | None = None  # of each sequence that was given no value
     nonzero_randoms: int | None = None
     circuits: Mapping[str, tuple[str, ...]] | None = None  # those picked, for each function that has several
     rng: str | None = None  # the rest are with the time inside this generator
@@ -55,14 +60,20 @@ class Cost:
 class Caller:
     """Calls API functions in the model, with a source that costs no cycles."""
 
-    def __init__(self, image: Image, timing: Timing = M4_TIMING, skimmed: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        image: Image,
+        timing: Timing = M4_TIMING,
+        skimmed: Sequence[str] = (),
+        source: random.Random | None = None,
+    ) -> None:
         """The routines of the `skimmed` kernels are run once each, which prices them and no more."""
         found = (each for kernel in skimmed for each in routines_of(kernel, image).items())
         # The one that calls the source asks for another number of words each time.
         routines = [routine.address for name, routine in found if not name.endswith("_draw")]
         self.machine = SkimmingMachine(image, routines, timing) if skimmed else Machine(image, timing)
         self._limit = {"max_instructions": _MOST_SKIMMED_INSTRUCTIONS} if skimmed else {}
-        self._random = random.Random(0)
+        self._random = source or random.Random(0)
         self._rng = self.machine.allocate(self.machine.host_function(self._fill).to_bytes(8, "little"))
 
     def call(self, function: CFunction, *addresses: int) -> CallRecord:
@@ -72,20 +83,20 @@ class Caller:
         return run
 
     def call_symbol(self, symbol: str, *arguments: int) -> tuple[CallRecord, int]:
-        """Also gives the number of random words that the call drew."""
-        run = self.machine.call(symbol, *arguments, self._rng, **self._limit)
+        run, drawn = self.attempt(symbol, *arguments)
         if run.result != 0:
             raise RuntimeError(f"{symbol} returned {run.result}")
+        return run, drawn
+
+    def attempt(self, symbol: str, *arguments: int) -> tuple[CallRecord, int]:
+        """Also gives the number of random words that the call drew."""
+        run = self.machine.call(symbol, *arguments, self._rng, **self._limit)
         return run, sum(words * times for words, times in self.draws.items())
 
     @property
     def draws(self) -> Counter[int]:
         """How often the last call asked the source for each number of words."""
         return self.machine.counts
-
-    def any_value(self, shape: Shape) -> bytes:
-        elements = (self._random.getrandbits(shape.scalar.bits) for _ in range(shape.count))
-        return b"".join(element.to_bytes(shape.scalar.size, "little") for element in elements)
 
     def _fill(self, machine: Machine, _context: int, words: int, count: int, _unused: int) -> int:
         machine.write(words, self._random.randbytes(4 * count))
@@ -96,94 +107,155 @@ class Caller:
 def measure(
     api: Api, function: CFunction, profile: bool = False, skim: bool | None = None, rng: str | None = None
 ) -> Cost:
-    """A figure is given only for code that has just computed what the interpreter does.
+    """Of a fixed export. A figure is given only for code that has just computed what the interpreter does.
 
     Deeply nested code is skimmed, unless `skim` says otherwise. That computes nothing, so `run` checks it.
     """
     if skim is None:
         skim = bool(function.phases) and function.phases[0].kernel.random_words > _MOST_STEPPED_RANDOMS
-    with scratch_folder() as folder:
-        image = Image.load(MPS2_AN386.link_harness(api, function, folder))
-        skimmed = [each.kernel.symbol for each in api.functions] if skim else []
-        caller = Caller(image, api.translation.options.chip.timing, skimmed)
-        values = {each.buffer.name: caller.any_value(each.buffer.shape) for each in function.arguments[1:]}
-        cost, result = _price(api, function, caller, values, profile, rng, folder)
-    if skim:
-        (result,) = run_cases(api, function, [b"".join(values.values())])
-    if result != interpret(api.translation.program, cost.function, values):
+    source = random.Random(0)
+    values = {each.buffer.name: any_value(each.buffer.shape, source) for each in function.inputs}
+    calls = [Call(function.kernel.name, list(values.values()))]
+    cost, answers = _measure(api, calls, rng, profile, skim, source)
+    (answer,) = run_script(api, calls) if skim else answers
+    if answer.status or b"".join(answer.results) != interpret(api.translation.program, cost.function, values):
         raise RuntimeError(f"the masked code of {cost.function} disagrees with the interpreter")
     return cost
 
 
-def _price(
-    api: Api,
-    function: CFunction,
-    caller: Caller,
-    values: Mapping[str, bytes],
-    profile: bool,
-    rng: str | None,
-    folder: Path,
-) -> tuple[Cost, bytes]:
-    """Also gives the plain result."""
-    machine, context = caller.machine, function.context
-    result, *inputs = function.arguments
-    addresses = {each.name: machine.allocate(bytes(each.size)) for each in (result, context) if each}
-    refresh_cycles = refresh_words = 0
-    draws, refresh_draws, runs = Counter[int](), Counter[int](), []
-    for argument in inputs:
-        address = machine.allocate(values[argument.buffer.name])
-        if argument.type:
-            plain, address = address, machine.allocate(bytes(argument.buffer.size))
-            caller.call(argument.type.functions["share"], address, plain)
-        if argument.type and argument.buffer.direction is Direction.IN:  # or else the call refreshes it
-            refresh = argument.type.functions["refresh"]
-            refresh_cycles += caller.call(refresh, address).cycles()
-            refresh_words += refresh.kernel.random_words
-            refresh_draws += caller.draws
-        addresses[argument.name] = address
+def measure_script(
+    api: Api, calls: Sequence[Call], rng: str | None = None, profile: bool = False
+) -> tuple[Cost, list[Answer]]:
+    """Of the last call, for which the others set up. The caller checks the answers."""
+    return _measure(api, calls, rng, profile, False, random.Random(0))
 
-    calls = function.phases or [function]
-    for call in calls:
-        runs.append(caller.call(call, *(addresses[argument.name] for argument in call.arguments)))
-        draws += caller.draws
 
-    output = addresses[result.name]
-    if result.type:
-        shared, output = output, machine.allocate(bytes(result.buffer.shape.size))
-        caller.call(result.type.functions["recombine"], output, shared)
-    by_kernel = {call.kernel.symbol: run for call, run in zip(calls, runs, strict=True)}
-    flash, tables = own_bytes([call.name for call in calls], folder)
+class _Spent:
+    """By the functions that have one role in a call."""
+
+    def __init__(self) -> None:
+        self.runs: list[CallRecord] = []
+        self.draws = Counter[int]()
+        self.random_words = 0
+
+    @property
+    def cycles(self) -> int:
+        return sum(run.cycles() for run in self.runs)
+
+
+class _Taker:
+    """Takes the steps of a script in the model."""
+
+    def __init__(self, api: Api, caller: Caller, memory_bytes: int) -> None:
+        self._caller, self._memory = caller, caller.machine.allocate(bytes(memory_bytes))
+        self._functions = {function.name: function for function in api.functions}
+
+    def take(self, steps: Steps) -> tuple[Answer, dict[Role, _Spent]]:
+        machine, output, spent = self._caller.machine, bytearray(), {role: _Spent() for role in Role}
+        for step in steps.all:
+            match step:
+                case Write(offset, data):
+                    machine.write(self._memory + offset, data)
+                case Fill(offset, size, byte):
+                    machine.write(self._memory + offset, bytes([byte]) * size)
+                case Read(offset, size):
+                    output += machine.read(self._memory + offset, size)
+                case Invoke():
+                    statuses = [self._invoke(step, time, spent[step.role]) for time in range(step.times)]
+                    output.append(next(filter(None, statuses), 0))
+        return steps.answer(bytes(output)), spent
+
+    def _invoke(self, step: Invoke, time: int, spent: _Spent) -> int:
+        arguments = [
+            self._memory + each.offset + time * each.stride if isinstance(each, Pointer) else each
+            for each in step.arguments
+        ]
+        if function := self._functions.get(step.function):
+            run, words = self._caller.call(function, *arguments), function.kernel.random_words
+        else:
+            run, words = self._caller.attempt(step.function, *arguments)
+        spent.runs.append(run)
+        spent.draws += self._caller.draws
+        spent.random_words += words
+        return run.result & 0xFF
+
+
+def _measure(
+    api: Api, calls: Sequence[Call], rng: str | None, profile: bool, skim: bool, source: random.Random
+) -> tuple[Cost, list[Answer]]:
+    script = [Steps(api, call) for call in calls]
+    called = [each for steps in script for each in steps.all if isinstance(each, Invoke)]
+    with scratch_folder() as folder:
+        image = Image.load(MPS2_AN386.link(script_program(api, script)[0], folder, harness_stack(api)))
+        flash, tables = own_bytes([each.function for each in called if each.role is Role.CALL], folder)
+        skimmed = [each.kernel.symbol for each in api.functions] if skim else []
+        caller = Caller(image, api.translation.options.chip.timing, skimmed, source)
+        taker = _Taker(api, caller, max(steps.memory_bytes for steps in script))
+        answers, spending = zip(*map(taker.take, script), strict=True)
+        bound, last, refreshes = script[-1].bound, spending[-1][Role.CALL], spending[-1][Role.REFRESH]
+        assert bound
+        found = _profile(api, bound.export, last.runs, image) if profile else None
+    export, setup = bound.export, [each[Role.CALL] for each in spending[:-1]]
+    all_runs = [run for each in (*setup, last) for run in each.runs]
+    contexts = {each.bound.export.context for each in script if each.bound} & {*api.contexts}
     cost = Cost(
-        function=function.kernel.name,
-        cycles=sum(run.cycles() for run in runs),
-        cycles_pessimistic=sum(run.cycles(run.timing.pessimistic) for run in runs),
-        random_bytes=4 * sum(call.kernel.random_words for call in calls),
-        nonzero_randoms=sum(words for _, words in function.kernel.nonzero_words) or None,
-        circuits=api.translation.masked[function.kernel.symbol].circuits or None,
+        function=calls[-1].export,
+        cycles=last.cycles,
+        cycles_pessimistic=sum(run.cycles(run.timing.pessimistic) for run in last.runs),
+        random_bytes=4 * last.random_words,
+        circuits=_circuits(api, export) or None,
         code_bytes=flash,
-        ram_bytes=max(run.stack_bytes for run in runs) + tables,
+        ram_bytes=max(run.stack_bytes for run in all_runs)
+        + tables
+        + sum(each.size for each in contexts if each),
         table_ram_bytes=tables,
-        input_bytes=sum(argument.buffer.size for argument in inputs),
-        output_bytes=result.buffer.size,
-        refresh_cycles=refresh_cycles,
-        refresh_random_bytes=4 * refresh_words,
-        interrupts_off_cycles=max(run.interrupts_off_cycles for run in runs),
-        profile=profile_of(by_kernel, machine.image, api.translation.program.sources) if profile else None,
-        precompute_cycles=runs[0].cycles() if context else None,
-        online_cycles=runs[1].cycles() if context else None,
-        context_bytes=context.size if context else None,
+        input_bytes=sum(each.size for each in bound.inputs),
+        output_bytes=sum(each.size for each in bound.results),
+        refresh_cycles=refreshes.cycles,
+        refresh_random_bytes=4 * refreshes.random_words,
+        interrupts_off_cycles=max(run.interrupts_off_cycles for run in all_runs),
+        profile=found,
+        context_bytes=export.context.size if export.context else None,
+        setup_cycles=sum(each.cycles for each in setup) if setup else None,
+        setup_random_bytes=4 * sum(each.random_words for each in setup) if setup else None,
     )
+    if isinstance(export, CFunction):
+        cost = replace(cost, nonzero_randoms=sum(words for _, words in export.kernel.nonzero_words) or None)
+    if export.phases:
+        cost = replace(cost, precompute_cycles=last.runs[0].cycles(), online_cycles=last.runs[1].cycles())
     if rng:
         generator = RunningGenerator.serving(api, rng)
-        inside = generator.time_of(draws)
+        inside = generator.time_of(last.draws)
         cost = replace(
             cost,
             rng=rng,
             total_cycles=cost.cycles + inside.cycles,
             total_cycles_pessimistic=cost.cycles_pessimistic + inside.cycles_pessimistic,
-            refresh_total_cycles=refresh_cycles + generator.time_of(refresh_draws).cycles,
+            refresh_total_cycles=refreshes.cycles + generator.time_of(refreshes.draws).cycles,
         )
-    return cost, machine.read(output, result.buffer.shape.size)
+    return cost, list(answers)
+
+
+def _kernels(export: CExport) -> Sequence[str]:
+    return [export.kernel.symbol] if isinstance(export, CFunction) else export.code.kernels
+
+
+def _circuits(api: Api, export: CExport) -> dict[str, tuple[str, ...]]:
+    picked: dict[str, tuple[str, ...]] = {}
+    for kernel in _kernels(export):
+        for function, circuits in api.translation.masked[kernel].circuits.items():
+            picked[function] = tuple(dict.fromkeys((*picked.get(function, ()), *circuits)))
+    return picked
+
+
+def _profile(api: Api, export: CExport, runs: Sequence[CallRecord], image: Image) -> Profile:
+    calls: Sequence[CExport] = export.phases or [export]
+    kernels = [kernel for call in calls for kernel in _kernels(call)]
+    symbols = []
+    if control := api.translation.control:
+        symbols += [each.symbol for each in control.entries.values()]
+        symbols += [*(each.symbol for each in control.frames.values()), *control.helpers.values()]
+    return profile_of(runs, kernels, symbols, image, api.translation.program.sources)
 
 
 def own_bytes(symbols: Sequence[str], folder: Path) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -35,12 +35,19 @@ class Profile:
     lines: list[LineCost]  # the dearest first
 
 
-def profile_of(runs: Mapping[str, CallRecord], image: Image, sources: Mapping[str, str]) -> Profile:
-    """`runs` are by the kernel that the wrapper called. `sources` holds each file's text by its path."""
+def profile_of(
+    runs: Sequence[CallRecord],
+    kernels: Sequence[str],
+    control: Sequence[str],
+    image: Image,
+    sources: Mapping[str, str],
+) -> Profile:
+    """`kernels` and `control` are symbols that may have run. `sources` holds each file's text by its path."""
+    layout = _Layout(image, kernels, control)
     decoder, files = Decoder(image), _by_bare_name(sources)
     spent: defaultdict[tuple[str, int] | None, dict[str, int]] = defaultdict(lambda: dict.fromkeys(KINDS, 0))
-    for kernel, run in runs.items():
-        cycles, layout = run.cycles_by_address(), _Layout(image, kernel)
+    for run in runs:
+        cycles = run.cycles_by_address()
         places = source_lines(image.path, cycles)
         for address, count in cycles.items():
             file, _, number = places.get(address, "").rpartition(":")
@@ -84,14 +91,24 @@ def routines_of(kernel: str, image: Image) -> dict[str, Symbol]:
 
 
 class _Layout:
-    def __init__(self, image: Image, kernel: str) -> None:
-        symbols = [image.symbol(kernel), *routines_of(kernel, image).values()]
-        self._code = [range(symbol.address, symbol.address + symbol.size) for symbol in symbols]
-        main = image.symbol(kernel)
-        self._wiping = range(image.symbol(wipe_symbol(kernel)).address, main.address + main.size)
+    def __init__(self, image: Image, kernels: Sequence[str], control: Sequence[str]) -> None:
+        def addresses(symbols: Iterable[Symbol]) -> set[int]:
+            return {at for each in symbols for at in range(each.address, each.address + each.size, 2)}
+
+        mains = {kernel: image.symbols[kernel] for kernel in kernels if kernel in image.symbols}
+        routines = (routine for kernel in mains for routine in routines_of(kernel, image).values())
+        self._code = addresses([*mains.values(), *routines])
+        self._control = addresses(image.symbols[name] for name in control if name in image.symbols)
+        self._wiping = {
+            address
+            for kernel, main in mains.items()
+            for address in range(image.symbol(wipe_symbol(kernel)).address, main.address + main.size, 2)
+        }
 
     def kind(self, instruction: Instruction, has_line: bool) -> str:
-        if not any(instruction.address in span for span in self._code):
+        if instruction.address in self._control:
+            return "control"
+        if instruction.address not in self._code:
             return "wrapper"
         if instruction.address in self._wiping:
             # What the return costs depends on how the C compiler has aligned its target.

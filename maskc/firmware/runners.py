@@ -1,19 +1,36 @@
 """Runs compiled code on many cases in one start: on QEMU for `armv7m`, on the host for `c`."""
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from maskc.capi import c_sources
-from maskc.capi.declarations import Api, CFunction
+from maskc.capi.declarations import Api
+from maskc.capi.functions import CFunction
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.toolchain import HOST_CC, QEMU, compile_objects, execute, scratch_folder
 from maskc.core.targets import Target
 from maskc.firmware.boards import MPS2_AN386, Board, harness_stack
+from maskc.firmware.script import (
+    MOST_BYTES,
+    Answer,
+    Call,
+    Fill,
+    Invoke,
+    Pointer,
+    Read,
+    Step,
+    Steps,
+    Write,
+    status_name,
+)
 
 # The time-out grows with the work, and is some hundred times what QEMU needs.
 _SECONDS_TO_START = 60.0
+_MOST_SECONDS = 1e6  # that the operating system will wait
 _SECONDS_A_CASE = 0.1
 _SECONDS_A_RANDOM_WORD = 2e-5
+_BYTES_A_CASE = 16  # of a sequence; an `int` counts as so many bytes
 
 
 def require_tools(target: Target) -> None:
@@ -34,22 +51,69 @@ def qemu_command(board: Board, elf: Path) -> list[str | Path]:
     return [QEMU.find(), "-M", board.qemu_machine, "-display", "none", "-semihosting", "-kernel", elf]
 
 
+def run_script(api: Api, calls: Sequence[Call]) -> list[Answer]:
+    """Contexts start wiped and last from call to call. An error does not end the script."""
+    if not calls:
+        return []
+    script = [Steps(api, call) for call in calls]
+    files, numbers = script_program(api, script)
+    lines = ["".join(_encoded(step, numbers) for step in steps.all) for steps in script]
+    sizes = (value if isinstance(value, int) else len(value) for call in calls for value in call.arguments)
+    cases = len(calls) + sum(min(size, MOST_BYTES) for size in sizes) // _BYTES_A_CASE * bool(api.entries)
+    outputs = run_harness(api, files, lines, cases)
+    return [steps.answer(output) for steps, output in zip(script, outputs, strict=True)]
+
+
+def script_program(api: Api, script: Sequence[Steps]) -> tuple[dict[str, str], dict[str, int]]:
+    """Its files, and the number of each function that it calls."""
+    called = {step.function for steps in script for step in steps.all if isinstance(step, Invoke)}
+    functions = [each for each in c_sources.callees(api) if each.name in called]
+    files = c_sources.script_harness(api, functions, max(steps.memory_bytes for steps in script))
+    return files, {each.name: number for number, each in enumerate(functions)}
+
+
+def _encoded(step: Step, functions: Mapping[str, int]) -> str:
+    def numbers(*values: int) -> str:
+        return "".join(f"{value:x}," for value in values)
+
+    match step:
+        case Write(offset, data):
+            return f"w{numbers(offset, len(data))}{data.hex()}"
+        case Fill():
+            return f"f{numbers(*step)}"
+        case Read(offset, size):
+            return f"r{numbers(offset, size)}"
+    arguments = (
+        numbers(1, *each) if isinstance(each, Pointer) else numbers(0, each, 0) for each in step.arguments
+    )
+    head = numbers(functions[step.function], step.times, step.failing_draw, len(step.arguments))
+    return f"c{head}{''.join(arguments)}"
+
+
 def run_cases(api: Api, function: CFunction, cases: Sequence[bytes]) -> list[bytes]:
-    """A case is the plain bytes of all parameters in order; its result is plain too."""
-    return run_harness(api, c_sources.harness(api, function), [case.hex() for case in cases], len(cases))
+    """Of a fixed export. A case is the plain bytes of all parameters in order, and so are its results."""
+    return run_calls(api, [(function.kernel.name, case) for case in cases])
 
 
 def run_calls(api: Api, calls: Sequence[tuple[str, bytes]]) -> list[bytes]:
-    """Like `run_cases`, for cases that each name one of some exports with equal sizes."""
-    names = list(dict.fromkeys(name for name, _ in calls))
-    lines = [case.hex() + (f"{names.index(name):02x}" if names[1:] else "") for name, case in calls]
-    return run_harness(api, c_sources.harness(api, *(api.exports[name] for name in names)), lines, len(lines))
+    """Like `run_cases`, for cases that each name their export."""
+
+    def split(export: str, case: bytes) -> Call:
+        ends = [0, *accumulate(each.buffer.shape.size for each in api[export].inputs)]
+        return Call(export, [case[start:end] for start, end in pairwise(ends)])
+
+    answers = run_script(api, [split(*call) for call in calls])
+    for (export, _), answer in zip(calls, answers, strict=True):
+        if answer.status:
+            raise MaskcError(f"{export} returned {status_name(answer.status)}")
+    return [b"".join(answer.results) for answer in answers]
 
 
 def run_harness(api: Api, files: Mapping[str, str], lines: Sequence[str], calls: int) -> list[bytes]:
     """Runs a program that answers each line in hex, and calls no kernel more than `calls` times."""
-    random_words = sum(each.kernel.random_words for each in api.functions)
+    random_words = sum(kernel.random_words for kernel in api.translation.kernels)
     timeout = _SECONDS_TO_START + calls * (_SECONDS_A_CASE + _SECONDS_A_RANDOM_WORD * random_words)
+    timeout = min(timeout, _MOST_SECONDS)
     with scratch_folder() as folder:
         if api.translation.options.promises.runs_on_host:
             command: Sequence[str | Path] = [link_for_host(files, folder)]

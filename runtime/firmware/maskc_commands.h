@@ -2,7 +2,7 @@
 #ifndef MASKC_COMMANDS_H
 #define MASKC_COMMANDS_H
 
-#include "maskc_target.h"
+#include "maskc_build.h"
 
 #define MASKC_LONGEST_PAYLOAD 249
 #define MASKC_ANY_SIZE 255

@@ -2,7 +2,7 @@
 #ifndef MASKC_SESSION_H
 #define MASKC_SESSION_H
 
-#include "maskc_target.h"
+#include "maskc_build.h"
 
 /* Shares the secrets in maskc_input. Needed after they change. */
 int maskc_session_share(void);

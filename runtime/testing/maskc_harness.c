@@ -1,11 +1,11 @@
-/* Runs one function on many cases, on the host or on a board.
+/* Does one job on many cases, on the host or on a board.
  *
- * A line of input is a case: the parameters in order, in hex, with any spaces. A line of output is its
- * result. Blank lines are passed over, unless the function has no parameter.
+ * A line of input is a case: the parameters in order, in hex, with any spaces. A line of output has its
+ * results. Blank lines are passed over, unless the function has no parameter.
  */
-#include "maskc_harness.h"
 #include "maskc_console.h"
 #include "maskc_insecure_test_rng.h"
+#include "maskc_target.h"
 
 static int fail(const char *message)
 {
@@ -26,16 +26,26 @@ static int hex_value(int character)
 
 static void print_output(void)
 {
-    for (size_t i = 0; i < maskc_case_output_size; i++) {
-        maskc_console_put("0123456789abcdef"[maskc_case_output[i] >> 4]);
-        maskc_console_put("0123456789abcdef"[maskc_case_output[i] & 15]);
+    for (size_t i = 0; i != MASKC_OUTPUT_BYTES; i++) {
+        maskc_console_put("0123456789abcdef"[maskc_output[i] >> 4]);
+        maskc_console_put("0123456789abcdef"[maskc_output[i] & 15]);
     }
     maskc_console_put('\n');
 }
 
+static int run(const maskc_rng *rng)
+{
+    int status = maskc_target_share(rng);
+    if (status == MASKC_OK)
+        status = maskc_target_prepare(rng);
+    if (status == MASKC_OK)
+        status = maskc_target_call(rng);
+    return status == MASKC_OK ? maskc_target_finish(rng) : status;
+}
+
 int main(void)
 {
-    const size_t wanted = 2 * maskc_case_input_size;
+    const size_t wanted = 2 * MASKC_INPUT_BYTES;
     int character;
     while ((character = maskc_console_get()) >= 0) {
         size_t digits = 0;
@@ -47,14 +57,14 @@ int main(void)
                 return fail("a case is not hexadecimal\n");
             if (digits == wanted)
                 return fail("a case is too long\n");
-            uint8_t *byte = &maskc_case_input[digits++ / 2];
+            uint8_t *byte = &maskc_input[digits++ / 2];
             *byte = (uint8_t)(*byte << 4 | value);
         }
         if (digits == 0 && wanted != 0)
             continue;
         if (digits != wanted)
             return fail("a case is too short\n");
-        if (maskc_case_run(&maskc_insecure_test_rng) != MASKC_OK)
+        if (run(&maskc_insecure_test_rng) != MASKC_OK)
             return fail("the function returned an error\n");
         print_output();
     }

@@ -68,7 +68,7 @@ def check_stack_bounds(api, level, folder, *flags):
         buffers = [machine.allocate(bytes(argument.buffer.size)) for argument in function.arguments]
         in_place = list(buffers)
         for argument in function.plain_inputs[:1]:
-            both = machine.allocate(bytes(max(argument.size, function.output.size)))
+            both = machine.allocate(bytes(max(argument.size, function.results[0].size)))
             in_place[0] = in_place[function.arguments.index(argument)] = both
         for status, pointers in (0, buffers), (1, buffers), (0, in_place), (1, in_place):
             fill = machine.host_function(lambda *_, status=status: status)

@@ -8,6 +8,8 @@ import time
 from contextlib import contextmanager
 from types import SimpleNamespace
 
+from maskc.capi.job import Job
+from maskc.capi.operands import bind
 from maskc.core.support.toolchain import QEMU
 from maskc.firmware.boards import STM32F405
 from maskc.firmware.build import Build
@@ -23,7 +25,9 @@ _TRIGGER_WRITE = re.compile(r"GPIOA: unimplemented device write .*offset 0x0*18,
 def link_strictly(api, folder, protocol, rng="test", board="cw308-stm32f4", masks_off_command=False):
     """What `maskc build` links for the one export of `api`, with warnings as errors."""
     build = Build.choose(board, rng, protocol, masks_off_command)
-    return build.board.link(build.sources(api, *api.exports.values()), folder, 0, STRICT)
+    return build.board.link(
+        build.sources(api, Job([bind(*api.exports.values())], list(api.exports))), folder, 0, STRICT
+    )
 
 
 class Port:

@@ -31,8 +31,12 @@ def test_an_export(cli, monkeypatch, is_miswritten, is_miscompiled, blame, words
     save("toy.mask", toy.SOURCE.replace("1], 3", "1], 4") if is_miswritten else toy.SOURCE)
     save("v.rsp", toy.case(0, toy.KEY, toy.BLOCK))
     if is_miscompiled:
-        run = runners.run_harness
-        monkeypatch.setattr(runners, "run_harness", lambda *given: list(map(flipped, run(*given))))
+        run = runners.run_script
+        monkeypatch.setattr(
+            runners,
+            "run_script",
+            lambda *given: [each._replace(results=(*map(flipped, each.results),)) for each in run(*given)],
+        )
     outcome = cli("test", "toy.mask", "--fn", "cipher", "--target", "c", "--vectors", "v.rsp", "--json")
     (failure,) = outcome.json["failures"]
     assert (outcome.status, failure["blame"]) == (1, blame) and words in outcome.err
