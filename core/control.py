@@ -291,6 +291,9 @@ class Entry:
     apart: list[tuple[Store, Store]]  # a plain output and a plain input that may not overlap
     in_place: list[tuple[Store, Store]]  # and those that may, if both start at one address
     sets_key: bool  # then an error past the checks of its arguments zeroes the whole context
+    # If it can fail with LENGTH after it has begun to write: one more output, the last, which is no result.
+    # The wrapper passes a byte of 0, and if that is then set, zeroes the results after LENGTH too.
+    has_begun: Store | None = None
 
 
 class Reveal(NamedTuple):

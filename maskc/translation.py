@@ -14,6 +14,7 @@ from maskc.backends.control.linking import Linker, refuse_phases
 from maskc.backends.control.thumb_writer import write_control_assembly
 from maskc.backends.plan.planner import make_plan
 from maskc.backends.plan.storage import PlannedRoutines
+from maskc.compiler.control.staging import stage
 from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.masked_size import check_masked_size
@@ -58,7 +59,7 @@ class Translation:
 
 
 def translate(program: Program, functions: Sequence[str], options: Options, name: str) -> Translation:
-    return translate_staged(program, functions, None, options, name)
+    return translate_staged(*stage(program, functions), options, name)
 
 
 def translate_staged(

@@ -1,0 +1,79 @@
+"""Which names a piece of source reads, assigns and returns."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, fields
+
+from maskc.compiler.frontend import syntax
+from maskc.compiler.frontend.syntax import Syntax
+
+
+def children(node: Syntax) -> Iterator[Syntax]:
+    def flat(thing: object) -> Iterator[Syntax]:
+        if isinstance(thing, Syntax):
+            yield thing
+        elif isinstance(thing, tuple):
+            for each in thing:
+                yield from flat(each)
+
+    if not isinstance(node, syntax.Given):
+        for each in fields(node):
+            yield from flat(getattr(node, each.name))
+
+
+def is_same(one: object, other: object) -> bool:
+    """But for their places."""
+    if isinstance(one, tuple) and isinstance(other, tuple):
+        return len(one) == len(other) and all(map(is_same, one, other))
+    if isinstance(one, Syntax) and type(one) is type(other):
+        return all(
+            is_same(getattr(one, f.name), getattr(other, f.name)) for f in fields(one) if f.name != "at"
+        )
+    return one == other
+
+
+@dataclass
+class Mentions:
+    """Of the names that a statement does not declare itself, in order."""
+
+    named: dict[str, None] = field(default_factory=dict)
+    assigned: dict[str, None] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, *statements: Syntax) -> "Mentions":
+        found = cls()
+        found._block(statements, frozenset())
+        return found
+
+    def _block(self, block: Iterable[Syntax], own: frozenset[str]) -> None:
+        for statement in block:
+            self._visit(statement, own)
+            if isinstance(statement, syntax.Let):
+                own |= {statement.name}
+            elif isinstance(statement, syntax.Unpack) and statement.declares:
+                own |= set(_roots(statement.targets))
+
+    def _visit(self, node: Syntax, own: frozenset[str]) -> None:
+        match node:
+            case syntax.Name() if node.name not in own:
+                self.named[node.name] = None
+            case syntax.For():
+                self._block((node.start, node.stop), own)
+                self._block(node.body, own | {node.name})
+            case syntax.While():
+                self._block((node.condition, *node.body), own)
+            case syntax.If():
+                for condition, block in node.branches:
+                    self._block((condition, *block), own)
+                self._block(node.otherwise, own)
+            case syntax.Unpack(declares=True):
+                self._visit(node.value, own)
+            case _:
+                if isinstance(node, syntax.Assign | syntax.Unpack):
+                    targets = node.targets if isinstance(node, syntax.Unpack) else (node.target,)
+                    self.assigned.update((name, None) for name in _roots(targets) if name not in own)
+                self._block(children(node), own)
+
+
+def _roots(targets: Iterable[Syntax]) -> list[str]:
+    roots = (syntax.index_path(each)[0] for each in targets)
+    return [root.name for root in roots if isinstance(root, syntax.Name)]

@@ -1,0 +1,37 @@
+"""Follows every path through some steps with a small state."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar
+
+from maskc.core.control import Block, If, Leave, Step, While
+
+_State = TypeVar("_State", bound=Hashable)
+
+
+def follow(
+    steps: Sequence[Step], first: _State, after: Callable[[_State, Step], _State]
+) -> tuple[set[_State], set[_State]]:
+    """The states at their end, and those in which a block around them is left.
+
+    `after` gets a branch or a loop for its condition, before the steps within it.
+    """
+    left: dict[Block, set[_State]] = {}
+
+    def through(steps: Sequence[Step], states: set[_State]) -> set[_State]:
+        for step in steps:
+            states = {after(state, step) for state in states}
+            match step:
+                case If():
+                    states = through(step.then, states) | through(step.otherwise, states)
+                case While():
+                    while new := {after(state, step) for state in through(step.body, states)} - states:
+                        states = states | new
+                    states = set() if step.condition == 1 else states
+                case Block():
+                    states = through(step.body, states) | left.pop(step, set())
+                case Leave():
+                    left.setdefault(step.block, set()).update(states)
+                    states = set()
+        return states
+
+    return through(steps, {first}), set().union(*left.values())

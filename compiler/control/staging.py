@@ -1,0 +1,98 @@
+"""From exports with run-time control to inner exports and a control program.
+
+docs/reference/staging.md says how.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from maskc.compiler.control.contexts import finish_context
+from maskc.compiler.control.entries import check_readers, make_entry, place_arrays
+from maskc.compiler.control.functions import Opening, Stager
+from maskc.compiler.control.hints import Hint, Hints, Restart
+from maskc.compiler.control.library import Evaluator, Library
+from maskc.compiler.control.outlines import Kernels
+from maskc.compiler.control.tidying import tidy
+from maskc.compiler.frontend import syntax
+from maskc.compiler.frontend.program import Program
+from maskc.compiler.frontend.values import NeedsControl
+from maskc.core.control import Call, Cell, ControlProgram, Routine, Run, reached, within
+
+
+class Staged(NamedTuple):
+    program: Program  # whose `exports` also has the inner ones
+    kernels: list[str]  # what to mask: the fixed exports that were asked for, then the inner ones
+    control: ControlProgram | None  # None if no export needs any
+
+
+def needs_control(program: Program, function: str) -> bool:
+    try:
+        program.trace(function)
+    except NeedsControl:
+        return True
+    return not program.signature(function).results
+
+
+def stage(program: Program, functions: Sequence[str]) -> Staged:
+    fixed = [name for name in functions if not needs_control(program, name)]
+    if len(fixed) == len(functions):
+        return Staged(program, fixed, None)
+    evaluator, hints = Evaluator(program), Hints()
+    while True:
+        try:
+            control, kernels = _attempt(
+                Library(program, evaluator, hints), [f for f in functions if f not in fixed]
+            )
+            break
+        except Restart as restart:
+            assert not restart.hints <= hints, restart.hints
+            hints |= restart.hints
+    staged = program.copy()
+    for name in control.kernels:
+        staged.with_export(kernels.functions[name])
+    return Staged(staged, [*fixed, *control.kernels], control)
+
+
+def _attempt(library: Library, exports: Sequence[str]) -> tuple[ControlProgram, Kernels]:
+    program, openings = library.program, dict[str, Opening]()
+    for name in exports:
+        function = program.declarations[name]
+        assert isinstance(function, syntax.Function)
+        stager = Stager(library, Routine(name, function.at), name)
+        openings[name] = stager.as_entry(function, program.signature(name))
+    routines = list(dict.fromkeys(each for opening in openings.values() for each in reached(opening.routine)))
+    _inline_what_is_run_once(library, routines)
+
+    kernels = Kernels(program)
+    for outline in library.outlines:
+        if outline.outputs:
+            kernels.fill(outline)
+    for opening in openings.values():
+        place_arrays(opening, library)
+    for routine in routines:
+        tidy(routine)
+    for opening in openings.values():
+        check_readers(opening)
+    calls = [step for routine in routines for step in within(routine.body) if isinstance(step, Call)]
+    for cell in (each for call in calls for each in call.outputs if each in call.inputs):
+        assert isinstance(cell, Cell)
+        cell.halves = 2
+    contexts = list(dict.fromkeys(routine.context for routine in routines if routine.context))
+    for context in contexts:
+        finish_context(context, [routine for routine in routines if routine.context is context])
+    reveals = [
+        reveal._replace(export=name)
+        for name, opening in openings.items()
+        for routine in reached(opening.routine)
+        for reveal in library.reveals.get(routine, ())
+    ]
+    inner = list(dict.fromkeys(call.kernel for call in calls if isinstance(call.kernel, str)))
+    entries = {name: make_entry(opening) for name, opening in openings.items()}
+    return ControlProgram(entries, routines, inner, contexts, list(dict.fromkeys(reveals))), kernels
+
+
+def _inline_what_is_run_once(library: Library, routines: Sequence[Routine]) -> None:
+    runs = Counter(step.routine for each in routines for step in within(each.body) if isinstance(step, Run))
+    if lone := [key for key, callee in library.routines.items() if runs[callee.routine] == 1]:
+        raise Restart(Hint.INLINE, *lone)
