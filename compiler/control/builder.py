@@ -198,7 +198,7 @@ class Builder(Transfers):
             return [Known(value) for value in values]
         inside = self.lifted(operands, at)
         results = [self._outline.new(value) for value in values]
-        spelled = [
+        spelled: list[Syntax] = [
             syntax.Given(at, each.value) if isinstance(each, Known) else syntax.Name(at, each.name)
             for each in inside
         ]

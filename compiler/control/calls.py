@@ -139,23 +139,15 @@ class Calls(Expressions):
     def _statement(self, name: str, arguments: list[Operand], at: Location) -> None:
         builder = self.builder
         if name != "require":
-            self.context(self._own_context(), at)
+            self.context(self.library.active[-1].context, at)
             builder.emit(Forget(Home.KEY if name == "forget_key" else Home.MESSAGE))
             return
-        status = arguments[1]
-        if not isinstance(status, Known) or builder.number(status, at).word not in builtins.ERRORS.values():
+        status = builder.number(arguments[1], at).word if isinstance(arguments[1], Known) else None
+        if not isinstance(status, int) or status not in builtins.ERRORS.values():
             raise SourceError(at, f"the second argument is one of {', '.join(builtins.ERRORS)}")
         condition = self.truth(arguments[0], at)
         builder.flush()
-        builder.require(condition, Status(builder.number(status, at).word))
-
-    def _own_context(self) -> str:
-        """That of the file in which the function being staged stands."""
-        declarations, function = self.library.program.declarations.values(), self.builder.title
-        names = {each.context for each in declarations if isinstance(each, syntax.ContextVariable)}
-        if "." in function or "" in names:
-            return function.rpartition(".")[0]
-        return max((name for name in names if function.startswith(f"{name}_")), key=len, default="")
+        builder.require(condition, Status(status))
 
     def _built_in(self, name: str, arguments: list[Operand], call: syntax.Call) -> Operand:
         builder, at = self.builder, call.at
@@ -181,9 +173,9 @@ class Calls(Expressions):
         is_public_word = all(is_scalar_word(each) and not is_secret(each) for each in arguments)
         if name == "int" and len(arguments) == 1:
             return self.arithmetic.integer(builder.settled(first), "an `int`", at)
-        if is_public_word and (self.is_for_control(arguments) or name == "bit"):
-            if (result := self._on_words(name, arguments, at)) is not None:
-                return result
+        is_for_control = is_public_word and (self.is_for_control(arguments) or name == "bit")
+        if is_for_control and (result := self._on_words(name, arguments, at)):
+            return result
         return self.computed(make, arguments, at)
 
     def _on_words(self, name: str, arguments: list[Operand], at: Location) -> Operand | None:

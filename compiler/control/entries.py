@@ -1,5 +1,7 @@
 """Finishes an export's routine, and finds what its wrapper must know."""
 
+from dataclasses import replace
+
 from maskc.compiler.control import words
 from maskc.compiler.control.accesses import read, substitute, touched, written
 from maskc.compiler.control.functions import Opening
@@ -105,10 +107,9 @@ def _note_overlap(entry: Entry, output: Store, input: Store) -> None:
         nonlocal is_copied, is_read_late
         writes, reads = output in written(step), input in read(step)
         is_read_late |= reads and (is_written or (writes and isinstance(step, Run)))
-        if isinstance(step, Move) and (step.to.store, step.source.store) == (output, input):
-            if step.to.start == step.source.start:  # which changes nothing if they are one buffer
-                is_copied = True
-                return is_written
+        if isinstance(step, Move) and writes and step.source == replace(step.to, store=input):
+            is_copied = True  # which changes nothing if they are one buffer
+            return is_written
         return is_written or writes
 
     follow(entry.routine.body, False, after)

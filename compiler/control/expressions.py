@@ -185,9 +185,6 @@ class Expressions(Variables, ABC):
         pairs = zip(chain.links, (value, *others), others, strict=False)
         value, *others = (self.operate(link.operator, left, right, link.at) for link, left, right in pairs)
         for other in others:
-            value, other = (
-                Known(self.truth(e, chain.at)) if isinstance(e, Known) else e for e in (value, other)
-            )
             value = self.operate("&", value, other, chain.at)
         return value
 
@@ -269,7 +266,7 @@ class Expressions(Variables, ABC):
 
     def subscripts(self, path: Sequence[syntax.Index], scope: Scope) -> list[Subscript]:
         bounds = iter(self.evaluate_all([e for step in path for e in (step.start, step.stop) if e], scope))
-        return [Subscript(next(bounds), step.stop and next(bounds), step.start.at) for step in path]
+        return [Subscript(next(bounds), next(bounds) if step.stop else None, step.start.at) for step in path]
 
     def _select(self, array: Operand, subscript: Subscript, variable: Variable | None) -> Operand:
         builder, at = self.builder, subscript.at

@@ -85,7 +85,7 @@ class Stager(Statements):
 
     @contextmanager
     def _entered(self, function: syntax.Function, at: Location) -> Iterator[None]:
-        active = self.library.active
+        active = [each.name for each in self.library.active]
         if function.name in active:
             cycle = " -> ".join([*active[active.index(function.name) :], function.name])
             raise SourceError(at, f"recursion is not allowed: {cycle}")
@@ -94,12 +94,12 @@ class Stager(Statements):
                 at, f"calls with control nest deeper than the limit of {limits.CONTROL_NESTING}"
             )
         outer = self.builder.title, vars(self).get("_frame")
-        active.append(function.name)
+        self.library.active.append(function)
         self.builder.title = function.name
         try:
             yield
         finally:
-            active.pop()
+            self.library.active.pop()
         self.builder.title = outer[0]
         if outer[1]:
             self._frame = outer[1]
@@ -156,7 +156,7 @@ class Stager(Statements):
         return results
 
     def _inline(self, function: syntax.Function, scope: Scope) -> list[Operand]:
-        depth, homes = self.depth, list[Operand]()
+        depth, homes, has_left = self.depth, list[Operand](), False
         returns = sum(isinstance(each, syntax.Return) for each in syntax.walk(function.body))
         may_leave = returns > isinstance(function.body[-1] if function.body else None, syntax.Return)
         for variable in scope.values() if may_leave else ():
@@ -180,10 +180,9 @@ class Stager(Statements):
                     raise SourceError(
                         at, "each `return` of this function must give the same array of run-time length"
                     )
-                self.builder.write(home, value, at)
+                self.builder.write(home, self.builder.settled(value), at)
             self._go_on_behind()
 
-        has_left = False
         self._body(function, scope, deliver, may_leave)
         return homes
 

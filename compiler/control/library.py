@@ -77,7 +77,7 @@ class Origin(NamedTuple):
     """Of an array of run-time length that the program writes. Only the caller has room for it."""
 
     variable: Variable
-    count: Word
+    extent: Word  # in bytes or rows
 
 
 class Subroutine(NamedTuple):
@@ -105,7 +105,7 @@ class Library:
     unclaimed: set[Region | Cell] = field(default_factory=set)  # of those, what a call has just returned
     unmasked: dict[Store, Location] = field(default_factory=dict)  # and those that take secrets as results
     borrowed: dict[Region | Cell, Syntax] = field(default_factory=dict)  # what a call has written in place
-    active: list[str] = field(default_factory=list)  # the functions being staged
+    active: list[syntax.Function] = field(default_factory=list)  # being staged, the innermost last
     short_loops: dict[Storage, tuple[Hashable, int]] = field(
         default_factory=dict
     )  # by counter: site and turns

@@ -157,5 +157,5 @@ def fingerprint(thing: object, numbers: dict[str, int]) -> Hashable:
         return tuple(fingerprint(each, numbers) for each in thing)
     if is_dataclass(thing):
         parts = (getattr(thing, each.name) for each in fields(thing) if each.name != "at")
-        return type(thing), *(fingerprint(each, numbers) for each in parts)
-    return type(thing), repr(thing)
+        return type(thing).__name__, *(fingerprint(each, numbers) for each in parts)
+    return type(thing).__name__, repr(thing)

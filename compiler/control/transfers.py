@@ -280,7 +280,7 @@ class Transfers:
         origin = self.library.origins.get(region.store)
         return region.start == 0 and region.count in (
             words.whole(region.store).count,
-            origin and origin.count,
+            origin and origin.extent,
         )
 
 

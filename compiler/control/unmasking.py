@@ -104,10 +104,8 @@ def _may_overlap(one: _Write, other: _Write, library: Library) -> bool:
     # One write, or two in opposite branches, can meet only in different turns of the loops around both.
     turns_differ, is_exclusive = [], one is other
     for (step, branch), (step_of_other, branch_of_other) in zip(one.around, other.around, strict=False):
-        if (
-            step is not step_of_other
-            or ((is_exclusive := is_exclusive or branch != branch_of_other)
-            and one is not other)
+        if step is not step_of_other or (
+            (is_exclusive := is_exclusive or branch != branch_of_other) and one is not other
         ):
             break
         if isinstance(step, While):
@@ -176,4 +174,4 @@ class _Turn:
             Operator.SHIFT_RIGHT: lambda: z3.LShR(a, b),
             Operator.INT_SHIFT_RIGHT: lambda: a >> b,
         }
-        return words[operator]() if operator in words else self._any()  # type: ignore[no-untyped-call]
+        return words[operator]() if operator in words else self._any()
