@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from maskc.compiler.control.staging import stage
 from maskc.compiler.frontend.interpreter import interpret_all
 from maskc.compiler.frontend.library import load, select_one
 from maskc.compiler.frontend.watching import Shown, watch
@@ -27,6 +28,7 @@ def run_plain(
     """Interprets the program, unmasked. `show` names values to note on the way."""
     program = load(source)
     signature = select_one(program, function)
+    stage(program, [signature.name])  # it alone refuses a secret where control needs a public value
     if not any(each.is_sequence for each in signature.parameters):
         pack(signature, arguments)  # for the same complaints as a masked run has
     names = [show] if isinstance(show, str) else show

@@ -1,14 +1,14 @@
 """Calls of the built-in functions, and the choice of what becomes of a call of the program's own."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from maskc.compiler.control import words
 from maskc.compiler.control.arithmetic import is_scalar_word
 from maskc.compiler.control.builder import is_known
 from maskc.compiler.control.expressions import Expressions
-from maskc.compiler.control.mentions import is_same
 from maskc.compiler.control.operands import (
     INT,
     Held,
@@ -49,11 +49,11 @@ class Calls(Expressions):
     ) -> list[Operand]:
         """Stages the function's body: in place, or as a routine."""
 
-    def call(self, call: syntax.Call, scope: Scope, spent: Sequence[Syntax] = ()) -> list[Operand]:
+    def call(self, call: syntax.Call, scope: Scope) -> list[Operand]:
         declarations, at = self.library.program.declarations, call.at
         if isinstance(function := declarations.get(call.name), syntax.Function):
             _check_arity(call, len(function.parameters))
-            return self._own_function(function, call, scope, spent)
+            return self._own_function(function, call, scope)
         name = builtins.meant(call.name, declarations) or call.name
         if name in builtins.ARITIES or name in builtins.HIDEABLE:
             count = {**builtins.ARITIES, **builtins.HIDEABLE}[name]
@@ -66,9 +66,7 @@ class Calls(Expressions):
             return []
         return [self._built_in(name, arguments, call)]
 
-    def _own_function(
-        self, function: syntax.Function, call: syntax.Call, scope: Scope, spent: Sequence[Syntax]
-    ) -> list[Operand]:
+    def _own_function(self, function: syntax.Function, call: syntax.Call, scope: Scope) -> list[Operand]:
         builder, at = self.builder, call.at
         arguments = self.evaluate_all(call.arguments, scope)
 
@@ -88,7 +86,7 @@ class Calls(Expressions):
                     return builder.compute(make, arguments, at, values)
         lenders = len(self.library.lenders)
         borrows = [
-            self._borrow(source, operand, scope) if any(is_same(source, each) for each in spent) else None
+            self._borrow(source, operand, scope)
             for source, operand in zip(call.arguments, arguments, strict=True)
         ]
         results = self.with_control(function, arguments, borrows, call)
@@ -104,7 +102,13 @@ class Calls(Expressions):
 
     def _borrow(self, source: Syntax, argument: Operand, scope: Scope) -> Borrow | None:
         """Makes an argument writable where it is in its variable."""
-        root = syntax.index_path(source)[0]
+        if (
+            isinstance(source, syntax.Call)
+            and isinstance(argument, Held)
+            and argument.place in self.library.borrowed
+        ):
+            return partial(_as_it_is, argument)
+        root = syntax.index_path(source)[0] if id(source) in self.library.last_uses else None
         variable = scope.get(root.name) if isinstance(root, syntax.Name) else None
         if not variable or not variable.assignable or not isinstance(argument, Held):
             return None
@@ -234,6 +238,10 @@ class Calls(Expressions):
             return self.computed(make, [value], at)
         builder.foresee(make, [value], at)  # for its errors
         return Held(target.type, builder.as_plain(builder.settled(value), at).place)
+
+
+def _as_it_is(held: Held) -> Held:
+    return held
 
 
 def _check_arity(call: syntax.Call, count: int) -> None:

@@ -64,8 +64,8 @@ class Subscript(NamedTuple):
 
 class Expressions(Variables, ABC):
     @abstractmethod
-    def call(self, call: syntax.Call, scope: Scope, spent: Sequence[Syntax] = ()) -> list[Operand]:
-        """`spent` are the arguments that the caller will not read again as they are."""
+    def call(self, call: syntax.Call, scope: Scope) -> list[Operand]:
+        """Its results."""
 
     def evaluate(self, expression: Syntax, scope: Scope) -> Operand:
         at = expression.at

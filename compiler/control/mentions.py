@@ -1,6 +1,7 @@
 """Which names a piece of source reads, assigns and returns."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 
 from maskc.compiler.frontend import syntax
@@ -77,3 +78,20 @@ class Mentions:
 def _roots(targets: Iterable[Syntax]) -> list[str]:
     roots = (syntax.index_path(each)[0] for each in targets)
     return [root.name for root in roots if isinstance(root, syntax.Name)]
+
+
+def last_uses(values: Sequence[Syntax], targets: Sequence[Syntax] | None) -> Iterator[Syntax]:
+    """The arguments that are not read again: in a `return`, or with `targets` in an assignment."""
+    nodes = list(syntax.walk(*values))
+    calls = [each for each in nodes if isinstance(each, syntax.Call)]
+    reads = Counter(each.name for each in nodes if isinstance(each, syntax.Name))
+    reads.subtract(_roots(a for call in calls if call.name == "len" for a in call.arguments))
+    for call in calls:
+        for argument in call.arguments:
+            is_only = [reads[name] for name in _roots([argument])] == [1]
+            if targets is None:
+                is_last = is_only and isinstance(argument, syntax.Name)
+            else:
+                is_last = (is_only or call is values[0]) and any(is_same(argument, each) for each in targets)
+            if is_last:
+                yield argument

@@ -8,7 +8,7 @@ from maskc.compiler.control.builder import is_known
 from maskc.compiler.control.calls import SMALL_FUNCTION, Calls
 from maskc.compiler.control.expressions import Subscript
 from maskc.compiler.control.hints import Hint, Restart
-from maskc.compiler.control.mentions import Mentions, is_same
+from maskc.compiler.control.mentions import Mentions, is_same, last_uses
 from maskc.compiler.control.operands import (
     INT,
     Held,
@@ -68,12 +68,12 @@ class Statements(Calls):
                 return self._for(statement, scope)
             case syntax.While():
                 return self._while(statement, scope)
-            case syntax.Return(at, (syntax.Call() as call,)):
-                names = [each for each in call.arguments if isinstance(each, syntax.Name)]
-                self.leave(self.call(call, scope, _once(names)), at)
-                return True
             case syntax.Return(at, values):
-                self.leave(self.evaluate_all(values, scope), at)
+                self.library.last_uses.update(map(id, last_uses(values, None)))
+                is_call = len(values) == 1 and isinstance(values[0], syntax.Call)
+                self.leave(
+                    self._results(values[0], scope) if is_call else self.evaluate_all(values, scope), at
+                )
                 return True
         return False
 
@@ -98,14 +98,11 @@ class Statements(Calls):
             self.zeroed_sequence(variable, declared.type, declared.length)
         scope[let.name] = variable
 
-    def _values(
-        self, source: Syntax, count: int, scope: Scope, spent: Sequence[Syntax] = ()
-    ) -> list[Operand]:
-        values = (
-            self.call(source, scope, spent)
-            if isinstance(source, syntax.Call)
-            else [self.evaluate(source, scope)]
-        )
+    def _results(self, source: Syntax, scope: Scope) -> list[Operand]:
+        return self.call(source, scope) if isinstance(source, syntax.Call) else [self.evaluate(source, scope)]
+
+    def _values(self, source: Syntax, count: int, scope: Scope) -> list[Operand]:
+        values = self._results(source, scope)
         if len(values) != count:
             raise SourceError(
                 source.at, f"expected {count} value{'s' * (count > 1)}, found {len(values) or 'none'}"
@@ -113,7 +110,8 @@ class Statements(Calls):
         return values
 
     def _assign_all(self, targets: Sequence[Syntax], source: Syntax, scope: Scope) -> None:
-        values = self._values(source, len(targets), scope, targets)
+        self.library.last_uses.update(map(id, last_uses([source], targets)))
+        values = self._values(source, len(targets), scope)
         if len(targets) == 1:
             self._assign(targets[0], values[0], source.at, scope)
             return
@@ -131,6 +129,7 @@ class Statements(Calls):
         if variable is None or not variable.assignable:
             cause = "is a loop index" if variable else "is not a variable; declare one with `let`"
             raise SourceError(root.at, f"cannot assign to `{root.name}`: it {cause}")
+        source = self.library.borrowed.pop(value.place, None) if isinstance(value, Held) else None
         old = variable.home or variable.operand
         if type_held(old).scalar is None and type_held(value).scalar:
             hint = "give it a type where it is declared, or write `int(x)`"
@@ -144,7 +143,7 @@ class Statements(Calls):
                 variable, value if is_condition else self.coerced(value, type_held(old), at, length), at
             )
             return
-        if isinstance(value, Held) and is_same(self.library.borrowed.pop(value.place, None), target):
+        if is_same(source, target):
             return  # the call has worked in place
         site = self.site("value", at)
         value = self.copied(value, at) if self.has_hint(Hint.COPY, site) else value
@@ -344,7 +343,3 @@ class Statements(Calls):
         else:
             builder.emit(While(condition, body))
         return isinstance(condition, int) and condition != 0
-
-
-def _once(names: list[syntax.Name]) -> list[Syntax]:
-    return [each for each in names if sum(other.name == each.name for other in names) == 1]

@@ -17,6 +17,10 @@ _COPIES_IN_A_STEP = 64
 
 class Budget:
     def __init__(self, steps: int | None = None) -> None:
+        self.renew(steps)
+
+    def renew(self, steps: int | None = None) -> None:
+        """For another piece of work."""
         self._steps_left = steps or limits.UNROLLED_STEPS
         self._other_steps_left = limits.UNROLLED_STEPS  # those for trials, or during one the export's own
         self._in_trial = False
