@@ -14,6 +14,7 @@ from maskc.capi.job import Job
 from maskc.capi.library_folder import Library, write_library
 from maskc.capi.operands import bind
 from maskc.compiler import pipeline
+from maskc.compiler.control import staging
 from maskc.compiler.frontend.library import Exports, load, select_all, select_one
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.masked_size import check_masked_size
@@ -67,11 +68,11 @@ def compile(
 
 
 def emit(source: str | Path, stage: str, *, function: Exports = None, options: Options = _DEFAULTS) -> str:
-    """The IR of some exports, or of all, after a stage of the compiler."""
+    """The IR of some exports or of all, after a stage. Of one with run-time control, that of its kernels."""
     if stage not in pipeline.STAGES:
         raise MaskcError(f"there is no stage {stage!r}; the stages are: {', '.join(pipeline.STAGES)}")
     program = load(source)
-    functions = select_all(program, function)
+    program, functions, _ = staging.stage(program, select_all(program, function))
     return pipeline.emit(program, functions, with_level(program, functions, options, Run()), stage)
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+import maskc
 from maskc.compiler.options import Options
 from maskc.core import control as c
 from maskc.core.algebra.scalars import U32
@@ -64,3 +65,10 @@ def test_a_call_must_fit_its_kernel(tmp_path):
 def test_a_scheme_that_precomputes_is_refused(tmp_path):
     with pytest.raises(MaskcError, match="`f` has run-time control, so it cannot use"):
         translated(tmp_path, Options(scheme="rpc"))
+
+
+def test_emit_shows_the_kernels_of_an_export_with_control(tmp_path):
+    loop = "for i in 0..len(text) { x = rotl(x ^ u32(text[i]), 3) }"
+    source = tmp_path / "t.mask"
+    source.write_text(f"export fn f(x: secret u32, text: public u8[]) -> secret u32 {{\n{loop}\nreturn x\n}}")
+    assert "rot" in maskc.emit(source, "circuit")
