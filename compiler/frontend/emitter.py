@@ -50,7 +50,7 @@ def emit_circuit(
 ) -> ModuleOp:
     """`layer_budget` is what `FormLayers` will have, which bears on the circuits for tables."""
     signature = program.signature(name)
-    trace = expand_tables(_legalized(program, name, log), Chooser(scheme, layer_budget), log)
+    trace = expand_tables(_legalized(program, name, scheme, log), Chooser(scheme, layer_budget), log)
     steps = roll(trace.items, set(trace.outputs))
     emitter = _Emitter(name, _roll_routines(trace, steps))
     layout = None
@@ -71,15 +71,15 @@ def emit_circuit(
     return ModuleOp([*emitter.functions.values(), kernel])
 
 
-def _legalized(program: Program, name: str, log: RewriteLog) -> Trace:
+def _legalized(program: Program, name: str, scheme: Scheme, log: RewriteLog) -> Trace:
     trace = program.trace(name)
     try:
-        return legalize(trace, log)
+        return legalize(trace, scheme, log)
     except SourceError:
         # An index may seem wider than it is, since a kept loop joins the bits of all its turns.
         if any(isinstance(routine, LoopBody) for routine in routines_of(trace)):
             with suppress(SourceError):
-                return legalize(program.unroll(name), log)
+                return legalize(program.unroll(name), scheme, log)
         raise
 
 

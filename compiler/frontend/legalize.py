@@ -2,19 +2,22 @@
 
 A u64 becomes two u32. A secret-indexed table that is GF(2)-affine becomes a linear map and a constant.
 An `|` of secrets with no bit in common becomes `^`, and a sum with a secret an adder.
+`==` and `select` get the circuit that suits the scheme.
 Other tables are left to compiler/tables/, or refused with their line if the index is too wide.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import chain
+from itertools import chain, pairwise
+from typing import NamedTuple
 
-from maskc.compiler.frontend import adder
+from maskc.compiler.frontend import adder, idioms
 from maskc.compiler.frontend.inlining import copies_of
 from maskc.compiler.frontend.rewriting import Parts, Rewriter
 from maskc.compiler.frontend.trace import (
     CallScope,
+    Idiom,
     Invocation,
     Item,
     KeptBody,
@@ -24,29 +27,42 @@ from maskc.compiler.frontend.trace import (
     Trace,
     nodes_of,
 )
+from maskc.compiler.schemes.scheme import Scheme
 from maskc.compiler.tables.layers import is_secret_look_up
 from maskc.core.algebra.operations import Kind, Operation, apply_linear
 from maskc.core.algebra.scalars import U8, U32, U64, Scalar
-from maskc.core.builder import Builder, Value, outputs_of, replay
-from maskc.core.netlist import Wire
+from maskc.core.builder import Builder, Value
+from maskc.core.netlist import Netlist
 from maskc.core.rewrites import Rewrite, RewriteLog
 from maskc.core.support.errors import Location, SourceError
 from maskc.core.support.limits import TABLE_INDEX_BITS
+from maskc.core.task import TaskKind
 
 _MOST_EXPANDED_ADDERS = 400  # more than these are calls from the start, even where an operand is constant
 _SMALLEST_ADDER_ROUTINE = 16  # in operations
+_MOST_OPERANDS = 32  # of an idiom, in one proof
 
 
-def legalize(trace: Trace, log: RewriteLog) -> Trace:
+def legalize(trace: Trace, scheme: Scheme, log: RewriteLog) -> Trace:
     copies, expanded = copies_of(trace)
     adders = sum(count * sum(map(_needs_adder, nodes_of(each.items))) for each, count in copies.items())
-    return _Legalizer(log, expanded, expands_adders=adders <= _MOST_EXPANDED_ADDERS).rewrite(trace)
+    return _Legalizer(scheme, log, expanded, expands_adders=adders <= _MOST_EXPANDED_ADDERS).rewrite(trace)
+
+
+class _Operand(NamedTuple):
+    type: Scalar
+    possible: int
+    limbs: Parts
 
 
 class _Legalizer(Rewriter):
-    def __init__(self, log: RewriteLog, expanded: set[KeptBody], expands_adders: bool) -> None:
+    def __init__(
+        self, scheme: Scheme, log: RewriteLog, expanded: set[KeptBody], expands_adders: bool
+    ) -> None:
         super().__init__()
         self._log, self._expanded, self._expands_adders = log, expanded, expands_adders
+        self._suits_words = scheme.suits_words
+        self._multiplies_words = not scheme.objection(U32, TaskKind.MUL)
         self._limbs: dict[Node, Parts] = {}  # of the trace or the routine being read
         self._adders: dict[object, KeptBody] = {}
 
@@ -79,6 +95,8 @@ class _Legalizer(Rewriter):
         results: list[Parts] = []  # of the latest invocation
         for item in items:
             self.recorder.items = result
+            if isinstance(item, Idiom) and self._idiom(item):
+                continue
             if isinstance(item, CallScope):
                 result.append(CallScope(item.name, item.at, self._items(item.items)))
             elif isinstance(item, LoopScope):
@@ -100,20 +118,70 @@ class _Legalizer(Rewriter):
         self.recorder.items.append(CallScope(node.routine.name, node.at, items))
         return outputs
 
+    def _idiom(self, idiom: Idiom) -> bool:
+        """Replaces it, unless its definition takes no product of secrets."""
+        if not idiom.operands[0].secret:
+            return False
+        self.recorder.items.append(scope := CallScope(idiom.name, idiom.at, []))
+        operands = [_Operand(node.type, node.possible, self._limbs_of(node)) for node in idiom.operands]
+        with self.recorder.into(scope.items):
+            replaced = self._scaled if idiom.name == idioms.scaled.__name__ else self._any_bit
+            limbs = replaced(operands, idiom.at)
+        self._limbs.update(zip(idiom.results, self._grouped(idiom.results, limbs), strict=True))
+        return True
+
+    def _scaled(self, operands: list[_Operand], at: Location) -> Parts:
+        circuit = idioms.scaled_by_words if self._suits_words else idioms.scaled_in_field
+        groups = ([operands[0], *group] for group in _groups(operands[1:]))
+        return [limb for group in groups for limb in self._put(circuit, idioms.scaled, group, at)]
+
+    def _any_bit(self, operands: list[_Operand], at: Location) -> Parts:
+        def step(circuit: idioms.Circuit, group: list[_Operand]) -> list[_Operand]:
+            results = self._put(circuit, idioms.any_bit, group, at)
+            return [_Operand(each.type, each.possible or 1, [each]) for each in results]
+
+        pack = idioms.packed_in_words if self._suits_words else idioms.packed_in_elements
+        level = [each for group in _groups(operands) for each in step(pack, group)]
+        while len(level) > 1:  # a balanced tree, so that the products of a level can form a layer
+            pairs = (level[start : start + 2] for start in range(0, len(level), 2))
+            level = [step(idioms.either, pair)[0] if pair[1:] else pair[0] for pair in pairs]
+        return step(idioms.last_bit, level)[0].limbs
+
+    def _put(
+        self, circuit: idioms.Circuit, idiom: idioms.Circuit, operands: list[_Operand], at: Location
+    ) -> Parts:
+        types, possible, limbs = zip(*operands, strict=True)
+        netlist, rewrite = _idiom(circuit, idiom, types, possible)
+        self._log.setdefault(rewrite, at)
+        return self.recorder.replay(netlist, list(chain(*limbs)), at)
+
     def _sum(self, operation: Operation, bounds: tuple[int, ...], operands: Parts, at: Location) -> Parts:
         """As a call, so that all alike sums can share one function."""
-        name, rewrite = operation.kind.value, _adder(operation, bounds)
+        name, rewrite = operation.kind.value, _adder(operation, bounds, self._multiplies_words)
         items: list[Item] = []
         if self._expands_adders or len(rewrite.after.wires) < _SMALLEST_ADDER_ROUTINE:
             self.recorder.items.append(CallScope(name, at, items))
             with self.recorder.into(items):
-                return self._replay(rewrite, operands, at)
+                return self._steps(rewrite, operands, at)
         key = operation, bounds, *(operand.secret for operand in operands)
         if key not in self._adders:
             inputs = [Node(operand.type, operand.secret, operand.type.mask) for operand in operands]
             with self.recorder.into(items):
-                self._adders[key] = KeptBody(inputs, items, self._replay(rewrite, inputs, at), name, at)
+                self._adders[key] = KeptBody(inputs, items, self._steps(rewrite, inputs, at), name, at)
         return self.recorder.call(self._adders[key], operands, at)
+
+    def _steps(self, rewrite: Rewrite, operands: Parts, at: Location) -> Parts:
+        """As `_replay`, with a turn of a loop for each product in a field."""
+        with self.recorder.into(items := list[Item]()):
+            results = self._replay(rewrite, operands, at)
+        cuts = [
+            place
+            for place, node in enumerate(nodes_of(items))
+            if node.operation and node.operation.kind is Kind.MUL
+        ]
+        turns = [items[start:stop] for start, stop in pairwise([0, *cuts, len(items)])]
+        self.recorder.items += [LoopScope(at, turns)] if cuts else items
+        return results
 
     def _node(self, node: Node) -> list[Node]:
         operation, at = node.operation, node.at
@@ -138,6 +206,13 @@ class _Legalizer(Rewriter):
             and all(o.secret for o in node.operands)
         ):
             rewrite = _rewrite(operation, types, possible, affine=True)
+        elif (
+            operation.kind in (Kind.AND, Kind.OR)
+            and possible == (1, 1)
+            and not self._multiplies_words
+            and all(o.secret for o in node.operands)
+        ):
+            rewrite = _on_bits(operation)
         elif U64 in (node.type, *types):
             rewrite = _rewrite(
                 operation, types, possible if operation.kind is Kind.LOOKUP else None, affine=False
@@ -148,12 +223,11 @@ class _Legalizer(Rewriter):
 
     def _replay(self, rewrite: Rewrite, operands: Parts, at: Location) -> Parts:
         self._log.setdefault(rewrite, at)
+        return self.recorder.replay(rewrite.after, operands, at)
 
-        def make(position: int, wire: Wire, arguments: list[Node]) -> Node:
-            assert wire.operation is not None
-            return self.recorder.apply(wire.operation, tuple(arguments), at)
 
-        return outputs_of(rewrite.after, replay(rewrite.after, operands, make))
+def _groups(operands: list[_Operand]) -> list[list[_Operand]]:
+    return [operands[start : start + _MOST_OPERANDS] for start in range(0, len(operands), _MOST_OPERANDS)]
 
 
 def _needs_adder(node: Node) -> bool:
@@ -189,10 +263,41 @@ def _rewrite(
 
 
 @cache
-def _adder(operation: Operation, bounds: tuple[int, ...]) -> Rewrite:
+def _adder(operation: Operation, bounds: tuple[int, ...], by_words: bool) -> Rewrite:
     a, b = _new_operands(types := (operation.type, operation.type))
-    result = adder.add(operation.kind, operation.type, a, b, bounds)
+    if by_words or not adder.may_carry(operation.kind, operation.type, *bounds):
+        result = adder.add(operation.kind, operation.type, a, b, bounds)
+    else:
+        result = adder.add_in_field(operation.kind, a, b, bounds)
     return _stated(f"masked {operation.kind.value}", operation, types, bounds, result)
+
+
+@cache
+def _on_bits(operation: Operation) -> Rewrite:
+    a, b = _new_operands(types := (operation.type, operation.type))
+    result = [idioms.on_bits_in_field(operation.kind, a[0], b[0]), *a[1:]]
+    return _stated(f"{operation.kind.value} of bits", operation, types, (1, 1), result)
+
+
+@cache
+def _idiom(
+    circuit: idioms.Circuit, idiom: idioms.Circuit, types: tuple[Scalar, ...], possible: tuple[int, ...]
+) -> tuple[Netlist, Rewrite]:
+    """A step of `any_bit` is stated with the definition applied to its results, for the steps to come."""
+    name, limbs = circuit.__name__.replace("_", " "), list(chain(*_new_operands(types)))
+    results = circuit(limbs, _limb_masks(types, possible))
+    netlist = limbs[0].builder.finish(name, results)
+    if idiom is idioms.any_bit and circuit is not idioms.last_bit:
+        results = idiom(results, ())
+    return netlist, _stated(name, lambda *whole: idiom(whole, possible), types, possible, results)
+
+
+def _limb_masks(types: tuple[Scalar, ...], possible: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(
+        mask >> 32 * i & limb.mask
+        for type, mask in zip(types, possible, strict=True)
+        for i, limb in enumerate(_limb_types(type))
+    )
 
 
 def _new_operands(types: tuple[Scalar, ...]) -> list[list[Value]]:
@@ -203,7 +308,7 @@ def _new_operands(types: tuple[Scalar, ...]) -> list[list[Value]]:
 
 def _stated(
     name: str,
-    operation: Operation,
+    operation: Operation | Callable[..., list[Value]],
     types: tuple[Scalar, ...],
     possible: tuple[int, ...] | None,
     result: list[Value],
@@ -211,13 +316,11 @@ def _stated(
     """The claim that the limbs of `result` are those of the operation on whole operands."""
     whole = [_joined(limbs) for limbs in _new_operands(types)]
     before, after = whole[0].builder, result[0].builder
-    expected = _split(before.apply(operation, *whole))
-    masks = possible and tuple(
-        mask >> 32 * i & limb.mask
-        for type, mask in zip(types, possible, strict=True)
-        for i, limb in enumerate(_limb_types(type))
+    values = [before.apply(operation, *whole)] if isinstance(operation, Operation) else operation(*whole)
+    expected = [limb for value in values for limb in _split(value)]
+    return Rewrite(
+        before.finish(name, expected), after.finish(name, result), possible and _limb_masks(types, possible)
     )
-    return Rewrite(before.finish(name, expected), after.finish(name, result), masks)
 
 
 def _joined(limbs: list[Value]) -> Value:

@@ -4,7 +4,7 @@ In the program, what the module of `use "aes" as aes` declares as `encrypt` is c
 """
 
 import os
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -43,11 +43,11 @@ class Module:
         return f"{self.name}_{name}" if self.name else name
 
     def declarations(
-        self, in_main: Container[str], exports: Collection[str] = (), shared: Collection[str] = ()
+        self, in_main: Container[str], exports: Collection[str] = (), shared: Mapping[str, str] | None = None
     ) -> list[syntax.Declaration]:
         """Its own and those of the modules within it, under their names in the program.
 
-        `in_main` are the names that have no prefix there. `shared` are modules outside that it may name.
+        `in_main` are the names that have no prefix there. `shared` has the modules outside that it may name.
         """
 
         def rename(name: str) -> str:
@@ -55,9 +55,10 @@ class Module:
                 return self.export_name(name) if name in exports else self.full_name(name)
             if name in builtins.HIDEABLE or name in builtins.ERRORS:
                 return builtins.UNHIDDEN + name if name in in_main else name
-            module = name.rpartition(".")[0].partition(".")[0]
-            is_outside = name in builtins.TYPES or name in builtins.ARITIES or module in shared
-            return name if is_outside and module not in self.inner else self.full_name(name)
+            module, _, rest = name.partition(".")
+            if rest and shared and module in shared and module not in self.inner:
+                return f"{shared[module]}.{rest}"
+            return name if name in builtins.TYPES or name in builtins.ARITIES else self.full_name(name)
 
         found = [each for module in self.inner.values() for each in module.declarations(in_main)]
         for declaration in self.declared.values():
@@ -66,7 +67,7 @@ class Module:
                     declaration, context=self.name if self.context is None else self.context
                 )
             try:
-                found.append(Renamer(rename).declaration(declaration) if self.name else declaration)
+                found.append(Renamer(rename).declaration(declaration) if self.name or shared else declaration)
             except RecursionError:
                 deep = f"`{declaration.name}` nests deeper than the limit of {limits.NESTING}"
                 raise SourceError(declaration.at, deep) from None

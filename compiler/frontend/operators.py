@@ -1,7 +1,7 @@
 """The meaning and the typing of each operator, on integers, words, field elements and arrays."""
 
 import operator as python
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
@@ -29,7 +29,7 @@ from maskc.compiler.frontend.values import (
 )
 from maskc.compiler.frontend.varying import Constants, Integer, Varying, combine, fixed, is_within
 from maskc.core.algebra.operations import Kind, Operation
-from maskc.core.algebra.scalars import U32, Field, Scalar, Word
+from maskc.core.algebra.scalars import U8, U32, Field, Scalar, Word
 from maskc.core.support import limits
 from maskc.core.support.errors import Location, SourceError
 
@@ -115,7 +115,7 @@ class Operators:
         return self.loose(int(value), at) if isinstance(value, bool) else value
 
     def loose(self, value: Element, at: Location) -> Node:
-        return value if isinstance(value, Loose) else self.recorder.loose(self.typed(value, U32, at), at)
+        return self.recorder.loose(value if isinstance(value, Node) else self.typed(value, U32, at), at)
 
     def like(self, array: Value, elements: list[Element], at: Location) -> list[Element]:
         """New elements for an array, which is loose as a whole or not at all."""
@@ -152,6 +152,18 @@ class Operators:
             hint = "; an integer has no width, so give it a type before `~` or `-`" if number < 0 else ""
             raise SourceError(at, f"{number:#x} does not fit in {type}{hint}")
         return self.recorder.constant(type, number)
+
+    def literal_beside(self, value: Value, other: Value, at: Location) -> Value:
+        """Gives an operator on bare literals the meaning that it has in the type of `other`."""
+        is_typed = isinstance(other, Node) and not isinstance(other, Loose)
+        if (
+            is_typed
+            and isinstance(value, Formula)
+            and (type := type_of(other).scalar)
+            and _computes_in(value, type)
+        ):
+            return self._read_as(value, type)
+        return value
 
     def _read_as(self, formula: Formula, type: Scalar) -> Node:
         steps = [formula]
@@ -258,7 +270,7 @@ class Operators:
 
     def _on_loose(self, operator: str, left: Node, right: Element | None, at: Location) -> Node:
         firm = [each.type for each in (left, right) if isinstance(each, Node) and not isinstance(each, Loose)]
-        type = firm[0] if firm else U32
+        type = firm[0] if firm else narrowest([left, right]) if operator in _BITWISE else U32
         other = self.typed(right, type, at) if isinstance(right, Node) else right
         result = self._on_scalar(operator, self.typed(left, type, at), other, at)
         return self.loose(result, at) if operator in _BITWISE and not firm else result
@@ -298,6 +310,12 @@ def common_scalar(values: Sequence[Value]) -> Scalar | None:
     """The type that the integers and the loose words among `values` take from the others."""
     typed = [value for value in values if type_of(value).scalar]
     return type_of(min(typed, key=is_loose)).scalar if typed else None
+
+
+def narrowest(elements: Iterable[Element | None]) -> Word:
+    """For work on loose words. It is a byte if that will do, since some schemes hold no wider word."""
+    bits = (each.possible if isinstance(each, Node) else each for each in elements)
+    return U8 if all(isinstance(each, int) and 0 <= each <= U8.mask for each in bits) else U32
 
 
 def _is_control_word(value: Value, or_integer: bool = False) -> bool:

@@ -39,7 +39,7 @@ class Program:
         self.sources, self.digests, self.searched = reader.sources, reader.digests, reader.searched
         self._lines: dict[str, list[str]] = {}
         self._main = Module("")
-        self._shared: tuple[str, ...] = ()  # the modules that those added later may name
+        self._shared: dict[str, str] = {}  # the modules that those added later may name, by that name
         self._declarations: dict[str, syntax.Declaration] = {}
         self._traces: dict[_Variant, Trace | NeedsControl] = {}
         self._offers: dict[_Variant, list[Offer]] = {}
@@ -58,13 +58,18 @@ class Program:
                 unroller.resolve(each.name, each.at)
         return self._export(_exports_among(own), unroller)
 
-    def as_module(self, name: str, keeps: Sequence[str] = ()) -> "Program":
+    def as_module(self, name: str, keeps: Sequence[str] = (), inner: str = "") -> "Program":
         """A program that has this one as if by `use ... as name`.
 
         Its only exports are those that it `keeps`. If there are any, their context is still the main file's.
+        With `inner`, the modules that are added to it mean by `name` the main file's module of that name.
         """
         program = copy.copy(self)
-        program._main, program._shared, program.picks = Module(""), (name,), {}
+        program._main, program._shared, program.picks = (
+            Module(""),
+            {name: f"{name}.{inner}" if inner else name},
+            {},
+        )
         program._declarations, program.exports, program._traces, program._offers = {}, {}, {}, {}
         hidden = {*builtins.HIDEABLE, *builtins.ERRORS}  # a later module may declare any
         module = replace(self._main.named(name), context="" if keeps else name)

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U8, U32, Scalar
+from maskc.core.builder import outputs_of, replay
+from maskc.core.netlist import Netlist, Wire
 from maskc.core.support.errors import Location
 
 
@@ -57,7 +59,7 @@ class Result(Node):
 
 @dataclass(eq=False, slots=True)
 class Loose(Node):
-    """A u32 that takes the word type that its place needs. It is a constant, or a copy of its operand."""
+    """A u32 that takes the word type that its place needs. It is a constant, or its operand widened."""
 
 
 @dataclass(eq=False)
@@ -65,6 +67,14 @@ class CallScope:
     name: str
     at: Location
     items: list[Item]
+
+
+@dataclass(eq=False)
+class Idiom(CallScope):
+    """One of idioms.py as it is defined. Nothing outside reads any of its items but its results."""
+
+    operands: list[Node]
+    results: list[Node]
 
 
 @dataclass(eq=False)
@@ -180,6 +190,13 @@ class Recorder:
         self.items.append(node)
         return node
 
+    def replay(self, netlist: Netlist, operands: Sequence[Node], at: Location) -> list[Node]:
+        def make(position: int, wire: Wire, arguments: list[Node]) -> Node:
+            assert wire.operation is not None
+            return self.apply(wire.operation, tuple(arguments), at)
+
+        return outputs_of(netlist, replay(netlist, operands, make))
+
     def call(self, routine: KeptBody, arguments: Sequence[Node], at: Location | None) -> list[Node]:
         """The outputs of a function. One that is an input or a constant does not go through the call."""
         invocation = Invocation(U8, False, 0, None, tuple(arguments), at, routine=routine)
@@ -204,7 +221,7 @@ class Recorder:
         return results
 
     def loose(self, node: Node, at: Location) -> Loose:
-        """`node` is a u32."""
+        """`node` has at most 32 bits."""
         if isinstance(node, Loose):
             return node
         if node.constant is not None:
@@ -215,7 +232,7 @@ class Recorder:
         return copy
 
     def firm(self, node: Node) -> Node:
-        """The same value as an ordinary one."""
+        """The same number as an ordinary word, perhaps a narrower one."""
         if not isinstance(node, Loose):
             return node
         return node.operands[0] if node.constant is None else self.constant(U32, node.constant)

@@ -83,3 +83,12 @@ def test_an_export_that_is_kept(tmp_path):
     kept = program.as_module("cipher", keeps=["f"])
     assert run(kept, x="00010203") == "01010203"
     assert kept.declarations["cipher.k"].context == ""
+
+
+@pytest.mark.parametrize("name", ["", "mode"])
+def test_a_module_that_stands_for_the_main_file(tmp_path, name):
+    (tmp_path / "m.mask").write_text("const K = 2")
+    (tmp_path / "mode.mask").write_text(export("return x ^ cipher.K"))
+    main = load(tmp_path, export("return x", 'const K = 1; use "m.mask" as small'))
+    program = main.as_module("cipher", inner="small")
+    assert run(program, *program.add_module(tmp_path / "mode.mask", name, {}), x="00000000") == "02000000"
