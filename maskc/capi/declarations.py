@@ -25,7 +25,7 @@ from maskc.core.interface import (
 from maskc.core.support.errors import SourceError
 from maskc.translation import Translation
 
-MOST_SLOTS = 64  # the widest mask in an entry's table
+MOST_ARGUMENTS = 62  # with its context and its mark, they fill the widest mask in an entry's table
 
 CExport = CFunction | CEntry
 
@@ -200,10 +200,11 @@ class Api:
         for export, entry in control.program.entries.items():
             routine, name = entry.routine, self.c_name(export)
             signature, stores = self.translation.program.exports[export], [*routine.outputs, *routine.inputs]
-            if len(stores) >= MOST_SLOTS:
+            stores = [store for store in stores if store is not entry.has_begun]
+            if len(stores) > MOST_ARGUMENTS:
                 raise SourceError(
                     signature.at,
-                    f"an export with run-time control has at most {MOST_SLOTS - 1} parameters and results",
+                    f"an export with run-time control has at most {MOST_ARGUMENTS} parameters and results",
                 )
             buffers = [self._buffer(each, Direction.OUT) for each in signature.results]
             buffers += [self._buffer(each, Direction.IN) for each in signature.parameters]

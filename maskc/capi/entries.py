@@ -110,7 +110,7 @@ class CEntry:
 
     @property
     def results(self) -> list[CArgument]:
-        return [self.stores[store] for store in self.entry.routine.outputs]
+        return [each for store, each in self.stores.items() if store.home is Home.OUTPUT]
 
     @property
     def inputs(self) -> list[CArgument]:
@@ -168,7 +168,11 @@ class CEntry:
         outputs = itertools.combinations(self.entry.routine.outputs, 2)
         apart = in_place | set(map(frozenset, [*self.entry.apart, *outputs]))
         earlier: dict[Store, int] = {}
-        for bit, (store, argument) in enumerate(self.stores.items(), 1):
+        for bit, store in enumerate((*self.entry.routine.outputs, *self.entry.routine.inputs), 1):
+            if store is self.entry.has_begun:
+                yield Slot("has_begun", 1, ("BEGUN",))
+                continue
+            argument = self.stores[store]
             if argument.is_number:
                 yield Slot(argument.name, 1, ("NUMBER",))
                 continue
@@ -189,7 +193,7 @@ class CEntry:
 
     @property
     def stack_bytes(self) -> int:
-        wrapper = frame_bytes(2 + len(self.arguments) + len(self.results))
+        wrapper = frame_bytes(2 + len(self.arguments) + len(self.entry.routine.outputs))
         checks = _CHECKS_STACK + _CHECKS_STACK_PER_SLOT * self.most_slots
         gate = _GATE_STACK + _GATE_STACK_PER_SOURCE * self.sources + GUARD_STACK
         return self.code.stack_bytes + wrapper + checks + gate

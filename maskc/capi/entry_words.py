@@ -33,6 +33,8 @@ class Wrapper(NamedTuple):
 
 def _handed_on(entry: CEntry) -> Iterator[str]:
     def spelling(word: Store | Count) -> str:
+        if word is entry.entry.has_begun:
+            return "(uintptr_t)&has_begun"
         if isinstance(word, Store):
             return f"(uintptr_t){entry.stores[word].name}"
         if word.store in entry.counts:

@@ -45,7 +45,7 @@ def bind(export: CExport, values: Sequence[Value] | None = None) -> BoundCall:
     numbers = {each.argument.name: each.elements for each in inputs if each.argument.is_number}
     numbers |= {count.name: given[store].elements for store, count in export.counts.items()}
     results = []
-    for store, argument in zip(routine.outputs, export.results, strict=True):
+    for store, argument in zip(routine.outputs, export.results, strict=False):
         if store.count is not None:
             results.append(Operand(argument))
             continue
