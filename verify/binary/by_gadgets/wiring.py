@@ -301,11 +301,13 @@ class Wiring:
     def _abbreviate(self, gadget: Gadget, wires: list[NormalValue], longest: int) -> None:
         outputs = (word for port in gadget.netlist.outputs for wire in port.wires for word in wires[wire])
         long = [word for word in outputs if len(word.maps) > longest and word not in self.places]
-        # One output of a layer may go into other wires, whose forms the machine's values must still match.
+        # An output may go into other wires, whose forms the machine's values must still match. It does in a
+        # layer, and where wires coincide: with b0 = b1, ISW's c0 is also the r + a0 b1 that goes into c1.
+        may_be_read = long and (gadget.task.kind is TaskKind.LAYER or len(set(wires)) < len(wires))
         read = {
             word
             for wire, value in zip(gadget.netlist.wires, wires, strict=True)
-            for operand in (wire.operands if long and gadget.task.kind is TaskKind.LAYER else ())
+            for operand in (wire.operands if may_be_read else ())
             for word in wires[operand]
             if word not in value
         }
