@@ -26,7 +26,7 @@ from maskc.verify.binary.by_events.by_contract import check_by_contract
 from maskc.verify.binary.by_events.event_proof import MOST_SETS
 from maskc.verify.binary.by_events.fixed_contracts import SHORTEST_RUN, check_fixed_by_contract
 from maskc.verify.binary.by_gadgets import check_gadgetwise
-from maskc.verify.binary.run.buffers import returned_sharings
+from maskc.verify.binary.run.buffers import outputs_of, returned_sharings
 from maskc.verify.binary.run.by_contract import LEAST_SAVING, savings
 from maskc.verify.binary.run.symbolic import MOST_STEPS
 from maskc.verify.machine import Image
@@ -77,10 +77,19 @@ class MachineCode:
 
 
 def _check_kernel(
-    image: Image, translation: Translation, kernel: Kernel, run: Run, ahead: Sequence[Kernel] = ()
+    image: Image,
+    translation: Translation,
+    kernel: Kernel,
+    run: Run,
+    ahead: Sequence[Kernel] = (),
+    under_control: bool = False,
 ) -> BinaryOutcome:
-    """Each checker gets what those before it leave unproven. The first to fail on the whole run says why."""
-    checkers = _Checkers(image, translation, kernel, run, ahead)
+    """Each checker gets what those before it leave unproven. The first to fail on the whole run says why.
+
+    A kernel `under_control` is proved fit for a control program: it keeps the calling convention, and it
+    gives all that the proof of any other such kernel assumes of its inputs.
+    """
+    checkers = _Checkers(image, translation, kernel, run, ahead, under_control)
     failures = []
     for attempts in checkers.by_contracts(), checkers.on_the_whole_run():
         outcomes = []
@@ -96,7 +105,13 @@ class _Checkers:
     """A precomputation that runs `ahead` is part of the run, since its context depends on the secrets."""
 
     def __init__(
-        self, image: Image, translation: Translation, kernel: Kernel, run: Run, ahead: Sequence[Kernel]
+        self,
+        image: Image,
+        translation: Translation,
+        kernel: Kernel,
+        run: Run,
+        ahead: Sequence[Kernel],
+        under_control: bool = False,
     ) -> None:
         self._image, self._translation, self._kernel, self._run, self._ahead = (
             image,
@@ -109,6 +124,14 @@ class _Checkers:
         self._order, self._model = max(options.order, 1), options.leakage  # `none` takes order 0 too
         self._clean, self._scheme = options.promises.leaves_clean, self._unit.scheme
         self.excuse = ""  # for trying none
+        self._under_control = under_control
+        # The checkers that need no graph assume uniform inputs. Other kernels are shown to give such only if
+        # their rules ask it, and on two shares, where the result of an SNI gadget is uniform.
+        self._has_uniform_inputs = not under_control or (
+            all(unit.scheme.rule.has_fresh_results for unit in translation.masked.values())
+            and all(buffer.shares in (0, 2) and buffer.lanes == 1 for buffer in kernel.buffers)
+            and self._order == 1
+        )
 
     def by_contracts(self) -> list[_Attempt]:
         """A short kernel does without: the proof on its whole run rests on less."""
@@ -116,14 +139,22 @@ class _Checkers:
         if contracts is None or self._ahead or sum(savings(contracts).values()) < LEAST_SAVING:
             return attempts
         subject = self._image, self._kernel, self._scheme.sharing, contracts, self._model
-        if self._scheme.sharing.has_fixed_masks:
-            attempt = partial(check_fixed_by_contract, *subject, require_clean=self._clean, run=self._run)
-            return [attempt] if self._order == 1 and contracts.instructions >= SHORTEST_RUN else []
+        has_fixed_masks = self._scheme.sharing.has_fixed_masks
         if self._scheme.rule.notions:
             hint = build_graph(self._translation.peeled[self._kernel.symbol], self._scheme)
             attempts.append(partial(self._by_gadgets, hint, contracts))
-        if self._order == 1:
-            attempts.append(partial(check_by_contract, *subject, require_clean=self._clean, run=self._run))
+        is_short = has_fixed_masks and contracts.instructions < SHORTEST_RUN
+        if self._order == 1 and self._has_uniform_inputs and not is_short:
+            check = check_fixed_by_contract if has_fixed_masks else check_by_contract
+            attempts.append(
+                partial(
+                    check,
+                    *subject,
+                    require_clean=self._clean,
+                    under_control=self._under_control,
+                    run=self._run,
+                )
+            )
         return attempts
 
     def on_the_whole_run(self) -> list[_Attempt]:
@@ -134,6 +165,9 @@ class _Checkers:
                 f"and at most {MOST_STEPS:,} can be followed one by one"
             )
             return []
+        if not self._has_uniform_inputs:
+            self.excuse = f"under `{self._scheme.name}` no proof says what one kernel hands to the next"
+            return [partial(self._by_gadgets, graph, None)] if self._scheme.rule.notions else []
         if self._scheme.sharing.has_fixed_masks:
             return [self._by_events]
         wires = sum(runs * len(use.gadget.netlist.wires) for use, runs in graph.runs().items() if use.gadget)
@@ -157,6 +191,7 @@ class _Checkers:
         sharing = self._scheme.sharing
         calls, arguments = calls_of([*self._ahead, self._kernel], sharing)
         step = f"machine code of {self._kernel.name}"
+        needs_fresh = sharing.has_fixed_masks or self._under_control
         return check_binary(
             self._image,
             calls,
@@ -165,14 +200,22 @@ class _Checkers:
             self._model,
             require_clean=self._clean,
             has_fixed_masks=sharing.has_fixed_masks,
-            returned=returned_sharings(self._kernel, sharing) if sharing.has_fixed_masks else {},
+            returned=returned_sharings(self._kernel, sharing) if needs_fresh else {},
+            outputs=outputs_of(self._kernel) if self._under_control else None,
             run=self._run,
             step=step,
         )
 
     def _by_gadgets(self, hint: GadgetGraph, contracts: Contracts | None) -> BinaryOutcome:
         subject = self._image, self._kernel, hint, self._scheme.rule, self._order, self._model
-        return check_gadgetwise(*subject, contracts=contracts, require_clean=self._clean, run=self._run)
+        return check_gadgetwise(
+            *subject,
+            contracts=contracts,
+            require_clean=self._clean,
+            under_control=self._under_control,
+            has_uniform_inputs=self._has_uniform_inputs,
+            run=self._run,
+        )
 
 
 def _has_adder(rewrites: RewriteLog) -> bool:

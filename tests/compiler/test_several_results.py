@@ -69,7 +69,7 @@ CASES = [
     ("isw:mul=pini", ON_WORDS["alike"], 1),
     ("isw", ON_WORDS["no parameter"], 1),
     ("isw", ON_WORDS["split loop"], 1),
-    ("code:k=2", ON_FIELDS["alike"], 1),
+    full("isw", ON_WORDS["long"], 1),
     *(full(scheme, each, 1) for scheme in ("isw:rule=sni", "fixed-masks") for each in ON_WORDS.values()),
     *(full(scheme, each, 2) for scheme in ("isw", "isw:mul=pini") for each in ON_WORDS.values()),
     *(full(scheme, each, 1) for scheme in FIELD_SCHEMES for each in ON_FIELDS.values()),
@@ -87,7 +87,7 @@ def test_the_results_are_right_and_the_machine_code_is_proved(tmp_path, scheme, 
     arguments = {each.name: rng.randbytes(each.shape.size) for each in signature.parameters}
     results = kernels.on_plain_values(export, *arguments.values())
     assert b"".join(results) == interpret(translation.program, "f", arguments)
-    outcome = _check_kernel(kernels.image, translation, export, Run())
+    outcome = _check_kernel(kernels.image, translation, export, Run(), under_control=True)
     assert outcome.verdict is Verdict.SECURE, outcome.reason
 
 

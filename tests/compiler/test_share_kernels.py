@@ -95,8 +95,9 @@ def copies(folder, row, count, **options):
 
 
 BYTE = Field(8, 0x11B)
-ROWS = [("isw", 1, Shape(U8), 168), ("isw", 2, Shape(U64), 3), ("fixed-masks", 1, Shape(U32, (12,)), 2)]
+ROWS = [("isw", 1, Shape(U8), 5), ("isw", 2, Shape(U64), 3), ("fixed-masks", 1, Shape(U32, (12,)), 2)]
 MORE_ROWS = [
+    ("isw", 1, Shape(U8), 168),
     ("isw", 1, Shape(U32, (4,)), 100),
     ("isw", 1, Shape(U32, (100,)), 3),
     ("isw", 2, Shape(U8), 168),
@@ -127,7 +128,7 @@ def test_rows_are_gathered_and_scattered_by_proved_code(tmp_path, scheme, order,
     parts = [again[start : start + size] for start in range(0, len(again), size)]
     assert [kernels.helper(Purpose.RECOMBINE, row, part) for part in parts] == values
     for kernel in gather, scatter:
-        outcome = _check_kernel(kernels.image, translation, kernel, Run())
+        outcome = _check_kernel(kernels.image, translation, kernel, Run(), under_control=True)
         assert outcome.verdict is Verdict.SECURE, outcome.reason
         assert count != 168 or order > 1 or kernels.image.symbol(kernel.symbol).size < 400
 

@@ -71,6 +71,7 @@ class CompositionRule(ABC):
     # shows, and meets no further obligation. So a rule that has any of those leaves this empty.
     notions: ClassVar[frozenset[Property]] = frozenset()
     takes_index_probes: ClassVar[bool] = False  # by the argument of docs/proofs/higher-orders.md
+    has_fresh_results: ClassVar[bool] = False  # whether it asks each secret result to be a fresh sharing
 
     def __init_subclass__(cls) -> None:
         cls.notions = vars(cls).get("notions", frozenset())  # a subclass may count on more than its parent
@@ -169,7 +170,7 @@ class Propagation(CompositionRule):
         'Probe propagation through NI and SNI gadgets, after Barthe et al. ("Strong Non-Interference and '
         'Type-Directed Higher-Order Masking"): no probe can ask for two shares of one sharing.'
     )
-    is_published = takes_index_probes = True
+    is_published = takes_index_probes = has_fresh_results = True
     notions = frozenset({Property.NI, Property.SNI, Property.JOINT_SNI, Property.LAYER_SNI})
     strong: ClassVar[Property] = Property.SNI  # of a gadget that passes no probe on
     joint: ClassVar[Property] = Property.JOINT_SNI  # of one that asks the same index of all its operands
@@ -214,7 +215,7 @@ class Tight(CompositionRule):
         'gadgets as corrected by Belaïd, Cassiers, Rivain and Taleb ("Unifying Freedom and Separation for '
         'Tight Probing-Secure Composition").'
     )
-    is_published = takes_index_probes = True
+    is_published = takes_index_probes = has_fresh_results = True
     # Joint SNI as propagation does.
     notions = frozenset({Property.SNI, Property.FREE_SNI, Property.LAYER_SNI, Property.JOINT_SNI})
 

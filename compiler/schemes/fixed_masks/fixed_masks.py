@@ -36,6 +36,7 @@ class EachValue(CompositionRule):
         "a distribution that no secret changes. Each loop and function was checked once, on any secrets "
         "under the masks of its arguments. The argument is maskc's own (docs/proofs/fixed-masks.md)."
     )
+    has_fresh_results = True
 
     def accepts(self, gadget: Gadget, order: int) -> bool:
         return order == 1

@@ -5,13 +5,11 @@ must give such back. docs/proofs/routines.md has the argument. Where that is not
 dropped and its code is run through.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 
 from maskc.core.algebra.encoding import Encoding
-from maskc.core.algebra.word_forms import add, mapped
-from maskc.core.algebra.word_maps import masking
 from maskc.core.chip.leakage import LeakageModel
 from maskc.core.contract import Contract, Contracts, PassedWord
 from maskc.core.interface import Kernel
@@ -20,15 +18,18 @@ from maskc.core.support.run import OutOfTime, Run
 from maskc.core.verdict import Verdict
 from maskc.verify.binary.algebra.forms import Atom, Forms, atoms_below, has_mask
 from maskc.verify.binary.algebra.mask_elimination import FormSpan
-from maskc.verify.binary.algebra.sharings import scaling
+from maskc.verify.binary.by_events.blank_rows import BLANK_ROWS, reads_rows
 from maskc.verify.binary.by_events.domains import Domain, uniform_bits
 from maskc.verify.binary.by_events.event_proof import finding_of, leftovers_of
+from maskc.verify.binary.by_events.fresh_sharings import NOT_FRESH, are_fresh_sharings, secret_of
 from maskc.verify.binary.by_events.judge import Judge
 from maskc.verify.binary.by_events.rules import Rules
 from maskc.verify.binary.outcome import BY_CONTRACTS, BinaryOutcome
+from maskc.verify.binary.run.arguments import Argument
 from maskc.verify.binary.run.body_memory import PUBLIC
-from maskc.verify.binary.run.buffers import arguments_of
+from maskc.verify.binary.run.buffers import arguments_of, outputs_of, returned_sharings
 from maskc.verify.binary.run.by_contract import LEAST_SAVING, Breach, run_by_contract, savings
+from maskc.verify.binary.run.convention import broken_convention
 from maskc.verify.binary.run.crossing import bits_of, encoding_at, values_in
 from maskc.verify.binary.run.edges import samples
 from maskc.verify.binary.run.execution import SOURCE, Body, Event, Execution, Obligation, Visit
@@ -55,10 +56,14 @@ def check_by_contract(
     model: LeakageModel,
     *,
     require_clean: bool = True,
+    under_control: bool = False,
     run: Run | None = None,
     least_saving: int = LEAST_SAVING,
 ) -> BinaryOutcome:
-    """Never `insecure`: a witness needs the whole run."""
+    """Never `insecure`: a witness needs the whole run.
+
+    `under_control` also asks for fresh results, and for the convention of `broken_convention`.
+    """
     run = run or Run()
     if sharing.shares != 2 or any(buffer.lanes != 1 for buffer in kernel.buffers):
         return BinaryOutcome(
@@ -66,10 +71,13 @@ def check_by_contract(
         )
 
     def prove(used: Sequence[Contract]) -> int:
-        arguments = arguments_of(kernel, sharing)
+        if reads_rows(arguments := arguments_of(kernel, sharing)):
+            raise Unproved(BLANK_ROWS)
         execution = run_by_contract(image, kernel.symbol, arguments, model, sharing, contracts, used, run)
-        proof = _Proof(sharing, model, require_clean, run)
-        _BodyProof(proof, execution, None, None).check()
+        proof = _Proof(sharing, model, require_clean, outputs_of(kernel) if under_control else None, run)
+        (own := _BodyProof(proof, execution, None, None)).check()
+        if under_control and not own.returns_fresh(returned_sharings(kernel, sharing)):
+            raise Unproved(NOT_FRESH)
         for judge, event, terms in proof.pending:  # the slow part, so only once the contracts hold
             run.check()
             if not judge.proves_event(terms):
@@ -158,8 +166,11 @@ class Unproved(Exception):
 
 
 class _Proof:
-    def __init__(self, sharing: Sharing, model: LeakageModel, require_clean: bool, run: Run) -> None:
+    def __init__(
+        self, sharing: Sharing, model: LeakageModel, require_clean: bool, outputs: set[int] | None, run: Run
+    ) -> None:
         self.sharing, self.model, self.require_clean, self.run = sharing, model, require_clean, run
+        self.outputs = outputs  # of a kernel under control
         self.events = 0
         self.pending: list[tuple[Judge, Event, tuple[Term, ...]]] = []  # events with no stale value
         self.proved: set[int] = set()  # bodies, by identity
@@ -183,6 +194,7 @@ class _BodyProof:
             else [word for fill in execution.fills for word in fill.words]
         )
         self._randoms = {word.detail for word in drawn if word.op is Op.VARIABLE}
+        self._given_back = {row.argument for visit in execution.visits for row in visit.outputs}
         self._lent: set[Term] = set()
         self._used: list[Term] = []  # all that might be computed from a word that is lent
         is_loop = bool(body and body.contract.closing)
@@ -205,6 +217,10 @@ class _BodyProof:
             raise self._failure(stop.reason)
         if any(path.fills for path in failures):
             raise self._failure("it calls `fill` again after that has failed")
+        outputs = self._proof.outputs
+        for path in failures if body else (execution, *failures):
+            if outputs is not None and (reason := broken_convention(path, outputs, path is not execution)):
+                raise self._failure(reason)
         # In the order of the run, since a random is a pad only until something depends on it.
         happenings: list[tuple[int, Event | Obligation | Visit]] = [
             (event.step, event) for event in execution.events
@@ -235,6 +251,18 @@ class _BodyProof:
             raise self._failure("its public result was not shown to depend on no mask")
         if self._lent.intersection(cone([*self._used, *execution.results])):
             raise self._failure("it uses a random that it lends")
+
+    def returns_fresh(self, layouts: Mapping[int, Argument]) -> bool:
+        outputs = self._execution.outputs
+        shares = [term for position in layouts for term in outputs[position]]
+        if self._has_stale(shares) or self._lent.intersection(cone(shares)):
+            return False
+        return are_fresh_sharings(self._forms, outputs, layouts, self._judge.are_fixed, self._is_own)
+
+    def _is_own(self, atom: Atom) -> bool:
+        """Whether it is a random of this body, or a mask of what a body that it runs has given back."""
+        variable = atom.variable
+        return variable is not None and (variable in self._randoms or variable.argument in self._given_back)
 
     def _failure(self, reason: str, visit: Visit | None = None) -> Exception:
         body = visit.body if visit else self._body
@@ -353,7 +381,7 @@ class _BodyProof:
             argument = self._execution.arguments[a.argument]
             second = range(a.offsets.start + argument.size, a.offsets.stop + argument.size, a.offsets.step)
             found = b.argument, b.offsets, argument.shares, argument.encoding, argument.element_bits
-            if argument.row_size or found != (a.argument, second, 2, each.code, each.bits):
+            if found != (a.argument, second, 2, each.code, each.bits):
                 return False
             seen.update((a.argument, offset) for offset in a.offsets)
         return len(seen) == sum(len(a.offsets) for _, a, _ in rows) and taken.isdisjoint(
@@ -365,15 +393,8 @@ class _BodyProof:
     ) -> bool:
         """Whether their secrets depend on no mask, and their first shares are uniform by the free masks."""
         for (bits, code), *shares in sharings:
-            maps = (
-                [scaling(code.field, factor) for factor in code.decoder[0]]
-                if code
-                else [masking((1 << bits) - 1)] * 2
-            )
-            secret = add(
-                *(mapped(matrix, self._forms.of(share)) for matrix, share in zip(maps, shares, strict=True))
-            )
-            if not all(maps) or has_mask(self._judge.factoring.settle(secret)):
+            secret = secret_of(list(map(self._forms.of, shares)), bits, code)
+            if secret is None or has_mask(self._judge.factoring.settle(secret)):
                 return False
         firsts = [self._forms.of(first) for _, first, _ in sharings]
         return uniform_bits(self._forms, firsts, is_free) == sum(each.bits for each, _, _ in sharings)
@@ -381,7 +402,6 @@ class _BodyProof:
     def _outputs(self, body: Body) -> None:
         """They must be fresh: uniform by the body's own randoms, or by those of the bodies that it runs."""
         parameters, outputs, passed_on = body.contract.outputs, body.outputs, _passed_on(body)
-        own = {row.argument for visit in self._execution.visits for row in visit.outputs}
         self._used += outputs
         if self._has_stale(outputs) or not all(
             term.is_public if each.share is None else self._domains[each.share].take(term)
@@ -393,11 +413,5 @@ class _BodyProof:
             for at in values_in(parameters, _TWO_SHARES)
             if len(at) == 2 and at not in passed_on
         ]
-        if not self._are_uniform(
-            sharings,
-            lambda atom: (
-                atom.variable in self._randoms
-                or (atom.variable is not None and atom.variable.argument in own)
-            ),
-        ):
+        if not self._are_uniform(sharings, self._is_own):
             raise self._failure("its outputs were not shown to be fresh sharings")

@@ -1,7 +1,7 @@
 """Checks a whole function: every control path, every set of probes, and what it leaves behind."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -11,10 +11,12 @@ from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import OutOfTime, Run
 from maskc.core.verdict import Verdict
 from maskc.verify.binary.algebra.forms import Form
-from maskc.verify.binary.by_events.fresh_sharings import are_fresh_sharings
+from maskc.verify.binary.by_events.blank_rows import BLANK_ROWS, holds_with_blank_rows, reads_rows
+from maskc.verify.binary.by_events.fresh_sharings import NOT_FRESH, are_fresh_sharings
 from maskc.verify.binary.by_events.judge import Judge, Ruling, seems_to_fix_masks
 from maskc.verify.binary.outcome import BRANCH, LEFT_AT_FILL, LEFT_AT_RETURN, BinaryOutcome, Leak
 from maskc.verify.binary.run.arguments import Argument, ArgumentKind, EntryPoint
+from maskc.verify.binary.run.convention import broken_convention
 from maskc.verify.binary.run.execution import FLASH_ADDRESS, SOURCE, TIMING, Event, Execution, Leftover
 from maskc.verify.binary.run.origins import complaint
 from maskc.verify.binary.run.symbolic import run_symbolically
@@ -40,6 +42,7 @@ def check_binary(
     require_clean: bool = False,
     has_fixed_masks: bool | None = False,
     returned: Mapping[int, Argument] = {},
+    outputs: Container[int] | None = None,
     run: Run | None = None,
     step: str = "machine code",
 ) -> BinaryOutcome:
@@ -49,12 +52,13 @@ def check_binary(
     `require_clean` also asks that registers, latches, dead stack and globals be public on return.
     `has_fixed_masks` says how the code is masked, which only steers the search for a proof. None is a guess.
     The arguments at the positions of `returned` must end as fresh, independent sharings of those layouts.
+    With `outputs` it must keep the convention of a kernel that writes these; see `broken_convention`.
     The progress of `step` counts the events, and then the sets of each larger size.
     """
     if order < 1:
         raise MaskcError(f"the order is at least 1, not {order}")
     run = run or Run()
-    new_check = partial(_Check, order, model, require_clean, returned, run, run.step(step))
+    new_check = partial(_Check, order, model, require_clean, returned, outputs, run, run.step(step))
     check = new_check(has_fixed_masks if order == 1 else False)
     outcome = check.outcome(image, symbol, arguments)
     if outcome.verdict is Verdict.UNPROVEN and has_fixed_masks is None and check.has_fixed_masks:
@@ -104,13 +108,14 @@ class _Check:
         model: LeakageModel,
         require_clean: bool,
         returned: Mapping[int, Argument],
+        outputs: Container[int] | None,
         run: Run,
         progress: Callable[[int, int], None],
         has_fixed_masks: bool | None,
     ) -> None:
         self._order, self._model, self._require_clean = order, model, require_clean
         self._run, self._progress = run, progress
-        self._returned, self.has_fixed_masks = returned, has_fixed_masks
+        self._returned, self._outputs, self.has_fixed_masks = returned, outputs, has_fixed_masks
         self.events = 0
         self.findings: list[Leak] = []
         self.doubts: list[str] = []
@@ -180,6 +185,7 @@ class _Check:
         self._variable_time(judge, execution)
         self._single_probes(judge, execution.events, self._progress)
         self._leftovers(judge, execution)
+        self._as_part(execution, has_failed=False)
         exits, in_flash = [], [event for event in execution.timings if event.kind == FLASH_ADDRESS]
         for fill, failure in zip(execution.fills, execution.failures(), strict=True):
             self._require_described(failure)
@@ -191,6 +197,7 @@ class _Check:
             in_flash += [event for event in failure.timings if event.kind == FLASH_ADDRESS]
             self._single_probes(judge, failure.events, lambda done, total: None)
             self._leftovers(judge, failure)
+            self._as_part(failure, has_failed=True)
             if self._order > 1:
                 exits.append((fill.step, failure.events))
         if not self.findings:
@@ -201,9 +208,18 @@ class _Check:
             # Runs that agree prove nothing: one public input in 2^32 may make a share the result.
             self.doubts.append("what is written to `public-out` was not shown to depend on no mask")
         if self._returned and not (
-            self.findings or self.doubts or are_fresh_sharings(judge.forms, execution.outputs, self._returned)
+            self.findings
+            or self.doubts
+            or are_fresh_sharings(judge.forms, execution.outputs, self._returned, judge.are_fixed)
         ):
-            self.doubts.append("the shares that it returns were not shown to be a fresh, uniform sharing")
+            self.doubts.append(NOT_FRESH)
+
+    def _as_part(self, path: Execution, has_failed: bool) -> None:
+        """What a larger proof needs of it besides."""
+        if reads_rows(path.arguments) and not (self._order == 1 and holds_with_blank_rows(path)):
+            self.doubts.append(BLANK_ROWS)
+        if self._outputs is not None and not path.stop:
+            self.doubts += filter(None, [broken_convention(path, self._outputs, has_failed)])
 
     def _stopped(self, judge: Judge, execution: Execution) -> None:
         stop = execution.stop

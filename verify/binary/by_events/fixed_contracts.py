@@ -20,6 +20,7 @@ from maskc.core.support.run import Run
 from maskc.verify.binary.algebra.fixed_forms import FixedForms, is_masked
 from maskc.verify.binary.algebra.forms import Atom, AtomRole, Form, atoms_below, has_mask, has_secret
 from maskc.verify.binary.algebra.mask_elimination import FormSpan, eliminate
+from maskc.verify.binary.by_events.blank_rows import BLANK_ROWS, reads_rows
 from maskc.verify.binary.by_events.by_contract import (
     Unproved,
     by_contracts_that_hold,
@@ -28,12 +29,13 @@ from maskc.verify.binary.by_events.by_contract import (
 )
 from maskc.verify.binary.by_events.event_proof import finding_of, leftovers_of
 from maskc.verify.binary.by_events.fixed_rules import FixedRules
-from maskc.verify.binary.by_events.fresh_sharings import are_fresh_sharings, is_drawn
+from maskc.verify.binary.by_events.fresh_sharings import NOT_FRESH, are_fresh_sharings, is_drawn
 from maskc.verify.binary.outcome import BinaryOutcome
 from maskc.verify.binary.run.arguments import Argument
 from maskc.verify.binary.run.body_memory import PUBLIC
-from maskc.verify.binary.run.buffers import arguments_of, returned_sharings
+from maskc.verify.binary.run.buffers import arguments_of, outputs_of, returned_sharings
 from maskc.verify.binary.run.by_contract import LEAST_SAVING, Breach, run_by_contract, savings
+from maskc.verify.binary.run.convention import broken_convention
 from maskc.verify.binary.run.edges import samples
 from maskc.verify.binary.run.execution import SOURCE, Body, Event, Execution, Visit
 from maskc.verify.binary.run.terms import Term, Variable, cone
@@ -52,19 +54,24 @@ def check_fixed_by_contract(
     model: LeakageModel,
     *,
     require_clean: bool = True,
+    under_control: bool = False,
     run: Run | None = None,
     least_saving: int = LEAST_SAVING,
 ) -> BinaryOutcome:
-    """Never `insecure`: a witness needs the whole run. A body that takes fresh randoms is run through."""
+    """Never `insecure`: a witness needs the whole run. A body that takes fresh randoms is run through.
+
+    `under_control` also asks for the convention of `broken_convention`.
+    """
     run = run or Run()
     worthwhile = [each for each, saving in savings(contracts).items() if saving >= least_saving]
     unlabelled = replace(contracts, labels=[(range(4, contracts.frame_bytes), _ANY_VALUE)])
 
     def prove(used: Sequence[Contract]) -> int:
-        arguments = arguments_of(kernel, sharing)
+        if reads_rows(arguments := arguments_of(kernel, sharing)):
+            raise Unproved(BLANK_ROWS)
         execution = run_by_contract(image, kernel.symbol, arguments, model, _ONE_WORD, unlabelled, used, run)
         proof = _Proof(execution, model, require_clean, run)
-        return proof.check(returned_sharings(kernel, sharing))
+        return proof.check(returned_sharings(kernel, sharing), outputs_of(kernel) if under_control else None)
 
     return by_contracts_that_hold([_word_by_word(each) for each in worthwhile if not each.loans], prove, run)
 
@@ -200,7 +207,7 @@ class _Proof:
             count, masks = len(valued), _Masks(execution, valued, run)
         self._forms, self._bodies = masks.forms, masks.bodies
 
-    def check(self, returned: Mapping[int, Argument]) -> int:
+    def check(self, returned: Mapping[int, Argument], outputs: set[int] | None) -> int:
         """Gives the number of events."""
         execution, forms = self._execution, self._forms
         results = list(map(forms.of, execution.results))
@@ -208,10 +215,13 @@ class _Proof:
             raise Unproved("its public result was not shown to depend on no mask")
         shares = [term for position in returned for term in execution.outputs[position]]
         if self._has_stale(shares) or not are_fresh_sharings(forms, execution.outputs, returned):
-            raise Unproved("the shares that it returns were not shown to be a fresh, uniform sharing")
+            raise Unproved(NOT_FRESH)
         failures = list(execution.failures())
         if any(path.stop or path.fills for path in failures):
             raise Unproved("it does not return after a failure of `fill`")
+        for path in execution, *failures:
+            if outputs is not None and (reason := broken_convention(path, outputs, path is not execution)):
+                raise Unproved(reason)
         in_kernel, in_bodies = FixedRules(forms, FormSpan(results)), FixedRules(forms)
         paths: list[tuple[Execution, FixedRules, Body | None]] = [
             *((body.execution, in_bodies, body) for body in self._bodies),

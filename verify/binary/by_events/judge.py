@@ -1,7 +1,7 @@
 """Decides single questions about one run: by rules if it can, and else exactly."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -64,7 +64,9 @@ class Judge:
 
     def results_are_fixed(self) -> bool:
         """Whether they are proved to be a function of the secrets and the public inputs alone."""
-        forms = map(self.forms.of, self._execution.results)
+        return self.are_fixed(map(self.forms.of, self._execution.results))
+
+    def are_fixed(self, forms: Iterable[Form]) -> bool:
         # Factoring takes whole words, and so is quicker where it gets through.
         left = [form for form in forms if has_mask(self.factoring.settle(form))]
         return MaskFreedom(self.forms, self._run).holds(left)

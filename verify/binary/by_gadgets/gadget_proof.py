@@ -13,6 +13,7 @@ from maskc.core.netlist import Port
 from maskc.core.sharing import Sharing
 from maskc.core.support.run import OutOfTime, Run
 from maskc.core.verdict import Verdict
+from maskc.verify.binary.by_events.blank_rows import reads_rows
 from maskc.verify.binary.by_events.event_proof import cache_doubt, finding_of
 from maskc.verify.binary.by_events.judge import Judge
 from maskc.verify.binary.by_gadgets.bodies import TiedBody, Ties
@@ -24,8 +25,9 @@ from maskc.verify.binary.by_gadgets.nonzero_bases import require_nonzero_bases
 from maskc.verify.binary.by_gadgets.properties import Properties
 from maskc.verify.binary.by_gadgets.tasks import CheckedGadgets
 from maskc.verify.binary.outcome import BY_CONTRACTS, BinaryOutcome
-from maskc.verify.binary.run.buffers import arguments_of
+from maskc.verify.binary.run.buffers import arguments_of, outputs_of
 from maskc.verify.binary.run.by_contract import Breach, run_by_contract
+from maskc.verify.binary.run.convention import broken_convention
 from maskc.verify.binary.run.execution import FLASH_ADDRESS, SOURCE, Event, Execution, Leftover
 from maskc.verify.binary.run.symbolic import run_symbolically
 from maskc.verify.binary.run.terms import describe
@@ -50,12 +52,17 @@ def check_gadgetwise(
     *,
     contracts: Contracts | None = None,
     require_clean: bool = True,
+    under_control: bool = False,
+    has_uniform_inputs: bool = True,
     run: Run | None = None,
 ) -> BinaryOutcome:
     """Whether any `order` probes of the model can be simulated from the public inputs and results.
 
     Of `kernel` only its names and its buffers are trusted. A wrong `hint` or wrong `contracts` can cost the
     proof, and no more. Without contracts all calls and loops are run through, which a witness needs.
+
+    `under_control` also asks for the convention of `broken_convention`. Unless it `has_uniform_inputs`, the
+    inputs are only what the rule takes them for, and no event is left to the checker that needs no graph.
     """
     sharing, run = hint.sharing, run or Run()
     if not rule.notions:
@@ -75,7 +82,8 @@ def check_gadgetwise(
             graph = inlined(hint, lambda scope: False)
             execution = run_symbolically(image, kernel.symbol, arguments, model, run=run)
         # A copy has nothing cached.
-        proof = _Proof(execution, replace(graph), rule, order, run, contracts if used else None)
+        proves_alone = order == 1 and has_uniform_inputs and not (used or reads_rows(arguments))
+        proof = _Proof(execution, replace(graph), rule, order, run, contracts if used else None, proves_alone)
         try:
             proof.tie_to_graph(image, kernel)
             proof.check_classes()
@@ -86,6 +94,8 @@ def check_gadgetwise(
             proof.compose()
             proof.check_timings()
             proof.check_leftovers(at_calls=require_clean or model.has_transitions, at_return=require_clean)
+            if under_control:
+                proof.check_convention(outputs_of(kernel))
         except Doubt as doubt:
             return proof.refute(doubt, image)
     except Breach as breach:
@@ -112,7 +122,9 @@ class _Proof:
         order: int,
         run: Run,
         contracts: Contracts | None,
+        proves_alone: bool,
     ) -> None:
+        self._proves_alone = proves_alone
         self._execution, self._graph, self._rule = execution, graph, rule
         self._order, self._run, self._contracts = order, run, contracts
         self._bodies: list[TiedBody] = []  # the kernel's own is the last
@@ -176,12 +188,18 @@ class _Proof:
                 if not body.probes.is_public(leftover.term):
                     raise Doubt(_still_holds(leftover))
 
+    def check_convention(self, outputs: set[int]) -> None:
+        failures = [path for body in self._bodies for path in body.runs[1:]]
+        for path in self._execution, *failures:
+            if reason := broken_convention(path, outputs, path is not self._execution):
+                raise Doubt(reason)
+
     def _unproved_alone(self, events: list[Event]) -> list[Event]:
         """At order 1 an event needs no class, if the checker that knows no graph can prove it.
 
         That checker takes the results to depend on no mask, as the graph's do. It needs the whole run.
         """
-        if self._order > 1 or not events or self._contracts:
+        if not (events and self._proves_alone):
             return events
         single = Judge(self._execution, self._run)
         return list(

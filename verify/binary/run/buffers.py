@@ -49,6 +49,11 @@ def _argument(buffer: Buffer, sharing: Sharing) -> Argument:
     return _secret(buffer, sharing)
 
 
+def outputs_of(kernel: Kernel) -> set[int]:
+    """The positions of the buffers that it may write."""
+    return {position for position, each in enumerate(kernel.buffers) if each.direction is not Direction.IN}
+
+
 def returned_sharings(kernel: Kernel, sharing: Sharing) -> dict[int, Argument]:
     """By position, what the shared buffers that it writes must be.
 

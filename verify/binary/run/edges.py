@@ -59,11 +59,21 @@ class EdgeCore(SymbolicCore):
         self._regions: dict[Term, int] = {}  # by the variable that a pointer holds
         self._visits: list[Visit] = []
         self._obligations: list[Obligation] = []
+        self._at_edge = self._entry  # the registers behind the last edge
+        self._changed: set[int] = set()  # from one edge to the next, in any body; all forks share it
 
     def _completed(self, execution: Execution) -> Execution:
         visits, obligations = tuple(self._visits), tuple(self._obligations)
         stale, contents = self._stale, self._crossing.contents
         return replace(execution, visits=visits, obligations=obligations, stale=stale, contents=contents)
+
+    def _changed_since_edge(self) -> set[int]:
+        return {number for number, term in enumerate(self._at_edge) if self._registers[number] is not term}
+
+    def _unrestored(self, differing: Iterable[int]) -> list[str]:
+        """An edge forgets all registers. But one that no code changes, as a reserved one, is as it was."""
+        changed = self._changed | self._changed_since_edge()
+        return super()._unrestored(number for number in differing if number in changed)
 
     def _fork(self) -> Self:
         other = super()._fork()
@@ -141,6 +151,7 @@ class EdgeCore(SymbolicCore):
             raise Fault("the stack pointer has moved, or an IT block is open")
         if not all(map(self._memory.is_own_stack, (frame.below.start, frame.words.stop - 4))):
             raise Fault("its frame is not on the stack")
+        self._changed |= self._changed_since_edge()
         dead = ((f"the stack at sp{at - frame.start:+}", self._memory.word(at)) for at in frame.below)
         flags = (self.n, self.z, self.c, self.v, self.ge) if self._shows_flags else ()
         places: list[tuple[str, Term]] = [
@@ -169,6 +180,7 @@ class EdgeCore(SymbolicCore):
         self._registers[SP] = self.constant(frame.start)
         for register, term in held.items():
             self._registers[register.number] = term
+        self._at_edge = list(self._registers)
         self._spoil_stack(frame.below.start, name)  # the body may have called the source
         drawn = self._left_behind(f"{name}.drawn", OPAQUE)
         if self._keeps_wake:  # it stands for the words of the other side's draws, which one probe may see

@@ -120,6 +120,8 @@ class Execution:
     between: tuple[Leftover, ...] = ()  # as `leftovers`, at the return of each call before the last
     timings: tuple[Event, ...] = ()  # of the two kinds that show in the time, and not to a probe
     undescribed: tuple[str, ...] = ()  # what a foreign function has computed with, and took for public
+    # The registers that a callee must keep, and that may differ at the end. Ask once the whole run is over.
+    unrestored: Callable[[], list[str]] = field(default=list, repr=False)
     memory: SymbolicMemory | None = field(default=None, repr=False)  # at the end
     visits: tuple[Visit, ...] = ()
     obligations: tuple[Obligation, ...] = ()

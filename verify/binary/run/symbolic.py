@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from typing import Self, overload
 
 from maskc.core.chip.leakage import SOURCE_STACK_BYTES, LeakageModel
@@ -28,10 +28,19 @@ from maskc.verify.binary.run.probed import Probed
 from maskc.verify.binary.run.symbolic_memory import CALLER, SOURCES, STACK_TOP, SymbolicMemory
 from maskc.verify.binary.run.terms import Op, Term, Variable, describe
 from maskc.verify.machine import Fault, Image, UnknownInstruction
-from maskc.verify.machine.armv7m.instruction import CALLER_SAVED, LR, REGISTER_COUNT, REGISTER_NAMES, S0, SP
+from maskc.verify.machine.armv7m.instruction import (
+    CALLER_SAVED,
+    LR,
+    PC,
+    REGISTER_COUNT,
+    REGISTER_NAMES,
+    S0,
+    SP,
+)
 from maskc.verify.machine.armv7m.semantics import VARIABLE_TIME
 
 MOST_STEPS = 2_000_000
+_KEPT = [number for number in range(1, REGISTER_COUNT) if number not in (*CALLER_SAVED, PC)]
 
 
 def run_symbolically(
@@ -130,14 +139,21 @@ class SymbolicCore(Probed):
             between=self._between,
             timings=tuple(self._timings),
             undescribed=self.undescribed,
+            unrestored=partial(
+                self._unrestored, [n for n in _KEPT if self._registers[n] is not self._entry[n]]
+            ),
             memory=self._memory,
             leaf_calls=self._leaves.finished,
         )
+
+    def _unrestored(self, differing: Iterable[int]) -> list[str]:
+        return [REGISTER_NAMES[number] for number in differing]
 
     def _enter(self, call: EntryPoint, name: str) -> None:
         self.pc, self.it_state = self._image.symbol(call.symbol).address, 0
         self._spoil(range(REGISTER_COUNT), name)
         self._pass(call)
+        self._entry = list(self._registers)
 
     def _advance(self) -> Stop | None:
         decision = None

@@ -8,7 +8,7 @@ changed since start-up.
 import copy
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Self
@@ -93,8 +93,9 @@ class SymbolicMemory:
             else:
                 words.append(self._terms.constant(start))
         self._stack_end = STACK_TOP + 4 * len(words[4:])
-        for n, word in enumerate(words[4:]):
-            self.write(STACK_TOP + 4 * n, 4, word)
+        self._stacked = {STACK_TOP + 4 * n: word for n, word in enumerate(words[4:])}
+        for address, word in self._stacked.items():
+            self.write(address, 4, word)
         return words[:4]
 
     def is_described(self, address: int) -> bool:
@@ -275,6 +276,19 @@ class SymbolicMemory:
         return not self._written.isdisjoint(
             range(start & ~3, start + self._arguments[position].total_size, 4)
         )
+
+    def foreign_write(self, outputs: Container[int]) -> str | None:
+        """A place that has changed, outside the function's own stack and the arguments at these positions."""
+        # What lies past all addresses is behind a pointer of a contract. The caller then writes it too.
+        for address in sorted(at for at in self._written if at <= WORD and not self.is_own_stack(at)):
+            if address in self._stacked:
+                if self.word(address) is not self._stacked[address]:
+                    return "the stack of its caller"
+            elif (position := self._owner(address)) is None:
+                return self._image.place(address)
+            elif position not in outputs:
+                return self._name(position)
+        return None
 
     def output(self, position: int) -> tuple[Term, ...]:
         start = self.pointers[position]
