@@ -1,26 +1,27 @@
 """The operators on public scalars, as the control program computes them."""
 
-import operator as python
-from collections.abc import Callable
-
 from maskc.compiler.control import words
 from maskc.compiler.control.builder import Builder
-from maskc.compiler.control.operands import INT, NARROW, Held, Known, Number, Operand, described, type_held
+from maskc.compiler.control.operands import (
+    INT,
+    NARROW,
+    Held,
+    Known,
+    Number,
+    Operand,
+    condition,
+    described,
+    is_bit,
+    type_held,
+)
 from maskc.compiler.control.transfers import Settled
 from maskc.compiler.control.words import ALL_ONES, binary
-from maskc.compiler.frontend.values import Type, integer_of
+from maskc.compiler.frontend.comparing import COMPARISONS
+from maskc.compiler.frontend.values import Formula, Type, integer_of
 from maskc.core.algebra.scalars import U32, U64, Scalar
 from maskc.core.control import Load, Operator, Set, Word
 from maskc.core.support.errors import Location, SourceError
 
-COMPARISONS: dict[str, Callable[[int, int], bool]] = {
-    "==": python.eq,
-    "!=": python.ne,
-    "<": python.lt,
-    "<=": python.le,
-    ">": python.gt,
-    ">=": python.ge,
-}
 BITWISE = {"&": Operator.AND, "|": Operator.OR, "^": Operator.XOR}
 _WRAPPING = {"+": Operator.ADD, "-": Operator.SUBTRACT, "*": Operator.MULTIPLY}
 _CHECKED = {"+": Operator.INT_ADD, "-": Operator.INT_SUBTRACT, "*": Operator.INT_MULTIPLY}
@@ -41,15 +42,30 @@ class Arithmetic:
 
     def apply(self, operator: str, left: Settled, right: Settled | None, at: Location) -> Settled | None:
         """None if only a kernel can do it."""
+        operands = [left] if right is None else [left, right]
+        is_loose = any(map(is_bit, operands)) and operator not in COMPARISONS
+        if not is_loose or not all(
+            is_bit(e) or (isinstance(e, Known) and type_held(e) == INT) for e in operands
+        ):
+            return self._apply(operator, left, right, at)
+        # Among literals a condition is a u32. Under a bitwise operator it may still take another type.
+        if is_bit(left):
+            left = Number(self._builder.number(left, at).word, U32)
+        elif right is not None and operator not in _BY_AMOUNT:
+            right = Number(self._builder.number(right, at).word, U32)
+        result = self._apply(operator, left, right, at)
+        return condition(result.word) if operator in BITWISE and isinstance(result, Number) else result
+
+    def _apply(self, operator: str, left: Settled, right: Settled | None, at: Location) -> Settled | None:
         if right is None:
             if operator == "-":
-                return self.apply("-", Known(0), left, at)
+                return self._apply("-", Known(0), left, at)
             scalar = type_held(left).scalar
             return (
-                self.apply("^", left, Known(scalar.mask if scalar else -1), at) if operator == "~" else None
+                self._apply("^", left, Known(scalar.mask if scalar else -1), at) if operator == "~" else None
             )
         if operator in COMPARISONS:
-            return Number(self._compare(operator, left, right, at), None, is_natural=True)
+            return condition(self._compare(operator, left, right, at))
         scalar = type_held(left).scalar
         if operator in _BY_AMOUNT:
             return self._shift(operator, left, right, at)
@@ -163,6 +179,13 @@ class Arithmetic:
     # Comparisons are of the numbers themselves, whatever their types.
 
     def _compare(self, operator: str, left: Settled, right: Settled, at: Location) -> Word:
+        if operator in ("==", "!=") and (scalar := type_held(left).scalar or type_held(right).scalar):
+            left, right = (  # so that `x == ~0` asks for all ones
+                self.converted(each, scalar, at)
+                if isinstance(each, Known) and isinstance(each.value, Formula)
+                else each
+                for each in (left, right)
+            )
         if operator[0] == ">":
             operator, left, right = operator.replace(">", "<"), right, left
         if U64 in (type_held(left).scalar, type_held(right).scalar) or _is_large(left) or _is_large(right):

@@ -15,6 +15,7 @@ from maskc.compiler.control.operands import (
     Operand,
     Pending,
     Variable,
+    is_bit,
     is_secret,
     shape_of,
     type_held,
@@ -25,7 +26,7 @@ from maskc.compiler.frontend import syntax
 from maskc.compiler.frontend.syntax import Syntax
 from maskc.compiler.frontend.trace import Node
 from maskc.compiler.frontend.values import Element, Value, assemble, elements_of
-from maskc.core.control import Call, Forget, Home, Routine, Run, Step, reached, within
+from maskc.core.control import Forget, Home, Routine, Run, Step, reached, within
 from maskc.core.support.errors import Location, SourceError
 
 _MOST_INPUTS = 24  # of a kernel, after which the next operation begins another
@@ -79,8 +80,8 @@ class Builder(Transfers):
         if outline.is_empty and not outline.inputs:
             return
         self._outline = Outline(self.title, outline.at)
-        outline.call = Call("", (), (), outline.at)
         self.library.outlines.append(outline)
+        self.emit(outline.check)
         self.emit(outline.call)
         for variable, pending in outline.deferred.items():
             assert variable.home
@@ -105,7 +106,8 @@ class Builder(Transfers):
         outline = pending.outline
         assert isinstance(outline, Outline)
         if (pending, secret) not in outline.outputs:
-            outline.outputs[pending, secret] = self.new(type_held(pending), secret, "value")
+            held = self.new(type_held(pending), secret, "value")
+            outline.outputs[pending, secret] = replace(held, is_bit=is_bit(pending))
         return outline.outputs[pending, secret]
 
     def unmasked(self, operand: Operand, at: Location) -> Known | Number | Held:
@@ -195,6 +197,11 @@ class Builder(Transfers):
     ) -> list[Operand]:
         """`statements` get the operands, and declare the given names for the values."""
         if all(map(is_known, values)):
+            for each in operands:  # an index out of range is an error even where its element does not matter
+                if isinstance(each, Held):
+                    self.checked(each)
+                elif isinstance(each, Number) and words.can_fail(each.word):
+                    self.steady(each.word)
             return [Known(value) for value in values]
         inside = self.lifted(operands, at)
         results = [self._outline.new(value) for value in values]

@@ -27,6 +27,7 @@ from maskc.compiler.control.operands import (
 from maskc.compiler.control.words import binary
 from maskc.compiler.frontend import builtins, syntax
 from maskc.compiler.frontend.syntax import Syntax
+from maskc.compiler.frontend.unroller import check_arity
 from maskc.compiler.frontend.values import NeedsControl
 from maskc.core.algebra.scalars import Word as WordType
 from maskc.core.control import Forget, Home, Operator, Region, Status
@@ -52,12 +53,12 @@ class Calls(Expressions):
     def call(self, call: syntax.Call, scope: Scope) -> list[Operand]:
         declarations, at = self.library.program.declarations, call.at
         if isinstance(function := declarations.get(call.name), syntax.Function):
-            _check_arity(call, len(function.parameters))
+            check_arity(call, len(function.parameters))
             return self._own_function(function, call, scope)
         name = builtins.meant(call.name, declarations) or call.name
         if name in builtins.ARITIES or name in builtins.HIDEABLE:
             count = {**builtins.ARITIES, **builtins.HIDEABLE}[name]
-            _check_arity(call, max(1, len(call.arguments)) if count is None else count)
+            check_arity(call, max(1, len(call.arguments)) if count is None else count)
         if name == "cast":
             return [self._cast(self.evaluate(call.arguments[0], scope), call, scope)]
         arguments = self.evaluate_all(call.arguments, scope)
@@ -242,9 +243,3 @@ class Calls(Expressions):
 
 def _as_it_is(held: Held) -> Held:
     return held
-
-
-def _check_arity(call: syntax.Call, count: int) -> None:
-    if len(call.arguments) != count:
-        wanted = f"{count} argument{'' if count == 1 else 's'}"
-        raise SourceError(call.at, f"`{call.name}` takes {wanted}, not {len(call.arguments)}")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from maskc.compiler.control import words
-from maskc.compiler.control.arithmetic import BITWISE, COMPARISONS, is_scalar_word
+from maskc.compiler.control.arithmetic import BITWISE, is_scalar_word
 from maskc.compiler.control.builder import Make
 from maskc.compiler.control.hints import Hint, Restart
 from maskc.compiler.control.operands import (
@@ -18,7 +18,9 @@ from maskc.compiler.control.operands import (
     Scope,
     Variable,
     array_of,
+    condition,
     described,
+    is_bit,
     is_secret,
     is_sequence,
     shape_of,
@@ -29,6 +31,7 @@ from maskc.compiler.control.transfers import element_at
 from maskc.compiler.control.variables import Variables
 from maskc.compiler.control.words import binary
 from maskc.compiler.frontend import syntax
+from maskc.compiler.frontend.comparing import COMPARISONS
 from maskc.compiler.frontend.syntax import Syntax
 from maskc.compiler.frontend.values import NeedsControl, Type, checked_type
 from maskc.core.algebra.scalars import U32, U64
@@ -80,7 +83,7 @@ class Expressions(Variables, ABC):
                 value = self.evaluate(operand, scope)
                 if isinstance(value, Known) or is_secret(value):
                     return self.computed(lambda inside: syntax.Unary(at, "not", inside[0]), [value], at)
-                return Number(words.negation(self.truth(value, at)), None, is_natural=True)
+                return condition(words.negation(self.truth(value, at)))
             case syntax.Unary(_, operator, operand):
                 return self.operate(operator, self.evaluate(operand, scope), None, at)
             case syntax.Index():
@@ -144,7 +147,7 @@ class Expressions(Variables, ABC):
             if isinstance(left, Known) or is_secret(left):
                 right = self.evaluate(link.operand, scope)
                 if isinstance(left, Known) and not isinstance(right, Known) and not is_secret(right):
-                    left = Number(words.truth(self.truth(right, at)), None, is_natural=True)
+                    left = condition(words.truth(self.truth(right, at)))
                 else:
                     left = self.computed(lambda inside: _linked(link, inside), [left, right], at)  # noqa: B023
                 continue
@@ -171,7 +174,7 @@ class Expressions(Variables, ABC):
                 if steps
                 else binary(Operator.AND_THEN if is_and else Operator.OR_ELSE, first, second)
             )
-            left = Number(both, None, is_natural=True)
+            left = condition(both)
         return left
 
     # Operators
@@ -205,9 +208,10 @@ class Expressions(Variables, ABC):
             return self.arithmetic.apply(operator, first, rest[0] if rest else None, at)
 
         # A kernel would take an `int` for a word of 32 bits.
-        has_integers = all(type_held(each) == INT and not is_secret(each) for each in operands)
-        is_known = all(isinstance(each, Known) for each in operands)
-        if (self.is_for_control(operands) or (has_integers and not is_known)) and (result := in_control()):
+        integers = [e for e in operands if type_held(e) == INT and not is_bit(e) and not isinstance(e, Known)]
+        is_exact = operator in COMPARISONS or all(type_held(each) == INT for each in operands)
+        needs_integers = integers and is_exact and not any(map(is_secret, operands))
+        if (self.is_for_control(operands) or needs_integers) and (result := in_control()):
             return result
         try:
             return self.computed(make, operands, at)
@@ -325,7 +329,7 @@ class Expressions(Variables, ABC):
             if subscript.stop is None:
                 builder.require(binary(Operator.BELOW, start, array.length))
             else:
-                builder.require_within(start, length, array.length)
+                builder.require(words.is_within(start, length, array.length))
         first_element = element_at(array, start)
         if subscript.stop is None:
             return first_element

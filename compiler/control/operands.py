@@ -33,6 +33,7 @@ class Number:
     word: Word
     scalar: Scalar | None
     is_natural: bool = False  # an `int` that cannot be negative
+    is_bit: bool = False  # a condition, which is held as an `int`
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,7 @@ class Held:
     type: Type  # of one element, if it is a sequence
     place: Region | Cell
     is_sequence: bool = False  # an array whose length is known only at run time
+    is_bit: bool = False
 
     @property
     def region(self) -> Region:
@@ -121,6 +123,16 @@ def type_held(operand: Operand) -> Type:
         type = type_of(operand.value)
         return Type(None, type.dimensions) if is_loose(operand.value) else type
     return Type(operand.scalar) if isinstance(operand, Number) else operand.type
+
+
+def condition(word: Word) -> Number:
+    return Number(word, None, is_natural=True, is_bit=True)
+
+
+def is_bit(operand: Operand) -> bool:
+    if isinstance(operand, Known | Pending):
+        return isinstance(operand.value, bool) or is_loose(operand.value)
+    return operand.is_bit
 
 
 def is_sequence(operand: Operand) -> bool:

@@ -16,7 +16,7 @@ from maskc.compiler.frontend.program import Program
 from maskc.compiler.frontend.syntax import Syntax
 from maskc.compiler.frontend.trace import Node
 from maskc.compiler.frontend.values import Type, Value
-from maskc.core.control import Call
+from maskc.core.control import Call, Operator, Region, Require, Status
 from maskc.core.support.errors import Location
 
 
@@ -40,7 +40,8 @@ class Outline:
     captured: set[Storage] = field(default_factory=set)  # must not change until it is closed
     outputs: dict[tuple[Pending, bool], Held] = field(default_factory=dict)  # each secret or not
     deferred: dict[Variable, Pending] = field(default_factory=dict)  # to go to their homes then
-    call: Call | None = None  # once it is closed
+    call: Call = field(default_factory=lambda: Call("", (), ()))
+    check: Require = field(default_factory=lambda: Require(1, Status.RANGE))  # of the inputs that it drops
     _lines: list[_Line] = field(default_factory=list)
     _names: int = 0
 
@@ -126,8 +127,14 @@ class Kernels:
 
     def fill(self, outline: Outline) -> None:
         """Completes its call."""
-        assert outline.call is not None
         function, inputs = outline.as_function(self._taken)
+        for _, held, _ in outline.inputs.values():
+            if held not in inputs and isinstance(held.place, Region) and words.can_fail(held.place):
+                outline.check.condition = words.binary(
+                    Operator.AND_THEN, outline.check.condition, words.is_in_range(held.place)
+                )
+        if not outline.outputs:
+            return
         count = len(function.parameters)  # and so many statements only name them
         numbers = {
             each.name: n for n, each in enumerate(function.body[:count]) if isinstance(each, syntax.Let)
@@ -141,6 +148,7 @@ class Kernels:
                 count += 1
             function.name = self._known[key] = name
             self.functions[name] = function
+        outline.call.at = outline.at
         outline.call.kernel = self._known[key]
         outline.call.inputs = tuple(held.place for held in inputs)
         outline.call.outputs = tuple(held.place for held in outline.outputs.values())

@@ -66,8 +66,7 @@ def _attempt(library: Library, exports: Sequence[str]) -> tuple[ControlProgram, 
 
     kernels = Kernels(program)
     for outline in library.outlines:
-        if outline.outputs:
-            kernels.fill(outline)
+        kernels.fill(outline)
     for opening in openings.values():
         place_arrays(opening, library)
     for routine in routines:

@@ -10,7 +10,6 @@ from maskc.compiler.control.expressions import Subscript
 from maskc.compiler.control.hints import Hint, Restart
 from maskc.compiler.control.mentions import Mentions, is_same, last_uses
 from maskc.compiler.control.operands import (
-    INT,
     Held,
     Known,
     Number,
@@ -18,6 +17,7 @@ from maskc.compiler.control.operands import (
     Scope,
     Variable,
     described,
+    is_bit,
     is_secret,
     is_sequence,
     type_held,
@@ -136,9 +136,7 @@ class Statements(Calls):
             raise SourceError(at, f"`{root.name}` holds integers, not {described(value)}; {hint}")
         if not path:
             length = old.length if isinstance(old, Held) and old.is_sequence else None
-            is_condition = (
-                isinstance(value, Known) and isinstance(value.value, bool) and type_held(old) == INT
-            )
+            is_condition = is_bit(value) and is_bit(old) and type_held(old) == type_held(value)
             self.assign(
                 variable, value if is_condition else self.coerced(value, type_held(old), at, length), at
             )

@@ -16,7 +16,6 @@ from maskc.compiler.control.accesses import (
 )
 from maskc.compiler.control.paths import follow
 from maskc.core.control import (
-    Binary,
     Block,
     Call,
     Cell,
@@ -28,21 +27,19 @@ from maskc.core.control import (
     Load,
     Move,
     Operand,
-    Operator,
     Region,
+    Require,
     Routine,
     Run,
     Set,
     Step,
     While,
-    Word,
     Zero,
     within,
 )
 from maskc.core.interface import Purpose
 
 _REACH = 64  # steps that are searched before a copy for all that is done with its source
-_CHECKED = (Operator.INT_ADD, Operator.INT_SUBTRACT, Operator.INT_MULTIPLY, Operator.DIVIDE)
 
 
 def tidy(routine: Routine) -> None:
@@ -90,10 +87,12 @@ def _drop_unread(routine: Routine) -> bool:
     needed, has_dropped = {each for step in within(routine.body) for each in read(step)}, False
 
     def is_needless(step: Step) -> bool:
+        if isinstance(step, Require):
+            return step.condition == 1
         if isinstance(step, If):
-            return not step.then and not step.otherwise and not _can_fail(step.condition)
+            return not step.then and not step.otherwise and not words.can_fail(step.condition)
         if not isinstance(step, Set | Move | Zero | Call) or any(
-            map(_can_fail, (*targets(step), *sources(step)))
+            map(words.can_fail, (*targets(step), *sources(step)))
         ):
             return False
         return all(each.home is Home.FRAME and each not in needed for each in written(step))
@@ -103,17 +102,6 @@ def _drop_unread(routine: Routine) -> bool:
         has_dropped |= len(kept) < len(steps)
         steps[:] = kept
     return has_dropped
-
-
-def _can_fail(thing: Operand | Word) -> bool:
-    match thing:
-        case Region(store, int(start), int(count)):
-            return store.count is None or start + count > store.count
-        case Load(region):
-            return _can_fail(region)
-        case Binary(operator, left, right):
-            return operator in _CHECKED or _can_fail(left) or _can_fail(right)
-    return isinstance(thing, Region)
 
 
 def _copied(step: Step) -> tuple[Operand, Storage] | None:
@@ -144,7 +132,9 @@ def _merge(steps: list[Step], copy: Step, uses: Counter[Storage]) -> None:
         return
     if isinstance(to, Region) and isinstance(source, Cell):  # rows, which only a kernel's result may go to
         users = [step for step in within(span) if source in touched(step)]
-        if _can_fail(to) or not all(isinstance(step, Call) and source not in read(step) for step in users):
+        if words.can_fail(to) or not all(
+            isinstance(step, Call) and source not in read(step) for step in users
+        ):
             return
         for step in users:
             assert isinstance(step, Call)

@@ -121,12 +121,12 @@ class Transfers:
                     at,
                     f"{what} must be public, but this depends on a secret; use `select`, or else `reveal` it",
                 )
-            return Number(Load(operand.region), type.scalar)
+            return Number(Load(operand.region), type.scalar, operand.is_bit, operand.is_bit)
         value = int(operand.value) if isinstance(operand.value, bool) else integer_of(operand.value, what, at)
         assert isinstance(value, int)
         if type.scalar is None and not words.fits_int(value):
             raise SourceError(at, f"an `int` has 32 bits at run time, and {value:#x} does not fit; use a u64")
-        return Number(value & ALL_ONES, type.scalar, value >= 0)
+        return Number(value & ALL_ONES, type.scalar, value >= 0, isinstance(operand.value, bool))
 
     # Memory
 
@@ -186,7 +186,7 @@ class Transfers:
     def recombined(self, held: Held, at: Location) -> Held:
         source, plain = self.as_sharing(held, at), self.new(held.type, False, "revealed")
         self.emit(Call(Helper(Purpose.RECOMBINE, shape_of(held.type)), (plain.place,), (source.place,), at))
-        return plain
+        return replace(plain, is_bit=held.is_bit)
 
     def write(self, to: Held, value: Settled, at: Location) -> None:
         """Both have one type and one length. Only `unmask` takes a secret to plain bytes."""
@@ -266,15 +266,10 @@ class Transfers:
         if old in self.library.in_range:
             return held
         region = Region(store, self.steady(old.start), self.steady(old.count))
-        self.require_within(region.start, region.count, words.whole(store).count)
+        self.require(words.is_in_range(region))
         if region != old:  # else the same words may turn up where this check does not run
             self.library.in_range.add(region)
         return replace(held, place=region)
-
-    def require_within(self, start: Word, count: Word, extent: Word) -> None:
-        fits = binary(Operator.NOT_ABOVE, count, binary(Operator.SUBTRACT, extent, start))
-        starts = 1 if start == 0 else binary(Operator.NOT_ABOVE, start, extent)
-        self.require(binary(Operator.AND_THEN, starts, fits))
 
     def is_whole(self, region: Region) -> bool:
         origin = self.library.origins.get(region.store)

@@ -22,6 +22,7 @@ from maskc.compiler.control.operands import (
     Scope,
     Variable,
     described,
+    is_bit,
     is_secret,
     is_sequence,
     shape_of,
@@ -168,7 +169,7 @@ class Variables:
         elif secret and self.has_hint(Hint.ROWS, variable.key):
             home = builder.new_rows(type, variable.name)
         else:
-            home = builder.new(type, secret, variable.name)
+            home = replace(builder.new(type, secret, variable.name), is_bit=is_bit(value))
         self.store(home, value, variable.at)
         variable.operand = variable.home = home
         return home
@@ -282,7 +283,9 @@ class Variables:
         if isinstance(value, Known):
             return Known(self.library.evaluator.coerced(value.value, type, at))
         if found == type:
-            return value
+            return (
+                replace(value, is_bit=False) if isinstance(value, Number | Held) and value.is_bit else value
+            )
         if found.scalar or found.dimensions != type.dimensions:
             raise SourceError(at, f"expected {type}, found {described(value)}")
         if isinstance(type.scalar, WordType) and not is_secret(value) and not builder.is_open(value):

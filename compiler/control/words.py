@@ -58,6 +58,7 @@ _OPPOSITES = {  # with the operands exchanged
     Operator.INT_BELOW: Operator.INT_NOT_ABOVE,
     Operator.INT_NOT_ABOVE: Operator.INT_BELOW,
 }
+_CHECKED = (Operator.INT_ADD, Operator.INT_SUBTRACT, Operator.INT_MULTIPLY, Operator.DIVIDE)
 _JUNCTIONS = (Operator.AND_THEN, Operator.OR_ELSE)
 
 
@@ -150,6 +151,26 @@ def whole(store: Store) -> Region:
 
 def part(region: Region, offset: int, count: int) -> Region:
     return Region(region.store, add(region.start, offset), count)
+
+
+def can_fail(thing: Word | Region | Cell) -> bool:
+    match thing:
+        case Region(store, int(start), int(count)):
+            return store.count is None or start + count > store.count
+        case Load(region):
+            return can_fail(region)
+        case Binary(operator, left, right):
+            return operator in _CHECKED or can_fail(left) or can_fail(right)
+    return isinstance(thing, Region)
+
+
+def is_within(start: Word, count: Word, extent: Word) -> Word:
+    fits = binary(Operator.NOT_ABOVE, count, binary(Operator.SUBTRACT, extent, start))
+    return binary(Operator.AND_THEN, 1 if start == 0 else binary(Operator.NOT_ABOVE, start, extent), fits)
+
+
+def is_in_range(region: Region) -> Word:
+    return is_within(region.start, region.count, whole(region.store).count)
 
 
 def home_of(place: Region | Cell) -> Store | Cell:
