@@ -83,7 +83,8 @@ def _with_control(translation: Translation, control: ControlProgram, linker: Lin
     kernels = {kernel.name: kernel for kernel in translation.kernels}
     linkage = linker.linkage(kernels)
     if translation.options.promises.is_assembly:
-        lines, code = write_control_assembly(translation.name, control, linkage)
+        for_size = translation.options.optimize == "size"
+        lines, code = write_control_assembly(translation.name, control, linkage, for_size)
         text = appended(translation.code, lines)
     else:
         text, code = write_control_c(translation.name, control, linkage)

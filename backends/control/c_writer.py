@@ -96,8 +96,8 @@ class _Routine:
         values = [f"maskc_store({self._base(v)}, 4, (uint32_t){self._arguments[v]});" for v in self._values]
         body = [
             f"uint32_t frame[{max(1, size // 4)}];",
-            "int status = 0, failed = 0;",
-            "(void)gate, (void)context, (void)arguments;",
+            "int status = 0, failed = 0, holds = 0;",
+            "(void)gate, (void)context, (void)arguments, (void)holds;",
             *values,
             *self._steps(self._layout.body(self._routine)),
             _CHECK,  # so that the label has a use
@@ -134,14 +134,12 @@ class _Routine:
                 run = f"MASKC_TRY({self._layout.routines[step.routine]}(gate, context, a));"
                 yield from self._with(list(self._passed(step)) or ["0"], run)
             case If(condition, then, otherwise):
+                yield from self._with([self._word(condition)], "holds = a[0] != 0;")
                 rest = ["} else {", *_indented(self._steps(otherwise))] if otherwise else []
-                yield from self._with(
-                    [self._word(condition)], "if (a[0]) {", *_indented(self._steps(then)), *rest, "}"
-                )
+                yield from ["if (holds) {", *_indented(self._steps(then)), *rest, "}"]
             case While(condition, body):
-                yield from self._with(
-                    [self._word(condition)], "if (!a[0]) break;", *self._steps(body), head="for (;;) "
-                )
+                test = self._with([self._word(condition)], "if (!a[0]) break;")
+                yield from ["for (;;) {", *_indented([*test, *self._steps(body)]), "}"]
             case Block(body):
                 yield from self._steps(body)
                 if step in self._labels:
@@ -156,10 +154,10 @@ class _Routine:
                 span = context.message if part is Home.MESSAGE else Span(0, context.size)
                 yield f"maskc_blank({self._at(part, span.offset)}, {span.size});"
 
-    def _with(self, values: list[str], *lines: str, head: str = "") -> list[str]:
+    def _with(self, values: list[str], *lines: str) -> list[str]:
         """A block, in which the values are `a[0]` and so on, unless one of them has failed."""
         array = f"const uintptr_t a[] = {{{', '.join(values)}}};"
-        return [f"{head}{{", *_indented([array, *[_CHECK] * ("&failed" in array), *lines]), "}"]
+        return ["{", *_indented([array, *[_CHECK] * ("&failed" in array), *lines]), "}"]
 
     def _word(self, word: Word) -> str:
         return word_in_c(word, self._leaf)

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import accumulate, count
+from itertools import accumulate, count, pairwise
 
 from maskc.backends.armv7m.spelling import Line
 from maskc.core.support.errors import Location
@@ -15,6 +15,7 @@ OPPOSITE = {a: b for pair in _PAIRS for a, b in (pair, pair[::-1])}
 _SHORT_REACH = 240  # of a 16-bit conditional branch, with some room for the stubs between
 _ZERO_TEST_REACH = 126  # of CBZ, which goes forward only
 _SETS_ZERO_FLAG = re.compile(r"(?:add|sub|and|orr|eor|bic|lsl|lsr|asr|mov)s (r\d),")
+_KNOWN = re.compile(r"(?:ldr|str|movs) (r\d), (#\d+|\[(?:sp|r7), #\d+\])")
 _LOW = "r[0-7]"
 # Forms of 16 bits, with the largest number that each holds and what that is a multiple of.
 _NARROW = [
@@ -25,6 +26,8 @@ _NARROW = [
         (rf"(?:ldr|str)b {_LOW}, \[{_LOW}, #(\d+)\]", 31, 1),
         (rf"(?:movs|cmp) {_LOW}, #(\d+)", 255, 1),
         (rf"(?:adds|subs) (?P<same>{_LOW}), (?P=same), #(\d+)", 255, 1),
+        (rf"(?:adds|subs) {_LOW}, {_LOW}, #(\d+)", 7, 1),
+        (rf"(?:and|orr|eor)s {_LOW}, {_LOW}, {_LOW}|rev {_LOW}, {_LOW}", 0, 1),  # two are always the same
         (rf"(?:lsl|lsr|asr)s {_LOW}, {_LOW}, #(\d+)", 31, 1),
         (rf"(?:mov|cmp) \w+, r\d+|(?:adds|subs) {_LOW}, {_LOW}, {_LOW}|blx r\d", 0, 1),
     )
@@ -52,26 +55,28 @@ Item = Line | Branch | Label
 
 
 class Listing:
-    def __init__(self, symbol: str, at: Location) -> None:
-        self.at, self._symbol, self._numbers = at, symbol, count()
-        self._items: list[Item] = []
+    def __init__(self, symbol: str, at: Location, scratch_bytes: int = 0) -> None:
+        self.symbol, self.at, self.scratch_bytes, self._numbers = symbol, at, scratch_bytes, count()
+        self.items: list[Item] = []
 
     def emit(self, *texts: str) -> None:
-        self._items += [Line(text, self.at) for text in texts]
+        self.items += [Line(text, self.at) for text in texts]
 
     def label(self) -> str:
-        return f".L{self._symbol}_{next(self._numbers)}"
+        return f".L{self.symbol}_{next(self._numbers)}"
 
     def place(self, label: str) -> None:
-        self._items.append(Label(label))
+        self.items.append(Label(label))
 
     def branch(self, target: str, condition: str = "", tested: str = "") -> None:
-        self._items.append(Branch(target, condition, tested, self.at))
+        self.items.append(Branch(target, condition, tested, self.at))
+
+    def tidy(self) -> None:
+        while (shorter := _without_reloads(_tidied(_threaded(self.items)))) != self.items:
+            self.items = shorter
 
     def lines(self) -> list[Line]:
-        items = self._items
-        while (shorter := _tidied(_threaded(items))) != items:
-            items = shorter
+        items = self.items
         for helper in dict.fromkeys(
             each.target for each in items if isinstance(each, Branch) and each.leaves
         ):
@@ -102,25 +107,24 @@ class Listing:
 
 def _ends_flow(item: Item) -> bool:
     return (isinstance(item, Branch) and not item.condition) or (
-        isinstance(item, Line) and item.text == "pop {pc}"
+        isinstance(item, Line) and item.text.endswith("pc}")
     )
 
 
 def _threaded(items: list[Item]) -> list[Item]:
-    """A branch to a branch goes where that one goes."""
+    """A branch goes to the last of several labels, and on through any branch there."""
     onward: dict[str, str] = {}
-    following: Item | None = None
-    for item in reversed(items):
-        if not isinstance(item, Label):
-            following = item
-        elif isinstance(following, Branch) and not following.condition:
+    for item, following in pairwise(items):
+        if isinstance(item, Label) and isinstance(following, Label):
+            onward[item.name] = following.name
+        elif isinstance(item, Label) and isinstance(following, Branch) and not following.condition:
             onward[item.name] = following.target
     onward = {label: target for label, target in onward.items() if target not in onward}  # so loops end
     return [replace(x, target=onward.get(x.target, x.target)) if isinstance(x, Branch) else x for x in items]
 
 
 def _tidied(items: list[Item]) -> list[Item]:
-    """Without what nothing reaches, branches to the next instruction, and loads of what was just stored."""
+    """Without what nothing reaches, nor branches to the next instruction."""
     wanted = Counter(item.target for item in items if isinstance(item, Branch))
     kept: list[Item] = []
     for item in items:
@@ -135,8 +139,29 @@ def _tidied(items: list[Item]) -> list[Item]:
                 kept[-2:] = [replace(over, target=other, condition=OPPOSITE[condition])]
             case [*_, Branch(_, "")], Branch() | Line() if not _is_directive(item):
                 continue
-            case [*_, Line(stored)], Line(text) if text.startswith("ldr ") and stored == f"str {text[4:]}":
+        kept.append(item)
+    return kept
+
+
+def _without_reloads(items: list[Item]) -> list[Item]:
+    """Without loads of what the register has held since the last label or call."""
+    held: set[tuple[str, str]] = set()  # registers, each with an operand that it equals
+    kept: list[Item] = []
+    for item in items:
+        if isinstance(item, Label):
+            held = set()
+        elif isinstance(item, Line):
+            mnemonic, *operands = re.split(",? ", item.text, maxsplit=2)
+            known = _KNOWN.fullmatch(item.text)
+            pair = {(known[1], known[2])} if known else set()
+            if mnemonic.startswith("str"):  # through a pointer, it may have changed any word
+                held = {each for each in held if each[1].startswith("#")} | pair
+            elif pair and pair <= held:
                 continue
+            elif mnemonic in ("bl", "blx", "smull") or operands[:1] == ["sp"]:
+                held = set()
+            elif mnemonic != "cmp":
+                held = {each for each in held if each[0] not in operands[:1]} | pair
         kept.append(item)
     return kept
 
@@ -145,7 +170,7 @@ def _is_directive(item: Item) -> bool:
     return isinstance(item, Line) and item.text.startswith(".")
 
 
-def _most_bytes(item: Item) -> int:
+def most_bytes(item: Item) -> int:
     if isinstance(item, Branch):
         return 6 if item.tested else 4
     if isinstance(item, Label) or _is_directive(item):
@@ -160,7 +185,7 @@ def _most_bytes(item: Item) -> int:
 
 def _offsets(items: list[Item]) -> list[int]:
     """No distance is larger than these make it."""
-    return [0, *accumulate(map(_most_bytes, items))]
+    return [0, *accumulate(map(most_bytes, items))]
 
 
 def _spelled(items: list[Item]) -> list[Line]:

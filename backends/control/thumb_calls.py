@@ -137,9 +137,11 @@ class Calls:
             return
         if call.kernel in layout.linkage.bridges:
             self._set(cell, 0, place.reader)
-        shares(0)
-        words.point("r1", (words.base_of(cell), place.reader))
+        # What differs most from one read to another comes first, so that the rest can be outlined.
         words.constant("r2", layout.readers[call.kernel, position])
+        shares(0)
+        is_behind = cell.home is not Home.KEY and place.half is None
+        words.point("r1", ("r0", place.size) if is_behind else (words.base_of(cell), place.reader))
         if cell.home is Home.KEY:
             words.access("ldr", "r3", (CONTEXT, place.links[refresh.symbol]))
         else:

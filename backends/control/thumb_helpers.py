@@ -1,12 +1,15 @@
 """The code that all routines of a control program share. None of it loads a share."""
 
-from maskc.backends.armv7m.unwinding import exception_index, pushed
+from maskc.backends.armv7m.unwinding import pushed
 from maskc.core.control import FRESH, Status
 from maskc.core.control_layout import PRIVILEGE, REFRESH_EVERY
 
 TOP, CONTEXT = "r6", "r7"  # the entry's stack pointer, where the gate's address lies; the context
 ENTRY_SAVES = "r0, r4-r7"
 ENTRY_RETURN = "pop {r1, r4-r7, pc}"
+# In all control code, the firmware's own backtrace goes straight to the entry's caller. The linker makes one
+# entry of the exception index out of any number that are equal and short; `.save` would make this longer.
+EXCEPTION_INDEX = (".fnstart", ".unwind_raw 0, 0x96, 0x00, 0xab")  # sp = r6 + 4, then pop {r4-r7, lr}
 GATE_STACK_BYTES = 8  # of `enter` and `leave`
 READ_STACK_BYTES = 16
 
@@ -18,7 +21,7 @@ def with_sources(role: str, sources: int) -> str:
 
 
 def helper_lines(role: str) -> list[str]:
-    """From `.fnstart` on. `<role>` stands for the symbol of another helper."""
+    """`<role>` stands for the symbol of another helper."""
     if role in _FAILURES:
         return [*_AT_ANY_DEPTH, f"movs r0, #{_FAILURES[role]}", "b.w <fail>"]
     kind, _, number = role.rpartition("_")
@@ -29,7 +32,7 @@ def helper_lines(role: str) -> list[str]:
 
 
 def _saving(registers: str) -> list[str]:
-    return [*exception_index(registers), f"push {{{registers}, lr}}", *pushed(registers)]
+    return [f"push {{{registers}, lr}}", *pushed(registers)]
 
 
 def _enter(sources: int) -> list[str]:
@@ -66,13 +69,7 @@ def _read(is_counted: bool, sources: int) -> list[str]:
     ]
 
 
-# A backtrace goes from here straight to the entry's caller.
-_AT_ANY_DEPTH = [
-    *exception_index(ENTRY_SAVES),
-    f".setfp {TOP}, sp",
-    *pushed(ENTRY_SAVES),
-    f".cfi_def_cfa_register {TOP}",
-]
+_AT_ANY_DEPTH = [*pushed(ENTRY_SAVES), f".cfi_def_cfa_register {TOP}"]
 
 # Those with loops use no stack, and no register above r3.
 _FIXED = {
@@ -90,7 +87,6 @@ _FIXED = {
     ],
     # r1 bytes at r0, both multiples of 4
     "blank": [
-        ".fnstart",
         *("movs r2, #0", "movs r3, #0", "b 2f"),
         *("1:", *["stmia r0!, {r2, r3}"] * 4),
         *("2:", "subs r1, #32", "bhs 1b", "adds r1, #32", "b 4f"),
@@ -99,7 +95,6 @@ _FIXED = {
     ],
     # r1 bytes at r0
     "zero": [
-        ".fnstart",
         *("movs r2, #0", "b 2f"),
         *("1:", "str r2, [r0, r1]"),
         *("2:", "subs r1, #4", "bhs 1b", "adds r1, #4", "b 4f"),
@@ -108,7 +103,6 @@ _FIXED = {
     ],
     # r2 bytes from r1 to r0: by words from the end, unless that would overwrite what is still to be read
     "move": [
-        ".fnstart",
         *("subs r3, r1, r0", "beq 5f", "cmp r3, r2", "blo 6f", "b 2f"),
         *("1:", "ldr r3, [r1, r2]", "str r3, [r0, r2]"),
         *("2:", "subs r2, #4", "bhs 1b", "adds r2, #4", "b 4f"),

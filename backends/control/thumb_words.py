@@ -20,11 +20,12 @@ from maskc.backends.control.words import (
     is_within,
     limit,
     may_overflow,
+    reversed_load,
 )
 from maskc.core.control import Binary, Cell, Count, Home, Load, Operator, Region, Routine, Store, Word
 from maskc.core.control_layout import FrameLayout, argument_words
 
-_DEEPEST = 4  # a word computed in r4 may use r5 and r12
+_DEEPEST = 4  # a word computed in r4 has only r5 beside it
 _REACH = 0x1000  # of a load's or a store's offset
 _CONDITIONS = dict(zip(COMPARISONS, ("eq", "ne", "lo", "ls", "lt", "le"), strict=True))
 _MIRRORED = {"eq": "eq", "ne": "ne", "lo": "hi", "ls": "hs", "lt": "gt", "le": "ge"}
@@ -43,7 +44,8 @@ Place = tuple[str, int]  # a base register and an offset
 
 
 def register(number: int) -> str:
-    return f"r{number}" if number <= _DEEPEST + 1 else "r12"
+    assert number <= _DEEPEST + 1
+    return f"r{number}"
 
 
 class Words:
@@ -124,6 +126,9 @@ class Words:
             self._code.place(false)
             self.constant(target, 0)
             self._code.place(end)
+        elif load := reversed_load(word):
+            self.word(load, depth)
+            self._code.emit(f"rev {target}, {target}")
         else:
             self._arithmetic(word, depth)
 

@@ -12,11 +12,19 @@ from textwrap import wrap
 from maskc.backends.armv7m.bodies import plain
 from maskc.backends.armv7m.instructions import SIZE_SUFFIX, add_constant
 from maskc.backends.armv7m.spelling import Line
-from maskc.backends.armv7m.unwinding import exception_index, grown, pushed
+from maskc.backends.armv7m.unwinding import grown, pushed
 from maskc.backends.control.layout import Layout
 from maskc.backends.control.listing import Listing
+from maskc.backends.control.outlining import outline
 from maskc.backends.control.thumb_calls import IN_REGISTERS, Calls
-from maskc.backends.control.thumb_helpers import CONTEXT, ENTRY_RETURN, ENTRY_SAVES, TOP, helper_lines
+from maskc.backends.control.thumb_helpers import (
+    CONTEXT,
+    ENTRY_RETURN,
+    ENTRY_SAVES,
+    EXCEPTION_INDEX,
+    TOP,
+    helper_lines,
+)
 from maskc.backends.control.thumb_words import Words, register
 from maskc.backends.control.words import fixed
 from maskc.core.control import (
@@ -45,11 +53,14 @@ _ENTRY_BYTES = 24  # that it pushes
 
 
 def write_control_assembly(
-    name: str, program: ControlProgram, linkage: Linkage
+    name: str, program: ControlProgram, linkage: Linkage, for_size: bool = False
 ) -> tuple[list[Line], ControlCode]:
     file = _File(Layout(name, program, linkage, address_bytes=4))
     layout = file.layout
-    lines = [line for routine in program.routines for line in file.routine(routine)]
+    listings = [file.routine(routine) for routine in program.routines]
+    if for_size:
+        listings += outline(listings, file.part)
+    lines = [line for listing in listings for line in _section(listing.symbol, listing.lines())]
     stack_bytes = {}
     for export, entry in program.entries.items():
         passed = max(0, len(argument_words(entry.routine)) - IN_REGISTERS)
@@ -61,7 +72,10 @@ def write_control_assembly(
         head = ["", f'.section .rodata.{symbol}, "a"', ".balign 4", f".type {symbol}, %object", f"{symbol}:"]
         lines += plain(*head, *rows, ".balign 4", f".size {symbol}, . - {symbol}")
     return lines, replace(
-        layout.code(stack_bytes), frames=file.frames, constants=layout.constants, helpers=file.helpers
+        layout.code(stack_bytes),
+        frames=file.frames,
+        constants=layout.constants,
+        helpers=file.helpers | file.parts,
     )
 
 
@@ -70,9 +84,8 @@ def _aligned(size: int) -> int:
 
 
 def _section(symbol: str, body: list[Line], is_global: bool = False) -> list[Line]:
-    """The body has its own `.fnstart`."""
     head = ["", f'.section .text.{symbol}, "ax"', *[f".global {symbol}"] * is_global, ".balign 2"]
-    head += [f".type {symbol}, %function", f"{symbol}:", ".cfi_startproc"]
+    head += [f".type {symbol}, %function", f"{symbol}:", ".cfi_startproc", *EXCEPTION_INDEX]
     return [*plain(*head), *body, *plain(".fnend", ".cfi_endproc", f".size {symbol}, . - {symbol}")]
 
 
@@ -80,11 +93,21 @@ def _first(count: int) -> str:
     return "r0" if count == 1 else f"r0-r{count - 1}"
 
 
+def _copy_of_stacked(count: int) -> list[str]:
+    """From behind the first four words at r2, to the stack."""
+    if count <= 2:
+        return [
+            text for n in range(count) for text in (f"ldr r0, [r2, #{16 + 4 * n}]", f"str r0, [sp, #{4 * n}]")
+        ]
+    lists = (", ".join(("r0", "r1", "r3")[: count - done]) for done in range(0, count, 3))
+    copies = (text for each in lists for text in (f"ldm r4!, {{{each}}}", f"stm r5!, {{{each}}}"))
+    return ["add r4, r2, #16", "mov r5, sp", *copies]
+
+
 def _entry(symbol: str, routine: Routine, routine_symbol: str) -> list[Line]:
     count = len(argument_words(routine))
     below = _aligned(4 * max(0, count - IN_REGISTERS))
     texts = [
-        *exception_index(ENTRY_SAVES, below),
         f"push {{{ENTRY_SAVES}, lr}}",
         *pushed(ENTRY_SAVES),
         f"mov {TOP}, sp",
@@ -92,8 +115,7 @@ def _entry(symbol: str, routine: Routine, routine_symbol: str) -> list[Line]:
     texts += [f"mov {CONTEXT}, r1"] * bool(routine.context)
     if below:
         texts += [*add_constant("sp", "sp", -below), grown(_ENTRY_BYTES + below)]
-    for number in range(IN_REGISTERS, count):
-        texts += [f"ldr r0, [r2, #{4 * number}]", f"str r0, [sp, #{4 * (number - IN_REGISTERS)}]"]
+        texts += _copy_of_stacked(count - IN_REGISTERS)
     if count:  # the short form updates its base, unless it loads that
         texts.append(f"ldm r2{'!' * (count < 3)}, {{{_first(min(count, IN_REGISTERS))}}}")
     texts += [
@@ -111,10 +133,14 @@ class _File:
         self.frames: dict[Routine, FrameLayout] = {}
         self.stack_bytes: dict[Routine, int] = {}
         self.helpers: dict[str, str] = {}
+        self.parts: dict[str, str] = {}
 
     def helper(self, role: str) -> str:
         """Its symbol. It is then written."""
         return self.helpers.setdefault(role, self.layout.symbol(role))
+
+    def part(self, number: int) -> str:
+        return self.parts.setdefault(f"part{number}", self.layout.symbol(f"part{number}"))
 
     def helper_sections(self) -> list[Line]:
         written: dict[str, list[str]] = {}
@@ -126,18 +152,25 @@ class _File:
             line for role, texts in written.items() for line in _section(self.helpers[role], plain(*texts))
         ]
 
-    def routine(self, routine: Routine) -> list[Line]:
+    def routine(self, routine: Routine) -> Listing:
         """Twice, since all else in its frame lies above the scratch words that its code turns out to need."""
         writer = _Routine(self, routine, _Routine(self, routine, 0).words.scratch_bytes)
         self.frames[routine], self.stack_bytes[routine] = writer.frame, writer.stack_bytes
-        return _section(writer.frame.symbol, writer.code.lines())
+        writer.code.tidy()
+        return writer.code
+
+
+def _pushed_words(arguments: int) -> int:
+    """Beside the return address. One more than it must keep costs nothing, and may align the stack."""
+    return min(arguments, IN_REGISTERS) | 1
 
 
 def _frame(layout: Layout, routine: Routine, scratch: int) -> FrameLayout:
     places, count = layout.frame(routine, scratch), len(argument_words(routine))
-    kept = min(count, IN_REGISTERS)
-    size = _aligned(places.size + 4 * kept + 4)
-    arguments = (*range(size - 4 - 4 * kept, size - 4, 4), *range(size, size + 4 * (count - kept), 4))
+    kept, pushes = min(count, IN_REGISTERS), _pushed_words(count)
+    size = _aligned(places.size) + 4 * pushes + 4
+    first = size - 4 - 4 * pushes
+    arguments = (*range(first, first + 4 * kept, 4), *range(size, size + 4 * (count - kept), 4))
     symbol, is_wiped = layout.routines[routine], layout.is_wiped(routine)
     return FrameLayout(size, places.stores, places.cells, symbol, arguments, Span(0, scratch), is_wiped)
 
@@ -146,7 +179,7 @@ class _Routine:
     def __init__(self, file: _File, routine: Routine, scratch: int) -> None:
         self._file, self._layout, self._routine, self._helper = file, file.layout, routine, file.helper
         self.frame = frame = _frame(file.layout, routine, scratch)
-        self.code = Listing(frame.symbol, routine.at)
+        self.code = Listing(frame.symbol, routine.at, scratch)
         self.words = Words(file.layout, routine, frame, self.code, file.helper)
         self._calls = Calls(file.layout, routine, frame, self.code, self.words, file.helper)
         self._labels: dict[Block, str] = {}
@@ -157,20 +190,20 @@ class _Routine:
         self.stack_bytes = frame.size + max(self._below, self._calls.stack_bytes)
 
     def _enter(self) -> None:
-        kept, size = min(len(self.frame.arguments), IN_REGISTERS), self.frame.size
-        self.code.emit(".fnstart", ".save {lr}", f".pad #{size - 4}")
-        self.code.emit(
-            f"push {{{_first(kept)}, lr}}" if kept else "push {lr}", grown(4 * kept + 4), ".cfi_offset 14, -4"
-        )
-        if rest := size - 4 * kept - 4:
+        pushes, size = _pushed_words(len(self.frame.arguments)), self.frame.size
+        self.code.emit(f"push {{{_first(pushes)}, lr}}", grown(4 * pushes + 4), ".cfi_offset 14, -4")
+        if rest := size - 4 * pushes - 4:
             self.code.emit(*add_constant("sp", "sp", -rest), grown(size))
 
     def _return(self) -> None:
-        size = self.frame.size
+        pushes, size = _pushed_words(len(self.frame.arguments)), self.frame.size
         self.code.at = self._routine.at
         if self.frame.is_wiped:
             self._calls.blank(("sp", 0), size - 4)
-        self.code.emit(*add_constant("sp", "sp", size - 4), grown(4), "pop {pc}", grown(size))
+        if size == 4 * pushes + 4:
+            self.code.emit(f"pop {{{_first(pushes)}, pc}}")
+        else:
+            self.code.emit(*add_constant("sp", "sp", size - 4), grown(4), "pop {pc}", grown(size))
 
     def _steps(self, steps: Iterable[Step]) -> None:
         for step in steps:

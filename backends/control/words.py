@@ -75,6 +75,36 @@ def may_overflow(word: Binary) -> bool:
     return word.operator in (Operator.INT_ADD, Operator.INT_MULTIPLY) and bound(word) > LARGEST_INT
 
 
+def reversed_load(word: Word) -> Load | None:
+    """The one load in it, if the word is that with its bytes in the other order."""
+    loads: set[Load] = set()
+
+    def bits(part: Word) -> list[int] | None:
+        """For each of its bits, the set of the load's bits that it is the sum of."""
+        if isinstance(part, Load) and part.region.count == 4:
+            loads.add(part)
+            return [1 << bit for bit in range(32)]
+        if not isinstance(part, Binary) or (left := bits(part.left)) is None:
+            return None
+        match part.operator, part.right:
+            case Operator.AND, int(mask):
+                return [sources * (mask >> bit & 1) for bit, sources in enumerate(left)]
+            case Operator.SHIFT_LEFT, int(amount) if amount < 32:
+                return [0] * amount + left[: 32 - amount]
+            case Operator.SHIFT_RIGHT, int(amount) if amount < 32:
+                return left[amount:] + [0] * amount
+            case Operator.ROTATE_RIGHT, int(amount):
+                return left[amount % 32 :] + left[: amount % 32]
+            case Operator.XOR | Operator.OR, other if right := bits(other):
+                pairs = list(zip(left, right, strict=True))
+                if part.operator is Operator.XOR or not any(a and b for a, b in pairs):
+                    return [a ^ b for a, b in pairs]
+        return None
+
+    is_reversal = bits(word) == [1 << (bit ^ 24) for bit in range(32)]
+    return loads.pop() if is_reversal and len(loads) == 1 else None
+
+
 def is_within(region: Region) -> bool:
     """If so, it needs no check."""
     end, most = limit(region.store), bound(region.start) + bound(region.count)

@@ -61,7 +61,7 @@ class _Machine:
 
 
 class Host(_Machine):
-    def __init__(self, folder, program, linkage, flags=("-O1",)):
+    def __init__(self, folder, program, linkage, for_size=False):
         if not shutil.which("cc"):
             pytest.skip("there is no C compiler")
         text, self.code = write_control_c("t", program, linkage)
@@ -78,9 +78,11 @@ class Host(_Machine):
             stubs.append(f"int {kernel.symbol}({', '.join(parameters)}) {{ {body} }}")
         prelude = Path(maskc.backends.c.writer.__file__).with_name("prelude.h").read_text()
         (folder / "t.c").write_text("\n".join([prelude, *stubs, text]))
-        strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
+        strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Werror"]
         subprocess.run(
-            ["cc", *strict, *flags, "-shared", "-fPIC", "t.c", "-o", "t.so"], cwd=folder, check=True
+            ["cc", *strict, "-Os" if for_size else "-O1", "-shared", "-fPIC", "t.c", "-o", "t.so"],
+            cwd=folder,
+            check=True,
         )
         self._library, self._memory = ctypes.CDLL(folder / "t.so"), (ctypes.c_uint32 * (MEMORY_BYTES // 4))()
         self.memory = ctypes.addressof(self._memory)
@@ -113,8 +115,8 @@ class Thumb(_Machine):
     memory = 0x20000000
     _GATE, _TOP = 0x30000000, 0x30020000
 
-    def __init__(self, folder, program, linkage):
-        lines, self.code = write_control_assembly("t", program, linkage)
+    def __init__(self, folder, program, linkage, for_size=False):
+        lines, self.code = write_control_assembly("t", program, linkage, for_size)
         self._kernels, self.secrets = {kernel.symbol: kernel for kernel in linkage.kernels.values()}, []
         outside = [*self._kernels, "gate_enter", "gate_leave", "caller"]
         stubs = [f".section .text.{name}\n.type {name}, %function\n{name}: bx lr" for name in outside]

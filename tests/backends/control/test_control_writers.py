@@ -85,7 +85,8 @@ def _sweep(machine, seeds, folder, calls=40):
     for seed in seeds:
         program, linkage = random_program(seed, is_large=seed % 10 == 3)
         (folder / str(seed)).mkdir()
-        statuses += compare(machine(folder / str(seed), program, linkage), program, linkage, seed, calls)
+        running = machine(folder / str(seed), program, linkage, for_size=seed % 2 == 0)
+        statuses += compare(running, program, linkage, seed, calls)
     return statuses
 
 
@@ -130,6 +131,27 @@ def test_each_operator_at_its_edges_with_constants_on_either_side(machine, tmp_p
             status = model.call(routine, dict(passed), Trace())
             assert running.call(routine.name, 0, [running.memory, *pair], Trace()) == status, (word, pair)
             assert status or running.read(running.memory, 4) == result, (word, pair)
+
+
+def test_only_a_true_swap_of_bytes_becomes_one_instruction(tmp_path):
+    values = [Store(name, Home.VALUE, 4) for name in "ab"]
+    a, b = (c.Load(Region(store, 0, 4)) for store in values)
+
+    def swap(other, mask, join):
+        parts = ((a, mask, 8), (other, 0xFF00FF00, 24))
+        turned = (c.Binary(c.Operator.ROTATE_RIGHT, c.Binary(c.Operator.AND, x, m), n) for x, m, n in parts)
+        return c.Binary(join, *turned)
+
+    words = [
+        swap(a, 0xFF00FF, c.Operator.OR),
+        swap(b, 0xFF00FF, c.Operator.OR),
+        swap(a, 0xFF01FF, c.Operator.XOR),
+    ]
+    running = Thumb(tmp_path, *_alone(*(_computing(f"f{n}", word, values) for n, word in enumerate(words))))
+    assert (tmp_path / "t.S").read_text().count("rev ") == 1
+    for name, expected in {"f0": "11223544", "f1": "55227744", "f2": "10223544"}.items():
+        running.call(name, 0, [running.memory, 0x11223544, 0x55667788], Trace())
+        assert running.read(running.memory, 4).hex() == expected
 
 
 @pytest.mark.parametrize("machine", [Thumb, Host])
