@@ -85,7 +85,7 @@ class Outline:
         for (pending, held, _), name in zip(inputs, names, strict=True):
             parameters.append(syntax.Slot(at, name, _type(held.type, at), held.is_secret))
             opening.append(syntax.Let(at, pending.name, None, _loosened(syntax.Name(at, name), held.type)))
-        labels = [f"result{n}" for n in range(len(self.outputs))] if len(self.outputs) > 1 else ["result"]
+        labels = [f"result{n}" for n in range(len(self.outputs))] if len(self.outputs) != 1 else ["result"]
         results, values = [], list[Syntax]()
         for ((pending, secret), held), name in zip(
             self.outputs.items(), _free_names(labels, set(names)), strict=True
