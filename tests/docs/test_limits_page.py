@@ -36,6 +36,8 @@ OF_PROGRAMS = {
     "Bits in a field": "FIELD_BITS",
     "Steps to unroll": "UNROLLED_STEPS",
     "Steps that one call": "RUN_STEPS",
+    "Statements with run-time": "CONTROL_STEPS",
+    "Depth of calls": "CONTROL_NESTING",
     "Turns of a loop": "LOOP_TURNS",
     "Bits in a secret index": "TABLE_INDEX_BITS",
     "Operations in the circuits": "TABLE_OPERATIONS",

@@ -12,7 +12,7 @@ from support.shell import run_shell
 README, INDEX, TUTORIAL = (ROOT / name for name in ("README.md", "docs/README.md", "docs/guide/tutorial.md"))
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 PAGES = [README, ROOT / "CHANGELOG.md", *MANUAL]
-FOLLOWED = [README, TUTORIAL, ROOT / "docs/proofs/gadgets.md"]
+FOLLOWED = [README, TUTORIAL, ROOT / "docs/proofs/gadgets.md", ROOT / "docs/reference/control.md"]
 
 
 def name(page):

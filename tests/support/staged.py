@@ -7,7 +7,7 @@ from maskc.compiler.control.staging import stage
 from maskc.compiler.frontend.interpreter import Failed, interpret_all
 from maskc.core import control as c
 from maskc.core.control import Home, Status
-from tests.support.control_model import Failure, Model, Trace
+from support.control_model import Failure, Model, Trace
 
 
 class _Sizes(defaultdict):
