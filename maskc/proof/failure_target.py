@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from maskc.compiler import pipeline
+from maskc.compiler.control.staging import stage
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.options import Options
 from maskc.compiler.schemes.registry import make_scheme, split_scheme
@@ -19,7 +20,8 @@ def with_level(program: Program, functions: Sequence[str], options: Options, run
     scheme = make_scheme(options.scheme, options.order)
     if options.leak_rate is None or options.security is None or scheme.level_key in keys:
         return options
-    graphs = {function: pipeline.mask(program, function, options).graph for function in functions}
+    program, kernels, _ = stage(program, functions)
+    graphs = {kernel: pipeline.mask(program, kernel, options).graph for kernel in kernels}
     level = scheme.level_for(graphs, options.leak_rate, options.security, run)
     logging.getLogger("maskc").warning("note: --leak-rate and --security pick level %d", level)
     settings = (f"{key}={value}" for key, value in {scheme.level_key: level, **keys}.items())

@@ -37,7 +37,8 @@ _Attempt = Callable[[], BinaryOutcome]
 @contextmanager
 def linked(api: Api) -> Iterator[Image]:
     """With all the kernels. For one export, it is the ELF that `maskc build` writes."""
-    sources = c_sources.harness(api, next(iter(api.exports.values())))
+    first = None if api.entries else next(iter(api.exports.values()))
+    sources = c_sources.harness(api, first) if first else c_sources.script_harness(api)
     with scratch_folder() as folder:
         yield Image.load(MPS2_AN386.link_any_size(sources, folder, keeping_kernels(api)))
 
@@ -61,14 +62,14 @@ class MachineCode:
         ahead = [k for k in translation.kernels if (k.purpose, k.name) == (Purpose.PRECOMPUTE, export)]
         outcome = BinaryOutcome(Verdict.SECURE)
         if self.has(export):
-            outcome = _check_kernel(self._image, translation, function.kernel, self._run, ahead)
+            outcome = check_kernel(self._image, translation, function.kernel, self._run, ahead)
         if outcome.verdict is not Verdict.SECURE or not translation.options.promises.checks_helpers:
             return outcome
         types = [argument.type for argument in function.arguments if argument.type]
         for kernel in (helper.kernel for type in types for helper in type.functions.values()):
             if kernel.symbol in self._image.symbols:
                 if kernel.symbol not in self._outcomes:
-                    self._outcomes[kernel.symbol] = _check_kernel(self._image, translation, kernel, self._run)
+                    self._outcomes[kernel.symbol] = check_kernel(self._image, translation, kernel, self._run)
                 other = self._outcomes[kernel.symbol]
                 if other.verdict is not Verdict.SECURE:
                     return replace(other, reason=f"in {kernel.symbol}, {other.reason}", events=outcome.events)
@@ -76,7 +77,7 @@ class MachineCode:
         return outcome
 
 
-def _check_kernel(
+def check_kernel(
     image: Image,
     translation: Translation,
     kernel: Kernel,

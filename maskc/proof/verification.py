@@ -14,14 +14,17 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from maskc.backends.control.linking import Linker, refuse_phases
 from maskc.capi.declarations import Api
 from maskc.compiler import pipeline
+from maskc.compiler.control.staging import stage
 from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.frontend.library import LIBRARY
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.options import Options
 from maskc.compiler.pipeline import Masked
 from maskc.compiler.schemes.registry import make_scheme
+from maskc.core.control import ControlProgram
 from maskc.core.gadget import Gadget
 from maskc.core.interface import Purpose
 from maskc.core.support import limits
@@ -30,6 +33,7 @@ from maskc.core.support.run import OutOfTime, Run
 from maskc.core.support.textfile import read_file
 from maskc.core.task import Task
 from maskc.core.verdict import Basis, Verdict
+from maskc.proof.control_program import ControlProof
 from maskc.proof.provenance import provenance
 from maskc.verify.composition import CompositionRule
 from maskc.verify.composition.witness_search import find_attack
@@ -49,10 +53,12 @@ from maskc.verify.report.summary import summarize
 from maskc.verify.rewrites.equivalence import check_rewrite
 
 if TYPE_CHECKING:
+    from maskc.proof.entry_code import EntryCheck
     from maskc.verify.binary import BinaryOutcome
     from maskc.verify.machine import Image
 
 _MOST_ATTACK_SEARCHES = 3
+_NOT_LINKED = "the firmware does not have this export"
 
 
 def verify(
@@ -75,6 +81,7 @@ def verify(
     try:
         steps.mask(functions)
         steps.compose()
+        steps.check_control()
         steps.prove_gadgets()
         steps.meet_further_obligations()
         steps.prove_rewrites()
@@ -93,7 +100,7 @@ def report_of(api: Api, command: str, binary: bool = False, firmware: "Image | N
     program, options = api.translation.program, api.translation.options
     report = verify(
         program,
-        list(api.exports),
+        list(api.all_exports),
         options,
         Run(),
         api=api,
@@ -125,7 +132,10 @@ class _Verification:
         self._program, self._options, self._run, self._api = program, options, run, api
         self._scheme = make_scheme(options.scheme, options.order)
         self._places = Places(program.sources, program.path, LIBRARY)
-        self._exports: dict[str, Masked] = {}
+        self._exports: dict[str, Masked] = {}  # the inner ones too
+        self._control: ControlProgram | None = None
+        self._control_proof: ControlProof | None = None
+        self._instructions: dict[str, int] = {}  # of the control code that is proved, by export
         self._helpers: list[Masked] = []  # the kernels that share, recombine, refresh and copy
         self.findings: list[Remark] = []
         self._attacks: list[Remark] = []  # the findings that the witness bears out
@@ -143,19 +153,36 @@ class _Verification:
             units = {kernel: translation.masked[kernel.symbol] for kernel in translation.kernels}
             self._exports = {k.name: unit for k, unit in units.items() if k.purpose is Purpose.EXPORT}
             self._helpers = [unit for k, unit in units.items() if k.purpose is not Purpose.EXPORT]
+            self._program = translation.program
+            self._control = translation.control.program if translation.control else None
             return
+        self._program, functions, self._control = stage(self._program, functions)
+        if self._control:
+            refuse_phases(self._control, self._options)
         for done, function in enumerate(functions):
             self._run.check()
             self._run.step("composing the exports")(done, len(functions))
             self._exports[function] = pipeline.mask(self._program, function, self._options)
-        self._helpers = pipeline.share_kernels(self._exports.values(), self._scheme, self._options.holders)
+        if self._control:
+            self._helpers = Linker(self._control, self._exports, self._options).helpers()
+        else:
+            self._helpers = pipeline.share_kernels(
+                self._exports.values(), self._scheme, self._options.holders
+            )
+
+    def _is_inner(self, export: str) -> bool:
+        return self._control is not None and export in self._control.kernels
 
     def compose(self) -> None:
         helpers = [(kernel_of(unit.module).symbol, unit) for unit in self._helpers]
         for name, unit in [*self._exports.items(), *helpers]:
             for finding in unit.judgement.findings:
                 remark = Remark(finding.message, self._places(finding.at), name)
-                if finding.result is not None and self._options.refresh == "none":
+                if (
+                    finding.result is not None
+                    and self._options.refresh == "none"
+                    and not self._is_inner(name)
+                ):
                     message = (
                         "this result is no sharing of its own: refresh it before another function takes it"
                     )
@@ -167,6 +194,12 @@ class _Verification:
                 at = self._places(secret.at)
                 self._attacks.append(Remark(f"the secret `{secret.name}` is read unmasked", at, name))
                 self._witness.append(WitnessProbe(name, "value", secret.name, _line(at)))
+
+    def check_control(self) -> None:
+        if self._control:
+            linker = Linker(self._control, self._exports, self._options)
+            self._control_proof = ControlProof(self._control, linker, self._places)
+            self.findings += self._control_proof.findings()
 
     def prove_gadgets(self) -> None:
         # By scheme too: a mode may use two, whose gadgets for one task differ.
@@ -227,22 +260,30 @@ class _Verification:
 
     def check_machine_code(self, firmware: "Image | None") -> None:
         # Nothing else here needs the machine model.
+        from maskc.proof.entry_code import EntryCode
         from maskc.proof.machine_code import MachineCode, linked
 
-        assert self._api is not None
+        api = self._api
+        assert api is not None
         self._run.check()
-        with nullcontext(firmware) if firmware else linked(self._api) as image:
-            self._elf_sha256, code = image.sha256, MachineCode(self._api, image, self._run)
-            if not any(map(code.has, self._exports)):
-                symbols = " or ".join(export.kernel.symbol for export in self._api.exports.values())
-                raise MaskcError(f"{image.path} has no {symbols}; give the --name that it was compiled with")
-            is_ours = firmware is None or self._check_placement(self._api, image)
-            for name in self._exports:
+        symbols = {name: export.kernel.symbol for name, export in api.exports.items()}
+        symbols |= {name: entry.code.symbol for name, entry in api.entries.items()}
+        with nullcontext(firmware) if firmware else linked(api) as image:
+            self._elf_sha256, code = image.sha256, MachineCode(api, image, self._run)
+            present = [name for name, symbol in symbols.items() if symbol in image.symbols]
+            if not present:
+                wanted = " or ".join(symbols.values())
+                raise MaskcError(f"{image.path} has no {wanted}; give the --name that it was compiled with")
+            if firmware and not self._check_placement(api, image):
+                self._binary += [BinarySummary(name, Verdict.UNPROVEN, 0, Basis.NONE, "") for name in present]
+                return
+            for name in api.exports:
                 self._run.check()
-                if is_ours:
-                    self._note_machine_code(name, code.check(name), code.has(name))
-                elif code.has(name):
-                    self._binary.append(BinarySummary(name, Verdict.UNPROVEN, 0, Basis.NONE, ""))
+                self._note_machine_code(name, code.check(name), name in present)
+            if api.entries:
+                entries = EntryCode(api, image, self._run)
+                for name in api.entries:
+                    self._note_entry(name, entries.check(name), name in present)
 
     def _check_placement(self, api: Api, image: "Image") -> bool:
         """Whether the firmware has our kernels. Of others, not even the parameters are known."""
@@ -261,7 +302,32 @@ class _Verification:
         self._warnings += map(Remark, filter(None, [placement.doubt]))
         return not place
 
-    def _note_machine_code(self, name: str, outcome: "BinaryOutcome", is_linked: bool) -> None:
+    def _note_entry(self, name: str, check: "EntryCheck", is_linked: bool) -> None:
+        for kernel, outcome in check.kernels.items():
+            if not any(each.inner and each.function == kernel for each in self._binary):
+                self._note_machine_code(kernel, outcome, True, is_inner=True)
+        if not is_linked:
+            self._warnings.append(Remark(_NOT_LINKED, function=name))
+            return
+        verdicts = {outcome.verdict for outcome in check.kernels.values()}
+        verdict, basis, detail = (
+            Verdict.INSECURE if Verdict.INSECURE in verdicts else Verdict.UNPROVEN,
+            Basis.NONE,
+            "",
+        )
+        if check.fault:
+            self.findings.append(Remark(f"the control code is not proved: {check.fault}", function=name))
+        elif check.instructions is not None:
+            self._instructions[name] = check.instructions
+        if not check.fault and verdicts <= {Verdict.SECURE}:
+            verdict, basis = Verdict.SECURE, Basis.ARGUMENT
+            detail = wording.BY_KERNELS if check.instructions is None else wording.BY_INVARIANTS
+        events = sum(outcome.events for outcome in check.kernels.values())
+        self._binary.append(BinarySummary(name, verdict, events, basis, detail))
+
+    def _note_machine_code(
+        self, name: str, outcome: "BinaryOutcome", is_linked: bool, is_inner: bool = False
+    ) -> None:
         basis, detail = Basis.NONE, ""
         if outcome.verdict is Verdict.INSECURE:
             self._attacks.append(Remark(f"the machine code leaks: {outcome.reason}", function=name))
@@ -278,9 +344,9 @@ class _Verification:
         else:
             basis, detail = Basis.ENUMERATION, wording.BY_EVENTS
         if is_linked:
-            self._binary.append(BinarySummary(name, outcome.verdict, outcome.events, basis, detail))
+            self._binary.append(BinarySummary(name, outcome.verdict, outcome.events, basis, detail, is_inner))
         else:
-            self._warnings.append(Remark("the firmware does not have this export", function=name))
+            self._warnings.append(Remark(_NOT_LINKED, function=name))
 
     def find_attack(self) -> None:
         failures = [
@@ -329,8 +395,12 @@ class _Verification:
             target=options.target,
             refresh=options.refresh,
             model=printable(checked.name) if checked else "value",
-            coverage=wording.coverage(options.promises, checked, is_firmware),
-            assumptions=(*wording.ASSUMPTIONS, *dict.fromkeys(a for s in schemes for a in s.assumptions)),
+            coverage=wording.coverage(options.promises, checked, is_firmware, bool(self._control)),
+            assumptions=(
+                *wording.ASSUMPTIONS,
+                *wording.CONTROL_ASSUMPTIONS * bool(self._control),
+                *dict.fromkeys(a for s in schemes for a in s.assumptions),
+            ),
             findings=findings,
             witness=tuple(self._witness),
             warnings=tuple(dict.fromkeys(warnings)),
@@ -344,6 +414,7 @@ class _Verification:
                     self._random_words(u),
                     self._stack(name),
                     u.circuits,
+                    self._is_inner(name),
                 )
                 for name, u in self._exports.items()
             ),
@@ -360,6 +431,9 @@ class _Verification:
             sources=sources,
             outputs={},
             paths={name: path for path, name in names.items()},
+            control=tuple(
+                self._control_proof.summaries(self._instructions, self._stack) if self._control_proof else ()
+            ),
         )
 
     def _random_words(self, unit: Masked) -> int:
@@ -369,7 +443,13 @@ class _Verification:
         return sum(k.random_words for k in translation.kernels if translation.masked[k.symbol] is unit)
 
     def _stack(self, export: str) -> int | None:
-        return self._api.exports[export].stack_bytes if self._api and self._api.stack_is_known else None
+        if not self._api or not self._api.stack_is_known:
+            return None
+        if self._is_inner(export):
+            return next(
+                kernel.stack_bytes for kernel in self._api.translation.kernels if kernel.name == export
+            )
+        return self._api[export].stack_bytes
 
 
 def _line(at: Location | None) -> str | None:

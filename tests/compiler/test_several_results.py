@@ -12,7 +12,7 @@ from maskc.core.interface import Purpose
 from maskc.core.support.errors import SourceError
 from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
-from maskc.proof.machine_code import _check_kernel
+from maskc.proof.machine_code import check_kernel
 from support.compiling import function, mask, needs_arm, translate
 from support.kernels import BareKernels
 
@@ -87,7 +87,7 @@ def test_the_results_are_right_and_the_machine_code_is_proved(tmp_path, scheme, 
     arguments = {each.name: rng.randbytes(each.shape.size) for each in signature.parameters}
     results = kernels.on_plain_values(export, *arguments.values())
     assert b"".join(results) == interpret(translation.program, "f", arguments)
-    outcome = _check_kernel(kernels.image, translation, export, Run(), under_control=True)
+    outcome = check_kernel(kernels.image, translation, export, Run(), under_control=True)
     assert outcome.verdict is Verdict.SECURE, outcome.reason
 
 

@@ -19,7 +19,7 @@ from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Run
 from maskc.core.task import TaskKind
 from maskc.core.verdict import Basis, Verdict
-from maskc.proof.machine_code import _check_kernel
+from maskc.proof.machine_code import check_kernel
 from maskc.translation import _translate
 from maskc.verify.composition.flattening import flatten
 from maskc.verify.gadgets import check_cached
@@ -128,7 +128,7 @@ def test_rows_are_gathered_and_scattered_by_proved_code(tmp_path, scheme, order,
     parts = [again[start : start + size] for start in range(0, len(again), size)]
     assert [kernels.helper(Purpose.RECOMBINE, row, part) for part in parts] == values
     for kernel in gather, scatter:
-        outcome = _check_kernel(kernels.image, translation, kernel, Run(), under_control=True)
+        outcome = check_kernel(kernels.image, translation, kernel, Run(), under_control=True)
         assert outcome.verdict is Verdict.SECURE, outcome.reason
         assert count != 168 or order > 1 or kernels.image.symbol(kernel.symbol).size < 400
 

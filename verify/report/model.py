@@ -76,6 +76,27 @@ class FunctionSummary:
     circuits: Mapping[str, tuple[str, ...]]  # those picked, for each function that has several
     drawing: Drawing = field(metadata=_NOT_IN_JSON, repr=False)
     rule_wording: str = field(metadata=_NOT_IN_JSON, repr=False)
+    inner: bool = False  # a kernel that only control code calls
+
+
+@dataclass(frozen=True)
+class Unmasking:
+    at: Location | None
+    type: str
+
+
+@dataclass(frozen=True)
+class ControlSummary:
+    """Of an export with run-time control."""
+
+    name: str
+    at: Location | None
+    basis: Basis
+    kernels: tuple[str, ...]
+    reveals: tuple[Unmasking, ...]
+    unmaskings: tuple[Unmasking, ...]  # each call of a kernel that unmasks, for a `reveal` or a public result
+    instructions: int | None  # of control code, if that was proved on the ELF
+    stack_bytes: int | None
 
 
 @dataclass(frozen=True)
@@ -85,6 +106,7 @@ class BinarySummary:
     events: int
     basis: Basis
     detail: str
+    inner: bool = False  # a kernel of the exports with run-time control
 
 
 @dataclass(frozen=True)
@@ -208,10 +230,12 @@ class Report:
     sources: Mapping[str, str]  # SHA-256 by name, as are the outputs
     outputs: Mapping[str, str]
     paths: Mapping[str, str] = field(metadata=_NOT_IN_JSON, repr=False)  # where each source is, by name
+    control: tuple[ControlSummary, ...] = ()
 
     def __post_init__(self) -> None:
         steps = [proof.basis for gadget in self.gadgets for proof in gadget.proofs]
-        steps += [each.basis for part in (self.functions, self.rewrites, self.binary) for each in part]
+        parts = self.functions, self.control, self.rewrites, self.binary
+        steps += [each.basis for part in parts for each in part]
         kinds = [basis.kind for basis in steps]
         object.__setattr__(self, "bases", {kind: kinds.count(kind) for kind in KINDS_OF_BASIS})
 

@@ -27,6 +27,7 @@ def summarize(
     random_words: int,
     stack_bytes: int | None,
     circuits: Mapping[str, tuple[str, ...]],
+    is_inner: bool = False,
 ) -> FunctionSummary:
     runs = graph.runs()
     jobs = Counter[TaskKind | None]()
@@ -53,6 +54,7 @@ def summarize(
         circuits,
         drawing,
         judgement.wording + _OF_LAYERS * bool(jobs[TaskKind.LAYER]),
+        is_inner,
     )
 
 

@@ -1,5 +1,6 @@
 """The short form of a report, and of any verdict."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from rich.text import Text
 
 from maskc.core.verdict import Basis, Verdict
 from maskc.verify.random_probing.leak_rate import power
-from maskc.verify.report.model import RandomProbing, Remark, Report
+from maskc.verify.report.model import RandomProbing, Remark, Report, Unmasking
 from maskc.verify.report.wording import bit_probing_order, counted, picked_circuits, reach, spelt, steps
 
 STYLES = {Verdict.SECURE: "bold green", Verdict.INSECURE: "bold red", Verdict.UNPROVEN: "bold yellow"}
@@ -34,6 +35,8 @@ def print_report(report: Report) -> None:
     print_verdict(report.verdict, subject, lines)
 
     console = Console()
+    if report.control:
+        console.print(_control(report))
     if report.functions:
         console.print(_functions(report))
     proved = sum(rewrite.basis is not Basis.NONE for rewrite in report.rewrites)
@@ -43,10 +46,8 @@ def print_report(report: Report) -> None:
         *picked_circuits(function.circuits for function in report.functions),
         *(f"Encoding over {e.field}: H = [{spelt(e.H)}], {bit_probing_order(e)}." for e in report.encodings),
         *[f"Rewrites proved: {proved} of {len(report.rewrites)}."] * bool(report.rewrites),
-        *(
-            f"Machine code of {b.function}: {b.verdict.value}, {counted(b.events, 'event')}."
-            for b in report.binary
-        ),
+        *_reveals(report),
+        *_machine_code(report),
         *[f"SHA-256 of the ELF: {report.build.elf_sha256}"] * bool(report.build.elf_sha256),
         *(_leaks(report.random_probing) if report.random_probing else ()),
         *report.coverage,
@@ -55,9 +56,32 @@ def print_report(report: Report) -> None:
     console.print(plain_text("\n".join(notes)), soft_wrap=True)
 
 
+def _reveals(report: Report) -> list[str]:
+    exports = defaultdict[Unmasking, list[str]](list)
+    for export in report.control:
+        for reveal in export.reveals:
+            exports[reveal].append(export.name)
+    return [
+        f"Revealed at {each.at}: a {each.type}, in {', '.join(names)}." for each, names in exports.items()
+    ]
+
+
+def _machine_code(report: Report) -> list[str]:
+    sizes = {each.name: each.instructions for each in report.control}
+    lines = []
+    for each in (each for each in report.binary if not each.inner):
+        line = f"Machine code of {each.function}: {each.verdict.value}, {counted(each.events, 'event')}"
+        size = sizes.get(each.function)
+        lines.append(f"{line}, and {counted(size, 'instruction')} of control code." if size else f"{line}.")
+    inner = Counter(each.verdict.value for each in report.binary if each.inner)
+    verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in inner.items())
+    return lines + [f"Machine code of the kernels that those call: {verdicts}."] * bool(inner)
+
+
 def _arguments(report: Report) -> list[str]:
     gadgets = [g.name for g in report.gadgets if any(proof.basis is Basis.ARGUMENT for proof in g.proofs)]
     parts = gadgets + ["the composition" for each in report.functions if each.basis is Basis.ARGUMENT]
+    parts += ["the control program" for each in report.control if each.basis is Basis.ARGUMENT]
     parts += ["the machine code" for each in report.binary if each.basis is Basis.ARGUMENT]
     return [f"The arguments are for {', '.join(dict.fromkeys(parts))}."] * bool(parts)
 
@@ -81,8 +105,24 @@ def _remarks(report: Report, remarks: Sequence[Remark], label: str) -> list[str]
     return lines + [f"and {more:,} more"] * (more > 0)
 
 
+def _control(report: Report) -> Table:
+    table = Table("export", "control program", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in ("kernels", "reveals"):
+        table.add_column(heading, justify="right")
+    for each in report.control:
+        state = "fails" if each.basis is Basis.NONE else "accepted"
+        table.add_row(plain_text(each.name), state, f"{len(each.kernels):,}", f"{len(each.reveals):,}")
+    return table
+
+
 def _functions(report: Report) -> Table:
-    table = Table("export", "rule", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table(
+        "kernel" if report.control else "export",
+        "rule",
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        collapse_padding=True,
+    )
     for heading in ("products", "refreshes", "to unmask", "random words"):
         table.add_column(heading, justify="right")
     for function in report.functions:

@@ -39,8 +39,33 @@ ASSUMPTIONS = (
     "The share function sees the plain secret, and so is not protected.",
 )
 
+CONTROL_ASSUMPTIONS = (
+    "The C wrapper of an export with run-time control passes true pointers and counts, keeps shares and the "
+    "context apart from all other buffers, and after an error zeroes the outputs and the message's part of "
+    "the context, or all of it if the export sets a key. No buffer changes during a call.",
+    "A context is all zero, or is as these functions left it, and no copy of it is used.",
+    "What `reveal` unmasks counts as a public result, also in a call that then fails.",
+)
 
-def coverage(target: Target, checked: LeakageModel | None, is_firmware: bool = False) -> tuple[str, ...]:
+BY_INVARIANTS = (
+    "Its control code was followed along all paths, for any counts and from any state of its context. It "
+    "loads no share, stays within its buffers, gives each kernel whole sharings that it may read, and blanks "
+    "its frames. docs/proofs/control.md argues that it is then secure if those kernels are."
+)
+
+BY_KERNELS = "The kernels that it calls were proved. Its control code is compiled C, and was not followed."
+
+
+def _control_coverage(target: Target, is_binary: bool) -> str:
+    what = "The exports with run-time control are covered as a whole, for any lengths and any order of calls."
+    if is_binary and target.is_assembly:
+        return f"{what} Their control code was proved on the ELF, but not the C that wraps it."
+    return f"{what} Their control program was checked, but not the code that is made of it."
+
+
+def coverage(
+    target: Target, checked: LeakageModel | None, is_firmware: bool = False, has_control: bool = False
+) -> tuple[str, ...]:
     """What a verdict is about. `checked` is the model in which the machine code was checked, if it was."""
     if checked is None:
         lines = [
@@ -59,6 +84,8 @@ def coverage(target: Target, checked: LeakageModel | None, is_firmware: bool = F
             f"The machine code of the share, recombine, refresh and copy functions {helpers}.",
             *[ONLY_KERNELS] * is_firmware,
         ]
+    if has_control:
+        lines.insert(0, _control_coverage(target, checked is not None))
     if target.caveat:
         lines.append(target.caveat)
     return *lines, NOT_MODELLED

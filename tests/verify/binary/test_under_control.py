@@ -77,8 +77,8 @@ def test_results_that_are_not_fresh_are_proved_by_none(tmp_path, results):
         assert outcome.verdict is UNPROVEN
         assert "fresh" in outcome.reason or "do not compose" in outcome.reason
     subject = stale.image(), stale.translation, stale.kernel, Run()
-    assert machine_code._check_kernel(*subject).verdict is SECURE  # alone it leaks nothing
-    assert machine_code._check_kernel(*subject, under_control=True).verdict is UNPROVEN
+    assert machine_code.check_kernel(*subject).verdict is SECURE  # alone it leaks nothing
+    assert machine_code.check_kernel(*subject, under_control=True).verdict is UNPROVEN
 
 
 def test_nor_are_two_under_one_fixed_mask(tmp_path, monkeypatch):
@@ -121,8 +121,8 @@ def test_a_reserved_register_is_kept_only_if_no_turn_changes_it(tmp_path):
 def test_where_results_are_not_fresh_only_the_graph_may_prove(tmp_path):
     pini = compile_it(tmp_path, "y, y", scheme="isw:mul=pini")
     subject = pini.image(), pini.translation, pini.kernel, Run()
-    assert "tied to a share index" not in machine_code._check_kernel(*subject).argument
-    assert "tied to a share index" in machine_code._check_kernel(*subject, under_control=True).argument
+    assert "tied to a share index" not in machine_code.check_kernel(*subject).argument
+    assert "tied to a share index" in machine_code.check_kernel(*subject, under_control=True).argument
 
 
 TWO_WORDS = parse_argument("secret:8x2")

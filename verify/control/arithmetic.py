@@ -1,0 +1,109 @@
+"""Decides whether some bits follow from others, by z3 in linear arithmetic on integers."""
+
+from collections.abc import Collection, Iterable
+from operator import attrgetter
+
+import z3
+
+from maskc.verify.control.words import Atom, Op, Word
+
+_MOST_WORK = 2_000_000  # for one question, in z3's own count of steps, which is the same on every machine
+
+
+class Prover:
+    def __init__(self) -> None:
+        self._context = z3.Context()
+        self._answers: dict[str, bool] = {}
+        self._atoms: dict[Word, frozenset[Atom]] = {}
+
+    def follows(self, facts: Collection[Word], goals: Iterable[Word]) -> bool:
+        """Whether all goals are 1 wherever all facts are. False if it cannot tell."""
+        doubted = [goal for goal in goals if goal.low == 0 and goal not in facts]
+        return not doubted or self._refutes(self._related(facts, doubted), doubted)
+
+    def contradict(self, facts: Collection[Word]) -> bool:
+        return bool(facts) and self._refutes(facts, [])
+
+    def _refutes(self, facts: Iterable[Word], goals: list[Word]) -> bool:
+        script = _Script()
+        if goals:
+            script.lines.append(f"(assert (or {' '.join(f'(= 0 {script.of(goal)})' for goal in goals)}))")
+        for fact in sorted(facts, key=attrgetter("number")):
+            script.lines.append(f"(assert (= 1 {script.of(fact)}))")
+        text = "".join(script.lines)
+        if text not in self._answers:
+            question = f"(push){text}(set-option :rlimit {_MOST_WORK})(check-sat)(set-option :rlimit 0)(pop)"
+            self._answers[text] = z3.Z3_eval_smtlib2_string(self._context.ref(), question).strip() == "unsat"
+        return self._answers[text]
+
+    def _related(self, facts: Collection[Word], goals: Iterable[Word]) -> set[Word]:
+        atoms, related = {atom for goal in goals for atom in self._atoms_of(goal)}, set[Word]()
+        while more := [f for f in facts if f not in related and not atoms.isdisjoint(self._atoms_of(f))]:
+            related.update(more)
+            atoms.update(*map(self._atoms_of, more))
+        return related
+
+    def _atoms_of(self, word: Word) -> frozenset[Atom]:
+        if word not in self._atoms:
+            atoms = [atom for atom, _ in word.parts]
+            below = (
+                self._atoms_of(each) for atom in atoms if atom.op is not Op.OTHER for each in atom.operands
+            )
+            self._atoms[word] = frozenset(atoms).union(*below)
+        return self._atoms[word]
+
+
+class _Script:
+    """Names go by the order of use, so that a question reads the same wherever it comes up."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self._names: dict[Atom | Word, str] = {}
+
+    def of(self, word: Word) -> str:
+        if not word.parts:
+            return str(word.constant)
+        if word not in self._names:
+            terms = [f"(* {_numeral(factor)} {self._of_atom(atom)})" for atom, factor in word.parts]
+            if word.wraps is None:
+                terms.append(f"(* {_numeral(-1 << 32)} {self._declare()})")
+            constant = word.constant - ((word.wraps or 0) << 32)
+            name = self._names[word] = self._within(word.low, word.high)
+            self.lines.append(f"(assert (= {name} (+ {_numeral(constant)} {' '.join(terms)})))")
+        return self._names[word]
+
+    def _of_atom(self, atom: Atom) -> str:
+        if atom not in self._names:
+            name = self._names[atom] = self._within(atom.low, atom.high)
+            if atom.op in _MEANINGS:
+                a, b = map(self.of, atom.operands)
+                self.lines.append(f"(assert {_MEANINGS[atom.op].format(x=name, a=a, b=b)})")
+                if atom.op in _ON_BITS and all(each.high <= 1 for each in atom.operands):
+                    self.lines.append(f"(assert {_ON_BITS[atom.op].format(x=name, a=a, b=b)})")
+        return self._names[atom]
+
+    def _declare(self) -> str:
+        name = f"x{len(self.lines)}"
+        self.lines.append(f"(declare-const {name} Int)")
+        return name
+
+    def _within(self, low: int, high: int) -> str:
+        name = self._declare()
+        self.lines.append(f"(assert (<= {low} {name} {high}))")
+        return name
+
+
+# What is true of x = op(a, b). Of the last three it is not all.
+_MEANINGS = {
+    Op.BELOW: "(= (= {x} 1) (< {a} {b}))",
+    Op.QUOTIENT: "(= {x} (div {a} {b}))",
+    Op.REMAINDER: "(= {x} (mod {a} {b}))",
+    Op.AND: "(and (<= {x} {a}) (<= {x} {b}))",
+    Op.OR: "(and (<= {a} {x}) (<= {b} {x}) (<= {x} (+ {a} {b})))",
+    Op.XOR: "(and (<= {x} (+ {a} {b})) (= (= {x} 0) (= {a} {b})))",
+}
+_ON_BITS = {Op.AND: "(<= (+ {a} {b}) (+ {x} 1))"}
+
+
+def _numeral(value: int) -> str:
+    return str(value) if value >= 0 else f"(- {-value})"

@@ -1,0 +1,82 @@
+"""Checks that the kernels of a control program are such that its argument joins them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from maskc.core.control import Cell, ControlProgram, Helper
+from maskc.core.graph import GadgetGraph
+from maskc.core.interface import Buffer, Purpose
+from maskc.core.sharing import Sharing
+from maskc.core.task import TaskKind
+from maskc.verify.composition.rules import CompositionRule, Pini, Propagation, Tight
+from maskc.verify.control.program import calls_in
+from maskc.verify.report.model import Remark
+
+
+class Callee(NamedTuple):
+    name: str
+    buffers: Sequence[Buffer]
+    graph: GadgetGraph
+    rule: CompositionRule  # its scheme's, whichever it handed the graph to
+
+
+def composition_findings(
+    program: ControlProgram, callees: Mapping[str | Helper, Callee], bridges: Collection[str]
+) -> Iterator[Remark]:
+    """`callees` also has the refresh of each cell that is read."""
+    rules = {type(callee.rule) for callee in callees.values()}
+    codes: dict[object, tuple[object, str]] = {}
+    for key, (name, buffers, graph, rule) in callees.items():
+        is_masked = graph.sharing.shares > 1
+        if is_masked and not (rule.notions or (graph.order == 1 and rule.has_fresh_results)):
+            yield Remark(f"no argument joins the calls of kernels under the {rule.name} rule", function=name)
+        if isinstance(rule, Pini) and len(rules) > 1:
+            yield Remark("the pini rule gives no fresh results, so it goes with no other rule", function=name)
+        refreshes = isinstance(key, Helper) and key.purpose in (Purpose.COPY, Purpose.REFRESH)
+        if refreshes and is_masked and {use.task_kind for use in graph.runs()} - {None, TaskKind.REFRESH}:
+            yield Remark("it does more than refresh what it reads", function=name)
+        for buffer in (buffer for buffer in buffers if buffer.shares):
+            shape, code = buffer.row or buffer.shape, _code(buffer, graph.sharing)
+            first, other = codes.setdefault((shape.limb, shape.limb_count), (code, name))
+            if first != code:
+                yield Remark(f"it keeps a {shape} in other shares than {other} does", function=name)
+    yield from _crossings(program, callees, bridges)
+
+
+def _code(buffer: Buffer, sharing: Sharing) -> object:
+    """Equal for buffers that hold the same sharings. Boolean shares are the code that sums them all."""
+    encoding = sharing.encoding(buffer.shape.limb, buffer.lanes)
+    if encoding is None or encoding.lanes + encoding.masks == encoding.length:
+        return encoding.decoder if encoding else ((1,) * buffer.shares,)
+    return encoding.field, encoding.generator
+
+
+def _crossings(
+    program: ControlProgram, callees: Mapping[str | Helper, Callee], bridges: Collection[str]
+) -> Iterator[Remark]:
+    """A helper refreshes what it reads, and so takes any sharing. What a bridge writes is refreshed."""
+    writers = defaultdict[Cell, list[Callee]](list)
+    for _, call in calls_in(program.routines):
+        for cell in (each for each in call.outputs if isinstance(each, Cell)):
+            writers[cell] += [callees[call.kernel]] * (call.kernel not in bridges)
+    for _, call in calls_in(program.routines):
+        reader = callees[call.kernel]
+        if isinstance(call.kernel, str) and reader.graph.order > 1:
+            for cell in (each for each in call.inputs if isinstance(each, Cell)):
+                refresh = callees[Helper(Purpose.REFRESH, cell.shape)]
+                for writer in (refresh, *writers[cell] * (call.kernel not in bridges)):
+                    if not _may_follow(reader.rule, writer.rule):
+                        message = (
+                            f"it reads `{cell.name}` as {writer.name} leaves it, but the {reader.rule.name} "
+                            f"rule asks more of a sharing than the {writer.rule.name} rule gives"
+                        )
+                        yield Remark(message, call.at, reader.name)
+
+
+def _may_follow(reader: CompositionRule, writer: CompositionRule) -> bool:
+    """The tight rule needs free SNI, and a rule that extends propagation may ask for more than the shares."""
+    if type(reader) is type(writer):
+        return True
+    asks_more = isinstance(reader, Tight | Propagation) and type(reader) is not Propagation
+    return not asks_more and type(writer) in (Tight, Propagation)
