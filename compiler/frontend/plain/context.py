@@ -40,8 +40,8 @@ def after_failure(context: Context, declarations: Mapping[str, syntax.Declaratio
             if isinstance(member, syntax.ContextVariable):
                 sets_secret = member.slot.secret and node.name in assigned
                 forget(context, declarations, member.context, member.part if sets_secret else "message")
-            elif builtins.meant(name, declarations) in ("forget_key", "forget_message"):
-                forget(context, declarations, function.context, "message")
+            elif (meant := builtins.meant(name, declarations) or "").startswith("forget_"):
+                forget(context, declarations, function.context, meant.removeprefix("forget_"))
             elif name not in seen:
                 seen.add(name)
                 waiting.append(name)

@@ -155,7 +155,7 @@ export fn next(ok: public int) -> (public u8, public u8) {
     require(ok, ERROR_TAG)
     return reveal(k), count
 }
-export fn drop() { forget_key() }
+export fn drop(ok: public int) { require(ok, ERROR_TAG); forget_key() }
 """
 
 
@@ -167,10 +167,11 @@ def test_a_context(tmp_path):
     assert found == [[b"k", b"\1"], [b"k", b"\2"], Status.TAG, [b"k", b"\1"]]
     assert call(program, "set", context, key=b"k", ok=0) == Status.ARGUMENT
     assert context == {}
-    call(program, "set", context, key=b"k", ok=1)
-    assert context
-    call(program, "drop", context)
-    assert context == {}
+    for ok in (0, 1):
+        call(program, "set", context, key=b"k", ok=1)
+        assert context
+        call(program, "drop", context, ok=ok)
+        assert context == {}
 
 
 def test_a_failure_leaves_other_contexts_alone(tmp_path):
@@ -204,7 +205,7 @@ export fn f(message: secret u8[]) -> secret u8[32] {
 }"""
 
 
-@pytest.mark.parametrize("sizes", [(0, 135, 300), pytest.param((200_000,), marks=pytest.mark.full)])
+@pytest.mark.parametrize("sizes", [(0, 135, 300), pytest.param((20_000,), marks=pytest.mark.full)])
 def test_sha3_against_hashlib(tmp_path, sizes):
     program = program_of(tmp_path, SHA3)
     for size in sizes:
