@@ -153,12 +153,16 @@ def test_a_result_may_be_its_input_only_if_that_is_not_read_later(tmp_path, name
     ("before", "after"), [("require(n < 9, ERROR_LENGTH)", ""), ("", "require(n < 9, ERROR_LENGTH)")]
 )
 def test_the_wrapper_is_told_if_a_length_is_refused_after_a_result_was_begun(tmp_path, before, after):
-    text = f"export fn f(t: public u8[], n: public int) -> public u8[len(t)] {{ {before}; t[0] = 1; {after}; return t }}"
+    text = f"""export fn f(t: public u8[], n: public int) -> public u8[len(t)] {{
+        {before}; t[0] = 1; {after}; return t
+    }}"""
     assert bool(staged(tmp_path, text).control.entries["f"].has_begun) == bool(after)
 
 
 def test_an_index_is_checked_even_if_its_element_is_not_used(tmp_path):
-    text = "export fn f(t: public u8[], k: secret u8) -> public u8 { let unused = k ^ t[4]; return select(1, k, t[5]) }"
+    text = """export fn f(t: public u8[], k: secret u8) -> public u8 {
+        let unused = k ^ t[4]; return select(1, k, t[5])
+    }"""
     run = StagedRun(program_of(tmp_path, text))
     results = [run.results("f", {"t": bytes(length), "k": b"\7"}) for length in (4, 5, 6)]
     assert results == [Status.RANGE, Status.RANGE, [b"\7"]]
@@ -166,6 +170,8 @@ def test_an_index_is_checked_even_if_its_element_is_not_used(tmp_path):
 
 def test_too_much_control_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "CONTROL_STEPS", 100)
-    text = "export fn f(k: secret u32, n: public int) -> public u32 { for i in 0..99 { if n > i { k = rotl(k, i) } }; return k }"
+    text = """export fn f(k: secret u32, n: public int) -> public u32 {
+        for i in 0..99 { if n > i { k = rotl(k, i) } }; return k
+    }"""
     with pytest.raises(SourceError, match="past the limit of 100 statements"):
         staged(tmp_path, text)
