@@ -53,7 +53,10 @@ def needed_kernels(routines: Iterable[Routine]) -> list[str | Helper]:
 
 
 class Layout:
-    def __init__(self, name: str, program: ControlProgram, linkage: Linkage, address_bytes: int) -> None:
+    def __init__(
+        self, name: str, program: ControlProgram, linkage: Linkage, address_bytes: int, for_size: bool = False
+    ) -> None:
+        self.for_size = for_size
         self.name, self.program, self.linkage, self._address_bytes = name, program, linkage, address_bytes
         steps = list(steps_of(program.routines))
         self._uses = Counter(member for step in steps for member in members(*parts(step)))

@@ -10,6 +10,7 @@ from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.options import Options
 from maskc.compiler.pipeline import Masked, helper_kernel
 from maskc.compiler.schemes.registry import make_scheme
+from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.control import Call, Cell, ControlProgram, Helper, Operand, Store
 from maskc.core.control_layout import Linkage
 from maskc.core.interface import Buffer, Direction, Kernel, Purpose, Shape
@@ -102,8 +103,8 @@ class Linker:
                     raise ValueError(f"`{buffer.name}` of {kernel.name} is not {count} plain bytes")
                 continue
             stored, holder = self._stored(shape), self._refresh(shape).scheme
-            theirs = buffer.size, buffer.shares, unit.scheme.encoding(buffer.shape.limb, buffer.lanes)
-            if theirs != (count * stored.size, stored.shares, holder.encoding(shape.limb, stored.lanes)):
+            theirs = buffer.size, buffer.shares, _code(unit.scheme, buffer)
+            if theirs != (count * stored.size, stored.shares, _code(holder, stored)):
                 raise MaskcError(
                     f"the kernel `{kernel.name}` takes a {buffer.shape} in other shares than `{holder}` "
                     "keeps it in between kernels; give all kernels one scheme"
@@ -125,6 +126,14 @@ class Linker:
             for cell, scheme in written
             if cell in call.inputs and scheme != str(self.called[name].scheme)
         }
+
+
+def _code(scheme: Scheme, buffer: Buffer) -> object:
+    """What decides the meaning of its shares. None if they are summed, whatever a scheme calls that."""
+    code = scheme.encoding(buffer.shape.limb, buffer.lanes)
+    if code is None or code.length > code.lanes + code.masks:
+        return code
+    return None if code.decoder == ((1,) * code.length,) else (code.field, code.decoder)
 
 
 def _name(unit: Masked) -> str:

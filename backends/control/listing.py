@@ -29,7 +29,7 @@ _NARROW = [
         (rf"(?:adds|subs) {_LOW}, {_LOW}, #(\d+)", 7, 1),
         (rf"(?:and|orr|eor)s {_LOW}, {_LOW}, {_LOW}|rev {_LOW}, {_LOW}", 0, 1),  # two are always the same
         (rf"(?:lsl|lsr|asr)s {_LOW}, {_LOW}, #(\d+)", 31, 1),
-        (rf"(?:mov|cmp) \w+, r\d+|(?:adds|subs) {_LOW}, {_LOW}, {_LOW}|blx r\d", 0, 1),
+        (rf"(?:mov|cmp) \w+, r\d+|(?:adds|subs) {_LOW}, {_LOW}, {_LOW}|blx r\d|stmia r0!, .*", 0, 1),
     )
 ]
 
@@ -158,7 +158,7 @@ def _without_reloads(items: list[Item]) -> list[Item]:
                 held = {each for each in held if each[1].startswith("#")} | pair
             elif pair and pair <= held:
                 continue
-            elif mnemonic in ("bl", "blx", "smull") or operands[:1] == ["sp"]:
+            elif mnemonic in ("bl", "blx", "smull", "stmia") or operands[:1] == ["sp"]:
                 held = set()
             elif mnemonic != "cmp":
                 held = {each for each in held if each[0] not in operands[:1]} | pair

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from math import isqrt
 
 from maskc.backends.control.layout import Layout, is_copy, refresh_of
 from maskc.backends.control.listing import Listing
@@ -12,6 +13,7 @@ from maskc.core.control import FRESH, Call, Cell, Home, Operand, Region, Routine
 from maskc.core.control_layout import CellPlace, FrameLayout
 
 IN_REGISTERS = 4  # arguments
+_LONGEST_UNROLLED = 144  # bytes that are blanked with no helper
 
 _Address = Callable[[int], None]  # puts it in that register, changes no other, and cannot fail
 
@@ -61,8 +63,15 @@ class Calls:
 
     def blank(self, place: Place, size: int) -> None:
         self._words.point("r0", place)
-        self._words.constant("r1", size)
-        self._code.emit(f"bl {self._helper('blank')}")
+        if self._layout.for_size or size > _LONGEST_UNROLLED:
+            self._words.constant("r1", size)
+            self._code.emit(f"bl {self._helper('blank')}")
+            return
+        count = size // 4
+        zeros = [register(1 + number) for number in range(min(isqrt(count), 4))]
+        self._code.emit(*(f"movs {name}, #0" for name in zeros))
+        for done in range(0, count, len(zeros) or 1):
+            self._code.emit(f"stmia r0!, {{{', '.join(zeros[: count - done])}}}")
 
     def _pass(self, addresses: list[_Address]) -> None:
         """The source is in r0, and goes last."""

@@ -20,10 +20,12 @@ def with_sources(role: str, sources: int) -> str:
     return f"{role}_{sources}" if sources else role
 
 
-def helper_lines(role: str) -> list[str]:
+def helper_lines(role: str, for_size: bool) -> list[str]:
     """`<role>` stands for the symbol of another helper."""
     if role in _FAILURES:
         return [*_AT_ANY_DEPTH, f"movs r0, #{_FAILURES[role]}", "b.w <fail>"]
+    if role == "move":
+        return _move(for_size)
     kind, _, number = role.rpartition("_")
     kind, sources = (kind, int(number)) if number.isdigit() else (role, 0)
     if kind == "enter":
@@ -69,6 +71,24 @@ def _read(is_counted: bool, sources: int) -> list[str]:
     ]
 
 
+def _move(for_size: bool) -> list[str]:
+    """r2 bytes from r1 to r0: by words from the start, unless that would overwrite what is yet to be read."""
+    pairs = [text for at in range(0, 16, 4) for text in (f"ldr r3, [r1, #{at}]", f"str r3, [r0, #{at}]")]
+    by_16 = ["b 8f", "7:", *pairs, "adds r0, #16", "adds r1, #16"]
+    by_16 += ["8:", "subs r2, #16", "bhs 7b", "adds r2, #16", "beq 5f"]
+    return [
+        *("subs r3, r0, r1", "beq 5f", "cmp r3, r2", "blo 9f"),
+        *by_16 * (not for_size),
+        *("b 2f", "1:", "ldr r3, [r1], #4", "str r3, [r0], #4"),
+        *("2:", "subs r2, #4", "bhs 1b", "adds r2, #4", "b 4f"),
+        *("3:", "ldrb r3, [r1], #1", "strb r3, [r0], #1"),
+        *("4:", "subs r2, #1", "bhs 3b"),
+        *("5:", "bx lr"),
+        *("6:", "ldrb r3, [r1, r2]", "strb r3, [r0, r2]"),
+        *("9:", "subs r2, #1", "bhs 6b", "bx lr"),
+    ]
+
+
 _AT_ANY_DEPTH = [*pushed(ENTRY_SAVES), f".cfi_def_cfa_register {TOP}"]
 
 # Those with loops use no stack, and no register above r3.
@@ -100,15 +120,5 @@ _FIXED = {
         *("2:", "subs r1, #4", "bhs 1b", "adds r1, #4", "b 4f"),
         *("3:", "strb r2, [r0, r1]"),
         *("4:", "subs r1, #1", "bhs 3b", "bx lr"),
-    ],
-    # r2 bytes from r1 to r0: by words from the end, unless that would overwrite what is still to be read
-    "move": [
-        *("subs r3, r1, r0", "beq 5f", "cmp r3, r2", "blo 6f", "b 2f"),
-        *("1:", "ldr r3, [r1, r2]", "str r3, [r0, r2]"),
-        *("2:", "subs r2, #4", "bhs 1b", "adds r2, #4", "b 4f"),
-        *("3:", "ldrb r3, [r1, r2]", "strb r3, [r0, r2]"),
-        *("4:", "subs r2, #1", "bhs 3b"),
-        *("5:", "bx lr"),
-        *("6:", "ldrb r3, [r1], #1", "strb r3, [r0], #1", "subs r2, #1", "bne 6b", "bx lr"),
     ],
 }

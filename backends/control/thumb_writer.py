@@ -44,18 +44,20 @@ from maskc.core.control import (
     Run,
     Set,
     Step,
+    Store,
     While,
     Zero,
 )
 from maskc.core.control_layout import ControlCode, FrameLayout, Linkage, Span, argument_words
 
 _ENTRY_BYTES = 24  # that it pushes
+_UNROLLED = range(8, 33, 4)  # the sizes of a move that needs no helper
 
 
 def write_control_assembly(
     name: str, program: ControlProgram, linkage: Linkage, for_size: bool = False
 ) -> tuple[list[Line], ControlCode]:
-    file = _File(Layout(name, program, linkage, address_bytes=4))
+    file = _File(Layout(name, program, linkage, address_bytes=4, for_size=for_size))
     layout = file.layout
     listings = [file.routine(routine) for routine in program.routines]
     if for_size:
@@ -87,6 +89,12 @@ def _section(symbol: str, body: list[Line], is_global: bool = False) -> list[Lin
     head = ["", f'.section .text.{symbol}, "ax"', *[f".global {symbol}"] * is_global, ".balign 2"]
     head += [f".type {symbol}, %function", f"{symbol}:", ".cfi_startproc", *EXCEPTION_INDEX]
     return [*plain(*head), *body, *plain(".fnend", ".cfi_endproc", f".size {symbol}, . - {symbol}")]
+
+
+def _are_apart(a: Store, b: Store) -> bool:
+    """A parameter may be any memory that is older than the frame."""
+    passed = [store.home in (Home.INPUT, Home.OUTPUT) for store in (a, b)]
+    return a is not b and (not any(passed) or Home.FRAME in (a.home, b.home))
 
 
 def _first(count: int) -> str:
@@ -146,7 +154,8 @@ class _File:
         written: dict[str, list[str]] = {}
         while role := next((role for role in self.helpers if role not in written), None):
             written[role] = [
-                re.sub(r"<(\w+)>", lambda m: self.helper(m[1]), text) for text in helper_lines(role)
+                re.sub(r"<(\w+)>", lambda m: self.helper(m[1]), text)
+                for text in helper_lines(role, self.layout.for_size)
             ]
         return [
             line for role, texts in written.items() for line in _section(self.helpers[role], plain(*texts))
@@ -263,11 +272,19 @@ class _Routine:
         for number, region in regions:
             if not isinstance(region.start, int):
                 words.word(region.start, number)
-        words.word(to.count, 2)
+        is_unrolled = (
+            not self._layout.for_size and to.count in _UNROLLED and _are_apart(to.store, source.store)
+        )
+        if not is_unrolled:
+            words.word(to.count, 2)
         for number, region in regions:
             words.check(region, number, 2, 3)
             words.point(register(number), words.place(region, number, 3))
-        self.code.emit(f"bl {self._helper('move')}")
+        if not is_unrolled:
+            self.code.emit(f"bl {self._helper('move')}")
+            return
+        for offset in range(0, fixed(to.count), 4):
+            self.code.emit(f"ldr r2, [r1, #{offset}]", f"str r2, [r0, #{offset}]")
 
     def _zero(self, region: Region) -> None:
         if region.count in SIZE_SUFFIX and not region.store.row:

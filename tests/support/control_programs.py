@@ -169,7 +169,7 @@ class _Maker:
                 likely = c.Binary(
                     Operator.OR_ELSE, self._word(1), c.Binary(Operator.NOT_ABOVE, self._word(0), 1 << 31)
                 )
-                return [c.Require(likely, rng.choice(list(Status)))]
+                return [c.Require(rng.choice((likely, likely, self._word(1))), rng.choice(list(Status)))]
             case "f" if rng.random() < 0.4:
                 return [c.Forget(Home.KEY if rng.random() < 0.1 else Home.MESSAGE)]
         return [c.Set(self._region(written, rng.choice((1, 2, 4))), self._word(rng.choice((1, 2, 7))))]

@@ -30,7 +30,7 @@ def _sweep(machine, seeds, folder, calls=40):
 
 @pytest.mark.parametrize(("machine", "seeds"), [(Thumb, range(2, 5)), (Host, range(1))])
 def test_random_programs_do_what_the_model_does(machine, seeds, tmp_path):
-    statuses = _sweep(machine, seeds, tmp_path)
+    statuses = _sweep(machine, seeds, tmp_path, calls=150 // len(seeds))
     assert {0, 1, 3, PRIVILEGE, Status.ORDER, Status.RANGE} <= set(statuses)
 
 
@@ -92,19 +92,19 @@ def test_only_a_true_swap_of_bytes_becomes_one_instruction(tmp_path):
         assert running.read(running.memory, 4).hex() == expected
 
 
-@pytest.mark.parametrize("machine", [Thumb, Host])
-def test_a_move_is_right_for_every_overlap_and_touches_nothing_when_it_fails(machine, tmp_path):
+@pytest.mark.parametrize(("machine", "for_size"), [(Thumb, False), (Thumb, True), (Host, False)])
+def test_a_move_is_right_for_every_overlap_and_touches_nothing_when_it_fails(machine, for_size, tmp_path):
     text, values = Store("text", Home.OUTPUT, None), [Store(name, Home.VALUE, 4) for name in "abn"]
     to, source, count = (c.Load(Region(store, 0, 4)) for store in values)
     move = c.Move(Region(text, to, count), Region(text, source, count))
-    running = machine(tmp_path, *_alone(c.Routine("move", AT, None, [text], values, [], [move])))
-    places = (0, 1, 4, 5, 12, 13, 0xFFFFFFFF)
-    for to, source, count in product(places, places, (0, 1, 3, 4, 7, 8, 12, 13, 0xFFFFFFFF)):
-        running.write(running.memory, expected := bytearray(range(20)))
-        if fits := max(to, source) + count <= 12:
+    running = machine(tmp_path, *_alone(c.Routine("move", AT, None, [text], values, [], [move])), for_size)
+    places = (0, 1, 4, 17, 40, 41, 0xFFFFFFFF)
+    for to, source, count in product(places, places, (0, 1, 3, 4, 7, 16, 23, 36, 40, 41, 0xFFFFFFFF)):
+        running.write(running.memory, expected := bytearray(range(48)))
+        if fits := max(to, source) + count <= 40:
             expected[3 + to : 3 + to + count] = expected[3 + source : 3 + source + count]
-        status = running.call("move", 0, [running.memory + 3, 12, to, source, count], Trace())
-        assert (status, running.read(running.memory, 20)) == (0 if fits else Status.RANGE, expected)
+        status = running.call("move", 0, [running.memory + 3, 40, to, source, count], Trace())
+        assert (status, running.read(running.memory, 48)) == (0 if fits else Status.RANGE, expected)
 
 
 @pytest.mark.parametrize("status", [0, Status.TAG])
