@@ -1,6 +1,6 @@
 """What a step of a control program reads and writes, and how to put one store in the place of another."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -15,6 +15,7 @@ from maskc.core.control import (
     Load,
     Move,
     Operand,
+    Operator,
     Region,
     Require,
     Run,
@@ -75,17 +76,35 @@ def touched(step: Step) -> list[Storage]:
     return [*written(step), *read(step)]
 
 
-def substitute(steps: Iterable[Step], others: Mapping[Any, Storage]) -> None:
-    def replaced(thing: Any) -> Any:
+def parts(step: Step, are_certain: bool = False) -> Iterator[Word | Operand]:
+    """All its words and operands, at any depth. The certain ones are behind no `and` or `or`."""
+    waiting = [*targets(step), *sources(step)]
+    while waiting:
+        yield (thing := waiting.pop())
         match thing:
-            case Store() | Cell():
-                return others.get(thing, thing)
-            case Region() | Load() | Count() | Binary():
-                return type(thing)(*(replaced(getattr(thing, each.name)) for each in fields(thing)))
-            case tuple() if type(thing) is tuple:
-                return tuple(map(replaced, thing))
-        return thing
+            case Region():
+                waiting += thing.start, thing.count
+            case Load():
+                waiting.append(thing.region)
+            case Binary(operator, left, right):
+                may_skip = are_certain and operator in (Operator.AND_THEN, Operator.OR_ELSE)
+                waiting += [left] if may_skip else [left, right]
+
+
+def rewrite(steps: Iterable[Step], change: Callable[[Any], Any]) -> None:
+    """Changes each store, word and operand in them, from the inside out."""
+
+    def changed(thing: Any) -> Any:
+        if isinstance(thing, Region | Load | Count | Binary):
+            return change(type(thing)(*(changed(getattr(thing, each.name)) for each in fields(thing))))
+        if type(thing) is tuple:
+            return tuple(map(changed, thing))
+        return change(thing) if isinstance(thing, Store | Cell) else thing
 
     for step in within(steps):
         for each in fields(step):
-            setattr(step, each.name, replaced(getattr(step, each.name)))
+            setattr(step, each.name, changed(getattr(step, each.name)))
+
+
+def substitute(steps: Iterable[Step], others: Mapping[Any, Storage]) -> None:
+    rewrite(steps, lambda thing: others.get(thing, thing) if isinstance(thing, Store | Cell) else thing)

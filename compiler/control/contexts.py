@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from maskc.compiler.control import words
 from maskc.compiler.control.accesses import touched, written
-from maskc.compiler.control.tidying import lists_of
+from maskc.compiler.control.paths import lists_of
 from maskc.core.control import (
     Call,
     Cell,

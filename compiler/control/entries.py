@@ -7,7 +7,7 @@ from maskc.compiler.control.accesses import read, substitute, touched, written
 from maskc.compiler.control.functions import Opening
 from maskc.compiler.control.hints import Hint, Restart
 from maskc.compiler.control.library import Library
-from maskc.compiler.control.paths import follow
+from maskc.compiler.control.paths import follow, lists_of
 from maskc.compiler.control.unmasking import check_unmasked
 from maskc.core.control import (
     Call,
@@ -17,6 +17,7 @@ from maskc.core.control import (
     Helper,
     Home,
     Move,
+    Region,
     Require,
     Routine,
     Run,
@@ -51,6 +52,17 @@ def place_arrays(opening: Opening, library: Library) -> None:
             )
         if store in library.unmasked:
             check_unmasked(opening, store, library)
+    wholes = {
+        Region(store, 0, library.origins[store].extent): words.whole(result)
+        for store, result in opening.placed.items()
+        if words.expanded(library.origins[store].extent, library.definitions) == opening.counts[result]
+    }
+    for step in within(body):  # the whole of a result needs no check
+        if isinstance(step, Run):
+            step.outputs = tuple(wholes.get(each, each) for each in step.outputs)
+            step.inputs = tuple(
+                wholes.get(each, each) if isinstance(each, Region) else each for each in step.inputs
+            )
     substitute(body, opening.placed)
 
 
@@ -133,13 +145,8 @@ def _note_beginning(entry: Entry) -> None:
         return
     mark = entry.has_begun = Store("has_begun", Home.OUTPUT, 1)
 
-    def insert(steps: list[Step]) -> None:
-        for number, step in enumerate(steps):
-            if any(each in routine.outputs for each in written(step)):
-                steps.insert(number, Set(words.whole(mark), 1))
-                return
-            for name in ("then", "otherwise", "body"):
-                insert(getattr(step, name, []))
-
-    insert(routine.body)
+    for steps in lists_of(routine.body):
+        writes = [n for n, step in enumerate(steps) if any(each in routine.outputs for each in written(step))]
+        if writes:
+            steps.insert(writes[0], Set(words.whole(mark), 1))
     routine.outputs.append(mark)

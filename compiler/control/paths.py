@@ -1,11 +1,25 @@
-"""Follows every path through some steps with a small state."""
+"""Goes through the steps of a routine: list by list, or along every path with a small state."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TypeVar
 
 from maskc.core.control import Block, If, Leave, Step, While
 
 _State = TypeVar("_State", bound=Hashable)
+
+
+def lists_of(steps: list[Step]) -> Iterator[list[Step]]:
+    """Each before those within it, so that it may be changed meanwhile."""
+    yield steps
+    for step in steps:
+        for inner in inner_lists(step):
+            yield from lists_of(inner)
+
+
+def inner_lists(step: Step) -> list[list[Step]]:
+    if isinstance(step, If):
+        return [step.then, step.otherwise]
+    return [step.body] if isinstance(step, While | Block) else []
 
 
 def follow(

@@ -17,7 +17,18 @@ from maskc.compiler.control.tidying import tidy
 from maskc.compiler.frontend import syntax
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.frontend.values import NeedsControl
-from maskc.core.control import Call, Cell, ControlProgram, Routine, Run, reached, within
+from maskc.core.control import (
+    Block,
+    Call,
+    Cell,
+    ControlProgram,
+    Leave,
+    Require,
+    Routine,
+    Run,
+    reached,
+    within,
+)
 
 
 class Staged(NamedTuple):
@@ -62,7 +73,7 @@ def _attempt(library: Library, exports: Sequence[str]) -> tuple[ControlProgram, 
         stager = Stager(library, Routine(name, function.at), name)
         openings[name] = stager.as_entry(function, program.signature(name))
     routines = list(dict.fromkeys(each for opening in openings.values() for each in reached(opening.routine)))
-    _inline_what_is_run_once(library, routines)
+    _inline_what_saves_nothing(library, routines)
 
     kernels = Kernels(program)
     for outline in library.outlines:
@@ -91,7 +102,15 @@ def _attempt(library: Library, exports: Sequence[str]) -> tuple[ControlProgram, 
     return ControlProgram(entries, routines, inner, contexts, list(dict.fromkeys(reveals))), kernels
 
 
-def _inline_what_is_run_once(library: Library, routines: Sequence[Routine]) -> None:
+def _inline_what_saves_nothing(library: Library, routines: Sequence[Routine]) -> None:
     runs = Counter(step.routine for each in routines for step in within(each.body) if isinstance(step, Run))
-    if lone := [key for key, callee in library.routines.items() if runs[callee.routine] == 1]:
-        raise Restart(Hint.INLINE, *lone)
+
+    def is_tiny(routine: Routine) -> bool:
+        steps = [step for step in within(routine.body) if not isinstance(step, Block | Leave)]
+        return len(steps) <= 1 and not any(isinstance(step, Require) for step in steps)
+
+    found = [
+        key for key, (routine, _, _) in library.routines.items() if runs[routine] == 1 or is_tiny(routine)
+    ]
+    if found := [key for key in found if (Hint.INLINE, key) not in library.hints]:
+        raise Restart(Hint.INLINE, *found)

@@ -1,26 +1,23 @@
 """Takes out of a routine the blocks, the steps and the copies that it does not need."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 from maskc.compiler.control import words
 from maskc.compiler.control.accesses import (
-    CONTEXT_HOMES,
     Storage,
+    parts,
     read,
+    rewrite,
     sources,
-    substitute,
     targets,
     touched,
     written,
 )
-from maskc.compiler.control.paths import follow
+from maskc.compiler.control.merging import merge_copies
+from maskc.compiler.control.paths import inner_lists, lists_of
 from maskc.core.control import (
     Block,
     Call,
-    Cell,
-    Forget,
-    Helper,
     Home,
     If,
     Leave,
@@ -30,16 +27,16 @@ from maskc.core.control import (
     Region,
     Require,
     Routine,
-    Run,
     Set,
+    Status,
     Step,
     While,
+    Word,
     Zero,
     within,
 )
-from maskc.core.interface import Purpose
 
-_REACH = 64  # steps that are searched before a copy for all that is done with its source
+_REACH = 8  # steps that are searched for the use of a word or of a region
 
 
 def tidy(routine: Routine) -> None:
@@ -48,29 +45,18 @@ def tidy(routine: Routine) -> None:
     for steps in lists_of(routine.body):
         while blocks := [n for n, step in enumerate(steps) if isinstance(step, Block) and step not in left]:
             for number in reversed(blocks):
-                steps[number : number + 1] = getattr(steps[number], "body")  # noqa: B009
+                steps[number : number + 1] = inner_lists(steps[number])[0]
     while _drop_unread(routine):
         pass
+    merge_copies(routine)
     uses = Counter(each for step in within(routine.body) for each in touched(step))
     for steps in lists_of(routine.body):
-        for step in list(steps):
-            _merge(steps, step, uses)
+        for step in reversed(list(steps)):
+            following = steps[steps.index(step) + 1 :][:_REACH]
+            if _is_checked_later(step, following) or _forward(step, following, uses):
+                steps.remove(step)
     used = {each for step in within(routine.body) for each in touched(step)}
     routine.frame = [each for each in routine.frame if each in used]
-
-
-def lists_of(steps: list[Step]) -> Iterator[list[Step]]:
-    """Each before those within it, so that it may be changed meanwhile."""
-    yield steps
-    for step in steps:
-        for inner in _inner(step):
-            yield from lists_of(inner)
-
-
-def _inner(step: Step) -> list[list[Step]]:
-    if isinstance(step, If):
-        return [step.then, step.otherwise]
-    return [step.body] if isinstance(step, While | Block) else []
 
 
 def _drop_needless_leaves(steps: list[Step], ending: set[Block]) -> None:
@@ -79,7 +65,7 @@ def _drop_needless_leaves(steps: list[Step], ending: set[Block]) -> None:
         steps.pop()
     for step in steps:
         own = ending if step is steps[-1] and not isinstance(step, While) else set()
-        for inner in _inner(step):
+        for inner in inner_lists(step):
             _drop_needless_leaves(inner, own | {step} if isinstance(step, Block) else own)
 
 
@@ -104,61 +90,45 @@ def _drop_unread(routine: Routine) -> bool:
     return has_dropped
 
 
-def _copied(step: Step) -> tuple[Operand, Storage] | None:
-    """Where it copies all of something in the frame to."""
-    match step:
-        case Call(Helper(Purpose.COPY, _, None), (to,), (Cell() as cell,)):
-            return (to, cell) if cell.home is Home.FRAME else None
-        case Move(to, source) | Set(to, Load(source)):
-            are_whole = (
-                all(each == words.whole(each.store) for each in (to, source)) and to.count == source.count
-            )
-            if are_whole and source.store.home is Home.FRAME and to.store.home in (Home.FRAME, Home.MESSAGE):
-                return to, source.store
-    return None
+def _is_checked_later(step: Step, following: list[Step]) -> bool:
+    """Whether it checks a region that is used before a failure could matter."""
+    if not isinstance(step, Require) or step.status is not Status.RANGE:
+        return False
+    needs = set(read(step))
+    for later in following:
+        regions = (each for each in _always_evaluated(later) if isinstance(each, Region))
+        if any(words.is_in_range(region) == step.condition for region in regions):
+            return True
+        if not _is_quiet(later) or not needs.isdisjoint(written(later)):
+            break
+    return False
 
 
-def _merge(steps: list[Step], copy: Step, uses: Counter[Storage]) -> None:
-    """Has a value made where it is copied to, if that place is not needed meanwhile."""
-    if not (found := _copied(copy)) or words.home_of(found[0]) is found[1]:
-        return
-    (to, source), end = found, steps.index(copy)
-    first, missing = end, uses[source] - touched(copy).count(source)
-    while missing and first > max(0, end - _REACH):
-        first -= 1
-        missing -= sum(touched(step).count(source) for step in within([steps[first]]))
-    span, target = steps[first:end], words.home_of(to)
-    if missing or not _leaves_room(span, source, target):
-        return
-    if isinstance(to, Region) and isinstance(source, Cell):  # rows, which only a kernel's result may go to
-        users = [step for step in within(span) if source in touched(step)]
-        if words.can_fail(to) or not all(
-            isinstance(step, Call) and source not in read(step) for step in users
-        ):
-            return
-        for step in users:
-            assert isinstance(step, Call)
-            step.outputs = tuple(to if each is source else each for each in step.outputs)
-    else:
-        substitute(span, {source: target})
-    uses[target] += uses.pop(source) - len(touched(copy))
-    del steps[end]
+def _forward(step: Step, following: list[Step], uses: Counter[Storage]) -> bool:
+    """Puts a word that is set and then read once in the place of that read."""
+    if not isinstance(step, Set) or step.region.store.home is not Home.FRAME or uses[step.region.store] != 2:
+        return False
+    load, needs = Load(words.whole(step.region.store)), set(read(step))
+    if (step.region, step.region.count) != (load.region, 4):
+        return False
+    for later in following:
+        if load in _always_evaluated(later):
+            rewrite([later], lambda each: step.value if each == load else each)
+            return True
+        if not _is_quiet(later) or not needs.isdisjoint(written(later)):
+            break
+    return False
 
 
-def _leaves_room(span: list[Step], source: Storage, target: Storage) -> bool:
-    """Whether each path writes the source, and from then on has no use for the target."""
-    is_needed = False
+def _always_evaluated(step: Step) -> list[Word | Operand]:
+    """Once, and before it does anything."""
+    return [] if isinstance(step, While) else list(parts(step, are_certain=True))
 
-    def after(is_written: bool, step: Step) -> bool:
-        nonlocal is_needed
-        writes = source in written(step)
-        may_use = target in touched(step) or (isinstance(step, Run | Forget) and target.home in CONTEXT_HOMES)
-        # A kernel can go from one half of a cell to the other, but has plain bytes apart.
-        goes_in_place = isinstance(source, Cell) == isinstance(target, Cell) and (
-            isinstance(source, Cell) or isinstance(step, Set | Move)
-        )
-        is_needed |= may_use and (is_written or (writes and (not goes_in_place or target in written(step))))
-        return is_written or writes
 
-    at_end, on_leaving = follow(span, False, after)
-    return not is_needed and at_end == {True} and True not in on_leaving
+def _is_quiet(step: Step) -> bool:
+    """Whether nobody can tell that it came before a failure with RANGE, and not after."""
+    if isinstance(step, Require):
+        return step.status is Status.RANGE
+    return isinstance(step, Set | Move | Zero) and all(
+        each.home in (Home.FRAME, Home.MESSAGE) for each in written(step)
+    )

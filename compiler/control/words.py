@@ -74,6 +74,10 @@ def binary(operator: Operator, left: Word, right: Word) -> Word:
             return truth(right) if bool(left) == (operator is Operator.AND_THEN) else int(bool(left))
         if operator in _COMMUTING:
             left, right = right, left
+    if left == 0 and operator is Operator.NOT_ABOVE and not can_fail(right):
+        return 1
+    if (operator, right) in ((Operator.UNEQUAL, 0), (Operator.EQUAL, 1)) and _is_condition(left):
+        return left
     if isinstance(right, int) and _NEUTRAL.get(operator) == right:
         return left
     if operator is Operator.DIVIDE and isinstance(right, int) and right.bit_count() == 1:
@@ -96,10 +100,13 @@ def divided(word: Word, factor: int) -> Word:
     return binary(Operator.DIVIDE, word, factor)
 
 
+def _is_condition(word: Word) -> bool:
+    return isinstance(word, Binary) and (word.operator in _OPPOSITES or word.operator in _JUNCTIONS)
+
+
 def truth(word: Word) -> Word:
     """1 if it is not 0."""
-    is_bit = isinstance(word, Binary) and (word.operator in _OPPOSITES or word.operator in _JUNCTIONS)
-    return word if is_bit else binary(Operator.UNEQUAL, word, 0)
+    return binary(Operator.UNEQUAL, word, 0)
 
 
 def negation(word: Word) -> Word:
@@ -165,8 +172,12 @@ def can_fail(thing: Word | Region | Cell) -> bool:
 
 
 def is_within(start: Word, count: Word, extent: Word) -> Word:
-    fits = binary(Operator.NOT_ABOVE, count, binary(Operator.SUBTRACT, extent, start))
-    return binary(Operator.AND_THEN, 1 if start == 0 else binary(Operator.NOT_ABOVE, start, extent), fits)
+    starts = binary(Operator.NOT_ABOVE, start, extent)
+    if isinstance(count, int) and isinstance(extent, int) and count <= extent:
+        return binary(Operator.NOT_ABOVE, start, extent - count)
+    return binary(
+        Operator.AND_THEN, starts, binary(Operator.NOT_ABOVE, count, binary(Operator.SUBTRACT, extent, start))
+    )
 
 
 def is_in_range(region: Region) -> Word:
