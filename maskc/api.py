@@ -28,8 +28,9 @@ from maskc.firmware.build import Build, Firmware
 from maskc.firmware.generators import check_name, files_for_a_project
 from maskc.firmware.provisioning import Shares, make_shares
 from maskc.modes import vectors as mode_vectors
-from maskc.modes.library import ModeCode, ModeRequest
-from maskc.modes.registry import Mode as Mode
+from maskc.modes.flags import Mode as Mode
+from maskc.modes.flags import Modes, as_mode
+from maskc.modes.library import ModeRequest
 from maskc.proof import verification
 from maskc.proof.failure_target import warn_if_missed, with_level
 from maskc.proof.provenance import command_line
@@ -55,13 +56,13 @@ def compile(
     function: Exports = None,
     options: Options = _DEFAULTS,
     name: str | None = None,
-    mode: Mode | str | None = None,
+    mode: Modes | None = None,
     require_proof: bool = False,
     board: str | None = None,
     rng: str | None = None,
     binary: bool = False,
 ) -> list[Path]:
-    """Writes the C API of some exports, of all or of a mode to `folder`. Returns the files written."""
+    """Writes the C API of some exports, of all or of some modes to `folder`. Returns the files written."""
     program = load(source, needs_export=mode is None)
     library = make_library(program, function, options, name, mode, board, rng, binary, require_proof)
     return write_library(Path(folder), library, is_named=name is not None)
@@ -137,7 +138,7 @@ def run_vectors(
     *vectors: str | Path,
     function: str | None = None,
     options: Options = _DEFAULTS,
-    mode: Mode | str | None = None,
+    mode: Modes | None = None,
     fields: Mapping[str, str] = {},
     expect: str | None = None,
 ) -> VectorResults:
@@ -146,9 +147,8 @@ def run_vectors(
     if mode is not None:
         if fields or expect is not None:
             raise MaskcError("--field and --expect do not go with --mode, which knows its fields")
-        return mode_vectors.run_vectors(
-            _plan(program, function, options, mode), map(Path, vectors), _UNSEEN_NAME
-        )
+        request = ModeRequest(program, as_mode(mode), options, function)
+        return mode_vectors.run_vectors(request, map(Path, vectors), _UNSEEN_NAME)
     suite = Suite(program, function, map(Path, vectors), fields, expect)
     return suite.judge(_run_calls(program, options, suite.calls))
 
@@ -161,7 +161,7 @@ def share(
     *,
     function: str | None = None,
     options: Options = _DEFAULTS,
-    mode: Mode | str | None = None,
+    mode: Modes | None = None,
 ) -> Shares:
     """Shares a secret parameter, or a mode's `key`, with masks from the operating system."""
     program = load(source, needs_export=mode is None)
@@ -169,12 +169,10 @@ def share(
         signature = select_one(program, function)
         owner, secrets = signature.name, {each.name: each for each in signature.parameters if each.secret}
     else:
-        plan = _plan(program, function, options, mode)
-        signature, options = plan.key_signature(8 * len(value)), plan.options
-        owner, secrets = (
-            f"--mode {plan.definition.name}",
-            {"key": replace(signature.parameters[0], name="key")},
-        )
+        request = ModeRequest(program, as_mode(mode), options, function)
+        owner = f"--mode {request.only_mode('share').name}"
+        signature, options, program = request.key_setter(8 * len(value)), request.options, request.program
+        secrets = {each.name: each for each in signature.parameters if each.secret}
     if parameter not in secrets:  # it is not repeated, since it may be a key on the wrong side of the `=`
         raise MaskcError(f"that is no secret parameter of {owner}, which has {', '.join(secrets) or 'none'}")
     pack(replace(signature, parameters=(secrets[parameter],)), {parameter: value})
@@ -212,22 +210,19 @@ def bench(
 
 def bench_mode(
     source: str | Path,
-    mode: Mode | str,
+    mode: Modes,
     *,
     message_bytes: int = 1024,
     options: Options = _DEFAULTS,
     rng: str | None = None,
 ) -> "MessageCost":
     """What it costs to encrypt one message on the Cortex-M4 model, by default with the shortest key."""
-    from maskc.modes.cost import LONGEST_MESSAGE, measure
+    from maskc.modes.cost import measure, sample
 
     check_name(rng)
-    if not 1 <= message_bytes <= LONGEST_MESSAGE:
-        raise MaskcError(f"--message-bytes is from 1 to {LONGEST_MESSAGE}, not {message_bytes}")
-    plan = _plan(load(source, needs_export=False), None, options, mode)
-    plan.restrict(plan.key_sizes[:1])
+    message = sample(ModeRequest(load(source, needs_export=False), as_mode(mode), options), message_bytes)
     ARM_CC.find()
-    return measure(ModeCode(plan, _UNSEEN_NAME), message_bytes, rng)
+    return measure(message, message_bytes, _UNSEEN_NAME, rng)
 
 
 def verify_program(
@@ -240,32 +235,32 @@ def verify_program(
     timeout: float | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
-    mode: Mode | str | None = None,
+    mode: Modes | None = None,
     cluster: str | None = None,
     name: str | None = None,
     elf: str | Path | None = None,
 ) -> Report:
-    """Proves some exports secure, or all, or a mode's kernels. (`maskc.verify` is the checkers' package.)"""
+    """Proves some exports secure, or all, or some modes. (`maskc.verify` is the checkers' package.)"""
     this_run = Run(timeout, jobs, progress, cluster)
     program = load(source, needs_export=mode is None)
-    plan = None if mode is None else _plan(program, function, options, mode)
+    request = None if mode is None else ModeRequest(program, as_mode(mode), options, function)
     flags = _subject(program, function, mode, name) | {"binary": binary, "elf": elf and Path(elf).name}
     command = command_line("verify", program, options, **flags)
-    functions, options = (plan.kernels, plan.options) if plan else (select_all(program, function), options)
+    if request:
+        program, functions, options = request.program, request.functions, request.options
+    else:
+        functions = select_all(program, function)
     page = None if html is None else destination(html, FileKind.PAGE, program.sources)
-    name = plan.name(name) if plan else output_name(program.path, name)
+    name = request.name(name) if request else output_name(program.path, name)
     firmware = None if elf is None else _firmware_with(name, Path(elf))
     if binary := binary or firmware is not None:
         ARM_CC.find()
     with suppress(OutOfTime):  # the report will say so
         options = with_level(program, functions, options, this_run)
-    api = code = None
+    api = None
     try:
-        if plan and (binary or page):
-            code = ModeCode(plan, name)
-            api = code.core
-        elif binary or page:
-            api = Api(translate(program, functions, options, name))
+        if binary or page:
+            api = request.api(name) if request else Api(translate(program, functions, options, name))
     except SourceError:  # no code is made of a program that its rule rejects, but a report is
         report = verification.verify(program, functions, options, this_run, command=command)
         if not report.findings:
@@ -274,10 +269,10 @@ def verify_program(
         report = verification.verify(
             program, functions, options, this_run, api=api, binary=binary, firmware=firmware, command=command
         )
-    if plan:
-        report = (code or plan).complete(report)
+    if request:
+        report = request.complete(report, name)
     if api:
-        report = verification.with_outputs(report, code.files() if code else c_sources.library(api))
+        report = verification.with_outputs(report, c_sources.library(api))
     if page:
         write_files(page.parent, {page.name: report.to_html().encode()})
     return report
@@ -288,7 +283,7 @@ def make_library(
     function: Exports,
     options: Options,
     name: str | None,
-    mode: Mode | str | None = None,
+    mode: Modes | None = None,
     board: str | None = None,
     rng: str | None = None,
     binary: bool = False,
@@ -307,11 +302,12 @@ def make_library(
     if mode is None:
         name = output_name(program.path, name)
         api = make_api(program, select_all(program, function), options, name, gets_report=True)
-        files, report = c_sources.library(api), verification.report_of(api, command, binary)
+        report = verification.report_of(api, command, binary)
     else:
-        plan = _plan(program, function, options, mode)
-        code = ModeCode(plan, name := plan.name(name))
-        files, report = code.files(), code.complete(verification.report_of(code.core, command, binary))
+        request = ModeRequest(program, as_mode(mode), options, function)
+        api = request.api(name := request.name(name))
+        report = request.complete(verification.report_of(api, command, binary), name)
+    files = c_sources.library(api)
     if require_proof:
         verification.require_secure(report)
     report = verification.with_outputs(report, files | generator)
@@ -322,14 +318,14 @@ def _proves_machine_code(options: Options, binary: bool, require_proof: bool) ->
     return binary or (require_proof and options.model != "value")
 
 
-def _subject(
-    program: Program, function: Exports, mode: Mode | str | None, name: str | None
-) -> dict[str, object]:
+def _subject(program: Program, function: Exports, mode: Modes | None, name: str | None) -> dict[str, object]:
     """The flags that say what is worked on."""
-    if mode is None:
-        return {"fn": select_all(program, function) if function else None, "name": name}
-    mode = Mode(mode) if isinstance(mode, str) else mode
-    return {"mode": mode.name, "hash_scheme": mode.hash_scheme, "key_bits": mode.key_bits, "name": name}
+    flags: dict[str, object] = {"fn": select_all(program, function) if function else None}
+    if mode is not None:
+        mode = as_mode(mode)
+        names = [Path(each).name for each in mode.names]
+        flags |= {"mode": names, "hash_scheme": mode.hash_scheme, "key_bits": mode.key_bits}
+    return flags | {"name": name}
 
 
 def _firmware_with(library: str, path: Path) -> Image:
@@ -352,12 +348,6 @@ def make_api(
     for warning in translation.warnings:
         logging.getLogger("maskc").warning("warning: %s", warning)
     return Api(translation)
-
-
-def _plan(program: Program, function: Exports, options: Options, mode: Mode | str) -> ModeRequest:
-    if function is not None:
-        raise MaskcError("--fn does not go with --mode, which picks its own kernels")
-    return ModeRequest(program, Mode(mode) if isinstance(mode, str) else mode, options)
 
 
 def _run_calls(program: Program, options: Options, calls: Sequence[tuple[str, bytes]]) -> list[bytes]:

@@ -46,7 +46,13 @@ Name = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else, on stdout.")]
 ModeName = Annotated[
     str | None,
-    typer.Option("--mode", metavar="gcm|ctr|ascon", help="Work on a mode of operation of the cipher."),
+    typer.Option("--mode", metavar="MODE", help="A mode of operation, such as gcm, or a mode's .mask file."),
+]
+ModeNames = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--mode", metavar="MODE", help="Once for each mode of operation, such as gcm, or mode's .mask file."
+    ),
 ]
 HashScheme = Annotated[
     str | None,
@@ -126,16 +132,20 @@ def declare_flags(
     return wrapper
 
 
-def mode_flags(name: str | None, hash_scheme: str | None, key_bits: int | None) -> dict[str, Any] | None:
+def mode_flags(
+    name: str | list[str] | None, hash_scheme: str | None, key_bits: int | None
+) -> dict[str, Any] | None:
     """The keywords of `maskc.Mode`, if there is a mode."""
-    if name is not None:
+    if name not in (None, []):
         return {"name": name, "hash_scheme": hash_scheme, "key_bits": key_bits}
     if hash_scheme is not None or key_bits is not None:
         raise maskc.MaskcError(f"--{'key-bits' if hash_scheme is None else 'hash-scheme'} needs --mode")
     return None
 
 
-def chosen_mode(name: str | None, hash_scheme: str | None, key_bits: int | None) -> "maskc.Mode | None":
+def chosen_mode(
+    name: str | list[str] | None, hash_scheme: str | None, key_bits: int | None
+) -> "maskc.Mode | None":
     flags = mode_flags(name, hash_scheme, key_bits)
     return maskc.Mode(**flags) if flags else None
 

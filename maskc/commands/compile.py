@@ -13,7 +13,7 @@ from maskc.commands.common import (
     HashScheme,
     Json,
     KeyBits,
-    ModeName,
+    ModeNames,
     Name,
     RequireProof,
     Source,
@@ -37,7 +37,7 @@ def command(
     ] = None,
     function: Functions = None,
     name: Name = None,
-    mode_name: ModeName = None,
+    mode_names: ModeNames = None,
     hash_scheme: HashScheme = None,
     key_bits: KeyBits = None,
     binary: Binary = False,
@@ -51,8 +51,8 @@ def command(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Write the header and the masked code of all exports, of some, or of a mode."""
-    mode = mode_flags(mode_name, hash_scheme, key_bits)
+    """Write the header and the masked code of all exports, of some, or of modes."""
+    mode = mode_flags(mode_names, hash_scheme, key_bits)
     others = {
         "--mode": mode,
         "--require-proof": require_proof,

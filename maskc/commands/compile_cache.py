@@ -1,6 +1,6 @@
 """Keeps what `maskc compile` writes on disk, so that a repeat does not even import the compiler.
 
-The key holds what is known beforehand: the flags, the file named, a model file, maskc's own code and
+The key holds what is known beforehand: the flags, the files named, a model file, maskc's own code and
 Python's version, which the report states. What the file uses is known only once it is parsed, so the entry
 lists each path where a `use` may look and what was there.
 A proof of machine code also depends on the toolchain.
@@ -35,7 +35,11 @@ def cached_library(
     """Takes the keywords of `Options`, `Mode` and `make_library`. Only what was accepted leaves an entry."""
 
     def named_files() -> list[str]:
-        return [_sighting(path) for path in (source, f"{source}.mask", flags.get("model", ""))]
+        modes = [
+            name.removesuffix(".mask") for name in (mode or {}).get("name", ()) if name.endswith(".mask")
+        ]
+        own = [f"{name}.{suffix}" for name in modes for suffix in ("mask", "toml")]
+        return [_sighting(path) for path in (source, f"{source}.mask", flags.get("model", ""), *own)]
 
     def reuse(entry: _Entry) -> bool:
         if not _is_unchanged(entry["seen"]) or (
@@ -69,12 +73,17 @@ def _compiled(
 
     options = Options(**flags)
     program = load(source, needs_export=mode is None)
-    seen = {path: _sighting(path) for path in set(map(str, program.searched))}
-    seen |= {path: _sighting_of(path, digest) for path, digest in program.digests.items()}
+
+    def sightings() -> dict[str, str]:
+        searched = {path: _sighting(path) for path in set(map(str, program.searched))}
+        return searched | {path: _sighting_of(path, digest) for path, digest in program.digests.items()}
+
+    seen = sightings()
     with _recorded_warnings() as warnings:
         library = api.make_library(
             program, options=options, mode=api.Mode(**mode) if mode else None, **request
         )
+    seen = sightings() | seen  # a mode reads further files
     toolchain = json.loads(library.files[f"{library.name}_report.json"])["build"]["toolchain"]
     return {"seen": seen, "toolchain": toolchain, "warnings": warnings, "library": library}
 

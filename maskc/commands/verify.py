@@ -12,7 +12,7 @@ from maskc.commands.common import (
     HashScheme,
     Json,
     KeyBits,
-    ModeName,
+    ModeNames,
     Name,
     Status,
     by_name,
@@ -90,7 +90,7 @@ def command(
     timeout: Annotated[float | None, typer.Option(metavar="S", help="Seconds until `unproven`.")] = None,
     jobs: Jobs = None,
     cluster: Cluster = None,
-    mode_name: ModeName = None,
+    mode_names: ModeNames = None,
     hash_scheme: HashScheme = None,
     key_bits: KeyBits = None,
     as_json: Json = False,
@@ -101,7 +101,7 @@ def command(
     kind = _kind_of(source, property, arguments or variables)
     own: dict[str, object] = {"fn": function, "html": page, "property": property, "field": field}
     own |= {"arg": arguments, "binary": binary or None, "glitch": glitch or None, "max-size": max_size}
-    own |= {"mode": mode_name, "hash-scheme": hash_scheme, "key-bits": key_bits, "cluster": cluster}
+    own |= {"mode": mode_names, "hash-scheme": hash_scheme, "key-bits": key_bits, "cluster": cluster}
     own |= {"name": name, "elf": elf, "global": variables}
     given = [flag for flag, value in own.items() if value is not None]
     for flag in given if kind == _PROGRAM else [*flags, *given]:
@@ -117,7 +117,7 @@ def command(
     if max_size is not None:
         raise MaskcError(f"--max-size needs --property {'|'.join(_RANDOM_PROBING)}")
     if kind == _PROGRAM:
-        mode = chosen_mode(mode_name, hash_scheme, key_bits)
+        mode = chosen_mode(mode_names, hash_scheme, key_bits)
         subject = {"function": function, "mode": mode, "name": name, "binary": binary, "elf": elf}
         verdict = _verify_program(
             source, flags, as_json, **subject, html=page, timeout=timeout, jobs=jobs, cluster=cluster

@@ -1,16 +1,15 @@
-"""Prices one message by running a mode's test firmware on the machine model."""
+"""Prices one message by running a mode's first script on the machine model."""
 
 import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
 
-from maskc.core.support.toolchain import scratch_folder
-from maskc.firmware.boards import MPS2_AN386
-from maskc.firmware.cost import MODEL, Caller, own_bytes
-from maskc.firmware.generator_cost import RunningGenerator
-from maskc.modes.library import ModeCode
-from maskc.verify.machine import Image
-
-LONGEST_MESSAGE = 16384  # the model runs some hundred thousand cycles a second
+from maskc.core.support.errors import MaskcError, SourceError
+from maskc.firmware.cost import MODEL, measure_script
+from maskc.firmware.interpreted import interpret_calls
+from maskc.firmware.samples import check_message_bytes
+from maskc.firmware.script import Answer, Call, status_name
+from maskc.modes.library import ModeRequest
 
 
 @dataclass(frozen=True)
@@ -40,58 +39,61 @@ class MessageCost:
     total_cycles_per_byte: float | None = None
 
 
-def measure(code: ModeCode, size: int, rng: str | None = None) -> MessageCost:
+class Sample(NamedTuple):
+    """The calls for one message of random bytes. The last is the message, and the others set it up."""
+
+    request: ModeRequest  # of just those exports
+    calls: list[Call]
+    answers: list[Answer]  # of the interpreter
+    key_bits: int
+
+
+def sample(request: ModeRequest, size: int, command: str = "bench") -> Sample:
+    """With the shortest key, unless the mode's table gives another size."""
+    mode, generator = request.only_mode(command), random.Random(0)
+    check_message_bytes(size)
+    if not (mode.scripts and mode.message):
+        raise MaskcError(f"{mode.table} must say what a message is, in [scripts] and [bench]")
+    sizes = mode.bench_sizes | dict.fromkeys(mode.same_length * (mode.message in mode.same_length), size)
+    sizes[mode.message] = size
+    steps, function = mode.scripts[0].steps, next(iter(mode.functions), "")
+    for step in steps:
+        if step.named_by and (offered := step.sizes(request.functions, function)):
+            sizes.setdefault(step.named_by[0], min(map(int, offered)) // 8)
+    values = {name: generator.randbytes(count) for name, count in sizes.items()}
+    calls = []
+    for step in steps:
+        for name in sorted(step.reads - values.keys()):
+            raise SourceError(step.at, f"[bench] gives no size for `{name}`")
+        if (export := step.name(values, function)) not in request.functions:
+            raise SourceError(step.at, f"the mode exports no `{export}`")
+        if misfit := step.misfit(request.program.exports[export], values):
+            raise MaskcError(f"--mode {mode.name} takes no {misfit[0]} of {sizes[misfit[0]]} bytes")
+        calls += [Call(export, arguments) for arguments in step.calls(values, generator)]
+    request = request.calling(calls)
+    answers = interpret_calls(request.program, calls)
+    for call, answer in zip(calls, answers, strict=True):
+        if answer.status:
+            raise MaskcError(
+                f"--mode {mode.name} takes no message of {size} bytes: "
+                f"{call.export} gives {status_name(answer.status)}"
+            )
+    return Sample(request, calls, answers, 8 * sizes.get("key", 0))
+
+
+def measure(message: Sample, size: int, name: str, rng: str | None = None) -> MessageCost:
     """A figure is given only for code that has just computed what the interpreter does."""
-    definition, (bits,) = code.plan.definition, code.plan.key_sizes
-    share = code.key_kernels[bits].arguments[1].type
-    assert share
-    set_key = f"{code.name}_set_key{bits}"
-    encrypt = f"{code.name}_{'encrypt' if definition.tag_size else 'crypt'}"
-    with scratch_folder() as folder:
-        image = Image.load(MPS2_AN386.link(code.harness(1), folder, code.stack_bytes))
-        flash, tables = own_bytes([encrypt, set_key], folder)
-
-    caller, generator = Caller(image, code.plan.options.chip.timing), random.Random(0)
-    key, iv, plaintext = map(generator.randbytes, (bits // 8, definition.iv_size, size))
-    place, context = caller.machine.allocate, image.symbol("maskc_context")
-    shared_key = place(bytes(share.functions["share"].arguments[0].buffer.size))
-    caller.call(share.functions["share"], shared_key, place(key))
-    setup, setup_words = caller.call_symbol(set_key, context.address, shared_key)
-
-    output = place(bytes(size + definition.tag_size))
-    nonce = (
-        [output + size, definition.tag_size, place(iv), len(iv), 0, 0] if definition.tag_size else [place(iv)]
-    )
-    run, words = caller.call_symbol(encrypt, context.address, output, *nonce, place(plaintext), size)
-    expected = definition.reference(code.plan.program, key, iv, plaintext)
-    if caller.machine.read(output, len(expected)) != expected:
-        raise RuntimeError(f"the masked code of {definition.name} disagrees with the interpreter")
-
-    cost = MessageCost(
-        mode=definition.name,
-        scheme=code.plan.options.description,
-        key_bits=bits,
-        message_bytes=size,
-        cycles=run.cycles(),
-        cycles_per_byte=round(run.cycles() / size, 1),
-        cycles_pessimistic=run.cycles(run.timing.pessimistic),
-        random_bytes=4 * words,
-        code_bytes=flash,
-        ram_bytes=max(run.stack_bytes, setup.stack_bytes) + context.size + tables,
-        table_ram_bytes=tables,
-        context_bytes=context.size,
-        output_bytes=len(expected),
-        setup_cycles=setup.cycles(),
-        setup_random_bytes=4 * setup_words,
-        interrupts_off_cycles=max(run.interrupts_off_cycles, setup.interrupts_off_cycles),
-    )
-    if rng is None:
-        return cost
-    inside = RunningGenerator.serving(code.core, rng).time_of(caller.draws)
-    return replace(
-        cost,
-        rng=rng,
-        total_cycles=(total := cost.cycles + inside.cycles),
-        total_cycles_pessimistic=cost.cycles_pessimistic + inside.cycles_pessimistic,
-        total_cycles_per_byte=round(total / size, 1),
-    )
+    request, mode = message.request, message.request.modes[0].name
+    cost, answers = measure_script(request.api(name), message.calls, rng)
+    if answers != message.answers:
+        raise RuntimeError(f"the masked code of {mode} disagrees with the interpreter")
+    own: dict[str, Any] = {
+        "mode": mode,
+        "scheme": request.options.description,
+        "key_bits": message.key_bits,
+        "message_bytes": size,
+        "cycles_per_byte": round(cost.cycles / size, 1),
+        "total_cycles_per_byte": cost.total_cycles and round(cost.total_cycles / size, 1),
+    }
+    own |= {each.name: getattr(cost, each.name) for each in fields(MessageCost) if each.name not in own}
+    return MessageCost(**own)

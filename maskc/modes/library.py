@@ -1,119 +1,139 @@
-"""From a cipher and a mode to the files of the mode's C API, and to their report."""
+"""From a cipher and some modes to one program, and to its C API."""
 
+import copy
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from maskc.capi import c_sources
 from maskc.capi.c_names import output_name
-from maskc.capi.declarations import Api
+from maskc.capi.declarations import Api, Facade
+from maskc.compiler.control.staging import Staged, stage
+from maskc.compiler.frontend.library import Exports, select_all
 from maskc.compiler.frontend.program import Program, Signature
 from maskc.compiler.options import Options
-from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.support.errors import MaskcError
-from maskc.modes.registry import DEFINITIONS, Mode
-from maskc.modes.schemes import choose_schemes
-from maskc.translation import translate
+from maskc.firmware.script import Call
+from maskc.modes.cipher import KEY_SIZES, Cipher
+from maskc.modes.definition import Definition, read_definition
+from maskc.modes.flags import Mode
+from maskc.modes.schemes import ModeOptions, choose_schemes
+from maskc.translation import translate_staged
 from maskc.verify.report.model import Report
-
-# The most stack that GCC gives the mode's own C above a kernel's wrapper, at any optimisation level.
-_STACK, _STACK_PER_BYTE_OF_A_BUFFER = 512, 2
-
-_COVERAGE = (
-    "The verdict is about each kernel that the mode calls. The C that calls them is tested, not proved: it "
-    "reads no share, and refreshes a stored sharing in each message and before it goes to another kernel."
-)
-_ASSUMPTION = "IVs, associated data, plaintexts, ciphertexts, tags and whether a tag is right are public."
 
 
 class ModeRequest:
-    """A cipher's program, to which `kernels` adds the exports of a mode. No code has been made yet."""
+    """Some modes on a cipher, and any exports of the cipher's own file. No code has been made yet."""
 
-    def __init__(self, program: Program, mode: Mode, options: Options) -> None:
-        self.program = program
-        self.definition = DEFINITIONS[mode.name]
-        self.options = choose_schemes(mode, options)
-        self.key_sizes = self.definition.key_sizes(self.program)
+    def __init__(self, cipher: Program, mode: Mode, options: Options, function: Exports = None) -> None:
+        self._cipher = Cipher(cipher, options.optimize == "size")
+        self.modes = list(map(read_definition, mode.paths))
+        names = [each.name for each in self.modes]
+        for name in (name for name in names if names.count(name) > 1):
+            raise MaskcError(f"two modes are named {name}")
+        self._own = select_all(cipher, function) if function else []
+        self._options = choose_schemes(self.modes, mode.hash_scheme, options)
+        self._key_bits = mode.key_bits
+        sizes = self._cipher.key_sizes
+        if sizes and mode.key_bits is not None:
+            sizes = [self._kept(sizes)]
+        for each in self.modes:
+            self._cipher.check_needs(each, sizes)
+        self._read(sizes)
         if mode.key_bits is not None:
-            if mode.key_bits not in self.key_sizes:
-                offered = " or ".join(map(str, self.key_sizes))
-                raise MaskcError(f"--key-bits is {offered} for {self.program.path.name}, not {mode.key_bits}")
-            self.key_sizes = [mode.key_bits]
+            self._kept(list(self._key_setters))
+
+    def _kept(self, offered: Sequence[int]) -> int:
+        if not offered:
+            raise MaskcError(f"--key-bits does not apply to --mode {self.modes[0].name}")
+        if self._key_bits is None or self._key_bits not in offered:
+            choice = " or ".join(map(str, offered))
+            raise MaskcError(f"--key-bits is {choice} for {self._cipher.path.name}, not {self._key_bits}")
+        return self._key_bits
+
+    def _read(self, sizes: Sequence[int]) -> None:
+        """`sizes` are those of a block cipher's keys; any other cipher has none."""
+        given = self._cipher.key_names(sizes) | {"FOR_SIZE": int(self._options.optimize == "size")}
+        dropped = tuple(str(bits) for bits in KEY_SIZES if sizes and bits not in sizes)
+        self._sizes = sizes
+        self.program, self.functions = self._cipher.as_module(self._own), list(self._own)
+        for mode in self.modes:
+            exports = self.program.add_module(mode.path, self._alias(mode), given)
+            if not exports:
+                raise MaskcError(f"{mode.path} has no `export fn`")
+            self.functions += [name for name in exports if not name.endswith(dropped)]
+
+    def _alias(self, mode: Definition) -> str:
+        return mode.name if len(self.modes) > 1 or self._own else ""
+
+    def _prefix(self, mode: Definition) -> str:
+        return f"{self._alias(mode)}_".removeprefix("_")
+
+    def only_mode(self, command: str) -> Definition:
+        if len(self.modes) > 1:
+            raise MaskcError(f"{command} takes one --mode; run it once for each")
+        if self._own:
+            raise MaskcError(f"--fn does not go with {command} --mode")
+        return self.modes[0]
 
     def name(self, chosen: str | None) -> str:
-        return output_name(Path(f"{self.program.path.stem}_{self.definition.name}.mask"), chosen)
+        path, first = self._cipher.path, self.modes[0]
+        return output_name(path if self._alias(first) else Path(f"{path.stem}_{first.name}.mask"), chosen)
 
-    def restrict(self, key_sizes: Collection[int]) -> None:
-        """Comes before any use of `kernels`."""
-        self.key_sizes = [bits for bits in self.key_sizes if bits in key_sizes]
-
-    @cached_property
-    def kernels(self) -> list[str]:
-        scheme = make_scheme(self.options.scheme, self.options.order)
-        return self.definition.add_kernels(self.program, self.key_sizes, scheme)
-
-    def key_signature(self, bits: int) -> Signature:
-        """Of the kernel whose first parameter is a key of that size."""
-        if bits not in self.key_sizes:
-            raise MaskcError(f"the key has {bits} bits, not {' or '.join(map(str, self.key_sizes))}")
-        exports = {name: self.program.exports[name] for name in self.kernels}
-        return exports[self.definition.key_kernel(bits)]
-
-    def complete(self, report: Report) -> Report:
-        """Adds to the report on the kernels what the mode has to say."""
-        return replace(
-            report,
-            scheme=self.options.description,
-            coverage=(_COVERAGE, *report.coverage),
-            assumptions=(_ASSUMPTION, *report.assumptions),
-        )
-
-
-class ModeCode:
-    """The kernels of a plan as the C API `NAME_core`, and the mode's own C, `NAME`, on top of it."""
-
-    def __init__(self, plan: ModeRequest, name: str) -> None:
-        self.plan, self.name = plan, name
-        translation = translate(plan.program, plan.kernels, plan.options, f"{name}_core")
-        for warning in translation.warnings:
-            logging.getLogger("maskc").warning("warning: %s", warning)
-        self.core = Api(translation)
-        self.key_kernels = {
-            bits: self.core.exports[plan.definition.key_kernel(bits)] for bits in plan.key_sizes
-        }
+    def calling(self, calls: Collection[Call]) -> "ModeRequest":
+        """The same with only those exports, and only the key sizes that they name."""
+        exports, request = {call.export for call in calls}, copy.copy(self)
+        named = [bits for bits in self._sizes if any(name.endswith(str(bits)) for name in exports)]
+        request._read(named or self._sizes)
+        request.functions = [name for name in request.functions if name in exports]
+        vars(request).pop("_staged", None)
+        return request
 
     @property
-    def stack_bytes(self) -> int:
-        functions = self.core.functions
-        buffers = (each.buffer for export in self.core.exports.values() for each in export.arguments)
-        own = _STACK + _STACK_PER_BYTE_OF_A_BUFFER * max(each.size for each in buffers if not each.shares)
-        return own + max(function.stack_bytes for function in functions)
+    def _key_setters(self) -> dict[int, Signature]:
+        """By the bits of the key, which is their one parameter."""
+        names = {f"{self._prefix(mode)}set_key{bits}": bits for mode in self.modes for bits in KEY_SIZES}
+        setters = {bits: self.program.exports[name] for name, bits in names.items() if name in self.functions}
+        return {
+            bits: setter
+            for bits, setter in sorted(setters.items())
+            if [each.secret and not each.is_sequence for each in setter.parameters] == [True]
+        }
 
-    def files(self) -> dict[str, str]:
-        banner, mode = c_sources.banner(self.core), self.plan.definition.name
-        own = {f"{self.name}.{kind}": banner + self._render(f"{mode}.{kind}.j2") for kind in "hc"}
-        return own | c_sources.library(self.core)
+    def key_setter(self, bits: int) -> Signature:
+        if not (setters := self._key_setters):
+            raise MaskcError(f"--mode {self.modes[0].name} has no key of a fixed size")
+        if bits not in setters:
+            raise MaskcError(f"the key has {bits} bits, not {' or '.join(map(str, setters))}")
+        return setters[bits]
 
-    def harness(self, capacity: int) -> dict[str, str]:
-        """A whole program, but for its console, for messages of `capacity` bytes with all their fields."""
-        main = self._render(
-            "harness.c.j2", capacity=capacity, authenticates=self.plan.definition.tag_size > 0
+    @cached_property
+    def _staged(self) -> Staged:
+        return stage(self.program, self.functions)
+
+    @property
+    def options(self) -> ModeOptions:
+        if not self._options.has_two_schemes:
+            return self._options
+        return self._options.sorting(self._staged.program.exports[name] for name in self._staged.kernels)
+
+    def api(self, name: str) -> Api:
+        """The modes' functions are `NAME_...`, and the kernels and types under them `NAME_core_...`."""
+        translation = translate_staged(*self._staged, self.options, f"{name}_core")
+        for warning in translation.warnings:
+            logging.getLogger("maskc").warning("warning: %s", warning)
+        facade = Facade(
+            name,
+            title=f"{', '.join(mode.title for mode in self.modes)}, masked.",
+            types={f"key{bits}": setter.parameters[0].shape for bits, setter in self._key_setters.items()},
+            macros={
+                f"{self._prefix(mode).upper()}{macro}": text
+                for mode in self.modes
+                for macro, text in mode.macros.items()
+            },
         )
-        return self.files() | c_sources.test_support() | {"maskc_harness.c": main}
+        return Api(translation, facade)
 
-    def complete(self, report: Report) -> Report:
-        return replace(self.plan.complete(report), build=replace(report.build, name=self.name))
-
-    def _render(self, template: str, **values: object) -> str:
-        return c_sources.render(
-            f"modes/{template}",
-            name=self.name,
-            core=self.core,
-            stack_bytes=self.stack_bytes,
-            largest_draw=max(function.kernel.largest_draw for function in self.core.functions),
-            key_kernels=self.key_kernels,
-            has_bridge=bool(self.plan.options.bridge_kernels),
-            **values,
-        )
+    def complete(self, report: Report, name: str) -> Report:
+        return replace(report, scheme=self.options.description, build=replace(report.build, name=name))

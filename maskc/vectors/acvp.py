@@ -135,7 +135,8 @@ def _record(prompt: VectorSet, number: int, results: VectorSet | None) -> Record
         entries.pop("PT", None)  # an internal projection keeps the text from which the forgery was made
     decrypts = (_optional(members, "direction", str) or "").lower() == "decrypt"
     advice = "" if results else "; if this is a prompt, give its expected results with another --vectors"
-    return Record(test.location, decrypts, {}, entries, fields, prompt.algorithm, objection, advice)
+    numbers = {name: str(each.value) for name, each in members.items() if type(each.value) is int}
+    return Record(test.location, decrypts, numbers, entries, fields, prompt.algorithm, objection, advice)
 
 
 def _joined(given: _Members, answered: _Members) -> _Members:

@@ -46,12 +46,13 @@ class Entry:
 class Record:
     location: Location
     decrypts: bool
-    settings: dict[str, str]  # of a response file's sections: the latest value of each
+    settings: dict[str, str]  # the latest of each in a response file's sections; ACVP's whole numbers
     entries: dict[str, Entry] = field(default_factory=dict)
     context: dict[str, Entry] = field(default_factory=dict)  # what may be read too, but need not be
     algorithm: str | None = None  # only ACVP states it
     objection: str | None = None  # why nothing can run it
     advice: str = ""  # for a field that is missing
+    heading: str = ""  # the comments that a response file begins with
 
     def spelling(self, name: str) -> str:
         return name if self.algorithm is None else ACVP_NAMES.get(name, name)

@@ -25,7 +25,8 @@ _MONTE_CARLO = re.compile(r"\bMCT\b|\bmonte.?carlo\b", re.IGNORECASE)
 _DIRECTIONS = ("ENCRYPT", "DECRYPT")
 # By a field's length: that field, and the bits in a unit.
 _LENGTHS = {"LEN": ("MSG", 1), "MLEN": ("MSG", 8), "ALEN": ("ADATA", 8), "PLEN": ("PAYLOAD", 8)}
-_SETTINGS = ("KEYLEN", "IVLEN", "PTLEN", "AADLEN", "TAGLEN", *_LENGTHS)  # any other is passed over
+_MOST_SETTINGS = 64  # each record has a copy. Further ones are passed over
+_LONGEST_HEADING = 4096
 
 
 def read_response_file(path: Path, text: str) -> list[Record]:
@@ -37,6 +38,7 @@ def _paragraphs(path: Path, whole: str) -> list[Record]:
     record: Record | None = None
     settings: dict[str, str] = {}
     decrypts = after_gap = False
+    heading = ""
     for number, text in enumerate(whole.split("\n"), start=1):
         content, _, comment = text.partition("#")
         line = content.strip()
@@ -44,6 +46,8 @@ def _paragraphs(path: Path, whole: str) -> list[Record]:
         # Only its heading tells such a file from known answers: the fields are the same.
         if not records and _MONTE_CARLO.search(comment):
             raise SourceError(location, "this is a Monte Carlo file; maskc runs known-answer files only")
+        if not records and len(heading) < _LONGEST_HEADING:
+            heading += comment
         if not line:
             after_gap = True
         elif line.startswith("[") and line.endswith("]"):
@@ -51,7 +55,7 @@ def _paragraphs(path: Path, whole: str) -> list[Record]:
             for part in line[1:-1].split(","):
                 name, equals, value = (each.strip() for each in part.upper().partition("="))
                 if equals:
-                    settings = settings | {name: value} if name in _SETTINGS else settings
+                    settings = _with_setting(settings, name, value)
                 elif name in _DIRECTIONS:
                     decrypts = name == "DECRYPT"
                 elif get_close_matches(name, _DIRECTIONS):
@@ -59,13 +63,17 @@ def _paragraphs(path: Path, whole: str) -> list[Record]:
         else:
             entry = _entry(line, location)
             if record is None or entry.name == "COUNT" or (after_gap and entry.name in record.entries):
-                record = Record(location, decrypts, settings)
+                record = Record(location, decrypts, settings, heading=heading)
                 records.append(record)
             if entry.name in record.entries:
                 raise SourceError(location, f"this case gives {entry.name} twice")
             record.entries[entry.name] = entry
             after_gap = False
     return records
+
+
+def _with_setting(settings: dict[str, str], name: str, value: str) -> dict[str, str]:
+    return settings | {name: value} if name in settings or len(settings) < _MOST_SETTINGS else settings
 
 
 def _entry(line: str, location: Location) -> Entry:

@@ -11,9 +11,9 @@ from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.algebra.operations import Kind, Operation
 from maskc.core.algebra.scalars import U32
 from maskc.core.support.errors import MaskcError
-from maskc.modes.registry import Mode
-from maskc.modes.schemes import choose_schemes
+from maskc.modes.flags import Mode
 from support.compiling import jobs, mask
+from support.mode_library import request_for
 from support.tables import AES, substitution
 
 
@@ -43,7 +43,7 @@ def test_dear_words_take_a_table_from_bit_planes_to_a_field(tmp_path):
 
 
 def test_every_kernel_of_a_mode_has_the_price():
-    options = choose_schemes(Mode("gcm", hash_scheme="ipm"), Options(rng_cycles=7))
+    options = request_for("aes", Mode("gcm", "ipm", 128), rng_cycles=7).options
     kernels = {"cipher", *options.hash_kernels, *options.bridge_kernels}
     assert {options.scheme_of(kernel).rng_cycles for kernel in kernels} == {7} and options.bridge_kernels
 

@@ -10,10 +10,10 @@ from maskc.compiler.schemes.registry import SCHEMES
 from maskc.core.chip import model_file
 from maskc.core.support import limits
 from maskc.experiments import attack, faults, information
-from maskc.firmware import runners
+from maskc.firmware import runners, samples
 from maskc.lab.attack import intermediate, naming
 from maskc.lab.traces import measured, recording, setup, signal
-from maskc.modes import cost, vectors
+from maskc.modes import cases
 from maskc.vectors import files as vector_files
 from maskc.verify.binary.run import arguments
 from maskc.verify.gadgets import security
@@ -52,7 +52,7 @@ OTHERS = {
     "`packed:width`": packed._MOST_WIDTH,
     "`packed:width` and `packed-shamir:width`": packed_shamir._MOST_WIDTH,
     "Bytes in a response": vector_files.MAX_BYTES,
-    "Bytes in one case": vectors.LONGEST_CASE,
+    "Bytes in one case": cases.LONGEST_CASE,
     "Bytes in a model": model_file._MAX_BYTES,
     "Latches": model_file._MAX_LATCHES,
     "Chips": model_file._MAX_CHIPS,
@@ -69,7 +69,7 @@ OTHERS = {
     "Choices of output": random_probing.MOST_CASES,
     "`--max-size`": random_probing.MOST_SIZE,
     "Bytes in one `--arg`": arguments.LARGEST_BUFFER,
-    "`--message-bytes`": cost.LONGEST_MESSAGE,
+    "`--message-bytes`": samples.LONGEST_MESSAGE,
     "`--faults`": faults._MOST_FAULTS,
     "`--rng-cycles`": options._MOST_RNG_CYCLES,
     "Simulated `--traces`": setup.MOST_RUNS,

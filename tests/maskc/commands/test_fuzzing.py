@@ -129,7 +129,7 @@ def mode_file(cli, generator):
 
     def attempt():
         text, plan = generator.choice(list(plans.items()))
-        read_cases([saved("v.rsp", mutants.of_text(text, generator))], "", partial(vectors._case, plan))
+        read_cases([saved("v.rsp", mutants.of_text(text, generator))], "", partial(vectors.runs_of, plan))
 
     return attempt
 

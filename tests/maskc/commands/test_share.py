@@ -17,7 +17,7 @@ from maskc.firmware import provisioning
 from maskc.firmware.provisioning import Shares
 from support import toy
 from support.c_programs import run_program, translate
-from support.mode_library import TOY_CIPHER, make_code
+from support.mode_library import TOY_CIPHER, make_api, plainly_sealed
 
 SHARE = ("share", "toy.mask", "--fn", "cipher")
 KEY = f"key={toy.KEY.hex()}"
@@ -110,16 +110,14 @@ def test_the_key_of_a_mode(cli, tmp_path):
         cli("share", "own.mask", *flags, f"key={key.hex()}", "-o", "k.bin", "--json").json["scheme"] == "isw"
     )
     assert "128 bits, not 192" in cli("share", "own.mask", *flags, f"key={key[8:].hex()}", "-o", "j.bin").err
-    code = make_code("own.mask", "gcm", scheme="packed", target="c")
-    name, plan = code.name, code.plan
+    api = make_api(Path("own.mask").resolve(), "gcm", scheme="packed", target="c")
     use = (
-        f"static {name}_context_t c; static uint8_t iv[12]; if ({name}_set_key192(&c, &key, rng) || "
-        f"{name}_encrypt(&c, NULL, out + 24, 16, iv, 12, NULL, 0, NULL, 0, rng)) return 1;"
+        "static m_context_t c; static uint8_t iv[12]; if (m_set_key192(&c, &key, rng) || "
+        "m_encrypt(&c, NULL, out + 24, 16, iv, 12, NULL, 0, NULL, 0, rng)) return 1;"
     )
-    type = code.key_kernels[192].arguments[1].alias
-    parts = {"header": name, "type": type, "out": 40, "use": use}
-    answer = on_device(tmp_path, code.files(), "c", Path("k.bin").read_bytes(), **parts)
-    assert answer == key + plan.definition.reference(plan.program, key, bytes(12), b"")
+    parts = {"header": "m", "type": "m_key192", "out": 40, "use": use}
+    answer = on_device(tmp_path, c_sources.library(api), "c", Path("k.bin").read_bytes(), **parts)
+    assert answer == key + plainly_sealed("own.mask", "gcm", key, bytes(12), b"")
 
 
 def test_the_file_is_private_and_the_key_may_come_from_standard_input(cli, monkeypatch):

@@ -1,6 +1,7 @@
 """What the C APIs of GCM and Ascon have in common: the care of sharings, and each kind of error."""
 
 import ctypes
+import random
 from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from maskc import Mode
 from maskc.core.interface import Direction, Purpose
 from support import ascon
 from support.mode_library import (
@@ -22,7 +24,9 @@ from support.mode_library import (
     Context,
     buffer,
     decrypt,
+    decrypt_in_pieces,
     encrypt,
+    flipped,
     some_messages,
 )
 
@@ -44,8 +48,8 @@ class Aead(NamedTuple):
     def iv(self):
         return self.ivs[0]
 
-    def keyed(self, key=KEY):
-        return Context(self.source, self.name, key)
+    def keyed(self, key=KEY, watches=False):
+        return Context(self.source, Mode(self.name, key_bits=128), key, watches)
 
     def holds_only_its_key(self, context):
         context.failing_draw = None
@@ -75,21 +79,21 @@ pytestmark = pytest.mark.parametrize("mode", MODES, ids=lambda mode: mode.name)
 def breaches(calls, most_uses):
     """What the calls do against the proofs' assumptions. A refresh makes a sharing with another content."""
     readers, uses = {}, Counter()
-    for function, buffers in calls:
-        for argument, (_, content) in zip(function.arguments, buffers, strict=True):
-            if argument.type and argument.buffer.direction is Direction.OUT and any(content):
-                yield f"{function.name} overwrites shares"
-            if argument.type and argument.buffer.direction is Direction.IN:
+    for kernel, buffers in calls:
+        for buffer_, _, content, _ in buffers:
+            if buffer_.shares and buffer_.direction is Direction.OUT and any(content):
+                yield f"{kernel.name} overwrites shares"
+            if buffer_.shares and buffer_.direction is Direction.IN and kernel.purpose is not Purpose.COPY:
                 uses[content] += 1
-                if readers.setdefault(content, function.name) != function.name:
-                    yield f"{function.name} takes a sharing that {readers[content]} took"
+                if readers.setdefault(content, kernel.name) != kernel.name:
+                    yield f"{kernel.name} takes a sharing that {readers[content]} took"
                 if uses[content] > most_uses:
-                    yield f"{function.name} takes a sharing too often"
+                    yield f"{kernel.name} takes a sharing too often"
 
 
 @pytest.mark.parametrize("interval", [1, 2, 3])
 def test_no_sharing_is_overwritten_reused_elsewhere_or_used_past_the_interval(mode, interval):
-    context = mode.keyed()
+    context = mode.keyed(watches=True)
     assert context("refresh_every", interval) == OK
     calls = some_messages(context, mode.ivs)
     assert not list(breaches(calls, interval))
@@ -97,15 +101,16 @@ def test_no_sharing_is_overwritten_reused_elsewhere_or_used_past_the_interval(mo
 
 
 def test_no_sharing_serves_two_messages(mode):
-    context = mode.keyed()
+    context = mode.keyed(watches=True)
     assert not list(breaches(some_messages(context, mode.ivs), most_uses=100))
     seen = []
     for _ in range(2):
         context.calls.clear()
         encrypt(context, mode.iv, AAD, TEXT)
-        exports = [call for call in context.calls if call.function.kernel.purpose is Purpose.EXPORT]
-        pairs = (pair for call in exports for pair in zip(call.function.arguments, call.buffers, strict=True))
-        seen.append({content for argument, (_, content) in pairs if argument.type and any(content)})
+        buffers = (
+            each for call in context.calls if call.kernel.purpose is Purpose.EXPORT for each in call.buffers
+        )
+        seen.append({each.before for each in buffers if each.buffer.shares and any(each.before)})
     assert seen[0] and not seen[0] & seen[1]
 
 
@@ -122,14 +127,11 @@ def test_a_source_that_fails_at_any_draw_costs_the_message_and_not_the_key(mode)
             status, *outputs = call()
             assert (status, context.draws) == (ERROR_RANDOM, draw) and not any(b"".join(outputs))
             assert mode.holds_only_its_key(context)
-            context.calls.clear()
 
 
 def test_a_key_that_fails_to_be_set_can_be_set_again(mode):
     context = mode.keyed(None)
-    key = context.code.key_kernels[128].arguments[1]
-    shared = buffer(key.size)
-    assert context.call(key.type.functions["share"].name, shared, KEY, context.rng) == OK
+    shared = context.share(KEY)
     context.draws = 0
     assert context("set_key128", shared, context.rng) == OK
     for draw in range(1, context.draws + 1):
@@ -148,6 +150,12 @@ def test_a_key_that_fails_to_be_set_can_be_set_again(mode):
         "start finish finish",
         "start finish update",
         "start refresh_every",
+        "start decrypt_unverified_update",
+        "start decrypt_unverified_finish",
+        "decrypt_unverified_start update",
+        "decrypt_unverified_start finish",
+        "decrypt_unverified_start decrypt_unverified_update aad",
+        "decrypt_unverified_finish",
     ],
 )
 def test_calls_out_of_order(mode, steps):
@@ -158,10 +166,24 @@ def test_calls_out_of_order(mode, steps):
         "update": (output, TEXT, 16),
         "finish": (output, 16),
     }
+    arguments |= {f"decrypt_unverified_{step}": each for step, each in arguments.items()}
     *right, wrong = steps.split()
     assert [context(step, *arguments[step], context.rng) for step in right] == [OK] * len(right)
     assert context(wrong, *arguments.get(wrong, [1]), context.rng) == ERROR_ORDER
     assert mode.holds_only_its_key(context) and (wrong not in ("update", "finish") or not any(output))
+
+
+def test_decryption_in_pieces_gives_its_verdict_at_the_end(mode):
+    context, generator = mode.keyed(), random.Random(0)
+    for iv in mode.ivs:
+        for size in (0, 1, 16, 33, 150):
+            aad, text = AAD[: size // 2], TEXT[:size]
+            ciphertext, tag = mode.seal(KEY, iv, aad, text)
+            assert decrypt_in_pieces(context, iv, aad, ciphertext, tag, generator) == (OK, text)
+            forged = flipped(tag, generator.randrange(128))
+            assert decrypt_in_pieces(context, iv, aad, ciphertext, forged, generator) == (ERROR_TAG, text)
+            assert context("decrypt_unverified_finish", tag, 16, context.rng) == ERROR_ORDER
+    assert mode.holds_only_its_key(context)
 
 
 def test_a_context_without_a_key(mode):

@@ -6,9 +6,7 @@ from pathlib import Path
 
 import pytest
 
-import maskc
-from maskc.compiler.frontend.library import load
-from maskc.modes.library import ModeRequest
+from maskc import Mode
 from support import ascon
 from support.mode_library import (
     AAD,
@@ -45,8 +43,8 @@ fn mode_permute(state: u32[5][2], rounds: int) -> u32[5][2] {
 """
 
 
-def keyed(key=KEY):
-    return Context("ascon", "ascon", key)
+def keyed(key=KEY, watches=False):
+    return Context("ascon", Mode("ascon", key_bits=128), key, watches)
 
 
 def test_messages_whole_and_in_pieces():
@@ -72,26 +70,15 @@ def test_decryption_in_place():
     assert bytes(text) == TEXT
 
 
-def unmasked(context):
-    """The result of each call so far of a kernel that unmasks, by running it again."""
-    for call in [call for call in context.calls if not call.function.arguments[0].type]:
-        (_, output), *inputs = call.buffers
-        result = buffer(len(output))
-        assert (
-            context.call(call.function.name, result, *(content for _, content in inputs), context.rng) == OK
-        )
-        yield bytes(result)
-
-
 def test_a_forgery_unmasks_only_the_verdict_and_keeps_the_key():
-    context, (ciphertext, tag) = keyed(), ascon.seal(KEY, NONCE, AAD, TEXT[:20])
+    context, (ciphertext, tag) = keyed(watches=True), ascon.seal(KEY, NONCE, AAD, TEXT[:20])
     forgeries = [(NONCE, AAD, ciphertext, flipped(tag, bit)) for bit in range(128)]
     forgeries += [(NONCE, AAD, ciphertext, flipped(tag[:size], 0)) for size in range(12, 16)]
     forgeries += [(flipped(NONCE, 0), AAD, ciphertext, tag), (NONCE, AAD + b"\0", ciphertext, tag)]
     forgeries += [(NONCE, AAD, flipped(ciphertext, bit), tag) for bit in (0, 159)]
     for forgery in forgeries:
         assert decrypt(context, *forgery) == (ERROR_TAG, bytes(20))
-    assert list(unmasked(context)) == [bytes(4)] * len(forgeries)
+    assert context.unmasked == [bytes(4)] * len(forgeries)
     assert decrypt(context, NONCE, AAD, ciphertext, tag) == (OK, TEXT[:20])
     for size in range(4, 12):
         assert context.set_key(KEY) == context("set_tag_size", size) == OK
@@ -99,18 +86,17 @@ def test_a_forgery_unmasks_only_the_verdict_and_keeps_the_key():
 
 
 def test_encryption_unmasks_only_the_key_stream_in_use_and_a_short_tag():
-    context, (key_stream, tag) = keyed(), ascon.seal(KEY, NONCE, AAD, bytes(21))
+    context, (key_stream, tag) = keyed(watches=True), ascon.seal(KEY, NONCE, AAD, bytes(21))
     assert context("set_tag_size", 5) == encrypt(context, NONCE, AAD, bytes(21), 5)[0] == OK
-    assert list(unmasked(context)) == [key_stream[:16], key_stream[16:] + bytes(11), tag[:5] + bytes(11)]
+    assert context.unmasked == [key_stream[:16], key_stream[16:] + bytes(11), tag[:5] + bytes(11)]
 
 
 def test_a_finished_message_leaves_only_the_key():
     context = keyed()
-    with_key = [at for at, byte in enumerate(context.memory) if byte]
     ciphertext, tag = encrypt(context, NONCE, AAD, TEXT)[1:]
     for given in (tag, bytes(16)):
         decrypt(context, NONCE, AAD, ciphertext, given)
-        assert not any(context.memory[with_key[-1] // 4 * 4 + 4 :])
+        assert context.holds_no_message
 
 
 @pytest.mark.parametrize("direction", ["encrypt", "decrypt"])
@@ -133,14 +119,6 @@ def test_sizes_that_the_standard_forbids(direction, sizes):
     assert encrypt(context, NONCE, AAD, TEXT) == (OK, *ascon.seal(KEY, NONCE, AAD, TEXT))
 
 
-@pytest.mark.parametrize("size", [0, 16, 37])
-def test_the_reference_that_bench_checks_against(size):
-    plan = ModeRequest(load("ascon"), maskc.Mode("ascon"), maskc.Options())
-    assert plan.kernels
-    expected = b"".join(ascon.seal(KEY, NONCE, b"", TEXT[:size]))
-    assert plan.definition.reference(plan.program, KEY, NONCE, TEXT[:size]) == expected
-
-
 def records():
     for count, case in enumerate(ascon.published_cases()):
         fields = zip(("Key", "Nonce", "AD", "PT", "CT"), case, strict=True)
@@ -150,14 +128,14 @@ def records():
 def test_known_answers_on_a_permutation_of_ones_own(cli):
     first = next(records())
     Path("own.mask").write_text(PLAIN_PERMUTATION)
-    odd = [first.replace("CT = 4f", "CT = 4e"), first.replace("Nonce = 10", "Nonce = "), first + "Tag = 00\n"]
+    odd = [first.replace("CT = 4f", "CT = 4e"), first.replace("Nonce = 10", "Nonce = "), first + "Mac = 00\n"]
     Path("v.txt").write_text("\n".join([*records(), *odd]))
     outcome = cli("test", "own.mask", "--mode", "ascon", "--target", "c", "--vectors", "v.txt", "--json")
     assert (outcome.status, outcome.json["passed"]) == (1, 4)
     assert [(each["line"], each["reason"]) for each in outcome.json["failures"]] == [(34, "wrong answer")]
     assert outcome.json["skip_reasons"] == {
-        "Ascon allows no nonce of 15 bytes": 1,
-        "the field TAG does not belong to Ascon": 1,
+        "Ascon allows no NONCE of 15 bytes": 1,
+        "the field MAC does not belong to Ascon": 1,
     }
 
 
@@ -165,4 +143,4 @@ def test_a_file_that_is_cut_short_in_a_tag(cli):
     Path("v.txt").write_text(next(records())[:-3])
     outcome = cli("test", "ascon", "--mode", "ascon", "--vectors", "v.txt")
     assert outcome.status == 2
-    assert "v.txt:6:1: error: CT has 15 bytes, not the 0 of PT and a tag of 16" in outcome.err
+    assert "v.txt:6:1: error: CT has 15 bytes, too few for a tag of 16" in outcome.err

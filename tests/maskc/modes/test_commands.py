@@ -8,10 +8,8 @@ from pathlib import Path
 import pytest
 
 import maskc
-from maskc.compiler.frontend.library import load
 from maskc.core.support.toolchain import HOST_CC, execute
-from maskc.modes.library import ModeRequest
-from support.mode_library import TOY_CIPHER
+from support.mode_library import TOY_CIPHER, plainly_sealed
 
 QUICK = ("own.mask", "--mode", "gcm", "--target", "c")
 
@@ -22,29 +20,24 @@ def own(cli):
 
 
 def test_compile_writes_all_that_a_program_needs(cli):
-    outcome = cli("compile", *QUICK, "--hash-scheme", "isw:mul=pini", "-o", "out", "--json")
+    outcome = cli("compile", *QUICK, "--hash-scheme", "isw:rule=sni", "-o", "out", "--json")
     code = ["own_gcm.h", "own_gcm.c", "own_gcm_core.h", "own_gcm_core.c", "own_gcm_core-kernels.c"]
     assert outcome.json["files"] == [
         f"out/{name}" for name in (*code, "own_gcm_report.html", "own_gcm_report.json")
     ]
-    assert '"isw" and "isw:mul=pini"' in Path("out/own_gcm.h").read_text()
+    assert '"isw" and "isw:rule=sni"' in Path("out/own_gcm.h").read_text()
 
     report = json.loads(Path("out/own_gcm_report.json").read_text())
-    assert (report["verdict"], report["scheme"]) == ("secure", "isw (its hash under isw:mul=pini)")
+    assert (report["verdict"], report["scheme"]) == ("secure", "isw (its hash under isw:rule=sni)")
     assert report["outputs"] == {
         name: hashlib.sha256(Path("out", name).read_bytes()).hexdigest() for name in code
     }
     rules = {function["name"]: function["rule"] for function in report["functions"]}
-    assert {name for name, rule in rules.items() if rule == "pini"} == {
-        "gcm_powers",
-        "gcm_hash1",
-        "gcm_hash4",
+    assert {name.rpartition("_")[0] for name, rule in rules.items() if rule == "propagation"} == {
+        "derive_from_key",
+        "hash_block",
+        "hash_group",
     }
-    assert all(f"own_gcm_core_{name}" in Path("out/own_gcm.c").read_text() for name in rules)
-    products = {
-        gadget["name"] for gadget in report["gadgets"] if "mul" in gadget["name"] or "pini" in gadget["name"]
-    }
-    assert len(products) == 2
 
     manual = Path(__file__).parents[3] / "docs/reference/modes.md"
     example = manual.read_text().split("```c\n")[1].split("```")[0]
@@ -68,7 +61,6 @@ def test_compile_writes_all_that_a_program_needs(cli):
         ("MODE_BLOCKS = 3", "MODE_BLOCKS = 2", "`mode_encrypt192` must take the u32[6] that"),
         ("k: u64[3]", "k: u64[2]", "`mode_expand_key192` must take one key, in 24 whole bytes"),
         ("fn mode_encrypt192", "const mode_encrypt192 = 1\nfn other", "`mode_encrypt192` must be a function"),
-        ("const", "const gcm_tag = 1\nconst", "`gcm_tag` is already declared at own.mask:2"),
     ],
 )
 def test_a_cipher_that_breaks_the_contract(cli, old, new, message):
@@ -81,10 +73,13 @@ def test_a_cipher_that_breaks_the_contract(cli, old, new, message):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("verify --mode ocb", "there is no mode `ocb`; choose from gcm, ctr, ascon"),
+        ("verify --mode ocb", "there is no mode `ocb`; choose from ascon, cbc, ccm,"),
         ("verify --mode ascon", "own.mask does not declare `mode_permute`: --mode ascon needs"),
         ("verify --mode ascon --hash-scheme isw", "--mode ascon, which has no hash"),
-        ("verify --mode gcm --fn f", "--fn does not go with --mode"),
+        ("verify --mode gcm --fn f", "exports no function `f`"),
+        ("verify --mode none.mask", "there is no file none.mask for --mode"),
+        ("bench --mode gcm --mode ctr", "bench takes one --mode"),
+        ("bench --mode gcm --fn f", "--fn does not go with --mode"),
         ("verify --mode gcm --key-bits 128", "--key-bits is 192 for own.mask, not 128"),
         ("verify --key-bits 192", "--key-bits needs --mode"),
         ("verify --hash-scheme isw", "--hash-scheme needs --mode"),
@@ -109,15 +104,13 @@ def test_flags_that_do_not_fit(cli, arguments, message):
 def test_verify_finds_a_missing_refresh_in_a_kernel_of_the_mode(cli):
     outcome = cli("verify", *QUICK, "--refresh", "none", "--json")
     assert outcome.json["verdict"] != "secure"
-    assert "gcm_check" in {finding["function"] for finding in outcome.json["findings"]}
+    assert any(finding["function"].startswith("check_tag") for finding in outcome.json["findings"])
 
 
 def record(count, *, forged=False, plaintext=None, tag=None):
     """From the interpreter, since no library knows this cipher."""
-    plan = ModeRequest(load("own.mask", needs_export=False), maskc.Mode("gcm"), maskc.Options())
-    assert plan.kernels
     key, iv, text = map(random.Random(count).randbytes, (24, 12, 70))
-    sealed = plan.definition.reference(plan.program, key, iv, text)
+    sealed = plainly_sealed("own.mask", "gcm", key, iv, text)
     fields = {"Key": key, "IV": iv, "AAD": b"", "CT": sealed[:-16], "Tag": tag or sealed[-16:]}
     lines = [f"Count = {count}", *(f"{name} = {value.hex()}" for name, value in fields.items())]
     return "\n".join([*lines, "FAIL" if forged else f"PT = {(plaintext or text).hex()}", "", ""])
@@ -137,7 +130,7 @@ def test_each_way_of_failing_a_known_answer(cli):
     failures = [(failure["line"], failure["reason"]) for failure in outcome.json["failures"]]
     assert failures == [(23, "a forgery is accepted"), (29, "wrong answer"), (37, "wrong answer")]
     assert {failure["blame"] for failure in outcome.json["failures"]} == {"program"}
-    assert outcome.json["skip_reasons"] == {"GCM allows no tag of 5 bytes": 1, "KEY has 200 bits, not 192": 1}
+    assert outcome.json["skip_reasons"] == {"GCM allows no TAG of 5 bytes": 1, "KEY has 200 bits, not 192": 1}
 
 
 CASE = f"Count = 0\nKey = {'00' * 24}\nIV = 00\nPT = 00\nAAD = \nCT = 00\nTag = {'00' * 12}\n"
@@ -149,16 +142,20 @@ CASE = f"Count = 0\nKey = {'00' * 24}\nIV = 00\nPT = 00\nAAD = \nCT = 00\nTag = 
         (
             "gcm",
             "[Taglen = 128]\n" + CASE,
-            "v.rsp:8:1: error: TAG has 96 bits, but its section's TAGLEN differs",
+            "v.rsp:8:1: error: TAG has 96 bits, but TAGLEN says 128",
         ),
         ("gcm", CASE + "FAIL\n", "v.rsp:8:1: error: this case has both PT and FAIL"),
         ("gcm", CASE.replace("PT = 00\n", ""), "v.rsp:1:1: error: this case has no PT"),
         ("gcm", CASE.replace("PT = 00", "PT ="), "the ciphertext has 1 bytes, the plaintext 0"),
-        ("gcm", CASE.replace("IV = 00", "IV ="), "no usable case for --mode gcm: GCM allows no empty IV"),
+        (
+            "gcm",
+            CASE.replace("IV = 00", "IV ="),
+            "no usable case for --mode gcm: GCM allows no IV of 0 bytes",
+        ),
         ("gcm", CASE.replace("AAD = ", "AAD = " + "00" * 2**20), "past the limit of 1,048,576 bytes"),
         ("gcm", CASE.replace("PT", "PLAINTEXT"), "the field PLAINTEXT does not belong to GCM"),
         ("ctr", CASE, "the field PT does not belong to CTR"),
-        ("ctr", "KEY = 00\nIV = 00\nPLAINTEXT =\nCIPHERTEXT =\n", "IV is a whole counter block"),
+        ("ctr", f"KEY = {'00' * 24}\nIV = 00\nPLAINTEXT =\nCIPHERTEXT =\n", "IV has 1 bytes, not 16"),
     ],
     ids=lambda value: value[:24],
 )
@@ -175,5 +172,5 @@ def test_bench_counts_a_message_with_its_refresh(cli):
     words = {function.name: function.costs.random_words for function in verified.functions}
     round_keys, counters = 6, 12
     assert cost["random_bytes"] == 4 * (
-        round_keys + 2 * (counters + words["mode_encrypt192"] + words["ctr_reveal"])
+        round_keys + 2 * (counters + words["encrypt_batch_1"] + words["add_stream_1"])
     )

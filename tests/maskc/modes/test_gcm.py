@@ -6,14 +6,16 @@ import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from maskc import Mode
 from maskc.core.algebra.scalars import Field
-from maskc.core.interface import Purpose
+from maskc.core.interface import Direction, Purpose
 from support.mode_library import (
     AAD,
     ERROR_LENGTH,
     ERROR_TAG,
     OK,
     TEXT,
+    TOY_CIPHER,
     Context,
     buffer,
     decrypt,
@@ -26,8 +28,8 @@ from support.mode_library import (
 KEY, IV, LONG_IV = bytes(range(16)), bytes(range(50, 62)), bytes(range(100, 170))
 
 
-def keyed(key=KEY):
-    return Context("aes_bitsliced", "gcm", key)
+def keyed(key=KEY, watches=False, **options):
+    return Context("aes_bitsliced", Mode("gcm", key_bits=8 * len(key)), key, watches, **options)
 
 
 def reference(iv, aad, text, key=KEY):
@@ -39,11 +41,18 @@ def aes(block):
     return Cipher(algorithms.AES(KEY), modes.ECB()).encryptor().update(block)
 
 
-@pytest.mark.parametrize("key_size", [16, 32])
-def test_messages_whole_and_in_pieces(key_size):
+@pytest.mark.parametrize(
+    ("key_size", "options"),
+    [
+        (16, {}),
+        pytest.param(24, {}, marks=pytest.mark.full),
+        pytest.param(32, {"optimize": "size"}, marks=pytest.mark.full),
+    ],
+)
+def test_messages_whole_and_in_pieces(key_size, options):
     generator = random.Random(key_size)
     key = generator.randbytes(key_size)
-    gcm = keyed(key)
+    gcm = keyed(key, **options)
     for size in [*range(0, 100, 3), 128, 1000]:
         iv = generator.randbytes(generator.choice([12, 12, 8, 13, 16, 48, 64, 100]))
         aad, text = generator.randbytes(generator.choice([0, 1, 16, 49, 64, 200])), generator.randbytes(size)
@@ -80,15 +89,14 @@ def test_a_secret_counter_carries_and_wraps_in_its_last_word(start):
 
 
 def test_a_forgery_gives_no_plaintext_and_keeps_the_key():
-    gcm, (ciphertext, tag) = keyed(), reference(IV, AAD, TEXT)
+    gcm, (ciphertext, tag) = keyed(watches=True), reference(IV, AAD, TEXT)
     forgeries = [(IV, AAD, ciphertext, flipped(tag, bit)) for bit in range(128)]
     forgeries += [(IV, AAD, ciphertext, flipped(tag[:size], 0)) for size in (12, 13, 14, 15)]
     forgeries += [(flipped(IV, 0), AAD, ciphertext, tag), (IV, AAD + b"\0", ciphertext, tag)]
     forgeries += [(IV, AAD, flipped(ciphertext, 0), tag)]
     for forgery in forgeries:
         assert decrypt(gcm, *forgery) == (ERROR_TAG, bytes(len(TEXT)))
-    unmasking = {call.function.kernel.name for call in gcm.calls if not call.function.arguments[0].type}
-    assert unmasking == {"gcm_check"}
+    assert gcm.unmasked == [bytes(4)] * len(forgeries)
     assert decrypt(gcm, IV, AAD, ciphertext, tag) == (OK, TEXT)
     for size in (4, 8):
         assert gcm.set_key(KEY) == gcm("set_tag_size", size) == OK
@@ -96,17 +104,11 @@ def test_a_forgery_gives_no_plaintext_and_keeps_the_key():
 
 
 def test_the_kernels_unmask_only_a_short_tag_the_verdict_and_the_key_stream_in_use():
-    gcm, tag = keyed(), reference(IV, b"", TEXT[:21])[1]
-    assert gcm("set_tag_size", 4) == encrypt(gcm, IV, b"", TEXT[:21], 4)[0] == OK
-    assert decrypt(gcm, IV, b"", TEXT[:21], tag[:4])[0] == ERROR_TAG
-    results = []
-    for call in [call for call in gcm.calls if not call.function.arguments[0].type]:
-        (_, output), *inputs = call.buffers
-        result = buffer(len(output))
-        assert gcm.call(call.function.name, result, *(content for _, content in inputs), gcm.rng) == OK
-        results.append(bytes(result))
+    gcm, tag = keyed(watches=True), reference(IV, b"", bytes(21))[1]
+    assert gcm("set_tag_size", 4) == encrypt(gcm, IV, b"", bytes(21), 4)[0] == OK
+    assert decrypt(gcm, IV, b"", bytes(21), tag[:4])[0] == ERROR_TAG
     key_stream = aes(IV + b"\0\0\0\2" + IV + b"\0\0\0\3")
-    assert results == [
+    assert gcm.unmasked == [
         bytes(16) + key_stream[:16],
         key_stream[16:21] + bytes(27),
         tag[:4] + bytes(12),
@@ -123,18 +125,19 @@ def test_the_context_holds_no_word_of_a_secret():
     assert not [at for at in range(0, len(secrets), 4) if secrets[at : at + 4] in bytes(gcm.memory)]
 
 
-def test_shares_are_refreshed_between_the_two_schemes():
-    gcm = keyed()
-    is_hash = gcm.code.plan.definition.hash_kernels.__contains__
+@pytest.mark.full
+def test_shares_are_refreshed_between_the_two_schemes(tmp_path):
+    (tmp_path / "own.mask").write_text(TOY_CIPHER)
+    gcm = Context(tmp_path / "own.mask", Mode("gcm", "isw:mul=pini"), bytes(24), watches=True)
+    is_hash = gcm.api.translation.options.hash_kernels.__contains__
     makers = {}
-    for function, buffers in some_messages(gcm, (IV, LONG_IV)):
-        if function.kernel.purpose is Purpose.EXPORT:
-            side = is_hash(function.kernel.name)
-            pairs = zip(function.arguments[1:], buffers[1:], strict=True)
-            assert all(makers.get(address, side) == side for argument, (address, _) in pairs if argument.type)
-            makers[buffers[0][0]] = side
-        else:
-            makers.pop(buffers[0][0], None)
+    for kernel, buffers in some_messages(gcm, (IV, LONG_IV)):
+        if kernel.purpose is Purpose.EXPORT:
+            side, shared = is_hash(kernel.name), [each for each in buffers if each.buffer.shares]
+            read = [each.before for each in shared if each.buffer.direction is Direction.IN]
+            assert all(makers.get(content, side) == side for content in read)
+            makers |= {each.after: side for each in shared if each.buffer.direction is Direction.OUT}
+    assert set(makers.values()) == {True, False}
 
 
 @pytest.mark.parametrize("direction", ["encrypt", "decrypt"])

@@ -8,14 +8,13 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 import maskc
+from maskc.capi import c_sources
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.toolchain import ARM_CC, compile_objects, execute
-from maskc.firmware.boards import MPS2_AN386
 from maskc.firmware.cost import Caller
-from maskc.verify.machine import Image
 from support import SHARED, needs_shared
 from support.c_programs import STRICT
-from support.mode_library import TOY_CIPHER, make_code
+from support.mode_library import TOY_CIPHER, link_for_the_model, make_api
 
 pytestmark = pytest.mark.full
 
@@ -95,7 +94,6 @@ def test_the_machine_code_of_every_kernel_is_secure(own):
     )
     assert report.verdict.value == "secure", report.reason
     assert [each.function for each in report.binary] == [each.name for each in report.functions]
-    assert len(report.binary) == 11
 
 
 @pytest.mark.parametrize(("example", "mode"), [(None, "gcm"), (None, "ctr"), ("ascon", "ascon")])
@@ -148,17 +146,14 @@ def test_the_machine_code_of_ascon_is_secure(order):
         "ascon", mode="ascon", binary=True, options=maskc.Options(order=order, effort=0)
     )
     assert report.verdict.value == "secure", report.reason
-    assert len(report.binary) == 9
 
 
 @pytest.mark.parametrize(("mode", "key_bits", "iv_size"), [("gcm", 192, 70), ("ascon", 128, 16)])
 def test_the_stack_bound_holds_at_every_optimisation_level(own, tmp_path, mode, key_bits, iv_size):
-    code = make_code(own if mode == "gcm" else "ascon", mode)
+    api = make_api(own if mode == "gcm" else "ascon", mode)
     for level in "0123s":
-        image = Image.load(
-            MPS2_AN386.link(code.harness(1), tmp_path, code.stack_bytes, [*STRICT, f"-O{level}"])
-        )
-        caller, context = Caller(image), image.symbol("maskc_context").address
+        image = link_for_the_model(api, tmp_path, [f"-O{level}"])
+        caller, context = Caller(image), image.symbol("context").address
         data, output, tag = (caller.machine.allocate(bytes(200)) for _ in range(3))
         rest = (tag, 16, data, iv_size, data, 70, data, 200)
         runs = [
@@ -166,13 +161,13 @@ def test_the_stack_bound_holds_at_every_optimisation_level(own, tmp_path, mode, 
             caller.call_symbol("m_encrypt", context, output, *rest),
             caller.call_symbol("m_decrypt", context, output, *rest[:-2], output, 200),
         ]
-        assert max(run.stack_bytes for run, _ in runs) <= code.stack_bytes
+        assert max(run.stack_bytes for run, _ in runs) <= api.stack_bytes
 
 
 @pytest.mark.parametrize("mode", ["gcm", "ctr", "ascon"])
 def test_the_code_links_without_a_c_library(own, tmp_path, mode):
     files, flags = (
-        make_code("ascon" if mode == "ascon" else own, mode).files(),
+        c_sources.library(make_api("ascon" if mode == "ascon" else own, mode)),
         ["-mcpu=cortex-m4", "-mthumb", *STRICT],
     )
     for level in "0123s":

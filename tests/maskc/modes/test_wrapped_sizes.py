@@ -2,12 +2,10 @@
 
 import pytest
 
-from maskc.firmware.boards import MPS2_AN386
+from maskc import Mode
 from maskc.firmware.cost import Caller
-from maskc.verify.machine import Image
-from support.c_programs import STRICT
 from support.compiling import needs_arm
-from support.mode_library import ERROR_LENGTH, TOY_CIPHER, make_code
+from support.mode_library import ERROR_LENGTH, TOY_CIPHER, link_for_the_model, make_api
 
 pytestmark = needs_arm
 
@@ -18,11 +16,10 @@ SIZES = (10 - 16, 0x7FFFFFFF)
 @pytest.mark.parametrize("mode", ["gcm", "ctr", "ascon"])
 def test_it_is_refused_with_nothing_written(tmp_path, mode):
     (tmp_path / "own.mask").write_text(TOY_CIPHER)
-    code = make_code("ascon" if mode == "ascon" else tmp_path / "own.mask", mode, target="c")
-    flags = [*STRICT, "-O1", "-Wl,--gc-keep-exported"]
-    image = Image.load(MPS2_AN386.link(code.harness(1), tmp_path, 1 << 16, flags))
-    caller, context = Caller(image), image.symbol("maskc_context")
-    machine, (bits,) = caller.machine, code.key_kernels
+    source, bits = ("ascon", 128) if mode == "ascon" else (tmp_path / "own.mask", 192)
+    image = link_for_the_model(make_api(source, Mode(mode, key_bits=bits), target="c"), tmp_path, ["-O0"])
+    caller, context = Caller(image), image.symbol("context")
+    machine = caller.machine
     text, tag, other = (machine.allocate(b"\xa5" * 64) for _ in range(3))
 
     def calls(size):

@@ -8,12 +8,13 @@ import pytest
 
 import maskc
 from maskc.compiler.frontend.library import load
+from maskc.firmware.interpreted import interpret_calls
 from maskc.modes import vectors
-from maskc.modes.library import ModeRequest
 from maskc.vectors.files import read_cases
 from maskc.vectors.known_answers import Suite
 from support import ascon, toy
 from support.acvp import group, save, split, toy_set, vector_set
+from support.mode_library import request_for
 
 SET = toy_set()
 TEXT = json.dumps(SET, indent=1)
@@ -200,12 +201,11 @@ MODES = [
 
 @pytest.mark.parametrize(("source", "mode", "content", "count", "skips"), MODES)
 def test_the_modes_read_cases_that_the_interpreter_passes(cli, source, mode, content, count, skips):
-    plan = ModeRequest(load(source), maskc.Mode(mode), maskc.Options())
-    plan.restrict([128])
-    assert plan.kernels
-    cases, skipped = read_cases([save("v.json", content)], mode, partial(vectors._case, plan))
+    request = request_for(source, mode)
+    cases, skipped = read_cases([save("v.json", content)], mode, partial(vectors.runs_of, request))
     assert (len(cases), skipped) == (count, skips)
-    assert all(run.is_right(run._interpreted(plan)) for case in cases for run in vectors._runs(case))
+    for run in (run for runs in cases for run in runs):
+        assert run.outcome(interpret_calls(request.program, run.calls)) == run.expected
 
 
 @pytest.mark.full
