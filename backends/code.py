@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from maskc.core.contract import Contracts
 
+COMMON_EXIT = "kernel_exit"
+
 
 @dataclass(frozen=True)
 class Code:
@@ -27,3 +29,8 @@ def common_prefix(name: str) -> str:
 def wipe_symbol(kernel: str) -> str:
     """Where a kernel starts to wipe, for a profile. No C name has a dot."""
     return f"{kernel}.wipe"
+
+
+def exit_symbol(name: str, wipes_below: bool) -> str:
+    """Where the kernels of the output `name` end under --optimize size."""
+    return f"{common_prefix(name)}_{int(wipes_below)}_{COMMON_EXIT}"

@@ -105,6 +105,10 @@ class Options:
         return TARGETS[self.target]
 
     @property
+    def for_size(self) -> bool:
+        return self.optimize == "size"
+
+    @property
     def inlines(self) -> bool:
         return self.optimize == "speed" and self.promises.inlines
 

@@ -5,21 +5,21 @@ Each kernel goes through alone. Only the back ends see them together, and write 
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from maskc.compiler.circuit_choice import choose_circuits, names_of_picks, rewrites_of_picks
-from maskc.compiler.dialects.circuit import kernel_of
+from maskc.compiler.dialects.circuit import FuncOp, functions_of, kernel_of
 from maskc.compiler.dialects.text import print_module
 from maskc.compiler.frontend.circuits import Picks
 from maskc.compiler.frontend.emitter import emit_circuit
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.masked_size import check_masked_size, check_random_words
 from maskc.compiler.options import Options
-from maskc.compiler.passes.circuit.inline import InlineCalls
+from maskc.compiler.passes.circuit.inline import InlineCalls, large_functions
 from maskc.compiler.passes.circuit.lower import LowerToGadgets
 from maskc.compiler.passes.circuit.regroup_bits import RegroupBits
 from maskc.compiler.passes.circuit.simplify import Simplify
@@ -99,8 +99,10 @@ def with_circuits(program: Program, function: str, options: Options) -> Program:
 def _circuits(program: Program, function: str, options: Options, scheme: Scheme) -> list[_Circuit]:
     """The `circuit` stage. If the scheme's optional passes change anything, their result comes second."""
     log = rewrites_of_picks(program, function)
-    module = emit_circuit(program, function, scheme, log, _GADGET_BUDGET * options.inlines)
-    usual: list[ModulePass] = [InlineCalls(), Simplify(log)]
+    module = emit_circuit(program, function, scheme, log, _GADGET_BUDGET * options.inlines, options.for_size)
+    # For size, a function that this kernel calls once may yet be common with another. `inline` will know.
+    kept = large_functions(module) if options.for_size else frozenset()
+    usual: list[ModulePass] = [InlineCalls(kept=kept), Simplify(log)]
     if has_tables(log) and scheme.suits_words:
         usual += [RegroupBits(log), Simplify(log)]
     apply_passes(module, scheme.passes(Stage.CIRCUIT, usual, log))
@@ -160,8 +162,10 @@ def peeled(masked: Masked, options: Options) -> ModuleOp:
     return apply_passes(masked.module.clone(), _peeling(masked.scheme, options))
 
 
-def inline(module: ModuleOp, options: Options) -> ModuleOp:
-    return apply_passes(module, [InlineCalls(_FUNCTION_BUDGET if options.inlines else 0)])
+def inline(module: ModuleOp, options: Options, common: Container[FuncOp] = ()) -> ModuleOp:
+    """`common` are the functions that stay, since other kernels have them too."""
+    kept = frozenset(name for name, each in functions_of(module).items() if each in common)
+    return apply_passes(module, [InlineCalls(_FUNCTION_BUDGET if options.inlines else 0, kept)])
 
 
 def mask(program: Program, function: str, options: Options) -> Masked:

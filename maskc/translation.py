@@ -19,6 +19,7 @@ from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.masked_size import check_masked_size
 from maskc.compiler.options import Options
+from maskc.compiler.passes.circuit.inline import common_functions
 from maskc.compiler.pipeline import (
     Masked,
     expand,
@@ -110,19 +111,23 @@ def _translate(
 
     masked, plans, purposes = {}, {}, {}
     library = PlannedRoutines() if are_several else None  # with it, the exports have like routines in common
-    for unit in units:
+    phases = [expand(unit, options) for unit in units] if options.for_size and are_several else []
+    common = common_functions(modules[-1] for modules in phases)
+    for number, unit in enumerate(units):
         is_export = kernel_of(unit.module).kernel_purpose is Purpose.EXPORT
-        for module in expand(unit, options):
+        for module in phases[number] if phases else expand(unit, options):
             purpose = kernel_of(module).kernel_purpose
             symbol = _symbol(name, unit) + "_precompute" * (purpose is Purpose.PRECOMPUTE)
             masked[symbol], plans[symbol], purposes[symbol] = (
                 unit,
-                make_plan(inline(module, options), library if is_export else None),
+                make_plan(inline(module, options, common), library if is_export else None),
                 purpose,
             )
     in_ram = options.tables == "ram"
     if options.promises.is_assembly:
-        code = write_assembly(name, plans, options.chip, options.effort, in_ram, options.reserve)
+        code = write_assembly(
+            name, plans, options.chip, options.effort, in_ram, options.reserve, options.for_size
+        )
     else:
         code = write_c(name, plans, in_ram)
     kernels = []

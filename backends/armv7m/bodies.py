@@ -12,9 +12,10 @@ from maskc.backends.armv7m.frame import EXIT, SOURCE, Frame
 from maskc.backends.armv7m.holding import COUNTER, Holdings
 from maskc.backends.armv7m.instructions import add_constant, load_constant
 from maskc.backends.armv7m.spelling import Line, frame_address
-from maskc.backends.armv7m.wide_leaf import leaf_code
+from maskc.backends.armv7m.wide_leaf import LeafCode, leaf_code
 from maskc.backends.code import routine_symbol
 from maskc.backends.plan.steps import Draw, Guard, Place, Plan, Repeat, Routine, Step, Straight, within
+from maskc.backends.wide.words import WordProgram
 from maskc.core.contract import LEAF_MARK
 from maskc.core.interface import CONTEXT, FAULT
 
@@ -29,10 +30,21 @@ class AssemblyFile:
 
     clears: Clears
     registers: tuple[str, ...]
+    for_size: bool = False
     names: dict[Routine, str] = field(default_factory=dict)  # of all but the leaves that lie in their caller
     code: dict[Straight, list[Line]] = field(default_factory=dict)
     holdings: Holdings = field(default_factory=Holdings)
     emitted: dict[Repeat | Routine, Emitted] = field(default_factory=dict)
+
+    @property
+    def saved(self) -> str:
+        """One register more than a kernel must keep, so that the stack stays aligned to eight bytes."""
+        return "r4-r12" if "r9" in self.registers else "r3-r8, r10-r12"
+
+    def leaf_code(self, program: WordProgram) -> LeafCode:
+        """The smaller program has a callee, whose return has only a 16-bit encoding."""
+        smaller = program.smaller if self.for_size and self.clears.may_be_narrow else None
+        return leaf_code(smaller or program, self.registers)
 
 
 def plain(*texts: str) -> list[Line]:
@@ -131,7 +143,7 @@ class Section:
     def _leaf(self, routine: Routine) -> list[Line]:
         if routine.leaf is None:
             return []
-        code = leaf_code(routine.leaf, self._output.registers)
+        code = self._output.leaf_code(routine.leaf)
         texts = code.lines(self._frame.workspace, self._clears if self.is_hardened else None)
         mark, self._leaves = f"{self._symbol}{LEAF_MARK}{self._leaves}", self._leaves + 1
         return [Line(text, routine.at) for text in (f"{mark}:", *texts, f"{mark}.end:")]

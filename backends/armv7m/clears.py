@@ -60,6 +60,9 @@ class Clears:
         self.model = model
         # The allocator does not follow what registers held a moment ago, and only 16-bit code shows that.
         self.may_be_narrow = not any(latch.lags for latch in model.latches)
+        self.may_set_flags = self.may_be_narrow and not any(
+            each.get(Tap.FLAGS) for each in model.routes.values()
+        )
 
         def clear(text: str, group: Group, *taps: Tap, region: Region = Region.RAM) -> Clear:
             fed: Taps = {**dict.fromkeys((*taps, Tap.NAMED)), **(WRITES if "{0}" in text else {})}

@@ -50,6 +50,7 @@ class InstructionEncoding:
     effect: Effect
     low: frozenset[Slot] = frozenset()  # whose registers must be r0 to r7
     is_swapped: bool = False  # B is written first
+    is_in_place: bool = False  # the result takes the register of the operand that is written first
 
     def swapped(self) -> "InstructionEncoding":
         meets, stays = ((result, b, a, *rest) for result, a, b, *rest in self.effect[:2])
@@ -65,6 +66,7 @@ class InstructionEncoding:
             unit,
             low,
             self.opcode.is_wide,
+            self.is_in_place * (Slot.B if self.is_swapped else Slot.A),
         ]
 
 

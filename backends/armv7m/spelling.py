@@ -1,7 +1,9 @@
 """Writes allocated code out as assembly. Where the encoding is not forced, a suffix says which it is."""
 
+import re
 from dataclasses import dataclass
 
+from maskc.backends.armv7m.clears import Clears
 from maskc.backends.armv7m.instructions import (
     PAGE_REGISTER,
     SIZE_SUFFIX,
@@ -15,7 +17,10 @@ from maskc.backends.armv7m.schedule.allocation import Allocated, Allocation
 from maskc.backends.armv7m.schedule.live_ranges import LiveRange
 from maskc.backends.armv7m.target import KernelTarget
 from maskc.backends.plan.steps import ConstantTable, Place
+from maskc.core.chip.leakage import Group, Opcode, Tap
 from maskc.core.support.errors import Location
+
+_WITH_CONSTANT = re.compile(r"(mov|addw?|sub) (r[0-7]), (?:(r[0-7]|sp), )?#(0x[0-9a-f]+|[0-9]+)")
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,8 @@ class _Speller:
         operands = ", ".join(filter(None, [*sources, i.suffix]))
         width = ".w" if encoding.opcode.is_wide else ".n"
         match i.form:
+            case InstructionForm.ALU if encoding.is_in_place:
+                return [f"{i.mnemonic}s.n {operands}"]
             case InstructionForm.ALU:  # without flags, only the ADD of two registers has 16 bits too
                 return [f"{i.mnemonic}{width * (i.mnemonic == 'add' and bool(i.b))} {result}, {operands}"]
             case InstructionForm.LOOKUP:
@@ -81,3 +88,33 @@ class _Speller:
 
 def frame_address(target: str, page: int, rest: int) -> list[str]:
     return [f"addw {target}, sp, #{rest}", *(add_constant(target, target, page) if page else [])]
+
+
+def shortened(lines: list[Line], clears: Clears) -> list[Line]:
+    """With 16-bit forms for work on constants and addresses, if the model cannot tell those from the others.
+
+    They set the flags, which no code keeps for longer than until its next instruction.
+    """
+
+    def feeds(group: Group, is_wide: bool) -> set[tuple[Tap, int, bool]]:
+        routes = clears.model.routes[Opcode(group, is_wide)]
+        found = {(tap, latch, feed.is_sure) for tap in routes for latch, feed in routes[tap]}
+        return {
+            each for each in found if each[::2] != (Tap.PC, False)
+        }  # it neither shows nor clears anything
+
+    groups = Group.CONSTANT, Group.IMMEDIATE
+    if not clears.may_set_flags or any(feeds(group, True) != feeds(group, False) for group in groups):
+        return lines
+    return [Line(_short(line.text), line.at) for line in lines]
+
+
+def _short(text: str) -> str:
+    if not (found := _WITH_CONSTANT.fullmatch(text)):
+        return text
+    name, target, source, value = *found.groups()[:3], int(found[4], 0)
+    if source == "sp":
+        return f"add.n {target}, sp, #{value}" if name != "sub" and value < 1024 and not value % 4 else text
+    if source in (None, target):
+        return f"{name[:3]}s.n {target}, #{value}" if value < 256 else text
+    return f"{name[:3]}s.n {target}, {source}, #{value}" if value < 8 else text

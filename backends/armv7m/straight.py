@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from multiprocessing.pool import ThreadPool
 
 from maskc.backends.armv7m.frame import Frame
@@ -58,11 +59,15 @@ def compile_straights(
         count = len(registers[straight]) - target.stores_need_register
         orders = ([*selected.arrivals, *order] for order in first_orders(selected.units))
         code = shortest_fit(orders, count, hardened)
+        last = shortest_fit([selected.last], count, hardened)
         if code and effort:
             with_live_ranges(code, own := SpillSlots(by_index), hardened)
             likely = replace(target, frame=target.frame.with_slots(own.count))
-            code = improve(code, count, likely, effort * steps[straight])
-        return [*code, *shortest_fit([selected.last], count, hardened)]
+            choices = [improve(code, count, likely, effort * steps[straight]), code]
+            # The annealer does not know which instructions will be short, so for size it can lose.
+            size = partial(_halfwords, target=likely, registers=registers[straight])
+            code = min(choices, key=lambda each: size([*each, *last])) if target.for_size else choices[0]
+        return [*code, *last]
 
     def give_slots(straights: Iterable[Straight], taken: SpillSlots) -> SpillSlots:
         """To those that have none yet. They use the `taken` ones again."""
@@ -90,6 +95,16 @@ def compile_straights(
         allocated = pool.starmap(allocate, [(ops[s], final[s], registers[s], widths[s]) for s in steps], 1)
     code = {s: spell(each, final[s]) for s, each in zip(steps, allocated, strict=True)}
     return code, {symbol: (frames[symbol], slots[symbol]) for symbol in family}
+
+
+def _halfwords(code: list[Instruction], target: KernelTarget, registers: tuple[str, ...]) -> int:
+    model = target.model
+    ops = with_live_ranges(code, SpillSlots(model.memory_overwrite), model.has_transitions)
+    found = allocate(ops, target, registers, _NARROWEST_BEAM)
+    clears = [*(text for each in found.code for text in each.clears), *found.last_clears]
+    return sum(1 + each.encoding.opcode.is_wide for each in found.code) + sum(
+        2 - (".n " in c) for c in clears
+    )
 
 
 def _without_page(target: KernelTarget) -> tuple[str, ...]:

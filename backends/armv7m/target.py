@@ -1,12 +1,13 @@
 """What emitting any code of one kernel needs to know, and the encodings that this leaves an instruction."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from maskc.backends.armv7m.clears import Clears
 from maskc.backends.armv7m.feeds import WRITES, InstructionEncoding, Region, Slot, Taps, encoding, latch_of
 from maskc.backends.armv7m.frame import Frame
 from maskc.backends.armv7m.instructions import REGISTERS, Instruction, InstructionForm, load_constant
+from maskc.backends.armv7m.schedule.costs import HALFWORDS, Costs, cycles_of
 from maskc.backends.plan.steps import ConstantTable, Place, Pointer
 from maskc.backends.tables import Tables
 from maskc.core.chip.leakage import Group, LeakageModel, Tap
@@ -14,6 +15,7 @@ from maskc.core.chip.timing import Timing
 from maskc.core.support.errors import MaskcError
 
 _LONE = {"mov": Group.SHIFT, "mvn": Group.UNARY, "rbit": Group.UNARY, "ubfx": Group.FIELD}
+_IN_PLACE = ("eor", "and", "orr", "bic")  # their 16-bit forms set N and Z, and no other flag
 _NARROW_REACH_OF_SP, _NARROW_REACH = 1024, 32  # in bytes; in elements
 
 
@@ -64,12 +66,17 @@ class KernelTarget:
     clears: Clears
     timing: Timing
     registers: tuple[str, ...] = REGISTERS
+    for_size: bool = False
     _known: dict[_Use, tuple[InstructionEncoding, ...]] = field(default_factory=dict)
 
     @property
     def model(self) -> LeakageModel:
         """The leaks to avoid."""
         return self.clears.model
+
+    @property
+    def costs(self) -> Costs:
+        return HALFWORDS if self.for_size else cycles_of(self.timing)
 
     @property
     def stores_need_register(self) -> bool:
@@ -84,6 +91,8 @@ class KernelTarget:
         if (known := self._known.get(use)) is None:
             widths = [use.low, None] if use.low and self.clears.may_be_narrow else [None]
             found = [encoding(self.model, use.group, use.taps, use.region, low) for low in widths]
+            if use.form is InstructionForm.ALU and len(found) > 1:
+                found[0] = replace(found[0], is_in_place=True)
             usable = [each for each in found if not each.effect.dirties & ~self.clears.cells]
             if not usable:
                 latch = latch_of(self.model, found[-1].effect.dirties & ~self.clears.cells)
@@ -99,7 +108,10 @@ class KernelTarget:
             return _Use(form, _literal_group(i.result.literal), secrets, is_shifted)
         if form is InstructionForm.ALU:
             group = _LONE.get(i.mnemonic, Group.REGISTERS if i.b else Group.IMMEDIATE)
-            return _Use(form, group, secrets, is_shifted, commutes=i.commutes and self.model.has_transitions)
+            may_be_short = self.for_size and self.clears.may_set_flags and i.mnemonic in _IN_PLACE
+            three = (Slot.RESULT, Slot.A, Slot.B) if may_be_short and i.b and not i.suffix else None
+            commutes = i.commutes and (self.model.has_transitions or bool(three))
+            return _Use(form, group, secrets, is_shifted, low=three, commutes=commutes)
         if form is InstructionForm.LOOKUP:
             assert i.a and isinstance(i.a.literal, Place)
             all_three = None if i.suffix else (Slot.RESULT, Slot.A, Slot.B)

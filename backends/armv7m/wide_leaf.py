@@ -6,12 +6,13 @@ latch, or a word of the workspace.
 """
 
 from collections import defaultdict, deque
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, count, pairwise
 
 from maskc.backends.armv7m.clears import Clears
-from maskc.backends.armv7m.instructions import is_immediate, load_constant
+from maskc.backends.armv7m.instructions import LOW_REGISTERS, is_immediate, load_constant
 from maskc.backends.wide.words import FULL, RESULT_WORDS, Action, Shift, WordProgram, WordStep
 
 _Resource = str | int  # a register, or a word of the workspace
@@ -37,6 +38,7 @@ class LeafCode:
     code: tuple[_Instruction, ...]
     used: tuple[int, ...]  # words of the workspace; past its operands, those are for spills
     registers: tuple[str, ...]  # that it may write
+    callee: tuple[_Instruction, ...] = ()
 
     @property
     def words(self) -> int:
@@ -50,6 +52,8 @@ class LeafCode:
             return text if word is None else f"{text.format(width)}, [sp, #{workspace + 4 * word}]"
 
         body = [spelt(each.text, each.word) for each in self.code]
+        callee = ["b 2f", "1:", *(spelt(each.text, each.word) for each in self.callee), "bx lr", "2:"]
+        body = callee * bool(self.callee) + body
         if clears is None:
             return body
         blanks = {word: spelt("str.w sp", word) + "  @ clear" for word in self.used}
@@ -62,22 +66,30 @@ class LeafCode:
 
 @cache
 def leaf_code(program: WordProgram, registers: tuple[str, ...]) -> LeafCode:
-    code = _paired(_Allocator(program, registers).run())
     operands = range(RESULT_WORDS, RESULT_WORDS + program.inputs)
-    used = sorted({*operands, *(each.word for each in code if each.word is not None)})
-    return LeafCode(tuple(code), tuple(used), registers)
+    callee = _Callee(program.callee, registers, operands.stop) if program.callee else None
+    inner = callee.run() if callee else []
+    code = _paired(_Allocator(program, registers, callee).run())
+    used = sorted({*operands, *(each.word for each in (*code, *inner) if each.word is not None)})
+    return LeafCode(tuple(code), tuple(used), registers, tuple(inner))
 
 
 class _Allocator:
     """Belady's rule: the value that is needed last gives up its register."""
 
-    def __init__(self, program: WordProgram, registers: tuple[str, ...]) -> None:
-        self._program = program
+    def __init__(
+        self, program: WordProgram, registers: Sequence[str], callee: "_Callee | None" = None
+    ) -> None:
+        self._program, self._callee, self._all = program, callee, tuple(registers)
         self._code: list[_Instruction] = []
         self._registers: dict[int, str] = {}
+        if callee:  # little is left to do here, and the low registers have the short loads and stores
+            registers = [r for r in registers if r in LOW_REGISTERS and r not in _Callee.ARGUMENTS]
         self._free = deque(registers)  # the longest free first, which lets loads move up
+        self._usable = tuple(registers)
         self._homes = {value: RESULT_WORDS + value for value in range(program.inputs)}
         self._vacant = list(range(len(program.outputs)))  # words of the result, free for spills until then
+        self._reserved: Collection[int] = callee.spills if callee else ()  # words of the workspace
         self._constants: dict[int, int] = {}
         self._uses: dict[int, deque[int]] = defaultdict(deque)
         for time, step in enumerate(program.steps):
@@ -89,6 +101,8 @@ class _Allocator:
         for step in self._program.steps:
             if step.action is Action.CONSTANT:
                 self._constants[step.results[0]] = step.constant
+            elif step.action is Action.CALL:
+                self._call(step)
             else:
                 self._compute(step)
             self._deliver(step.results)
@@ -122,6 +136,26 @@ class _Allocator:
             _Instruction(text, (*sources,), (*targets,)) for text in _spell(step, targets, sources)
         )
 
+    def _call(self, step: WordStep) -> None:
+        """The callee takes all registers."""
+        assert self._callee
+        for value in set(step.operands):
+            self._uses[value].popleft()
+        for value in [value for value in self._registers if self._uses[value]]:
+            self._save(value)
+        first, second = step.operands
+        if self._registers.get(second) == _Callee.ARGUMENTS[0]:
+            first, second = second, first
+        for value, register in zip((first, second), _Callee.ARGUMENTS, strict=True):
+            if (source := self._registers.get(value)) is None:
+                self._load(value, register)
+            elif source != register:
+                self._code.append(_Instruction(f"mov {register}, {source}", (source,), (register,)))
+        self._release(step.operands)
+        self._code.append(_Instruction("bl 1b", _Callee.ARGUMENTS, (*self._all, *self._reserved)))
+        self._registers = dict(zip(step.results, self._callee.results, strict=True))
+        self._free = deque(r for r in self._usable if r not in self._callee.results)
+
     def _release(self, values: tuple[int, ...]) -> None:
         for value in values:
             if not self._uses[value]:
@@ -131,28 +165,57 @@ class _Allocator:
 
     def _fetch(self, value: int, kept: tuple[int, ...]) -> str:
         if value not in self._registers:
-            register = self._registers[value] = self._take(kept)
-            if value in self._constants:
-                texts = load_constant(register, self._constants[value])
-                self._code += (_Instruction(text, (), (register,)) for text in texts)
-            else:
-                word = self._homes[value]
-                self._code.append(_Instruction(f"ldr{{}} {register}", (word,), (register,), word))
+            self._registers[value] = self._take(kept)
+            self._load(value, self._registers[value])
         return self._registers[value]
+
+    def _load(self, value: int, register: str) -> None:
+        if value in self._constants:
+            texts = load_constant(register, self._constants[value])
+            self._code += (_Instruction(text, (), (register,)) for text in texts)
+        else:
+            word = self._homes[value]
+            self._code.append(_Instruction(f"ldr{{}} {register}", (word,), (register,), word))
 
     def _take(self, kept: tuple[int, ...]) -> str:
         if self._free:
             return self._free.popleft()
         victim = max((v for v in self._registers if v not in kept), key=lambda v: self._uses[v][0])
-        register = self._registers.pop(victim)
-        if victim not in self._homes and victim not in self._constants:
-            taken = set(self._homes.values())
-            self._homes[victim] = next(w for w in chain(self._vacant, count(RESULT_WORDS)) if w not in taken)
-            self._store(register, self._homes[victim])
-        return register
+        self._save(victim)
+        return self._registers.pop(victim)
+
+    def _save(self, value: int) -> None:
+        if value not in self._homes and value not in self._constants:
+            taken = {*self._homes.values(), *self._reserved}
+            self._homes[value] = next(w for w in chain(self._vacant, count(RESULT_WORDS)) if w not in taken)
+            self._store(self._registers[value], self._homes[value])
 
     def _store(self, register: str, word: int) -> None:
         self._code.append(_Instruction(f"str{{}} {register}", (register,), (word,), word))
+
+
+class _Callee(_Allocator):
+    """Takes its operands in registers and leaves its results in others. lr holds the way back."""
+
+    ARGUMENTS = ("r6", "r7")
+
+    def __init__(self, program: WordProgram, registers: Sequence[str], first_spill: int) -> None:
+        super().__init__(program, [r for r in registers if r not in (*self.ARGUMENTS, "lr")])
+        self._registers, self._homes, self._vacant = dict(enumerate(self.ARGUMENTS)), {}, []
+        self._reserved = range(first_spill)
+        for value in program.outputs:
+            self._uses[value].append(len(program.steps))
+        self.results: list[str] = []
+        self.spills: set[int] = set()
+
+    def run(self) -> list[_Instruction]:
+        super().run()
+        self.results = [self._fetch(value, self._program.outputs) for value in self._program.outputs]
+        self.spills = {each.word for each in self._code if each.word is not None}
+        return self._code
+
+    def _deliver(self, values: tuple[int, ...]) -> None:
+        self._release(values)
 
 
 def _shifted(register: str, shift: Shift) -> str:

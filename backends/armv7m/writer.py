@@ -5,16 +5,16 @@ from pathlib import Path, PurePath
 from textwrap import wrap
 
 from maskc.backends.armv7m.bodies import AssemblyFile, Section, function, plain
-from maskc.backends.armv7m.clears import WIPE_BELOW, Clears
+from maskc.backends.armv7m.clears import Clears
 from maskc.backends.armv7m.contracts import contracts_of
+from maskc.backends.armv7m.exits import SAVED_BYTES, WIPE_BYTES, CommonExits, own_exit
 from maskc.backends.armv7m.frame import EXIT, SOURCE, Frame, frames_of
-from maskc.backends.armv7m.instructions import REGISTERS, add_constant, load_constant
+from maskc.backends.armv7m.instructions import REGISTERS, add_constant
 from maskc.backends.armv7m.schedule.live_ranges import SpillSlots
-from maskc.backends.armv7m.spelling import Line
+from maskc.backends.armv7m.spelling import Line, shortened
 from maskc.backends.armv7m.straight import compile_straights
 from maskc.backends.armv7m.target import KernelTarget
 from maskc.backends.armv7m.unwinding import exception_index, grown, pushed, through_exit
-from maskc.backends.armv7m.wide_leaf import leaf_code
 from maskc.backends.code import Code, common_prefix, routine_symbol, wipe_symbol
 from maskc.backends.nonzero import ASSEMBLY_STACK_BYTES, assembly_source, nonzero_widths
 from maskc.backends.plan.common import common_routines, families
@@ -27,9 +27,6 @@ from maskc.core.support.errors import Location
 
 _PRELUDE, _POSTLUDE = Path(__file__).with_name("kernels.S").read_text(encoding="ascii").split("KERNELS\n")
 
-_SAVED_BYTES = 40
-_WIPE_BYTES = 32  # by one store of eight registers
-_LONGEST_UNROLLED_WIPE = 24
 _CONTROL = Location("maskc-control", 1, 1)  # in the line table, for code that no source line asked for
 
 
@@ -40,24 +37,25 @@ def write_assembly(
     effort: int,
     tables_in_ram: bool,
     reserved: str | None,
+    for_size: bool = False,
 ) -> Code:
-    """The code is hardened against the chip's leakage, and scheduled for its timing."""
+    """The code is hardened against the chip's leakage, and scheduled for its timing or else for size."""
     tables = Tables(name, plans.values(), tables_in_ram)
     clears = Clears(chip.leakage, has_flash_tables=tables.by_shares != tables.in_ram)
     registers = tuple(name for name in REGISTERS if name != reserved)
-    output, common = AssemblyFile(clears, registers), common_routines(plans)
+    output, common = AssemblyFile(clears, registers, for_size), common_routines(plans)
     for number, (routine, users) in enumerate(common.items()):
         output.names[routine] = routine_symbol(common_prefix(name), number, plans[users[0]].routines[routine])
     frames: dict[str, Frame] = {}
     slots: dict[str, SpillSlots] = {}
     for family in families(plans):
         workspaces = {
-            symbol: max((leaf_code(r.leaf, registers).words for r in plan.routines if r.leaf), default=0)
+            symbol: max((output.leaf_code(r.leaf).words for r in plan.routines if r.leaf), default=0)
             for symbol, plan in family.items()
         }
         bare = frames_of(family, workspaces)
         targets = {
-            symbol: KernelTarget(frame, tables, clears, chip.timing, registers)
+            symbol: KernelTarget(frame, tables, clears, chip.timing, registers, for_size)
             for symbol, frame in bare.items()
         }
         for symbol, plan in family.items() if effort else ():
@@ -66,12 +64,15 @@ def write_assembly(
         output.code |= code
         for symbol, (frame, spills) in used.items():
             frames[symbol], slots[symbol] = frame, spills
+    exits = CommonExits(name, output.saved) if for_size else None
     kernels = {
-        symbol: _Kernel(symbol, plan, frames[symbol], output, common) for symbol, plan in plans.items()
+        symbol: _Kernel(symbol, plan, frames[symbol], output, common, exits) for symbol, plan in plans.items()
     }
     lines = [line for kernel in kernels.values() for line in kernel.lines()]
     for routine, (user, *_) in common.items():
         lines += _common_routine(routine, plans[user], frames[user], output)
+    if exits:
+        lines = shortened([*lines, *exits.lines()], clears)
     lines += [Line(text) for bits in nonzero_widths(plans.values()) for text in assembly_source(name, bits)]
     data = [
         text
@@ -137,7 +138,13 @@ def _common_routine(routine: Routine, plan: Plan, frame: Frame, output: Assembly
 
 class _Kernel:
     def __init__(
-        self, symbol: str, plan: Plan, frame: Frame, output: AssemblyFile, common: Container[Routine]
+        self,
+        symbol: str,
+        plan: Plan,
+        frame: Frame,
+        output: AssemblyFile,
+        common: Container[Routine],
+        exits: CommonExits | None,
     ) -> None:
         self._symbol, self._plan, self._frame, self._output = symbol, plan, frame, output
         sites = plan.call_sites()
@@ -146,9 +153,9 @@ class _Kernel:
         self._calls_common = any(routine in common for routine in plan.routines)
         self._section = Section(symbol, own, plan, frame, output, is_common=False)
         self._body = self._section.steps(plan.steps)
-        # One register more than must be kept, so that the stack stays aligned to eight bytes.
-        self._saved = "r4-r12" if "r9" in output.registers else "r3-r8, r10-r12"
-        self._frame_bytes = -(-frame.size // 8) * 8
+        self._saved, self._exits = output.saved, exits
+        unit = WIPE_BYTES if exits else 8
+        self._frame_bytes = -(-frame.size // unit) * unit
 
     @property
     def stack_bytes(self) -> int:
@@ -156,7 +163,7 @@ class _Kernel:
             SOURCE_STACK_BYTES * self._section.follows_source,
             ASSEMBLY_STACK_BYTES * bool(self._plan.nonzero_words),
         )
-        return self._frame_bytes + _SAVED_BYTES + below
+        return self._frame_bytes + SAVED_BYTES + below
 
     def contracts(self, slots: SpillSlots) -> Contracts:
         """Once all sections are written."""
@@ -174,7 +181,7 @@ class _Kernel:
     def lines(self) -> list[Line]:
         symbol = self._symbol
         # A routine has no frame of its own, so a backtrace goes from it straight to the kernel's caller.
-        routines = self._section.routines([*pushed(self._saved), grown(_SAVED_BYTES + self._frame_bytes)])
+        routines = self._section.routines([*pushed(self._saved), grown(SAVED_BYTES + self._frame_bytes)])
         index = exception_index(self._saved, self._frame_bytes)
         head = plain("", f'.section .text.{symbol}, "ax"', f".global {symbol}", *index)
         return [*head, *function(symbol, [*self._entry(), *self._body, *self._exit()], []), *routines]
@@ -183,8 +190,8 @@ class _Kernel:
         lines = plain(f"push {{{self._saved}, lr}}", *pushed(self._saved))
         keys = [*self._plan.buffers.values(), SOURCE]
         if len(keys) > 4:
-            lines.append(Line(f"add r4, sp, #{_SAVED_BYTES}"))
-        lines += plain(*add_constant("sp", "sp", -self._frame_bytes), grown(_SAVED_BYTES + self._frame_bytes))
+            lines.append(Line(f"add r4, sp, #{SAVED_BYTES}"))
+        lines += plain(*add_constant("sp", "sp", -self._frame_bytes), grown(SAVED_BYTES + self._frame_bytes))
         for number, key in enumerate(keys):
             if number >= 4:
                 lines.append(Line("ldr r0, [r4], #4"))
@@ -196,35 +203,14 @@ class _Kernel:
         return lines
 
     def _exit(self) -> list[Line]:
-        """Wipes the frame and the scratch registers. r8 carries the status past that."""
-        stores, rest = divmod(self._frame_bytes, _WIPE_BYTES)
-        wipe = ["stmia r12!, {r0-r7}"] * stores
-        if stores > _LONGEST_UNROLLED_WIPE:
-            again = self._section.label()
-            count = load_constant("r10", stores // 8)
-            wipe = [*wipe[: stores % 8], *count, f"{again}:", *wipe[:8], "subs r10, #1", f"bne {again}"]
+        section, symbol = self._section, self._symbol
+        scrub = section.scrub([r for r in self._output.registers if r != "r8"]) if section.is_hardened else []
+        if self._exits:
+            rest = self._exits.jump(self._frame_bytes, section.keeps_wake)
+        else:
+            rest = own_exit(self._frame_bytes, self._saved, section.keeps_wake, section.label())
+        failure = [f".L{symbol}_failed:", "mov r8, #1", f"b .L{symbol}_exit"]
+        can_fail = bool(self._plan.draws()) or not self._exits
         return plain(
-            "mov r8, #0",
-            f"{wipe_symbol(self._symbol)}:",
-            f".L{self._symbol}_exit:",
-            *(
-                self._section.scrub([r for r in self._output.registers if r != "r8"])
-                if self._section.is_hardened
-                else []
-            ),
-            *(f"movs r{number}, #0" for number in range(8)),
-            "eor lr, r0, r0",
-            *WIPE_BELOW * self._section.keeps_wake,
-            "mov r12, sp",
-            *wipe,
-            *([f"stmia r12!, {{r0-r{rest // 4 - 1}}}"] if rest else []),
-            "mov r0, r8",
-            ".cfi_remember_state",
-            "mov sp, r12",
-            grown(_SAVED_BYTES),
-            f"pop {{{self._saved}, pc}}",
-            ".cfi_restore_state",
-            f".L{self._symbol}_failed:",
-            "mov r8, #1",
-            f"b .L{self._symbol}_exit",
+            "mov r8, #0", f"{wipe_symbol(symbol)}:", f".L{symbol}_exit:", *scrub, *rest, *failure * can_fail
         )

@@ -58,3 +58,5 @@ def _expression(step: WordStep, sources: list[str]) -> str:
         case Action.MULTIPLY:
             addend = f" + ((uint64_t){sources[3]} << 32 | {sources[2]})" if sources[2:] else ""
             return f"(uint64_t){sources[0]} * {sources[1]}{addend}"
+        case Action.CALL:
+            raise AssertionError("only the Cortex-M4 target takes a `smaller` program")

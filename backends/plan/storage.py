@@ -12,7 +12,15 @@ from maskc.backends.plan.steps import Area, Boundary, BoundaryWord, Place, Point
 from maskc.backends.wide.splitting import LeafCallOp, WideLeaf
 from maskc.backends.wide.words import RESULT_WORDS
 from maskc.compiler.dialects.bundle import width_of
-from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, WithBody, kernel_of
+from maskc.compiler.dialects.circuit import (
+    CallOp,
+    FuncOp,
+    LoopOp,
+    WithBody,
+    attributes_of,
+    kernel_of,
+    structure_of,
+)
 from maskc.compiler.dialects.leaves import element_of, is_secret, location_of, scalar_of
 from maskc.compiler.dialects.share import CoveredType, DrawOp, ShareType, Stream
 from maskc.compiler.passes.share.draws import ContextCounts, StreamCounts
@@ -92,7 +100,11 @@ class Storage:
     def add(self, function: FuncOp, plan: Callable[[Routine], None]) -> None:
         """Takes the library's routine of the same structure, or else has `plan` fill a new one."""
         draws = self.draws(function)
-        structure = self._structure(function, {}), self._way_to_draw if draws else None
+        structure = (
+            function.shares,
+            structure_of(function.body, self._describe),
+            self._way_to_draw if draws else None,
+        )
         self._twins[structure] += 1  # two functions of one kernel stay two, each with its name
         key = structure, self._twins[structure]
         if routine := self._library.routines.get(key):
@@ -110,18 +122,12 @@ class Storage:
             self._drawing.add(function.symbol)
         self._functions[function.symbol], self.names[routine] = routine, function.symbol
 
-    def _structure(self, owner: WithBody, numbers: dict[SSAValue, int]) -> Hashable:
-        """Equal for bodies that differ only in names and in source lines."""
-        parts: list[Hashable] = [owner.body.arg_types, owner.shares]
-        for argument in owner.body.args:
-            numbers[argument] = len(numbers)
-        for op in owner.body.ops:
-            what = self._functions[op.symbol] if isinstance(op, CallOp) else tuple(op.attributes.items())
-            inner = self._structure(op, numbers) if isinstance(op, WithBody) else self._leaves.get(op)
-            parts.append((op.name, what, inner, tuple(numbers[o] for o in op.operands), *op.result_types))
-            for result in op.results:
-                numbers[result] = len(numbers)
-        return tuple(parts)
+    def _describe(self, op: Op) -> Hashable:
+        return (
+            self._functions[op.symbol]
+            if isinstance(op, CallOp)
+            else (attributes_of(op), self._leaves.get(op))
+        )
 
     def _declare(self, function: FuncOp, draws: bool) -> Routine:
         """With no steps yet."""

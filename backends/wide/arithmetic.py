@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 
-from maskc.backends.wide.carryless import Polynomial, add, multiply
+from maskc.backends.wide.carryless import Polynomial, add, multiply, word_product
 from maskc.backends.wide.words import FULL, ZERO, Bits, Shift, WordBuilder, WordProgram
 from maskc.core.algebra.gf2 import set_bits
 from maskc.core.algebra.scalars import Field
@@ -22,7 +23,13 @@ def _ones(field: Field) -> tuple[int, ...]:
 
 @cache
 def product(field: Field) -> WordProgram:
-    builder, words = WordBuilder(_ones(field) * 2), field.words
+    return replace(
+        _product(field, None), smaller=_product(field, word_product()) if field.words > 1 else None
+    )
+
+
+def _product(field: Field, callee: WordProgram | None) -> WordProgram:
+    builder, words = WordBuilder(_ones(field) * 2, callee), field.words
     whole = multiply(builder, builder.inputs[:words], builder.inputs[words:])
     return builder.finish(_reduced(builder, field, whole, 2 * field.bits - 1))
 

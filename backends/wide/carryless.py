@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence, Set
 from functools import cache
 from itertools import accumulate, combinations, count, zip_longest
 
-from maskc.backends.wide.words import FULL, ZERO, Bits, WordBuilder
+from maskc.backends.wide.words import FULL, ZERO, Bits, WordBuilder, WordProgram
 
 Polynomial = list[Bits]  # the low word first
 
@@ -45,6 +45,13 @@ def multiply(builder: WordBuilder, a: Polynomial, b: Polynomial) -> Polynomial:
     return add(builder, outer, add(builder, middle, outer), half)
 
 
+@cache
+def word_product() -> WordProgram:
+    """As a builder's callee, it serves for all its products of words."""
+    builder = WordBuilder([FULL, FULL])
+    return builder.finish(_multiply_words(builder, builder.inputs[0], builder.inputs[1]))
+
+
 def _multiply_two_words(builder: WordBuilder, a: Polynomial, b: Polynomial) -> Polynomial:
     """The same formula, ordered so that few words wait while a product takes twelve registers."""
     first, carried = _multiply_words(builder, a[0], b[0])
@@ -67,6 +74,9 @@ def _multiply_by_pairs(builder: WordBuilder, a: Polynomial, b: Polynomial) -> Po
 def _multiply_words(
     builder: WordBuilder, a: Bits, b: Bits, addend: Sequence[Bits] = (ZERO, ZERO)
 ) -> Polynomial:
+    if builder.callee:
+        length = a.ones.bit_length() + b.ones.bit_length() - 1
+        return add(builder, list(addend), builder.call(a, b, (1 << length) - 1) if a.ones and b.ones else [])
     xs, ys = (
         [builder.settled(builder.masked(word, _EVERY_FOURTH << i)) for i in range(_SPACING)]
         for word in (a, b)

@@ -38,6 +38,7 @@ class Action(Enum):
     AND = "and"
     XOR = "xor"
     MULTIPLY = "multiply"  # two integers, plus a low and a high word if given; makes a low and a high word
+    CALL = "call"  # of the program's `callee`, on two words in either order; makes two
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class WordProgram:
     steps: tuple[WordStep, ...]
     outputs: tuple[int, ...]
     ones: tuple[int, ...]  # the bits of each output that can be set
+    callee: WordProgram | None = None
+    smaller: WordProgram | None = None  # the same function in less code, and more time
 
 
 @dataclass(frozen=True)
@@ -72,14 +75,15 @@ ZERO = Bits(0)
 
 
 class WordBuilder:
-    def __init__(self, ones: Sequence[int]) -> None:
+    def __init__(self, ones: Sequence[int], callee: WordProgram | None = None) -> None:
+        self.callee = callee
         self.inputs = [Bits(mask, value) if mask else ZERO for value, mask in enumerate(ones)]
         self._steps: list[WordStep] = []
         self._count = len(ones)
 
     def _add(self, action: Action, *operands: int, shift: Shift = _UNMOVED, constant: int = 0) -> int:
         first = self._count
-        self._count += 2 if action is Action.MULTIPLY else 1
+        self._count += 2 if action in (Action.MULTIPLY, Action.CALL) else 1
         self._steps.append(WordStep(action, tuple(range(first, self._count)), operands, shift, constant))
         return first
 
@@ -125,6 +129,10 @@ class WordBuilder:
         # A half that is always zero keeps its value, as the next product may be added to it.
         return [Bits(ones & FULL, low), Bits(ones >> 32, low + 1)]
 
+    def call(self, x: Bits, y: Bits, ones: int) -> list[Bits]:
+        low = self._add(Action.CALL, self._value(x), self._value(y))
+        return [Bits(ones & FULL, low), Bits(ones >> 32, low + 1)]
+
     def finish(self, outputs: Sequence[Bits]) -> WordProgram:
         """Without the steps that no output needs."""
         values = tuple(self._value(x if x.ones else ZERO) for x in outputs)
@@ -133,4 +141,6 @@ class WordBuilder:
             if needed.intersection(step.results):
                 needed.update(step.operands)
                 steps.append(step)
-        return WordProgram(len(self.inputs), tuple(reversed(steps)), values, tuple(x.ones for x in outputs))
+        return WordProgram(
+            len(self.inputs), tuple(reversed(steps)), values, tuple(x.ones for x in outputs), self.callee
+        )

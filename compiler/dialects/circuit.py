@@ -9,7 +9,7 @@ its operations on public values.
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
 from functools import cache
 from itertools import islice
 
@@ -403,3 +403,27 @@ CIRCUIT = Dialect(
     [FuncOp, CallOp, *_ON_ARRAYS, *_PLAIN_OPS.values()],
     [FieldType, SecretType, ArrayType, BufferAttr],
 )
+
+
+def structure_of(owner: Block, describe: Callable[[Op], Hashable]) -> Hashable:
+    """Equal for bodies that differ only in names and in source lines. `describe` says what an op does."""
+    numbers: dict[SSAValue, int] = {}
+
+    def of_block(block: Block) -> Hashable:
+        parts: list[Hashable] = [block.arg_types]
+        for argument in block.args:
+            numbers[argument] = len(numbers)
+        for op in block.ops:
+            inner = of_block(op.body) if isinstance(op, WithBody) else None
+            parts.append(
+                (op.name, describe(op), inner, tuple(numbers[o] for o in op.operands), *op.result_types)
+            )
+            for result in op.results:
+                numbers[result] = len(numbers)
+        return tuple(parts)
+
+    return of_block(owner)
+
+
+def attributes_of(op: Op) -> Hashable:
+    return tuple(op.attributes.items())

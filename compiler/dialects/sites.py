@@ -1,6 +1,6 @@
 """Where to put what must happen to each result of a kernel, without unrolling the loop that made it."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 from xdsl.ir import Operation as Op
@@ -32,12 +32,19 @@ def result_sites(kernel: FuncOp, apart: Container[SSAValue] = ()) -> list[Site]:
 
     They do not if only some of them are among `apart`.
     """
-    end = kernel.terminator
+    return _yield_sites(kernel, {value: value in apart for value in kernel.terminator.operands})
+
+
+def _yield_sites(owner: FuncOp | LoopOp, kinds: Mapping[SSAValue, bool]) -> list[Site]:
+    """Only values of one kind share a site."""
+    end = owner.terminator
     in_loop: dict[SSAValue, Site] = {}
-    for loop in kernel.body.ops:
-        if isinstance(loop, LoopOp):
-            for index, collection in enumerate(loop.collections, loop.carry_count):
-                are_results = all(v.has_one_use() and v.get_user_of_unique_use() is end for v in collection)
-                if are_results and len({value in apart for value in collection}) == 1:
-                    in_loop.update(dict.fromkeys(collection, Site(loop.terminator, index)))
+    for loop in (op for op in owner.body.ops if isinstance(op, LoopOp)):
+        whole = {
+            index: collection
+            for index, collection in enumerate(loop.collections, loop.carry_count)
+            if all(v in kinds and v.has_one_use() and kinds[v] == kinds[collection[0]] for v in collection)
+        }
+        sites = _yield_sites(loop, {loop.terminator.operands[i]: kinds[each[0]] for i, each in whole.items()})
+        in_loop.update((value, sites[index]) for index, collection in whole.items() for value in collection)
     return [in_loop.get(value) or Site(end, index) for index, value in enumerate(end.operands)]

@@ -13,11 +13,20 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, SSAValue
 
 from maskc.compiler.dialects.arrays import GetOp, SliceOp, TableOp
-from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, WithBody, end_with, plain_op, value_type
+from maskc.compiler.dialects.circuit import (
+    CallOp,
+    FuncOp,
+    LoopOp,
+    attributes_of,
+    end_with,
+    plain_op,
+    structure_of,
+    value_type,
+)
 from maskc.compiler.dialects.leaves import array_type, location_attribute
 from maskc.compiler.frontend.arrays import Arrays, Row
 from maskc.compiler.frontend.legalize import legalize
-from maskc.compiler.frontend.periods import routine_weight, weight
+from maskc.compiler.frontend.periods import FOR_SIZE, FOR_SPEED, Worth, routine_weight, weight
 from maskc.compiler.frontend.program import Parameter, Program
 from maskc.compiler.frontend.rolling import roll
 from maskc.compiler.frontend.steps import (
@@ -46,13 +55,19 @@ _Values = ChainMap[Node, SSAValue]
 
 
 def emit_circuit(
-    program: Program, name: str, scheme: Scheme, log: RewriteLog, layer_budget: int = 0
+    program: Program,
+    name: str,
+    scheme: Scheme,
+    log: RewriteLog,
+    layer_budget: int = 0,
+    for_size: bool = False,
 ) -> ModuleOp:
     """`layer_budget` is what `FormLayers` will have, which bears on the circuits for tables."""
     signature = program.signature(name)
     trace = expand_tables(_legalized(program, name, scheme, log), Chooser(scheme, layer_budget), log)
-    steps = roll(trace.items, set(trace.outputs))
-    emitter = _Emitter(name, _roll_routines(trace, steps))
+    worth = FOR_SIZE if for_size else FOR_SPEED
+    steps = roll(trace.items, set(trace.outputs), worth)
+    emitter = _Emitter(name, _roll_routines(trace, steps, worth))
     layout = None
     if scheme.takes_arrays:
         parameters = _limbs_of(signature.parameters, trace.inputs)
@@ -98,7 +113,7 @@ class _Rolled:
     positions: list[int]  # of the outputs that some call needs
 
 
-def _roll_routines(trace: Trace, steps: list[Step]) -> dict[KeptBody, _Rolled]:
+def _roll_routines(trace: Trace, steps: list[Step], worth: Worth) -> dict[KeptBody, _Rolled]:
     """The functions that `steps`, those of the trace, come to call."""
     wanted: dict[KeptBody, set[int]] = {}
     rolled: dict[KeptBody, _Rolled] = {}
@@ -111,7 +126,9 @@ def _roll_routines(trace: Trace, steps: list[Step]) -> dict[KeptBody, _Rolled]:
     note_calls(steps)
     for routine in reversed(routines_of(trace)):
         if positions := sorted(wanted.get(routine, ())):
-            rolled[routine] = _Rolled(roll(routine.items, {routine.outputs[i] for i in positions}), positions)
+            rolled[routine] = _Rolled(
+                roll(routine.items, {routine.outputs[i] for i in positions}, worth), positions
+            )
             note_calls(rolled[routine].steps)
     return rolled
 
@@ -199,7 +216,7 @@ class _Emitter:
         self, name: str, at: Location, steps: list[Step], parameters: list[Node], results: list[Node]
     ) -> FuncOp:
         body = self.body(steps, parameters, results, ChainMap())
-        key = name, _structure(body, {})
+        key = name, structure_of(body, attributes_of)
         if key not in self.functions:
             version = self._versions[name] = self._versions.get(name, 0) + 1
             symbol = f"{self._export}.{name}" + (f".{version}" if version > 1 else "")
@@ -293,17 +310,3 @@ def _weight(step: Node | Loop | RoutineCall) -> int:
     if isinstance(step, RoutineCall):
         return routine_weight(step.routine)
     return weight(step) if isinstance(step, Node) else 0
-
-
-def _structure(block: Block, numbers: dict[SSAValue, int]) -> tuple[object, ...]:
-    """Equal for bodies that differ only in the names of their values."""
-    parts: list[object] = [block.arg_types]
-    for argument in block.args:
-        numbers[argument] = len(numbers)
-    for op in block.ops:
-        inner = _structure(op.body, numbers) if isinstance(op, WithBody) else ()
-        operands = tuple(numbers[operand] for operand in op.operands)
-        parts.append((op.name, operands, tuple(op.attributes.items()), tuple(op.result_types), inner))
-        for result in op.results:
-            numbers[result] = len(numbers)
-    return tuple(parts)

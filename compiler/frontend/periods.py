@@ -7,6 +7,7 @@ one rule in all of them: made in the turn, made a fixed number of turns earlier,
 import heapq
 from dataclasses import dataclass
 from itertools import accumulate, groupby
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from maskc.compiler.frontend.trace import Invocation, KeptBody, LoopScope, Node, nodes_of
@@ -15,9 +16,18 @@ from maskc.core.algebra.scalars import Field
 
 _LONGEST_PERIOD = 64  # a rotation by the loop index repeats after 32 or 64 iterations
 _FURTHEST_CARRY = 32
-_LIGHTEST_TURN = 12  # below this the loop's own upkeep would cost more than its body
-_LEAST_SAVING = 64
 _WEIGHTS: WeakKeyDictionary[KeptBody, int] = WeakKeyDictionary()
+
+
+class Worth(NamedTuple):
+    """What makes a stretch worth a loop, by `weight`."""
+
+    lightest_turn: int
+    least_saving: int
+
+
+FOR_SPEED = Worth(12, 64)  # in a lighter turn, the loop's own upkeep would take longer than its body
+FOR_SIZE = Worth(4, 28)  # on two shares, that is about the code of a loop and of the edges round it
 
 
 @dataclass(frozen=True)
@@ -56,11 +66,11 @@ def weight(node: Node) -> int:
 
 def routine_weight(routine: KeptBody) -> int:
     if routine not in _WEIGHTS:
-        _WEIGHTS[routine] = max(_LIGHTEST_TURN, sum(map(weight, nodes_of(routine.items))))
+        _WEIGHTS[routine] = max(FOR_SPEED.lightest_turn, sum(map(weight, nodes_of(routine.items))))
     return _WEIGHTS[routine]
 
 
-def find_stretches(loop: LoopScope) -> list[Stretch]:
+def find_stretches(loop: LoopScope, worth: Worth) -> list[Stretch]:
     """Disjoint runs in order, chosen greedily by the code that each saves."""
     iterations = [list(nodes_of(iteration)) for iteration in loop.iterations]
     before = [0, *accumulate(sum(map(weight, nodes)) for nodes in iterations)]
@@ -71,13 +81,13 @@ def find_stretches(loop: LoopScope) -> list[Stretch]:
         return before[stop - (stop - start) % period] - before[start + period]
 
     def offer(start: int, stop: int, period: int, trims: int) -> None:
-        if stop - start < 2 * period or before[start + period] - before[start] < _LIGHTEST_TURN:
+        if stop - start < 2 * period or before[start + period] - before[start] < worth.lightest_turn:
             return
-        if saving(start, stop, period) >= _LEAST_SAVING and (start, stop, period) not in offered:
+        if saving(start, stop, period) >= worth.least_saving and (start, stop, period) not in offered:
             offered.add((start, stop, period))
             heapq.heappush(queue, (-saving(start, stop, period), period, start, stop, trims, None))
 
-    if before[-1] >= _LEAST_SAVING:
+    if before[-1] >= worth.least_saving:
         shapes = _shapes(iterations)
         for period in range(1, min(_LONGEST_PERIOD, len(shapes) // 2) + 1):
             for start, stop in _true_spans([a == b for a, b in zip(shapes, shapes[period:], strict=False)]):
@@ -93,7 +103,7 @@ def find_stretches(loop: LoopScope) -> list[Stretch]:
             runs.append(run)
             free[start : run.stop] = [False] * (run.stop - start)
         elif run := _match(iterations[start:stop], start, period):
-            if (net := saving(start, stop, period) - _copies(run)) >= _LEAST_SAVING:
+            if (net := saving(start, stop, period) - _copies(run)) >= worth.least_saving:
                 heapq.heappush(queue, (-net, period, start, stop, trims, run))
         elif trims:
             offer(start + 1, stop, period, trims - 1)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from maskc.compiler.frontend.periods import Earlier, Source, Stretch, find_stretches
+from maskc.compiler.frontend.periods import Earlier, Source, Stretch, Worth, find_stretches
 from maskc.compiler.frontend.steps import CallStep, Carry, Loop, RoutineCall, Step
 from maskc.compiler.frontend.trace import (
     CallScope,
@@ -26,7 +26,7 @@ from maskc.core.support.errors import Location
 _LAST_TURNS = 4  # values of this many last turns leave a loop as carries, not as a whole collection
 
 
-def roll(items: list[Item], needed: set[Node]) -> list[Step]:
+def roll(items: list[Item], needed: set[Node], worth: Worth) -> list[Step]:
     """The steps that compute `needed`, to which their operands are added."""
     steps: list[Step] = []
     results_of_next: dict[int, Node] = {}  # the needed results of the invocation that comes next
@@ -36,7 +36,7 @@ def roll(items: list[Item], needed: set[Node]) -> list[Step]:
                 results_of_next[item.position] = item
         elif isinstance(item, Invocation):
             if results_of_next:
-                steps.append(_invocation(item, results_of_next, needed))
+                steps.append(_invocation(item, results_of_next, needed, worth))
             results_of_next = {}
         elif isinstance(item, Node):
             if item in needed:
@@ -44,20 +44,20 @@ def roll(items: list[Item], needed: set[Node]) -> list[Step]:
                 steps.append(item)
         elif isinstance(item, CallScope):
             if results := [node for node in nodes_of(item.items) if node in needed]:
-                steps.append(CallStep(item.name, item.at, roll(item.items, needed), results))
+                steps.append(CallStep(item.name, item.at, roll(item.items, needed, worth), results))
         else:
             stop = len(item.iterations)
-            for run in reversed(find_stretches(item)):
-                steps += reversed(roll(_joined(item, run.stop, stop), needed))
+            for run in reversed(find_stretches(item, worth)):
+                steps += reversed(roll(_joined(item, run.stop, stop), needed, worth))
                 steps += _LoopMaker(run).finish(
-                    _joined(item, run.start, run.start + run.period), item.at, needed
+                    _joined(item, run.start, run.start + run.period), item.at, needed, worth
                 )
                 stop = run.start
-            steps += reversed(roll(_joined(item, 0, stop), needed))
+            steps += reversed(roll(_joined(item, 0, stop), needed, worth))
     return steps[::-1]
 
 
-def _invocation(node: Invocation, results: dict[int, Node], needed: set[Node]) -> Step:
+def _invocation(node: Invocation, results: dict[int, Node], needed: set[Node], worth: Worth) -> Step:
     body, operands = node.routine, node.operands
     if not isinstance(body, LoopBody):
         needed.update(operands)
@@ -75,7 +75,7 @@ def _invocation(node: Invocation, results: dict[int, Node], needed: set[Node]) -
     live = _live(roots, nodes_of(body.items), carries)
     while True:
         read = {*(output for output, _ in collected), *(c.next for c in carries if c.argument in live)}
-        steps = roll(body.items, read)
+        steps = roll(body.items, read, worth)
         if all(carry.argument in live for carry in carries if carry.argument in read):
             break
         live = _live([*live, *read], nodes_of(body.items), carries)
@@ -129,7 +129,7 @@ class _LoopMaker:
             self._carries[source] = Carry(_argument_like(next), source.initial[0], next)
         return self._carries[source].argument
 
-    def finish(self, first_turn: list[Item], at: Location, needed: set[Node]) -> list[Loop]:
+    def finish(self, first_turn: list[Item], at: Location, needed: set[Node], worth: Worth) -> list[Loop]:
         collected = self._choose_results(needed)
         finals = [carry.argument for carry in self._carries.values() if carry.result]
         live = _live([*collected, *finals], self._body, self._carries.values())
@@ -140,7 +140,7 @@ class _LoopMaker:
         while True:
             carries = [carry for carry in self._carries.values() if carry.argument in live]
             read = {*collected, *(carry.next for carry in carries)}
-            body = roll(items, read)
+            body = roll(items, read, worth)
             # An inner loop runs whole turns, so it may read arguments for results that nothing needs.
             if read & arguments <= live:
                 break

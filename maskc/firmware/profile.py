@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from maskc.backends.code import common_prefix, wipe_symbol
+from maskc.backends.code import COMMON_EXIT, common_prefix, wipe_symbol
 from maskc.verify.binary.source_lines import source_lines
 from maskc.verify.machine import CallRecord, Image
 from maskc.verify.machine.armv7m.decoder import Decoder
@@ -96,14 +96,15 @@ class _Layout:
             return {at for each in symbols for at in range(each.address, each.address + each.size, 2)}
 
         mains = {kernel: image.symbols[kernel] for kernel in kernels if kernel in image.symbols}
-        routines = (routine for kernel in mains for routine in routines_of(kernel, image).values())
-        self._code = addresses([*mains.values(), *routines])
+        routines = {name: each for kernel in mains for name, each in routines_of(kernel, image).items()}
+        self._code = addresses([*mains.values(), *routines.values()])
         self._control = addresses(image.symbols[name] for name in control if name in image.symbols)
         self._wiping = {
             address
             for kernel, main in mains.items()
             for address in range(image.symbol(wipe_symbol(kernel)).address, main.address + main.size, 2)
         }
+        self._wiping |= addresses(each for name, each in routines.items() if name.endswith(COMMON_EXIT))
 
     def kind(self, instruction: Instruction, has_line: bool) -> str:
         if instruction.address in self._control:

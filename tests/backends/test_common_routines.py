@@ -10,6 +10,7 @@ from elftools.elf.elffile import ELFFile
 
 from maskc import Options
 from maskc.api import load as load_example
+from maskc.backends.code import COMMON_EXIT
 from maskc.capi import c_sources
 from maskc.capi.declarations import Api
 from maskc.compiler.dialects.circuit import functions_of
@@ -79,7 +80,8 @@ def library(tmp_path_factory):
 
 
 def common_symbols(api):
-    return set(re.findall(r"toy_kernels_\d+_\w+(?=:|\(const)", api.translation.code))
+    symbols = re.findall(r"toy_kernels_\d+_\w+(?=:|\(const)", api.translation.code)
+    return {symbol for symbol in symbols if not symbol.endswith(COMMON_EXIT)}
 
 
 def assert_all_run_right(folder, api):

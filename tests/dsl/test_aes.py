@@ -70,6 +70,20 @@ def test_every_way_to_a_block(name, bits):
         assert run(name, f"decrypt{suffix}", round_keys=round_keys, block=ciphertext) == block
 
 
+@pytest.mark.parametrize(("bits", "key_type"), [(128, "u32[4]"), (192, "u32[6]"), (256, "u32[2][4]")])
+def test_the_compact_cipher(tmp_path, bits, key_type):
+    exports = (
+        f"export fn {way}(key: secret {key_type}, x: public u32[2][4]) -> public u32[2][4] "
+        f"{{ return mode_{way}{bits}(mode_expand_key{bits}(key), x) }}\n"
+        for way in ("encrypt", "decrypt")
+    )
+    (tmp_path / "f.mask").write_text('use "lib/aes_compact.mask"\n' + "".join(exports))
+    program = Program(tmp_path / "f.mask", library=ROOT / "dsl")
+    for key, blocks in cases(bits // 8, 32):
+        assert interpret(program, "encrypt", {"key": key, "x": blocks}) == reference(key, blocks)
+        assert interpret(program, "decrypt", {"key": key, "x": reference(key, blocks)}) == blocks
+
+
 def test_stored_bitsliced_round_keys_stay_valid():
     """The digests are those of the first release that had each size."""
     for suffix, size, digest in (

@@ -13,7 +13,6 @@ from typing import NamedTuple
 from maskc.backends.armv7m.feeds import InstructionEncoding, Slot
 from maskc.backends.armv7m.instructions import REGISTERS, InstructionForm, Value
 from maskc.backends.armv7m.schedule import _allocator
-from maskc.backends.armv7m.schedule.costs import packed_costs
 from maskc.backends.armv7m.schedule.covers import packed_covers
 from maskc.backends.armv7m.schedule.departures import fixed_prices, last_moves, steering_prices
 from maskc.backends.armv7m.schedule.live_ranges import LiveRange, ScheduledOp
@@ -167,7 +166,7 @@ def _pack(
     words += [group for each in values.exposures for group in sorted(each.groups)]
     masks = [word for each in encodings for word in each.packed(cells)]
     parts = array("I", header), array("Q", masks), array("I", words + rows + problem.prices)
-    return b"".join(part.tobytes() for part in parts) + packed_costs(target.timing) + covers
+    return b"".join(part.tobytes() for part in parts) + target.costs.packed() + covers
 
 
 def _as_set(registers: Iterable[str]) -> int:

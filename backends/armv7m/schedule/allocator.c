@@ -124,16 +124,19 @@ static int32_t advance(Search *s, const Path *p, const ScheduledOp *op, uint64_t
 {
     const Rules *r = &s->rules;
     const Machine *m = &p->machine;
-    uint32_t targets = 1;
+    uint32_t free = 0, targets = 1;
     int32_t trouble = INT32_MAX / 4;
-    if (op->range[RESULT])
-        targets = distinct(s, m, (r->all_registers & ~m->live) | (op->reuses_operands ? dying_registers(m, op) : 0));
+    if (op->range[RESULT]) {
+        free = (r->all_registers & ~m->live) | (op->reuses_operands ? dying_registers(m, op) : 0);
+        targets = distinct(s, m, free);
+    }
     for (uint32_t number = op->first_encoding; number < op->last_encoding; number++) {
         const Encoding *e = &r->encodings[number];
         if (!operands_fit(m, op, e))
             continue;
         uint64_t clash = operand_clashes(r, m, op, e);
-        EACH_BIT(target, e->low & 1u << RESULT ? targets & LOW : targets) {
+        uint32_t fitting = e->replaced ? free & 1u << register_of(m, op->range[e->replaced]) : targets;
+        EACH_BIT(target, e->low & 1u << RESULT ? fitting & LOW : fitting) {
             uint32_t extra = s->prices && op->range[RESULT] ? s->prices[target] : 0;
             if (extra == FORBIDDEN)
                 continue;

@@ -25,7 +25,6 @@ from maskc.backends.armv7m.instructions import (
     spill,
 )
 from maskc.backends.armv7m.schedule import _annealer
-from maskc.backends.armv7m.schedule.costs import packed_costs
 from maskc.backends.armv7m.schedule.covers import packed_covers
 from maskc.backends.armv7m.schedule.live_ranges import fetching
 from maskc.backends.armv7m.target import KernelTarget
@@ -164,8 +163,8 @@ def _pack(
             cover_numbers.get(exposure.cover, 0),
             origin,
             number_of(value.base),
-            rematerialising * target.timing.alu,
-            blank * target.timing.store,
+            rematerialising * target.costs.alu,
+            blank * target.costs.store,
             *(encoding_of(i) for i in _round_trip(value)),
         ]
     made_at = {i.result: position for position, i in enumerate(code) if i.form is InstructionForm.LOAD}
@@ -193,7 +192,7 @@ def _pack(
     masks = array("Q", [word for each in encodings for word in each.packed(cells)])
     rest = array("I", [word & 0xFFFFFFFF for word in (*words, *pairs)])
     head = array("I", header).tobytes() + _cures(target.clears, tuple(cells))
-    return head + masks.tobytes() + rest.tobytes() + packed_costs(target.timing) + covers
+    return head + masks.tobytes() + rest.tobytes() + target.costs.packed() + covers
 
 
 def _final(i: Instruction) -> Instruction:

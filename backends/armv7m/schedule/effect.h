@@ -10,9 +10,10 @@ enum { COMPUTES, LOADS, STORES };
 enum { NONE = 0 };            /* value 0 is anything public */
 enum { MOST_REGISTERS = 14 }; /* room in the arrays; each problem says which of them it may use */
 
-/* In cycles, from the chip's `Timing` by way of costs.py. */
+/* From costs.py. All but `wide` are in cycles, or for size in halfwords. */
 typedef struct {
     int32_t alu, load, store, load_overlap, store_overlap, address_stall;
+    int32_t wide; /* more for a 32-bit encoding, in the allocator's units */
 } Costs;
 
 /* Of a load or a store. It `waits` if the instruction before it makes its address. */
@@ -32,6 +33,7 @@ static inline int is_store_free_after_load(const Costs *c)
 typedef struct {
     uint64_t meets[FED_SLOTS], stays[FED_SLOTS], empties; /* sets of cells */
     uint64_t unit, low, is_wide;                          /* `low` is a set of slots */
+    uint64_t replaced;                                    /* the operand whose register the result must take, or 0 */
 } Encoding;
 
 typedef struct {

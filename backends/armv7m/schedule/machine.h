@@ -13,8 +13,8 @@
 enum { LOW = 0xff, MOST_CELLS = 64 };
 /* A cell is cleared before it could hold more, which also keeps the events of a proof linear. */
 enum { MOST_VALUES = 7, MOST_FEEDS = 64 };
-/* Prices. A store that is free has one, since the pessimistic timing charges it, as has a wide encoding. */
-enum { CYCLE = 96, HIDDEN_STORE = 24, WIDE = 1 };
+/* Prices. A store that is free has one, since the pessimistic timing charges it. */
+enum { CYCLE = 96, HIDDEN_STORE = 24 };
 #define FORBIDDEN UINT32_MAX
 
 /* These four match allocation.py. */
@@ -158,7 +158,7 @@ static inline int32_t price(const Rules *r, const Machine *m, const Encoding *e,
 {
     const Costs *c = &r->costs;
     int32_t cycles = e->unit == COMPUTES ? c->alu : access_cycles(c, e->unit == LOADS, m->unit == LOADS, waits);
-    return WIDE * (int32_t)e->is_wide + (e->unit == STORES && !cycles ? HIDDEN_STORE : CYCLE * cycles);
+    return c->wide * (int32_t)e->is_wide + (e->unit == STORES && !cycles ? HIDDEN_STORE : CYCLE * cycles);
 }
 
 static inline void set_register(Machine *m, uint32_t number, uint32_t value, uint32_t is_plain)

@@ -71,6 +71,10 @@ def test_on_the_machine_model(tmp_path, degrees):
     """The leaf runs on a stack that lies in the buffer, whose first word keeps the real stack pointer."""
     programs = list(leaves(degrees))
     codes = [leaf_code(program, REGISTERS) for program, _ in programs]
+    for program, cases in [each for each in programs if each[0].smaller]:
+        for registers in (REGISTERS, tuple(name for name in REGISTERS if name != "r9")):
+            programs.append((program.smaller, cases))
+            codes.append(leaf_code(program.smaller, registers))
     clears = Clears(load_model("transition"))
     enter, leave = "push {r4-r11, lr}; str sp, [r0]; mov sp, r0", "ldr sp, [sp]; pop {r4-r11, pc}"
     image = assemble(

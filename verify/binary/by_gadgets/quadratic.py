@@ -13,9 +13,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from maskc.core.algebra.gf2 import from_bits, set_bits
+from maskc.verify.binary.run.leaf_calls import PLAIN_JUMPS
 from maskc.verify.binary.run.terms import FORMULAS, Op
 from maskc.verify.machine import Fault
-from maskc.verify.machine.armv7m.instruction import REGISTER_COUNT, SP, Instruction
+from maskc.verify.machine.armv7m.instruction import ALWAYS, LR, REGISTER_COUNT, SP, Instruction
 from maskc.verify.machine.armv7m.semantics import execute
 from maskc.verify.machine.state import State
 
@@ -190,6 +191,9 @@ class _Core(State[Bits]):
 
     def carry_out(self, i: Instruction) -> None:
         """A long product is taken whole. Its semantics go half by half, and a count may lie across both."""
+        if i.name in PLAIN_JUMPS and i.condition == ALWAYS:  # `code` goes on where it has led
+            self._registers[LR] = _ANY
+            return
         if i.name not in ("umull", "umlal"):
             execute(self, i)
             return

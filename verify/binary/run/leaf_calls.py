@@ -11,14 +11,16 @@ from maskc.verify.binary.run.terms import Op, Term
 from maskc.verify.machine import Image
 from maskc.verify.machine.armv7m.instruction import ALWAYS, PC, Instruction
 
+PLAIN_JUMPS = ("b", "bl", "bx")  # they change nothing but the place, and perhaps lr
+
 
 @dataclass(eq=False)
 class LeafCall:
-    """`code` ran from its first instruction to its last, and nothing else ran in between."""
+    """`code` is all that ran from the leaf's start to its end."""
 
     stack: int  # the stack pointer before it
     first_term: int  # the terms that it made have this number or a higher one
-    code: list[Instruction] = field(default_factory=list)  # with no branch and no condition
+    code: list[Instruction] = field(default_factory=list)  # in the order in which it ran, with no condition
     # By address, whole words: what it loaded before it stored there, and what it left where it stored.
     inputs: dict[int, Term] = field(default_factory=dict)
     outputs: dict[int, Term] = field(default_factory=dict)
@@ -45,7 +47,8 @@ class LeafCalls:
             self._open = LeafCall(stack.low, terms)
         if self._open:
             self._open.code.append(instruction)
-            if instruction.condition != ALWAYS or instruction.in_it_block or PC in instruction.targets:
+            is_other_jump = PC in instruction.targets and instruction.name not in PLAIN_JUMPS
+            if instruction.condition != ALWAYS or instruction.in_it_block or is_other_jump:
                 self._open = None
 
     def after(self, following: int) -> None:
