@@ -4,7 +4,7 @@ import math
 from collections.abc import Container
 from functools import partial
 
-from maskc.compiler.frontend.operators import Elementwise, Operators, common_scalar
+from maskc.compiler.frontend.operators import Elementwise, Operators, common_scalar, has_no_width
 from maskc.compiler.frontend.trace import Node
 from maskc.compiler.frontend.values import (
     Array,
@@ -115,7 +115,7 @@ def concatenate(operators: Operators, parts: list[Value], at: Location) -> Array
     if not all(type.dimensions for type in types):
         raise SourceError(at, "`concat` joins arrays; write a single element as `[x]`")
     scalar = common_scalar(parts)
-    stays_loose = scalar == U32 and all(is_loose(part) or not type_of(part).scalar for part in parts)
+    stays_loose = scalar == U32 and all(map(has_no_width, parts))
     inner = types[0].dimensions[1:]
     result = checked_type(scalar, (sum(type.dimensions[0] for type in types), *inner), at)
     operators.budget.spend(len(parts), at)

@@ -6,7 +6,7 @@ from functools import reduce
 from typing import cast
 
 from maskc.compiler.frontend import idioms
-from maskc.compiler.frontend.operators import Operators, common_scalar, narrowest
+from maskc.compiler.frontend.operators import Operators, common_scalar, has_no_width, narrowest
 from maskc.compiler.frontend.trace import Idiom, Node
 from maskc.compiler.frontend.values import (
     Array,
@@ -86,7 +86,7 @@ def joined(operators: Operators, operator: str, truths: Iterable[Truth], at: Loc
 def select(operators: Operators, bit: Truth, x: Value, y: Value, at: Location) -> Value:
     """`x` if `bit` is 1, and `y` if it is 0. Of integers it makes a loose word."""
     x, y = operators.as_bit(x, at), operators.as_bit(y, at)
-    stays_loose = all(is_loose(each) or not type_of(each).scalar for each in (x, y))
+    stays_loose = has_no_width(x) and has_no_width(y)
     scalar = common_scalar([x, y])
     if stays_loose or not scalar:
         scalar = narrowest([*elements_of(x), *elements_of(y)])

@@ -223,7 +223,7 @@ class Operators:
         if isinstance(left, Node):
             return self._on_scalar(operator, left, right, at)
         if isinstance(right, Node):
-            typed = self.loose(left, at) if isinstance(right, Loose) else self.typed(left, right.type, at)
+            typed = self.loose(left, at) if isinstance(right, Loose) and has_no_width(left) else self.typed(left, right.type, at)
             return self._on_scalar(operator, typed, right, at)
         self.budget.spend(1, at)
         needs_width = operator in _NEED_WIDTH or _needs_width(left) or _needs_width(right)
@@ -273,7 +273,8 @@ class Operators:
         type = firm[0] if firm else narrowest([left, right]) if operator in _BITWISE else U32
         other = self.typed(right, type, at) if isinstance(right, Node) else right
         result = self._on_scalar(operator, self.typed(left, type, at), other, at)
-        return self.loose(result, at) if operator in _BITWISE and not firm else result
+        stays_loose = operator in _BITWISE and not firm and right is not None and has_no_width(right)
+        return self.loose(result, at) if stays_loose else result
 
     def _unary(self, operator: str, value: Node, at: Location) -> Node:
         if operator == "-":
@@ -310,6 +311,13 @@ def common_scalar(values: Sequence[Value]) -> Scalar | None:
     """The type that the integers and the loose words among `values` take from the others."""
     typed = [value for value in values if type_of(value).scalar]
     return type_of(min(typed, key=is_loose)).scalar if typed else None
+
+
+def has_no_width(value: Value) -> bool:
+    """Whether it is loose, or integers that mean the same in every word. `~0` does not."""
+    if type_of(value).scalar:
+        return is_loose(value)
+    return not any(isinstance(each, Formula) and _computes_in(each, U32) for each in elements_of(value))
 
 
 def narrowest(elements: Iterable[Element | None]) -> Word:

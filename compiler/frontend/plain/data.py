@@ -14,6 +14,7 @@ from maskc.compiler.frontend.values import (
     Value,
     assemble,
     elements_of,
+    is_loose,
     known_integer,
     type_of,
 )
@@ -103,10 +104,12 @@ class Calculator:
 
     def _alike(self, data: list[Datum], at: Location) -> list[Value]:
         scalar = common_scalar([each.value for each in data])
-        return [self._cut(each, scalar, at) for each in data]
+        values = [self._cut(each, scalar, at) for each in data]
+        return [self._unless_typed(value, data, at) for value in values]
 
     def unary(self, operator: str, operand: Datum, at: Location) -> Datum:
-        return self._result(self.operators.apply(operator, operand.value, None, at), operand.varies, at)
+        value = self.operators.apply(operator, operand.value, None, at)
+        return self._result(self._unless_typed(value, [operand], at), operand.varies, at)
 
     def binary(self, operator: str, left: Datum, right: Datum, at: Location) -> Datum:
         if left.is_varying_int or right.is_varying_int:
@@ -117,7 +120,23 @@ class Calculator:
                 raise Failed(at, Status.RANGE, f"a shift by {b}")
         elif right.varies and operator in ("/", "%") and known_integer(b, "a divisor", at) == 0:
             raise Failed(at, Status.RANGE, "division by zero")
-        return self._result(self.operators.apply(operator, a, b, at), left.varies or right.varies, at)
+        value = self.operators.apply(operator, a, b, at)
+        value = self._unless_typed(value, [left] if operator in BY_AMOUNT else [left, right], at)
+        return self._result(value, left.varies or right.varies, at)
+
+    def _unless_typed(self, value: Value, sources: list[Datum], at: Location) -> Value:
+        """What is made of conditions and integers alone stays loose.
+
+        Of public ones staging makes an `int`, so its place may need any type.
+        """
+        if (type := type_of(value)).scalar and all(is_loose(each.value) or not type_of(each.value).scalar for each in sources):
+            return assemble(type, [self.operators.loose(each, at) for each in elements_of(value)])
+        return value
+
+    def assigned(self, datum: Datum, old: Value, type: Type, at: Location, is_sequence: bool) -> Value:
+        """What a variable that holds `old`, or its part of that `type`, takes of `datum`."""
+        value = self.coerce(datum, type, at, is_sequence).value
+        return self._unless_typed(value, [datum, Datum(old)], at)
 
     def _result(self, value: Value, varies: bool, at: Location) -> Datum:
         if varies and not (type := type_of(value)).scalar:
@@ -135,7 +154,10 @@ class Calculator:
 
     def select(self, data: list[Datum], at: Location) -> Datum:
         x, y = self._alike(data[1:], at)
-        value = comparing.select(self.operators, self.holds(data[0], at), x, y, at)
+        holds = self.holds(data[0], at)
+        if any(each.is_varying_int for each in data[1:]) and not any(type_of(each.value).scalar for each in data[1:]):
+            return Datum(x if holds else y, varies=True)
+        value = self._unless_typed(comparing.select(self.operators, holds, x, y, at), data[1:], at)
         return Datum(value, any(each.varies for each in data))
 
     def convert(self, datum: Datum, scalar: Scalar | None, at: Location) -> Datum:

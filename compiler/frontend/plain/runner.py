@@ -256,7 +256,7 @@ class Runner:
             if path and not variable.private:
                 whole = ArrayView.of(whole).copy()
             part, is_sequence = _narrowed(ArrayView.of(whole), old.is_sequence, steps)
-            written = self._calculator.coerce(datum, part.type, at, is_sequence).value
+            written = self._calculator.assigned(datum, whole, part.type, at, is_sequence)
             if path:
                 part.assign(self._calculator.operators.like(old.value, elements_of(written), at))
             else:

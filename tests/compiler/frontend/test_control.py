@@ -127,6 +127,9 @@ def test_signatures(tmp_path):
         ("return n < 3 and a[n] == 12", 7, 0),
         ("return select(n == 1, a[0], 300 + n)", 2, 46),
         ("let b: u8[2] = [n, 1]; return b == [1, 1]", 257, 1),
+        ("return n + select(n == 1, 16, 32)", 1, 17),
+        ("let k = n == 1; if k { k = n + 256 }; return k", 1, 1),
+        ("return (n == 1) + (n > 0)", 1, 2),
         ("require(n != 2, ERROR_TAG); return 0", 2, Status.TAG),
     ],
 )
