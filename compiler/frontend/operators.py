@@ -223,7 +223,11 @@ class Operators:
         if isinstance(left, Node):
             return self._on_scalar(operator, left, right, at)
         if isinstance(right, Node):
-            typed = self.loose(left, at) if isinstance(right, Loose) and has_no_width(left) else self.typed(left, right.type, at)
+            typed = (
+                self.loose(left, at)
+                if isinstance(right, Loose) and has_no_width(left)
+                else self.typed(left, right.type, at)
+            )
             return self._on_scalar(operator, typed, right, at)
         self.budget.spend(1, at)
         needs_width = operator in _NEED_WIDTH or _needs_width(left) or _needs_width(right)

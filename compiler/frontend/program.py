@@ -45,18 +45,14 @@ class Program:
         self._offers: dict[_Variant, list[Offer]] = {}
         self.picks: Picks = {}
         self.exports: dict[str, Signature] = {}
-        if not self.add_exports(path) and needs_export:
-            raise SourceError(Location(str(path), 1, 1), "nothing to compile: the file has no `export fn`")
-
-    def add_exports(self, path: Path) -> list[str]:
-        """Reads a file as `use` would, but takes its exports too. Returns their names."""
-        own = self._reader.read(path, self._main)
+        own = reader.read(path, self._main)
         declarations = self._main.declarations(self._main.declared)
-        unroller = self._declare([each for each in declarations if each.name not in self._declarations])
+        unroller = self._declare(declarations)
         for each in declarations:
             if isinstance(each, syntax.Const | syntax.FieldDeclaration):
                 unroller.resolve(each.name, each.at)
-        return self._export(_exports_among(own), unroller)
+        if not self._export(_exports_among(own), unroller) and needs_export:
+            raise SourceError(Location(str(path), 1, 1), "nothing to compile: the file has no `export fn`")
 
     def as_module(self, name: str, keeps: Sequence[str] = (), inner: str = "") -> "Program":
         """A program that has this one as if by `use ... as name`.
@@ -135,10 +131,7 @@ class Program:
 
     def export_in_secret(self, name: str) -> Signature:
         """Makes a declared function an export whose parameters and result are all secret."""
-        function = self._declarations[name]
-        if not isinstance(function, syntax.Function):
-            raise SourceError(function.at, f"`{name}` must be a function")
-        self.exports[name] = self._with_secrecy(name, [True] * len(function.parameters))
+        self.exports[name] = self._with_secrecy(name, [True] * len(self.declared_signature(name).parameters))
         return self.exports[name]
 
     def declared_signature(self, name: str) -> Signature:

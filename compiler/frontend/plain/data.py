@@ -129,7 +129,9 @@ class Calculator:
 
         Of public ones staging makes an `int`, so its place may need any type.
         """
-        if (type := type_of(value)).scalar and all(is_loose(each.value) or not type_of(each.value).scalar for each in sources):
+        if (type := type_of(value)).scalar and all(
+            is_loose(each.value) or not type_of(each.value).scalar for each in sources
+        ):
             return assemble(type, [self.operators.loose(each, at) for each in elements_of(value)])
         return value
 
@@ -155,7 +157,9 @@ class Calculator:
     def select(self, data: list[Datum], at: Location) -> Datum:
         x, y = self._alike(data[1:], at)
         holds = self.holds(data[0], at)
-        if any(each.is_varying_int for each in data[1:]) and not any(type_of(each.value).scalar for each in data[1:]):
+        if any(each.is_varying_int for each in data[1:]) and not any(
+            type_of(each.value).scalar for each in data[1:]
+        ):
             return Datum(x if holds else y, varies=True)
         value = self._unless_typed(comparing.select(self.operators, holds, x, y, at), data[1:], at)
         return Datum(value, any(each.varies for each in data))
