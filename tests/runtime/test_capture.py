@@ -67,7 +67,8 @@ def stand_in(port, power=lambda: []):
 
     def get_last_trace(as_int):
         signal = np.array([*power(), *[0] * scope.adc.samples][: scope.adc.samples])
-        return 500 + 4 * signal + noise.integers(8, size=scope.adc.samples)
+        # Noise with no tails would pile up at its ends, as a clipped signal does.
+        return 493 + 4 * signal + noise.binomial(14, 0.5, scope.adc.samples)
 
     scope.arm.side_effect, scope.capture.side_effect = arm, capture
     scope.get_last_trace.side_effect = get_last_trace

@@ -64,8 +64,8 @@ def test_so_does_a_random_one(tmp_path, seeds):
             )
         except (
             SourceError
-        ) as error:  # where a bound has a `reveal`, the two ends of a slice are not seen to be alike
-            assert "needs a fixed length" in error.message, seed
+        ) as error:  # the generator does not know these two limits
+            assert "needs a fixed length" in error.message or "no room to copy" in error.message, seed
     assert successes > 3 * len(seeds)
 
 
