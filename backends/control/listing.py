@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, count, pairwise
 
@@ -71,8 +72,9 @@ class Listing:
     def branch(self, target: str, condition: str = "", tested: str = "") -> None:
         self.items.append(Branch(target, condition, tested, self.at))
 
-    def tidy(self) -> None:
-        while (shorter := _without_reloads(_tidied(_threaded(self.items)))) != self.items:
+    def tidy(self, arrivals: Sequence[int]) -> None:
+        """The prologue puts r0 and those above it at these offsets in the frame."""
+        while (shorter := _without_reloads(_tidied(_threaded(self.items)), arrivals)) != self.items:
             self.items = shorter
 
     def lines(self) -> list[Line]:
@@ -143,9 +145,9 @@ def _tidied(items: list[Item]) -> list[Item]:
     return kept
 
 
-def _without_reloads(items: list[Item]) -> list[Item]:
+def _without_reloads(items: list[Item], arrivals: Sequence[int]) -> list[Item]:
     """Without loads of what the register has held since the last label or call."""
-    held: set[tuple[str, str]] = set()  # registers, each with an operand that it equals
+    held = {(f"r{number}", f"[sp, #{offset}]") for number, offset in enumerate(arrivals)}
     kept: list[Item] = []
     for item in items:
         if isinstance(item, Label):
@@ -154,16 +156,24 @@ def _without_reloads(items: list[Item]) -> list[Item]:
             mnemonic, *operands = re.split(",? ", item.text, maxsplit=2)
             known = _KNOWN.fullmatch(item.text)
             pair = {(known[1], known[2])} if known else set()
-            if mnemonic.startswith("str"):  # through a pointer, it may have changed any word
-                held = {each for each in held if each[1].startswith("#")} | pair
+            if mnemonic.startswith("str"):
+                held = {each for each in held if not _may_overlap(each[1], known and known[2])} | pair
             elif pair and pair <= held:
                 continue
-            elif mnemonic in ("bl", "blx", "smull", "stmia") or operands[:1] == ["sp"]:
+            elif mnemonic in ("bl", "blx", "smull", "stmia"):
                 held = set()
-            elif mnemonic != "cmp":
+            elif mnemonic != "cmp":  # sp moves only before the first load and behind the last
                 held = {each for each in held if each[0] not in operands[:1]} | pair
         kept.append(item)
     return kept
+
+
+def _may_overlap(operand: str, stored: str | None) -> bool:
+    """With a word that is stored in the frame or the context, or else with any store."""
+    if operand.startswith("#") or not stored:
+        return not operand.startswith("#")
+    (base, offset), (other_base, other) = (each.strip("[]").split(", #") for each in (operand, stored))
+    return base == other_base and abs(int(offset) - int(other)) < 4
 
 
 def _is_directive(item: Item) -> bool:

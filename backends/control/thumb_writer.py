@@ -165,7 +165,7 @@ class _File:
         """Twice, since all else in its frame lies above the scratch words that its code turns out to need."""
         writer = _Routine(self, routine, _Routine(self, routine, 0).words.scratch_bytes)
         self.frames[routine], self.stack_bytes[routine] = writer.frame, writer.stack_bytes
-        writer.code.tidy()
+        writer.code.tidy(writer.frame.arguments[:IN_REGISTERS])
         return writer.code
 
 
