@@ -1,64 +1,11 @@
 /* What the header promises, checked from C on the output of tests/support/toy.py at order 2.
  * A broken promise is named on the error stream, and the exit status is then 1. */
-#include "maskc_console.h"
-#include "maskc_insecure_test_rng.h"
+#include "checks.h"
 #include "toy.h"
-
-static int failures;
-
-#define STRING(x) #x
-#define LINE(x) STRING(x)
-#define CHECK(condition) \
-    ((condition) ? (void)0 : (failures++, maskc_console_complain(LINE(__LINE__) ": " #condition "\n")))
 
 static const uint8_t KEY[8] = {0x01, 0x23, 0x45, 0x67, 0x89, 0xab, 0xcd, 0xef};
 static const uint8_t BLOCK[8] = {0xf0, 0xe1, 0xd2, 0xc3, 0xb4, 0xa5, 0x96, 0x87};
 static const uint8_t CIPHERTEXT[8] = {EXPECTED_CIPHERTEXT};
-
-/* A source that counts, and that fails at one chosen draw after writing its words. */
-static struct meter {
-    uint32_t state;
-    size_t draws, words, largest, failing_draw;
-} meter;
-
-static int metered_fill(void *context, uint32_t *words, size_t count)
-{
-    struct meter *self = context;
-    maskc_insecure_test_fill(&self->state, words, count);
-    self->words += count;
-    self->largest = count > self->largest ? count : self->largest;
-    return ++self->draws == self->failing_draw ? -7 : 0;
-}
-
-static const maskc_rng rng = {metered_fill, &meter};
-
-static void fail_at(size_t draw)
-{
-    meter.draws = meter.words = meter.largest = 0;
-    meter.failing_draw = draw;
-}
-
-static int same(const void *a, const void *b, size_t size)
-{
-    while (size--)
-        if (((const uint8_t *)a)[size] != ((const uint8_t *)b)[size])
-            return 0;
-    return 1;
-}
-
-static void set(void *bytes, size_t size, uint8_t value)
-{
-    while (size--)
-        ((uint8_t *)bytes)[size] = value;
-}
-
-static int all(const void *bytes, size_t size, uint8_t value)
-{
-    while (size--)
-        if (((const uint8_t *)bytes)[size] != value)
-            return 0;
-    return 1;
-}
 
 static toy_expand_key_t key;
 static toy_expand_result_t keys;

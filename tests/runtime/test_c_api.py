@@ -12,7 +12,7 @@ from maskc.verify.machine import Image, Machine
 from support import ROOT, toy
 from support.c_programs import link_firmware, run_program, translate
 
-CONTRACT = Path(__file__).with_name("contract.c").read_text()
+CONTRACT = {name: Path(__file__).with_name(name).read_text() for name in ("contract.c", "checks.h")}
 CIPHERTEXT = "-DEXPECTED_CIPHERTEXT=" + ",".join(map(str, toy.cipher(toy.KEY, toy.BLOCK)))
 HARD_FLOAT = ["-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
 
@@ -38,7 +38,7 @@ def apis(source):
     ],
 )
 def test_the_header_keeps_its_promises(apis, tmp_path, code, machine, flags):
-    files = {**c_sources.library(apis[code]), "main.c": CONTRACT}
+    files = {**c_sources.library(apis[code]), **CONTRACT}
     assert run_program(tmp_path, files, machine, [CIPHERTEXT, *flags]) == ".\n"
 
 
@@ -48,7 +48,7 @@ def test_the_header_keeps_its_promises(apis, tmp_path, code, machine, flags):
     ids=["no wipe", "overlap off by one", "old shares stay"],
 )
 def test_the_contract_catches_a_broken_wrapper(apis, tmp_path, right, wrong):
-    files = {**c_sources.library(apis["c"]), "main.c": CONTRACT}
+    files = {**c_sources.library(apis["c"]), **CONTRACT}
     files["toy.c"] = files["toy.c"].replace(right, wrong)
     with pytest.raises(MaskcError, match=r"harness failed \(status 1\)"):
         run_program(tmp_path, files, "c", [CIPHERTEXT])
