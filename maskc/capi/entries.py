@@ -3,7 +3,6 @@
 Each hands its arguments and a table to one routine, in runtime/templates/entries.c.j2, which checks them.
 """
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -92,7 +91,7 @@ class Slot(NamedTuple):
     size: int  # with a count, of what that counts
     kinds: tuple[str, ...]
     apart: int = 0  # those that it may not overlap
-    in_place: int = 0  # unless both start at one address
+    never: int = 0  # those of them that may not start at its address either
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,28 +163,25 @@ class CEntry:
         return [first, *self._slots()]
 
     def _slots(self) -> Iterator[Slot]:
-        in_place = set(map(frozenset, self.entry.in_place))
-        outputs = itertools.combinations(self.entry.routine.outputs, 2)
-        apart = in_place | set(map(frozenset, [*self.entry.apart, *outputs]))
-        earlier: dict[Store, int] = {}
-        for bit, store in enumerate((*self.entry.routine.outputs, *self.entry.routine.inputs), 1):
-            if store is self.entry.has_begun:
+        stores = *self.entry.routine.outputs, *self.entry.routine.inputs
+        buffers: dict[Store, int] = {}  # those so far, each with its bit
+        for number, store in enumerate(stores, 1):
+            argument = self.stores.get(store)
+            if argument is None:
                 yield Slot("has_begun", 1, ("BEGUN",))
-                continue
-            argument = self.stores[store]
-            if argument.is_number:
+            elif argument.is_number:
                 yield Slot(argument.name, 1, ("NUMBER",))
-                continue
-            kinds = {"COUNTED": store.count is None, "SHARES": store.row, store.home.name: True}
-            pairs = {frozenset((store, other)): mask for other, mask in earlier.items()}
-            yield Slot(
-                argument.name,
-                1 if argument.is_sequence and not store.row else argument.size,
-                tuple(kind for kind, holds in kinds.items() if holds),
-                1 + sum(mask for pair, mask in pairs.items() if pair in apart or any(s.row for s in pair)),
-                sum(mask for pair, mask in pairs.items() if pair in in_place),
-            )
-            earlier[store] = 1 << bit
+            else:
+                kinds = {"COUNTED": store.count is None, "SHARES": store.row, store.home.name: True}
+                never = 1 + sum(bit for other, bit in buffers.items() if self._are_apart(other, store))
+                in_place = sum(bit for other, bit in buffers.items() if (other, store) in self.entry.in_place)
+                size = 1 if argument.is_sequence and not store.row else argument.size
+                yield Slot(argument.name, size, tuple(filter(kinds.get, kinds)), never | in_place, never)
+                buffers[store] = 1 << number
+
+    def _are_apart(self, earlier: Store, later: Store) -> bool:
+        has_shares = bool(earlier.row or later.row)
+        return has_shares or later.home is Home.OUTPUT or (earlier, later) in self.entry.apart
 
     @property
     def largest_draw(self) -> int:

@@ -16,10 +16,11 @@ _Spelling = Callable[[Store | Count], str]  # of an address, an `int` or a count
 class Wrapper(NamedTuple):
     words: list[str]  # the context, then `argument_words`, from the wrapper's parameters
     refusal: str | None  # from the array `words`, in which an invalid pointer is null
+    asked: list[int]  # the words that it reads, but for the context
 
     @staticmethod
     def of(entry: CEntry) -> "Wrapper":
-        return Wrapper(list(_handed_on(entry)), _refusal_in_c(entry))
+        return Wrapper(list(_handed_on(entry)), *_refusal_in_c(entry))
 
     @property
     def may_fail(self) -> bool:
@@ -58,15 +59,15 @@ def _count_of_result(entry: CEntry, count: Word, spelling: _Spelling) -> str:
     return f"maskc_count(&failed, {text})" if "&failed" in text else text
 
 
-def _refusal_in_c(entry: CEntry) -> str | None:
+def _refusal_in_c(entry: CEntry) -> tuple[str | None, list[int]]:
     places = {word: at for at, word in enumerate(argument_words(entry.entry.routine), 1)}
-    # By the place of a result's count, an `int` lies where another export has the count of that sequence,
-    # and the two then need one function.
-    for result, count in entry.entry.counts.items():
-        if isinstance(count, Load) and count.region.store.home is Home.VALUE and count.region.count == 4:
-            places[count.region.store] = places[Count(result)]
+    asked: dict[int, int] = {}
+
+    def spelling(word: Store | Count) -> str:
+        return f"words[asked[{asked.setdefault(places[word], len(asked))}]]" if word in places else "words[0]"
+
     word = refusal(entry.entry.routine)
-    return _in_c(entry, word, lambda each: f"words[{places.get(each, 0)}]") if word != 0 else None
+    return _in_c(entry, word, spelling) if word != 0 else None, list(asked)
 
 
 def _in_c(entry: CEntry, word: Word, spelling: _Spelling) -> str:

@@ -73,7 +73,7 @@ def test_a_facade_has_the_same_functions_in_five_files(tmp_path):
 @pytest.mark.parametrize(
     ("right", "wrong"),
     [
-        ("function->refuses_sizes &&", "0 &&"),
+        ("(function->refuses_sizes &&", "(0 &&"),
         ("size - 1 > ~start", "0"),
         ("words[0] = 0;", "(void)0;"),
         ("span->kinds = other->kinds = 0;", "span->kinds = 0;"),
