@@ -26,9 +26,11 @@ from maskc.compiler.control.operands import (
 )
 from maskc.compiler.control.words import binary
 from maskc.compiler.frontend import builtins, syntax
+from maskc.compiler.frontend.operators import has_no_width
 from maskc.compiler.frontend.syntax import Syntax
 from maskc.compiler.frontend.unroller import check_arity
-from maskc.compiler.frontend.values import NeedsControl
+from maskc.compiler.frontend.values import NeedsControl, Type
+from maskc.core.algebra.scalars import U32
 from maskc.core.algebra.scalars import Word as WordType
 from maskc.core.control import Forget, Home, Operator, Region, Status
 from maskc.core.support.errors import Location, SourceError
@@ -195,12 +197,16 @@ class Calls(Expressions):
             self.builder.require(binary(Operator.BELOW, position.word, width))
             return self.operate("&", self.operate(">>", first, arguments[1], at), Known(1), at)
         if name == "select" and all(type_held(each) == INT for each in arguments[1:]):
-            choice = words.truth(self.truth(first, at))
-            x, y = (self.builder.number(self.builder.settled(each), at) for each in arguments[1:])
+            choice, sides = words.truth(self.truth(first, at)), arguments[1:]
+            scalar = U32 if any(isinstance(e, Known) and has_no_width(e.value) for e in sides) else None
+            x, y = (
+                self.builder.number(self.builder.settled(self.coerced(each, Type(scalar), at)), at)
+                for each in sides
+            )
             picked = binary(
                 Operator.AND, binary(Operator.XOR, x.word, y.word), binary(Operator.SUBTRACT, 0, choice)
             )
-            return Number(binary(Operator.XOR, y.word, picked), None, x.is_natural and y.is_natural)
+            return Number(binary(Operator.XOR, y.word, picked), scalar, x.is_natural and y.is_natural)
         return None
 
     def _with_secrecy(self, value: Operand, secret: bool, at: Location) -> Operand:

@@ -14,6 +14,7 @@ from maskc.compiler.control.builder import Builder
 from maskc.compiler.control.hints import Hint, Restart
 from maskc.compiler.control.library import Library, Origin
 from maskc.compiler.control.operands import (
+    INT,
     Held,
     Known,
     Number,
@@ -194,6 +195,10 @@ class Variables:
 
     def store(self, to: Held, value: Operand, at: Location) -> None:
         """Of a value of the right type, into a variable's home or a part of it."""
+        if to.type == INT and not to.is_sequence and (to.is_secret or to.is_bit) and not is_secret(value):
+            self.builder.require_natural(
+                self.builder.number(self.builder.settled(value), at)
+            )  # it is a word there
         if to.is_secret or not is_secret(value):
             self.builder.write(to, self.builder.settled(value), at)
             return

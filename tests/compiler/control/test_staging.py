@@ -62,9 +62,7 @@ def test_so_does_a_random_one(tmp_path, seeds):
             successes += hold_against_the_interpreter(
                 program_of(tmp_path, random_program(seed)), random.Random(seed), 6
             )
-        except (
-            SourceError
-        ) as error:  # the generator does not know these two limits
+        except SourceError as error:  # the generator does not know these two limits
             assert "needs a fixed length" in error.message or "no room to copy" in error.message, seed
     assert successes > 3 * len(seeds)
 
