@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from maskc.backends.control.words import limit, members, parts
+from maskc.backends.control.words import limit
+from maskc.compiler.control.accesses import read, touched, written
+from maskc.compiler.control.words import read_by
 from maskc.core.control import (
     FRESH,
     Call,
@@ -59,7 +61,7 @@ class Layout:
         self.for_size = for_size
         self.name, self.program, self.linkage, self._address_bytes = name, program, linkage, address_bytes
         steps = list(steps_of(program.routines))
-        self._uses = Counter(member for step in steps for member in members(*parts(step)))
+        self._uses = Counter(member for step in steps for member in touched(step))
         calls = [step for step in steps if isinstance(step, Call)]
         self._read = {each for call in calls for each in call.inputs if isinstance(each, Cell)}
         readers = dict.fromkeys(
@@ -115,10 +117,8 @@ class Layout:
         """It first blanks the rows that it may read back, so that no copy finds older contents."""
         stores = [each for each in routine.frame if isinstance(each, Store)]
         if any(entry.routine is routine for entry in self.program.entries.values()):
-            steps = list(within(routine.body))
-            read = [each for step in steps if isinstance(step, Run) for each in parts(step)]
-            read += [each for step in steps if isinstance(step, Call) for each in step.inputs]
-            stores += [store for store in routine.outputs if store.count != 1 and store in members(*read)]
+            read_back = {each for step in within(routine.body) for each in read(step)}
+            stores += [store for store in routine.outputs if store.count != 1 and store in read_back]
         return [*(Zero(Region(store, 0, limit(store))) for store in stores if store.row), *routine.body]
 
     def is_wiped(self, routine: Routine) -> bool:
@@ -186,17 +186,16 @@ def _widths(kernel: Kernel) -> tuple[int, ...]:
     return tuple(bits for bits, _ in kernel.nonzero_words)
 
 
-def _flows(step: Step) -> Iterator[tuple[Store, list[Store | Cell]]]:
+def _flows(step: Step) -> Iterator[tuple[Store | Cell, list[Store | Cell]]]:
     """Each store that it writes or passes, with what may come into that."""
-    if isinstance(step, Run):
-        for store, passed in zip((*step.routine.outputs, *step.routine.inputs), parts(step), strict=True):
-            yield store, list(members(passed))
-        for store, region in zip(step.routine.outputs, step.outputs, strict=True):
-            yield region.store, [store]
-    else:
-        for written in step.outputs if isinstance(step, Call) else parts(step)[:1]:
-            if isinstance(written, Region):
-                yield written.store, list(members(*parts(step)))
+    if not isinstance(step, Run):
+        yield from ((each, list(read(step))) for each in written(step))
+        return
+    routine = step.routine
+    for store, passed in zip((*routine.outputs, *routine.inputs), (*step.outputs, *step.inputs), strict=True):
+        yield store, list(read_by(passed))
+    for store, region in zip(routine.outputs, step.outputs, strict=True):
+        yield region.store, [store]
 
 
 class _Placer:

@@ -12,7 +12,6 @@ from maskc.backends.control.layout import Layout
 from maskc.backends.control.listing import OPPOSITE, Listing
 from maskc.backends.control.thumb_helpers import CONTEXT
 from maskc.backends.control.words import (
-    ALL_ONES,
     COMPARISONS,
     CONNECTIVES,
     bound,
@@ -22,6 +21,7 @@ from maskc.backends.control.words import (
     may_overflow,
     reversed_load,
 )
+from maskc.compiler.control.words import ALL_ONES
 from maskc.core.control import Binary, Cell, Count, Home, Load, Operator, Region, Routine, Store, Word
 from maskc.core.control_layout import FrameLayout, argument_words
 

@@ -1,30 +1,8 @@
 """What the form of a word or of a region tells, with no knowledge of any other step."""
 
-from collections.abc import Iterator
+from maskc.compiler.control.words import ALL_ONES
+from maskc.core.control import LARGEST_INT, Binary, Count, Home, Load, Operator, Region, Store, Word
 
-from maskc.core.control import (
-    LARGEST_INT,
-    Binary,
-    Call,
-    Cell,
-    Count,
-    Home,
-    If,
-    Load,
-    Move,
-    Operator,
-    Region,
-    Require,
-    Run,
-    Set,
-    Step,
-    Store,
-    While,
-    Word,
-    Zero,
-)
-
-ALL_ONES = (1 << 32) - 1
 COMPARISONS = (
     Operator.EQUAL,
     Operator.UNEQUAL,
@@ -109,34 +87,3 @@ def is_within(region: Region) -> bool:
     """If so, it needs no check."""
     end, most = limit(region.store), bound(region.start) + bound(region.count)
     return most <= (end if isinstance(end, int) else 0) or (region.start == 0 and region.count == end)
-
-
-def parts(step: Step) -> tuple[Word | Region | Cell, ...]:
-    """What the step itself names, without the steps inside it."""
-    match step:
-        case Set():
-            return step.region, step.value
-        case Move():
-            return step.to, step.source
-        case Zero():
-            return (step.target,)
-        case Call() | Run():
-            return (*step.outputs, *step.inputs)
-        case If() | While() | Require():
-            return (step.condition,)
-    return ()
-
-
-def members(*named: Word | Region | Cell) -> Iterator[Store | Cell]:
-    """Each as often as it occurs. A count is not its store's content."""
-    for part in named:
-        match part:
-            case Cell():
-                yield part
-            case Region():
-                yield part.store
-                yield from members(part.start, part.count)
-            case Load():
-                yield from members(part.region)
-            case Binary():
-                yield from members(part.left, part.right)
