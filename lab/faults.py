@@ -7,6 +7,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from maskc.compiler.schemes.scheme import Scheme
 from maskc.core.algebra import on_arrays
 from maskc.core.algebra.operations import Operation
 from maskc.core.builder import replay
-from maskc.core.interface import Shape
+from maskc.core.interface import Direction, Shape
 from maskc.core.netlist import Netlist, Role, Wire
 
 _INPUTS = 64  # the runs of a batch go round this many random inputs, each also run with no fault
@@ -121,10 +122,11 @@ class _Runs:
     def call(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_], list[_Column]]:
         """Whether the export failed, whether its result was then refused, and the plain result."""
         subject = self._subject
-        output, *inputs = kernel_of(subject.export).buffers
+        buffers = kernel_of(subject.export).buffers
+        outputs = [buffer for buffer in buffers if buffer.direction is Direction.OUT]
         arguments: list[_Value] = []
         shares: list[_Cell] = []
-        for buffer in inputs:
+        for buffer in buffers[len(outputs) :]:
             bits = buffer.shape.limb.bits
             limbs = (self._uniform(bits, _INPUTS) for _ in range(buffer.shape.limb_count))
             values = [[_Cell(np.resize(limb, self._count), bits, is_settled=False)] for limb in limbs]
@@ -138,9 +140,14 @@ class _Runs:
             self._pass(share, FaultSite.SHARE)
         failed, results = self._run(subject.export, arguments)
         self._open, refused = None, np.zeros_like(failed)
-        if output.shares:
-            refused, results = self._run(subject.recombine[output.shape], results)
-        return failed, refused, [plain.column for (plain,) in results]
+        remaining, columns = iter(results), list[_Column]()
+        for output in outputs:
+            own = list(islice(remaining, output.values))
+            if output.shares:
+                is_refused, own = self._run(subject.recombine[output.shape], own)
+                refused |= is_refused
+            columns += [plain.column for (plain,) in own]
+        return failed, refused, columns
 
     def _run(self, module: ModuleOp, arguments: Sequence[_Value]) -> tuple[NDArray[np.bool_], list[_Value]]:
         failed = np.zeros(self._count, np.bool_)

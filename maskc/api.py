@@ -27,6 +27,7 @@ from maskc.firmware import runners
 from maskc.firmware.build import Build, Firmware
 from maskc.firmware.generators import check_name, files_for_a_project
 from maskc.firmware.provisioning import Shares, make_shares
+from maskc.firmware.script import Call, status_name
 from maskc.modes import vectors as mode_vectors
 from maskc.modes.flags import Mode as Mode
 from maskc.modes.flags import Modes, as_mode
@@ -36,7 +37,8 @@ from maskc.proof.failure_target import warn_if_missed, with_level
 from maskc.proof.provenance import command_line
 from maskc.translation import translate
 from maskc.vectors.known_answers import Suite
-from maskc.vectors.plain_values import pack
+from maskc.vectors.outcomes import Outcome, error_of
+from maskc.vectors.plain_values import Given, Value, bytes_of, checked, in_order
 from maskc.vectors.results import VectorResults
 from maskc.verify.machine import Image
 from maskc.verify.report.model import Report
@@ -122,15 +124,30 @@ def build(
 
 def run(
     source: str | Path,
-    arguments: Mapping[str, bytes],
+    arguments: Mapping[str, Given],
     *,
     function: str | None = None,
     options: Options = _DEFAULTS,
 ) -> bytes:
-    """Runs the masked code once. Secrets are given and returned plain."""
+    """Runs the masked code once. Secrets are given and returned plain, and several results are joined."""
+    return b"".join(run_all(source, arguments, function=function, options=options).values())
+
+
+def run_all(
+    source: str | Path,
+    arguments: Mapping[str, Given],
+    *,
+    function: str | None = None,
+    options: Options = _DEFAULTS,
+) -> dict[str, bytes]:
+    """As `run`, with the results by name."""
     program = load(source)
     signature = select_one(program, function)
-    return _run_calls(program, options, [(signature.name, pack(signature, arguments))])[0]
+    values = in_order(signature, arguments)
+    (outcome,) = _run_calls(program, options, [(signature.name, values)])
+    if isinstance(outcome, str):
+        raise error_of(program, signature, values, outcome)
+    return {each.name: result for each, result in zip(signature.results, outcome, strict=True)}
 
 
 def run_vectors(
@@ -140,7 +157,7 @@ def run_vectors(
     options: Options = _DEFAULTS,
     mode: Modes | None = None,
     fields: Mapping[str, str] = {},
-    expect: str | None = None,
+    expect: str | Mapping[str, str] | None = None,
 ) -> VectorResults:
     """Runs the masked code on the known answers in NIST's response files or ACVP files."""
     program = load(source, needs_export=mode is None)
@@ -156,7 +173,7 @@ def run_vectors(
 def share(
     source: str | Path,
     parameter: str,
-    value: bytes,
+    value: bytes | str,
     output: str | Path | None = None,
     *,
     function: str | None = None,
@@ -164,6 +181,7 @@ def share(
     mode: Modes | None = None,
 ) -> Shares:
     """Shares a secret parameter, or a mode's `key`, with masks from the operating system."""
+    value = bytes_of(parameter, value)
     program = load(source, needs_export=mode is None)
     if mode is None:
         signature = select_one(program, function)
@@ -175,7 +193,9 @@ def share(
         secrets = {each.name: each for each in signature.parameters if each.secret}
     if parameter not in secrets:  # it is not repeated, since it may be a key on the wrong side of the `=`
         raise MaskcError(f"that is no secret parameter of {owner}, which has {', '.join(secrets) or 'none'}")
-    pack(replace(signature, parameters=(secrets[parameter],)), {parameter: value})
+    if secrets[parameter].is_sequence:
+        raise MaskcError(f"{parameter} has no fixed length, so no one struct holds its shares")
+    checked(secrets[parameter], value)
     if output is not None:
         destination(output, FileKind.SECRET)
     HOST_CC.find()
@@ -350,11 +370,9 @@ def make_api(
     return Api(translation)
 
 
-def _run_calls(program: Program, options: Options, calls: Sequence[tuple[str, bytes]]) -> list[bytes]:
+def _run_calls(program: Program, options: Options, calls: Sequence[tuple[str, list[Value]]]) -> list[Outcome]:
+    """Each from an empty context."""
     runners.require_tools(options.promises)
-    results = {}
-    for size in dict.fromkeys(len(case) for _, case in calls):  # a harness takes cases of one size
-        alike = [call for call in calls if len(call[1]) == size]
-        api = make_api(program, list(dict(alike)), options, _UNSEEN_NAME)
-        results[size] = iter(runners.run_calls(api, alike))
-    return [next(results[len(case)]) for _, case in calls]
+    api = make_api(program, list(dict(calls)), options, _UNSEEN_NAME)
+    answers = runners.run_script(api, [Call(export, values, fresh=True) for export, values in calls])
+    return [status_name(status) if status else results for status, results in answers]

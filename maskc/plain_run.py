@@ -8,7 +8,7 @@ from maskc.compiler.control.staging import stage
 from maskc.compiler.frontend.interpreter import interpret_all
 from maskc.compiler.frontend.library import load, select_one
 from maskc.compiler.frontend.watching import Shown, watch
-from maskc.vectors.plain_values import pack
+from maskc.vectors.plain_values import Given, for_interpreter, in_order
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class PlainRun:
 
 def run_plain(
     source: str | Path,
-    arguments: Mapping[str, bytes],
+    arguments: Mapping[str, Given],
     *,
     function: str | None = None,
     show: str | Sequence[str] = (),
@@ -29,10 +29,9 @@ def run_plain(
     program = load(source)
     signature = select_one(program, function)
     stage(program, [signature.name])  # it alone refuses a secret where control needs a public value
-    if not any(each.is_sequence for each in signature.parameters):
-        pack(signature, arguments)  # for the same complaints as a masked run has
+    values = for_interpreter(signature, in_order(signature, arguments))
     names = [show] if isinstance(show, str) else show
-    shown = watch(program, signature.name, arguments, names) if names else []
-    results = interpret_all(program, signature.name, arguments)
+    shown = watch(program, signature.name, values, names) if names else []
+    results = interpret_all(program, signature.name, values)
     by_name = {each.name: result for each, result in zip(signature.results, results, strict=True)}
     return PlainRun(b"".join(results), tuple(shown), by_name)

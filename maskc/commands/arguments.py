@@ -2,6 +2,7 @@
 
 import getpass
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import maskc
@@ -16,8 +17,11 @@ def is_typed_out(assignment: str) -> bool:
     return value != "-" and not value.startswith("@")
 
 
-def parse_arguments(assignments: list[str]) -> dict[str, bytes]:
-    """In place of the hex, `@FILE` reads it from a file, and `-` from standard input."""
+def read_arguments(assignments: list[str]) -> dict[str, str]:
+    """The text of each value, which only its parameter's type can check.
+
+    In place of the text, `@FILE` reads it from a file, and `-` from standard input.
+    """
     from maskc.vectors.plain_values import parse_hex
 
     texts = {}
@@ -32,15 +36,12 @@ def parse_arguments(assignments: list[str]) -> dict[str, bytes]:
         raise maskc.MaskcError("only one value can come from standard input")
     arguments = {}
     for name, given in texts.items():
-        text = (
+        text = arguments[name] = (
             _from_input(name) if given == "-" else _from_file(name, given[1:]) if given[:1] == "@" else given
         )
-        try:
-            arguments[name] = parse_hex(text)
-        except ValueError as error:
-            raise maskc.MaskcError(f"{name} {error}") from None
-        if text.lower().count("0x") == 1 and len(arguments[name]) in (2, 4, 8):
-            note(f"note: {name} is read as bytes in order, so a word's lowest byte comes first")
+        with suppress(ValueError):
+            if text.lower().count("0x") == 1 and len(parse_hex(text)) in (2, 4, 8):
+                note(f"note: {name} is read as bytes in order, so a word's lowest byte comes first")
     return arguments
 
 

@@ -1,12 +1,13 @@
 """`maskc run`"""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import maskc
-from maskc.commands.arguments import parse_arguments
+from maskc.commands.arguments import read_arguments
 from maskc.commands.common import Function, Json, Source, note, show, takes_options
 
 if TYPE_CHECKING:
@@ -20,7 +21,8 @@ def command(
     assignments: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="name=HEX", help="The plain bytes of each parameter. @FILE and - read the hex instead."
+            metavar="name=HEX",
+            help="The plain bytes of each parameter, or an int in decimal. @FILE and - read them.",
         ),
     ] = None,
     function: Function = None,
@@ -31,23 +33,33 @@ def command(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Run the masked code once and print the result."""
+    """Run the masked code once and print its results."""
     if names and not plain:
         raise maskc.MaskcError("--show needs --plain: masked code holds no plain values")
-    arguments = parse_arguments(assignments or [])
+    arguments = read_arguments(assignments or [])
     if not plain:
-        result = maskc.run(source, arguments, function=function, options=maskc.Options(**flags)).hex()
-        show(as_json, {"result": result}, result)
+        results = maskc.run_all(source, arguments, function=function, options=maskc.Options(**flags))
+        _show_results(as_json, results, {}, [])
         return
     if flags:
         unused = ", ".join(f"--{flag.replace('_', '-')}" for flag in flags)
         note(f"note: --plain compiles nothing, so it ignores {unused}")
     run = maskc.run_plain(source, arguments, function=function, show=names or ())
-    facts: dict[str, object] = {"result": run.result.hex()}
+    facts: dict[str, object] = {}
     if names:
         facts["shown"] = [asdict(each) | {"value": _value(each)} for each in run.shown]
     lines = (f"{each.file}:{each.line}:{each.column}: {each.name} = {_value(each)}" for each in run.shown)
-    show(as_json, facts, "\n".join([*lines, run.result.hex()]))
+    _show_results(as_json, run.results, facts, list(lines))
+
+
+def _show_results(
+    as_json: bool, results: Mapping[str, bytes], more: dict[str, object], lines: list[str]
+) -> None:
+    texts = {name: value.hex() for name, value in results.items()}
+    lines = [*lines, *(f"{name}={text}" if len(texts) > 1 else text for name, text in texts.items())]
+    if as_json or lines:
+        several = {} if len(texts) == 1 else {"results": texts}
+        show(as_json, {"result": "".join(texts.values()), **several, **more}, "\n".join(lines))
 
 
 def _value(shown: "Shown") -> str:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import maskc
-from maskc.commands.arguments import is_typed_out, parse_arguments
+from maskc.commands.arguments import is_typed_out, read_arguments
 from maskc.commands.common import (
     Function,
     HashScheme,
@@ -46,7 +46,7 @@ def command(
     if len(assignments) > 1:
         raise maskc.MaskcError("a file holds the shares of one name=HEX; quote hex that has spaces")
     mode = chosen_mode(mode_name, hash_scheme, key_bits)
-    ((name, value),) = parse_arguments(assignments).items()
+    ((name, value),) = read_arguments(assignments).items()
     made = maskc.share(source, name, value, output, function=function, options=options, mode=mode)
     if is_typed_out(assignments[0]):
         note(

@@ -46,7 +46,12 @@ def command(
         list[str] | None,
         typer.Option("--field", metavar="PARAMETER=FIELD", help="The field that a parameter takes."),
     ] = None,
-    expect: Annotated[str | None, typer.Option(metavar="FIELD", help="The field with the answer.")] = None,
+    answers: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--expect", metavar="[RESULT=]FIELD", help="The field with the answer, or with one result."
+        ),
+    ] = None,
     mode_name: ModeName = None,
     hash_scheme: HashScheme = None,
     key_bits: KeyBits = None,
@@ -55,6 +60,10 @@ def command(
     """Check the masked code against known answers."""
     mode = chosen_mode(mode_name, hash_scheme, key_bits)
     mapped = by_name(fields or [], "--field", "FIELD")
+    expect: str | dict[str, str] | None = None
+    if answers:
+        is_whole = len(answers) == 1 and "=" not in answers[0]
+        expect = answers[0] if is_whole else by_name(answers, "--expect", "FIELD")
     paths = [*(files or []), *(vectors or [])]
     if not paths:
         raise maskc.MaskcError(
@@ -69,11 +78,12 @@ def command(
     ]
     for failure in failures[:_MOST_FAILURES_SHOWN]:
         plain = "" if failure["blame"] == "program" else ", but {interpreted} unmasked"
-        note(
-            ("{file}:{line}:{column}: {reason}: expected {expected}, got {actual}" + plain).format_map(
-                failure
-            )
+        values = (
+            f": expected {{expected}}, got {{actual}}{plain}"
+            if failure["expected"] or failure["actual"]
+            else ""
         )
+        note(("{file}:{line}:{column}: {reason}" + values).format_map(failure))
     if results.failed > _MOST_FAILURES_SHOWN:
         note(f"and {results.failed - _MOST_FAILURES_SHOWN} more; --json lists them all")
     for blame, count in Counter(each.blame for each in results.failures).items():

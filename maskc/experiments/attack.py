@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from maskc.compiler.frontend.library import load, select_one
+from maskc.compiler.frontend.library import load
 from maskc.compiler.frontend.program import Signature
 from maskc.compiler.options import Options
 from maskc.compiler.pipeline import with_circuits
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Progress, Run
 from maskc.experiments.device import open_device
+from maskc.experiments.fixed_export import select_fixed
 from maskc.experiments.inspection import check_classes, check_data_names, check_signal, check_variation
 from maskc.experiments.trace_options import TraceOptions
 from maskc.lab.attack import report, templates
@@ -90,7 +91,7 @@ def attack(
         )
 
     program = load(source)
-    signature = select_one(program, function)
+    signature = select_fixed(program, function)
     value = find_intermediate(with_circuits(program, signature.name, options), signature.name, intermediate)
     kinds = Classes(value, classes == "value")
     if method == "cpa" and not value.public:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from maskc.api import make_api
-from maskc.compiler.frontend.library import load, select_one
+from maskc.compiler.frontend.library import load
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.options import Options
 from maskc.core.chip.chip import Chip
@@ -12,6 +12,7 @@ from maskc.core.chip.leakage import LeakageModel
 from maskc.core.chip.timing import M4_TIMING
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.toolchain import ARM_CC, scratch_folder
+from maskc.experiments.fixed_export import select_fixed
 from maskc.experiments.trace_options import TraceOptions
 from maskc.firmware.boards import MPS2_AN386
 from maskc.firmware.export_target import export_target
@@ -104,7 +105,7 @@ def _of_elf(
 
 
 def _of_program(program: Program, function: str | None, options: Options, model: LeakageModel) -> Device:
-    signature = select_one(program, function)
+    signature = select_fixed(program, function)
     ARM_CC.find()
     api = make_api(program, [signature.name], options, "masked")
     export = api.exports[signature.name]

@@ -8,12 +8,13 @@ from xdsl.dialects.builtin import ModuleOp
 
 from maskc.compiler import pipeline
 from maskc.compiler.dialects.circuit import kernel_of
-from maskc.compiler.frontend.library import load, select_one
+from maskc.compiler.frontend.library import load
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.options import Options
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.interface import Purpose, Shape
 from maskc.core.support.errors import MaskcError
+from maskc.experiments.fixed_export import select_fixed
 from maskc.experiments.skips import skip_campaign
 from maskc.lab.faults import FaultSite, Outcomes, Subject, campaign
 from maskc.lab.skips import SkipOutcomes
@@ -55,7 +56,7 @@ def simulate_faults(
 ) -> FaultResults:
     """Runs one export `faults` times for each kind of fault on a value, and `skips` times with one skip."""
     program = load(source)
-    return run_campaign(program, select_one(program, function).name, options, faults, seed, skips)
+    return run_campaign(program, select_fixed(program, function).name, options, faults, seed, skips)
 
 
 def run_campaign(

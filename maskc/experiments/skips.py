@@ -35,11 +35,10 @@ class SkippableCall:
         with scratch_folder() as folder:
             image = Image.load(MPS2_AN386.link_harness(api, export, folder))
         self._machine = machine = SkippingMachine(image, seed)
-        self._result, *inputs = export.arguments
-        self._output = machine.allocate(bytes(self._result.size))
-        self._plain = machine.allocate(bytes(self._result.buffer.shape.size))
+        self._outputs = [(each, machine.allocate(bytes(each.size))) for each in export.results]
+        self._plain = machine.allocate(bytes(max(each.buffer.shape.size for each in export.results)))
         addresses = []
-        for argument in inputs:
+        for argument in export.inputs:
             shape = argument.buffer.shape
             elements = (values.getrandbits(shape.scalar.bits) for _ in range(shape.count))
             addresses.append(
@@ -48,24 +47,32 @@ class SkippableCall:
             if argument.type:
                 plain, addresses[-1] = addresses[-1], machine.allocate(bytes(argument.buffer.size))
                 machine.call(argument.type.functions["share"].name, addresses[-1], plain, machine.rng)
-        self._symbol, self._arguments = export.name, (self._output, *addresses, machine.rng)
+        self._symbol, self._arguments = (
+            export.name,
+            (*(at for _, at in self._outputs), *addresses, machine.rng),
+        )
         self.steps = machine.count_steps(self._symbol, *self._arguments)
         self._expected = self._plain_result()
 
     def endings(self, steps: Iterable[int]) -> dict[int, Ending]:
         """By the number of the instruction that is skipped, in the order of execution."""
         # What the call before left must not stand in for a store that is skipped.
-        self._machine.write(self._output, bytes(self._result.size))
+        for result, address in self._outputs:
+            self._machine.write(address, bytes(result.size))
         return self._machine.try_skips(steps, self._judge, self._symbol, *self._arguments)
 
     def _plain_result(self) -> bytes | None:
-        """None if the recombine function refuses it."""
-        machine, size = self._machine, self._result.buffer.shape.size
-        if not self._result.type:
-            return machine.read(self._output, size)
-        recombine = self._result.type.functions["recombine"].name
-        failed = machine.call(recombine, self._plain, self._output, machine.rng).result
-        return None if failed else machine.read(self._plain, size)
+        """All, joined. None if a recombine function refuses one."""
+        machine, joined = self._machine, b""
+        for result, address in self._outputs:
+            if result.type:
+                if machine.call(
+                    result.type.functions["recombine"].name, self._plain, address, machine.rng
+                ).result:
+                    return None
+                address = self._plain
+            joined += machine.read(address, result.buffer.shape.size)
+        return joined
 
     def _judge(self) -> Ending:
         if (result := self._plain_result()) is None:

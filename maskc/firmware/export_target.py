@@ -27,10 +27,13 @@ def export_target(api: Api, name: str, image: Image, model: LeakageModel) -> Tra
         for position, buffer in zip(call.positions, kernel.buffers, strict=False)
         if buffer.direction is not Direction.OUT and buffer.name in ports
     }
-    result, position = export.kernel.buffers[0], calls[-1].positions[0]
-    as_input = replace(export.kernel, buffers=(replace(result, direction=Direction.IN),))
-    layout = arguments_of(as_input, sharing)[0] if result.shares else arguments[position]
-    outputs = [Output(position, layout, result.shape.size)]
+    outputs = []
+    for position, result, _ in zip(
+        calls[-1].positions, export.kernel.buffers, signature.results, strict=False
+    ):
+        as_input = replace(export.kernel, buffers=(replace(result, direction=Direction.IN),))
+        layout = arguments_of(as_input, sharing)[0] if result.shares else arguments[position]
+        outputs.append(Output(position, layout, result.shape.size))
     chip = replace(api.translation.options.chip, leakage=model)
     return TracedCode(
         image, calls, arguments, inputs, outputs, chip, {}, (program.picking(masked.picks), name)

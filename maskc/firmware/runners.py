@@ -92,20 +92,11 @@ def _encoded(step: Step, functions: Mapping[str, int]) -> str:
 
 def run_cases(api: Api, function: CFunction, cases: Sequence[bytes]) -> list[bytes]:
     """Of a fixed export. A case is the plain bytes of all parameters in order, and so are its results."""
-    return run_calls(api, [(function.kernel.name, case) for case in cases])
-
-
-def run_calls(api: Api, calls: Sequence[tuple[str, bytes]]) -> list[bytes]:
-    """Like `run_cases`, for cases that each name their export."""
-
-    def split(export: str, case: bytes) -> Call:
-        ends = [0, *accumulate(each.buffer.shape.size for each in api[export].inputs)]
-        return Call(export, [case[start:end] for start, end in pairwise(ends)])
-
-    answers = run_script(api, [split(*call) for call in calls])
-    for (export, _), answer in zip(calls, answers, strict=True):
-        if answer.status:
-            raise MaskcError(f"{export} returned {status_name(answer.status)}")
+    export, ends = function.kernel.name, [0, *accumulate(each.buffer.shape.size for each in function.inputs)]
+    calls = [Call(export, [case[start:end] for start, end in pairwise(ends)]) for case in cases]
+    answers = run_script(api, calls)
+    if status := next((answer.status for answer in answers if answer.status), 0):
+        raise MaskcError(f"{export} returned {status_name(status)}")
     return [b"".join(answer.results) for answer in answers]
 
 

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from maskc.compiler.frontend.interpreter import interpret
+from maskc.compiler.control.staging import needs_control
 from maskc.compiler.frontend.library import select_one
 from maskc.compiler.frontend.program import Parameter, Program, Signature
 from maskc.core.support.errors import Location, MaskcError, SourceError
-from maskc.vectors.field_map import FieldMap
+from maskc.vectors.field_map import Expect, Expected, FieldMap
 from maskc.vectors.files import read_cases
-from maskc.vectors.plain_values import in_range, pack
-from maskc.vectors.records import Record, Skip
+from maskc.vectors.outcomes import Outcome, interpreted
+from maskc.vectors.plain_values import Value, in_order, in_range
+from maskc.vectors.records import FAIL, Record, Skip
 from maskc.vectors.results import Failure, VectorResults, blame
 
 _ECB_FIELDS = ("KEY", "PLAINTEXT", "CIPHERTEXT")
@@ -24,9 +25,22 @@ _OR_MAP = "or map the fields with --field and --expect"
 @dataclass(frozen=True)
 class _Case:
     signature: Signature
-    calls: list[dict[str, bytes]]  # the arguments of each
-    expected: bytes
+    calls: list[list[Value]]  # the arguments of each
+    expected: list[Expected] | None  # None if it must be rejected
     location: Location
+
+    def verdict(self, outcomes: Sequence[Outcome]) -> tuple[bytes, ...] | str:
+        """The first error, or what to hold against each of `expected`."""
+        results = [each for each in outcomes if not isinstance(each, str)]
+        if len(results) < len(outcomes):
+            return next(each for each in outcomes if isinstance(each, str))
+        parts = (each.positions for each in self.expected or ())
+        return tuple(b"".join(call[at] for call in results for at in positions) for positions in parts)
+
+    def is_right(self, verdict: tuple[bytes, ...] | str) -> bool:
+        if self.expected is None:
+            return isinstance(verdict, str)
+        return verdict == tuple(each.value for each in self.expected)
 
 
 class Suite:
@@ -43,7 +57,7 @@ class Suite:
         name: str | None,
         paths: Iterable[Path],
         fields: Mapping[str, str] = {},
-        expect: str | None = None,
+        expect: Expect = None,
     ) -> None:
         self._program = program
         may_pick = name is None and not fields and expect is None and len(program.exports) > 1
@@ -56,29 +70,47 @@ class Suite:
             self._cases, self._skips = read_cases(paths, self._signature.name, self._case)
 
     @property
-    def calls(self) -> list[tuple[str, bytes]]:
+    def calls(self) -> list[tuple[str, list[Value]]]:
         """Each is an export and its arguments."""
-        return [(c.signature.name, pack(c.signature, call)) for c in self._cases for call in c.calls]
+        return [(case.signature.name, call) for case in self._cases for call in case.calls]
 
-    def judge(self, results: Sequence[bytes]) -> VectorResults:
-        """Takes the result of each of `calls`."""
-        remaining = iter(results)
-        failures = []
-        for case in self._cases:
-            actual = b"".join(islice(remaining, len(case.calls)))
-            if actual != case.expected:
-                plain = b"".join(interpret(self._program, case.signature.name, call) for call in case.calls)
-                at, outcomes = case.location, (case.expected, actual, plain)
-                failures.append(Failure(at.file, at.line, at.column, *outcomes, blame(*outcomes)))
+    def judge(self, outcomes: Sequence[Outcome]) -> VectorResults:
+        """Takes that of each of `calls`."""
+        remaining = iter(outcomes)
+        verdicts = [(case, case.verdict(list(islice(remaining, len(case.calls))))) for case in self._cases]
+        failures = [self._failure(case, verdict) for case, verdict in verdicts if not case.is_right(verdict)]
         return VectorResults(len(self._cases) - len(failures), tuple(failures), self._skips)
 
+    def _failure(self, case: _Case, actual: tuple[bytes, ...] | str) -> Failure:
+        plain = case.verdict([interpreted(self._program, case.signature, call) for call in case.calls])
+        fault = blame(plain if case.is_right(plain) else None, actual, plain)
+        if case.expected is None:
+            at = case.location
+            return Failure(at.file, at.line, at.column, b"", b"", b"", fault, "a case to reject is accepted")
+        reason, part = f"it returned {actual}", 0
+        if not isinstance(actual, str):
+            part = next(n for n, each in enumerate(case.expected) if each.value != actual[n])
+            name = case.signature.results[case.expected[part].positions[0]].name
+            reason = f"wrong {name}" if case.expected[1:] else "wrong answer"
+        given = (b"" if isinstance(each, str) else each[part] for each in (actual, plain))
+        _, wanted, at = case.expected[part]
+        return Failure(at.file, at.line, at.column, wanted, next(given), next(given), fault, reason)
+
     def _case(self, record: Record) -> _Case:
-        may_be_ecb = len(self._signature.parameters) == 2 and any(map(record.get, _ECB_FIELDS[1:]))
-        if self._map.is_given or (self._map.fits(record) and not may_be_ecb):
-            arguments, expected, location = self._map.case(record)
-            return _Case(self._signature, [arguments], expected, location)
-        _roles(self._signature)
-        return self._ecb_case(self._signature, record, _ecb_values(record))
+        signature = self._signature
+        is_ecb = (
+            len(signature.parameters) == 2
+            and _is_of_blocks(signature)
+            and any(map(record.get, _ECB_FIELDS[1:]))
+        )
+        if self._map.is_given or (self._map.fits(record) and not is_ecb) or not _is_of_blocks(signature):
+            rejects = FAIL in record.entries
+            if rejects and not needs_control(self._program, signature.name):
+                raise Skip("the case is one to reject, so it has no answer")
+            calls = [self._map.arguments(record)]
+            return _Case(signature, calls, None if rejects else self._map.expected(record), record.location)
+        _roles(signature)
+        return self._ecb_case(signature, record, _ecb_values(record))
 
     def _case_by_key(self, record: Record) -> _Case:
         values = _ecb_values(record)
@@ -111,8 +143,10 @@ def _ciphers(program: Program) -> list[Signature]:
     for name, signature in program.exports.items():
         with suppress(MaskcError):
             _, block, result = _sizes(signature)
-            if block == result and not (
-                name.endswith(_INVERSE) and name[: -len(_INVERSE)] in program.exports
+            if (
+                block == result
+                and _is_of_blocks(signature)
+                and not (name.endswith(_INVERSE) and name[: -len(_INVERSE)] in program.exports)
             ):
                 found.append(signature)
     return found
@@ -142,8 +176,14 @@ def _case(
         if result_size != block_shape.size:
             raise Skip(f"{wanted} does not have {result_size} bytes a block")
         raise SourceError(location, f"{wanted} has {len(expected)} bytes, {given} {len(text)}")
-    calls = [{key_role.name: key, block_role.name: block} for block in blocks]
-    return _Case(signature, calls, expected, location)
+    calls = [in_order(signature, {key_role.name: key, block_role.name: block}) for block in blocks]
+    return _Case(signature, calls, [Expected((0,), expected, location)], location)
+
+
+def _is_of_blocks(signature: Signature) -> bool:
+    """Whether it has one result, and all its sizes are fixed."""
+    slots = *signature.parameters, *signature.results
+    return len(signature.results) == 1 and not any(each.is_sequence or each.is_integer for each in slots)
 
 
 def _sizes(signature: Signature) -> list[int]:

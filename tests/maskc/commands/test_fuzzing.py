@@ -13,7 +13,7 @@ import pytest
 
 import maskc
 from maskc.commands import compare, trace_flags
-from maskc.commands.arguments import parse_arguments
+from maskc.commands.arguments import read_arguments
 from maskc.commands.codes import parse_polynomial
 from maskc.compiler import pipeline
 from maskc.compiler.frontend.library import load
@@ -30,7 +30,7 @@ from maskc.modes import vectors
 from maskc.modes.library import ModeRequest
 from maskc.vectors.files import read_cases
 from maskc.vectors.known_answers import Suite
-from maskc.vectors.plain_values import pack
+from maskc.vectors.plain_values import in_order
 from support import acvp, mutants, toy
 from support.thumb import link
 
@@ -160,7 +160,7 @@ def polynomial(cli, generator):
 def assignments(cli, generator):
     signature = load("toy.mask").signature("cipher")
     text = f"key={toy.KEY.hex()};block={toy.BLOCK.hex()}"
-    return lambda: pack(signature, parse_arguments(mutants.of_text(text, generator).split(";")))
+    return lambda: in_order(signature, read_arguments(mutants.of_text(text, generator).split(";")))
 
 
 def leak_rate(cli, generator):

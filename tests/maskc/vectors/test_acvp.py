@@ -19,8 +19,8 @@ from support.mode_library import request_for
 SET = toy_set()
 TEXT = json.dumps(SET, indent=1)
 PROMPT, RESULTS = split(SET, "ct")
-CALLS = [("cipher", toy.KEY + toy.BLOCK), ("cipher", toy.BLOCK + toy.KEY)]
-RIGHT = [toy.cipher(toy.KEY, toy.BLOCK), toy.cipher(toy.BLOCK, toy.KEY)]
+CALLS = [("cipher", [toy.KEY, toy.BLOCK]), ("cipher", [toy.BLOCK, toy.KEY])]
+RIGHT = [(toy.cipher(toy.KEY, toy.BLOCK),), (toy.cipher(toy.BLOCK, toy.KEY),)]
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_each_form_reads_as_the_clean_one(read, contents):
 
 
 def test_a_wrong_answer_has_its_place_among_the_results(cli):
-    text = json.dumps(RESULTS).replace(RIGHT[0].hex().upper(), "00" * 8)
+    text = json.dumps(RESULTS).replace(RIGHT[0][0].hex().upper(), "00" * 8)
     paths = save("prompt.json", PROMPT), save("results.txt", text)
     (failure,) = Suite(load("toy.mask"), "cipher", paths).judge(RIGHT).failures
     assert (failure.file, failure.line, failure.column) == ("results.txt", 1, text.rindex("ct"))
@@ -63,11 +63,11 @@ def test_a_wrong_answer_has_its_place_among_the_results(cli):
 def test_samples_of_one_number_pair_up_by_folder(cli):
     other = split(vector_set("ACVP-TOY-ECB", group({"key": toy.KEY, "pt": toy.KEY, "ct": bytes(8)})), "ct")
     paths = list(map(save, ("a/p.json", "b/r.json", "b/p.json", "a/r.json"), (PROMPT, *other[::-1], RESULTS)))
-    assert Suite(load("toy.mask"), "cipher", paths).judge([*RIGHT, bytes(8)]).passed == 3
+    assert Suite(load("toy.mask"), "cipher", paths).judge([*RIGHT, (bytes(8),)]).passed == 3
 
 
 def test_what_is_not_run_is_skipped_with_its_reason(read):
-    case = {"key": toy.KEY, "pt": toy.BLOCK, "ct": RIGHT[0]}
+    case = {"key": toy.KEY, "pt": toy.BLOCK, "ct": RIGHT[0][0]}
     whole = vector_set(
         "ACVP-TOY-ECB",
         group(case, case | {"payloadLen": 63}, case | {"testPassed": False}, case),

@@ -45,8 +45,8 @@ def test_the_flags_map_any_names(cli, read):
 )
 def test_names_that_say_it_need_no_flag(read, text):
     suite = read(text)
-    assert suite.calls == [("f", bytes.fromhex("10200102"))]
-    assert suite.judge([b"\x11\x22"]).passed == 1
+    assert suite.calls == [("f", [b"\x10\x20", b"\x01", b"\x02"])]
+    assert suite.judge([(b"\x11\x22",)]).passed == 1
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,7 @@ def test_every_file_needs_a_usable_case(cli):
     ],
 )
 def test_files_as_people_save_them(read, text):
-    assert read(text).calls == [("f", call) for call in CALLS]
+    assert [(name, b"".join(values)) for name, values in read(text).calls] == [("f", call) for call in CALLS]
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def test_what_cannot_be_run_is_an_error(read, text, message):
 )
 def test_the_key_is_found_by_role_then_size_then_name(read, parameters, key, key_is_first):
     calls = read(FIRST.replace(toy.KEY.hex(), key.hex()), parameters).calls
-    assert calls == [("f", key + toy.BLOCK if key_is_first else toy.BLOCK + key)]
+    assert calls == [("f", [key, toy.BLOCK] if key_is_first else [toy.BLOCK, key])]
 
 
 @pytest.mark.parametrize(
@@ -175,7 +175,7 @@ def test_without_a_name_the_size_of_the_key_picks_the_export(tmp_path):
     (tmp_path / "v.rsp").write_text(f"{cases}[DECRYPT]\n{cases}")
     picked = suite(short=1, long=2, long_decrypt=2)
     assert [name for name, _ in picked.calls] == ["long", "short", "long_decrypt"]
-    assert picked.judge([bytes(4)] * 3).skip_reasons == {
+    assert picked.judge([(bytes(4),)] * 3).skip_reasons == {
         "no export takes a KEY of 12 bytes and a block": 2,
         "decryption": 1,
     }
