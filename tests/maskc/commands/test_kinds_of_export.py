@@ -12,7 +12,8 @@ SOURCE = """\
 export fn both(key: secret u8[2], n: public u8) -> (ct: secret u8[2], tag: public u8) {
     return key ^ [n, n], key[0] & key[1]
 }
-export fn seal(key: secret u8, pt: public u8[], tlen: public int) -> (ct: public u8[len(pt)], tag: secret u8) {
+export fn seal(key: secret u8, pt: public u8[], tlen: public int
+) -> (ct: public u8[len(pt)], tag: secret u8) {
     require(tlen < 300, ERROR_LENGTH)
     for i in 0..len(pt) { pt[i] ^= key }
     return pt, key ^ u8(tlen)
@@ -45,14 +46,17 @@ def test_an_error_is_named_with_its_place(on, way):
     accepted, refused = (on("run", "check", "key=07", f"tag={tag}", *way) for tag in ("07", "08"))
     assert (accepted.status, accepted.out) == (0, "")
     assert (refused.status, refused.out) == (2, "")
-    assert "f.mask:10:" in refused.err and "ERROR_TAG" in refused.err
+    assert "f.mask:11:" in refused.err and "ERROR_TAG" in refused.err
 
 
 @pytest.mark.parametrize(
     ("function", "arguments", "message"),
     [
         ("seal", "key=10 pt=", "tlen is missing: seal takes key=HEX pt=HEX tlen=NUMBER"),
-        *(("seal", f"key=10 pt= tlen={n}", "a decimal number") for n in ("", "-1", "0x10", "2147483648", "٣")),
+        *(
+            ("seal", f"key=10 pt= tlen={n}", "a decimal number")
+            for n in ("", "-1", "0x10", "2147483648", "٣")
+        ),
         ("last", "words=010203", "words is a sequence of u16: it takes a multiple of 2 bytes"),
     ],
 )
@@ -134,7 +138,9 @@ def test_expect_names_a_field_for_each_result_or_for_all(on, expect, status, mes
     assert outcome.status == status and message in outcome.err
 
 
-@pytest.mark.parametrize("command", [["leak"], ["traces", "-o", "t"], ["attack", "--intermediate", "key"], ["faults"]])
+@pytest.mark.parametrize(
+    "command", [["leak"], ["traces", "-o", "t"], ["attack", "--intermediate", "key"], ["faults"]]
+)
 def test_the_lab_asks_for_a_fixed_export(on, command):
     outcome = on(command[0], "seal", *command[1:])
     assert outcome.status == 2 and "needs a fixed export; name one with --fn: both" in outcome.err
