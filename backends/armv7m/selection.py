@@ -1,13 +1,16 @@
 """Chooses instructions for straight-line code.
 
 Shifts and rotations fold into the second operand, a NOT into BIC or ORN, and constants into immediates.
+For size, the operations of a byte swap fold into REV.
 Each of these only hides an intermediate value; no two operations on shares change places.
 Narrow values are kept zero-extended.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
+from maskc.backends.armv7m.byte_swaps import byte_swaps
 from maskc.backends.armv7m.instructions import (
     SIZE_SUFFIX,
     Instruction,
@@ -50,13 +53,13 @@ class Selected:
     arrivals: list[Instruction] = field(default_factory=list)
 
 
-def select(straight: Straight, hardened: bool) -> Selected:
-    return _Selector(hardened).run(straight)
+def select(straight: Straight, hardened: bool, for_size: bool = False) -> Selected:
+    return _Selector(hardened, byte_swaps(straight.nodes) if for_size else {}).run(straight)
 
 
 class _Selector:
-    def __init__(self, hardened: bool) -> None:
-        self._hardened = hardened
+    def __init__(self, hardened: bool, swaps: Mapping[Node, Node]) -> None:
+        self._hardened, self._swaps = hardened, swaps
         self._code: list[Instruction] = []
         self._values: dict[Node, Value] = {}
         self._seconds: dict[Node, _Second] = {}
@@ -158,6 +161,8 @@ class _Selector:
         kind, bits = operation.kind, node.type.bits
         if kind is Kind.CONSTANT:
             return self._literal(operation.amount)
+        if node in self._swaps:
+            return self._alu("rev", None, self._values[self._swaps[node]])
         if kind is Kind.MUL:
             return self._binary("and", *node.operands) if bits == 1 else self._product(node, operation)
         if kind in _MNEMONICS:

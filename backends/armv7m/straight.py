@@ -112,7 +112,7 @@ def _without_page(target: KernelTarget) -> tuple[str, ...]:
 
 
 def _select(straight: Straight, target: KernelTarget, holdings: Holdings) -> Selected:
-    selected = holdings.apply(straight, select(straight, target.model.has_transitions))
+    selected = holdings.apply(straight, select(straight, target.model.has_transitions, target.for_size))
     for instruction in (i for unit in selected.units for i in unit if i.form is InstructionForm.ALU):
         fed = union(target.encodings(instruction)[0].effect.meets) & target.clears.cells
         instruction.clears_by_register = bool(fed & ~target.clears.cells_without_register)

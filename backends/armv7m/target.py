@@ -14,7 +14,7 @@ from maskc.core.chip.leakage import Group, LeakageModel, Tap
 from maskc.core.chip.timing import Timing
 from maskc.core.support.errors import MaskcError
 
-_LONE = {"mov": Group.SHIFT, "mvn": Group.UNARY, "rbit": Group.UNARY, "ubfx": Group.FIELD}
+_LONE = {"mov": Group.SHIFT, "mvn": Group.UNARY, "rbit": Group.UNARY, "rev": Group.UNARY, "ubfx": Group.FIELD}
 _IN_PLACE = ("eor", "and", "orr", "bic")  # their 16-bit forms set N and Z, and no other flag
 _NARROW_REACH_OF_SP, _NARROW_REACH = 1024, 32  # in bytes; in elements
 

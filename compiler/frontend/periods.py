@@ -24,10 +24,12 @@ class Worth(NamedTuple):
 
     lightest_turn: int
     least_saving: int
+    shift: int = 1  # its weight. Most fold into the operation that reads them
+    lining_up: int = 0  # for each value that a turn takes from a stream, or leaves
 
 
 FOR_SPEED = Worth(12, 64)  # in a lighter turn, the loop's own upkeep would take longer than its body
-FOR_SIZE = Worth(4, 28)  # on two shares, that is about the code of a loop and of the edges round it
+FOR_SIZE = Worth(3, 16, shift=0, lining_up=1)  # on two shares, a loop and its edges take about that much code
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def routine_weight(routine: KeptBody) -> int:
 def find_stretches(loop: LoopScope, worth: Worth) -> list[Stretch]:
     """Disjoint runs in order, chosen greedily by the code that each saves."""
     iterations = [list(nodes_of(iteration)) for iteration in loop.iterations]
-    before = [0, *accumulate(sum(map(weight, nodes)) for nodes in iterations)]
+    before = [0, *accumulate(sum(_weight_in(worth, node) for node in nodes) for nodes in iterations)]
     queue: list[tuple[int, int, int, int, int, Stretch | None]] = []
     offered: set[tuple[int, int, int]] = set()
 
@@ -103,12 +105,17 @@ def find_stretches(loop: LoopScope, worth: Worth) -> list[Stretch]:
             runs.append(run)
             free[start : run.stop] = [False] * (run.stop - start)
         elif run := _match(iterations[start:stop], start, period):
-            if (net := saving(start, stop, period) - _copies(run)) >= worth.least_saving:
+            if (net := saving(start, stop, period) - _copies(run, worth)) >= worth.least_saving:
                 heapq.heappush(queue, (-net, period, start, stop, trims, run))
         elif trims:
             offer(start + 1, stop, period, trims - 1)
             offer(start, stop - 1, period, trims - 1)
     return sorted(runs, key=lambda run: run.start)
+
+
+def _weight_in(worth: Worth, node: Node) -> int:
+    is_shift = node.operation and node.operation.kind in (Kind.SHL, Kind.SHR, Kind.ROTL) and node.type.bits == 32
+    return worth.shift if is_shift else weight(node)
 
 
 def _shapes(iterations: list[list[Node]]) -> list[int]:
@@ -161,10 +168,11 @@ def _match(iterations: list[list[Node]], start: int, period: int) -> Stretch | N
     return Stretch(start, period, turns, sources)
 
 
-def _copies(run: Stretch) -> int:
+def _copies(run: Stretch, worth: Worth) -> int:
     """The code that it takes to line up values that turns use again and again, as in `key[i % 3]`."""
     columns = {source for sources in run.sources for source in sources if not isinstance(source, Earlier)}
     varying = [
         [value for value in column if value.constant is None] for column in columns if len(set(column)) > 1
     ]
-    return 2 * sum(len(values) - len(set(values)) for values in varying)
+    again = sum(len(values) - len(set(values)) for values in varying)
+    return 2 * again + worth.lining_up * (sum(map(len, varying)) + len(run.turns))

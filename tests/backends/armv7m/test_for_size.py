@@ -28,12 +28,17 @@ export fn f(a: secret u32, b: secret u32) -> secret u32 {{ return stir(a, b) }}
 export fn g(a: secret u32[2], b: secret u32) -> secret u32 {{ return stir(a[0] ^ a[1], b) }}
 """
 LIGHT_TURNS = """
+fn extra(x: u32) -> u32 { return (x >> 5) ^ (x >> 7) ^ (x >> 11) }
 export fn f(a: secret u32[3][8]) -> secret u32[3][8] {
     for row in 0..3 {
-        for i in 0..8 { a[row][i] = rotl(a[row][i], 3) ^ (a[row][i] >> 2) ^ (a[row][i] << 1) }
+        for i in 0..8 { a[row][i] = rotl(a[row][i], 3) ^ (a[row][i] >> 2) ^ (a[row][i] << 1) ^ extra(a[row][i]) }
     }
     return a
 }
+"""
+SWAPS = """
+fn swap(x: u32, mask: u32) -> u32 { return rotr(x, 8) ^ (((x ^ rotr(x, 16)) & mask) >> 8) }
+export fn f(a: secret u32, b: secret u32) -> secret u32 { return swap(a, 0xff00ffff) & swap(b, 0xff00f7ff) }
 """
 PRODUCT = """
 field W = GF(2^40, 0x10000000039)
@@ -68,13 +73,19 @@ def test_light_turns_are_rolled_and_refreshed_in_the_inner_loop(tmp_path):
     kernel = library(tmp_path, LIGHT_TURNS).translation.code.partition("toy_f_kernel.wipe")[0]
     assert len(re.findall(r"\.loop\d:", kernel)) == 2
     assert (
-        len(re.findall(r"(?m)^ +eor", kernel)) == 2 * 3
-    )  # on each share, two of the turn and one to refresh
+        len(re.findall(r"(?m)^ +eor", kernel)) == 2 * 6
+    )  # on each share, five of the turn and one to refresh
 
 
 def test_a_wide_product_calls_one_product_of_words(tmp_path):
     api = library(tmp_path, PRODUCT)
     assert api.translation.code.count("bl 1b") == 3
+    assert_right_and_secure(tmp_path, api)
+
+
+def test_only_an_exact_byte_swap_becomes_rev(tmp_path):
+    api = library(tmp_path, SWAPS)
+    assert api.translation.code.count(" rev.w ") == 2  # one for each share
     assert_right_and_secure(tmp_path, api)
 
 
@@ -86,7 +97,7 @@ def test_only_a_model_without_flags_gets_the_short_operations(tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("source", [ONCE_EACH, LIGHT_TURNS, PRODUCT], ids=["once", "light", "product"])
+@pytest.mark.parametrize("source", [ONCE_EACH, LIGHT_TURNS, PRODUCT, SWAPS], ids=["once", "light", "product", "swaps"])
 @pytest.mark.parametrize(
     "options", [{"effort": 1}, {"order": 2, "reserve": "r9"}, {"order": 2, "model": "strict"}], ids=str
 )
