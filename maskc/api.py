@@ -241,7 +241,7 @@ def bench_mode(
     check_name(rng)
     message = sample(ModeRequest(load(source, needs_export=False), as_mode(mode), options), message_bytes)
     ARM_CC.find()
-    return measure(message, message_bytes, _UNSEEN_NAME, rng)
+    return measure(message, message_bytes, message.request.api(_UNSEEN_NAME), rng)
 
 
 def verify_program(

@@ -1,4 +1,4 @@
-"""Finds the words that are another with its bytes reversed, however the program spells that. REV makes them."""
+"""Finds what REV can make: a word with its bytes reversed, however the program spells that."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,9 @@ _PROBE = 0x1B2D4E87  # a first test, which spares most words the whole one
 
 def byte_swaps(nodes: Iterable[Node]) -> dict[Node, Node]:
     """Each, with the word that it is made of. `nodes` come after their operands."""
-    cones: dict[Node, tuple[Node, list[Node]]] = {}  # the one word that a node is linear in, and the way from it
+    cones: dict[
+        Node, tuple[Node, list[Node]]
+    ] = {}  # the one word that a node is linear in, and the way from it
     swaps = {}
     for node in nodes:
         if not node.operation or node.operation.kind not in _LINEAR or node.type.bits != 32:
@@ -37,7 +39,9 @@ def _image(source: Node, way: list[Node], x: int) -> int:
     values = {source: x}
     for node in way:
         assert node.operation
-        values[node] = node.operation.evaluate(*(values.get(each, _constant(each) or 0) for each in node.operands))
+        values[node] = node.operation.evaluate(
+            *(values.get(each, _constant(each) or 0) for each in node.operands)
+        )
     return values[way[-1]]
 
 

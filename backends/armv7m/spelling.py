@@ -55,7 +55,9 @@ class _Speller:
             case InstructionForm.ALU if encoding.is_in_place:
                 return [f"{i.mnemonic}s.n {operands}"]
             case InstructionForm.ALU:  # without flags, only REV and the ADD of two registers have 16 bits too
-                return [f"{i.mnemonic}{width * (i.mnemonic in ('add', 'rev') and bool(i.b))} {result}, {operands}"]
+                return [
+                    f"{i.mnemonic}{width * (i.mnemonic in ('add', 'rev') and bool(i.b))} {result}, {operands}"
+                ]
             case InstructionForm.LOOKUP:
                 return [f"{i.mnemonic}{width} {result}, [{operands}]"]
             case InstructionForm.LOAD:

@@ -114,7 +114,9 @@ def find_stretches(loop: LoopScope, worth: Worth) -> list[Stretch]:
 
 
 def _weight_in(worth: Worth, node: Node) -> int:
-    is_shift = node.operation and node.operation.kind in (Kind.SHL, Kind.SHR, Kind.ROTL) and node.type.bits == 32
+    is_shift = (
+        node.operation and node.operation.kind in (Kind.SHL, Kind.SHR, Kind.ROTL) and node.type.bits == 32
+    )
     return worth.shift if is_shift else weight(node)
 
 

@@ -8,10 +8,23 @@ from typing import Annotated, Any
 import typer
 
 import maskc
-from maskc.commands.common import Function, Json, Source, note, show, takes_options
+from maskc.commands.common import (
+    Function,
+    HashScheme,
+    Json,
+    KeyBits,
+    ModeName,
+    Source,
+    chosen_mode,
+    note,
+    show,
+    takes_options,
+)
 from maskc.commands.long_work import Cluster, Jobs, shown_progress
 
 _ORDERS = re.compile(r"\s*(\d{1,9})\s*(?:-\s*(\d{1,9})\s*)?", re.ASCII)
+_BYTES = re.compile(r"\s*(0x[0-9a-f]{1,8}|\d{1,10})\s*(?:([KM])(?:i?B)?|B)?\s*", re.ASCII | re.IGNORECASE)
+_UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20}  # as flash is sold
 
 
 @takes_options
@@ -33,6 +46,18 @@ def command(
     rng_cycles: Annotated[
         float, typer.Option(metavar="N", help="What a random word costs, in cycles. By default 0.")
     ] = 0,
+    mode_name: ModeName = None,
+    hash_scheme: HashScheme = None,
+    key_bits: KeyBits = None,
+    message_bytes: Annotated[
+        int | None, typer.Option(metavar="N", help="For --mode: the message's size. By default 1024.")
+    ] = None,
+    flash: Annotated[
+        str | None,
+        typer.Option(
+            metavar="BYTES", help="A budget, such as 16K. Rows past it are tried with --optimize size."
+        ),
+    ] = None,
     binary: Annotated[bool, typer.Option("--binary", help="Also check each row's machine code.")] = False,
     timeout: Annotated[
         float, typer.Option(metavar="S", help="Seconds until a row is `unproven`. By default 60.")
@@ -44,6 +69,10 @@ def command(
     """Show schemes and orders side by side."""
     from maskc.comparison.terminal import print_comparison
 
+    mode = chosen_mode(mode_name, hash_scheme, key_bits)
+    if message_bytes is not None and mode is None:
+        raise maskc.MaskcError("--message-bytes needs --mode")
+    size: dict[str, Any] = {} if message_bytes is None else {"message_bytes": message_bytes}
     with shown_progress() as progress:
         comparison = maskc.compare(
             source,
@@ -58,6 +87,9 @@ def command(
             jobs=jobs,
             cluster=cluster,
             progress=progress,
+            mode=mode,
+            flash=None if flash is None else _parse_bytes(flash),
+            **size,
         )
     if as_json:
         show(True, comparison.facts(), "")
@@ -65,6 +97,12 @@ def command(
         print_comparison(comparison)
     if page:
         note(f"wrote {page}")
+
+
+def _parse_bytes(text: str) -> int:
+    if not (found := _BYTES.fullmatch(text)):
+        raise maskc.MaskcError(f"--flash takes a number of bytes, such as 16384, 16K or 16KiB, not `{text}`")
+    return int(found[1], 16 if found[1][:2].lower() == "0x" else 10) * _UNITS[(found[2] or "").upper()]
 
 
 def _parse_orders(lists: list[str]) -> Iterator[int]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from maskc.comparison.ranking import Comparison
-from maskc.comparison.rows import LeftOut, Measurement, Row
+from maskc.comparison.rows import LeftOut, Measurement, Message, Row
 from maskc.compiler import pipeline
 from maskc.compiler.frontend.library import load, select_one
 from maskc.compiler.options import Options
@@ -15,6 +15,7 @@ from maskc.core.support.errors import MaskcError
 from maskc.core.support.output import FileKind, destination, write_files
 from maskc.core.support.run import Progress, Run
 from maskc.core.support.toolchain import ARM_CC
+from maskc.modes.flags import Modes, as_mode
 from maskc.verify.report.places import printable
 
 _DEFAULTS = Options()
@@ -35,8 +36,14 @@ def compare(
     jobs: int | None = None,
     cluster: str | None = None,
     progress: Progress | None = None,
+    mode: Modes | None = None,
+    message_bytes: int = 1024,
+    flash: int | None = None,
 ) -> Comparison:
-    """Prices and verifies one export under each scheme, by default all, at each order, by default its own.
+    """Prices and verifies one export, or one message of a mode, under each scheme at each order.
+
+    The default is all schemes, each at its own order. A row that takes more than `flash` bytes is tried
+    again for size.
 
     `options` gives all but the scheme, the order and the price of a random word, which both steers the
     compiler and ranks the rows. `timeout` is for the verdict of one row.
@@ -47,13 +54,25 @@ def compare(
     if options.leak_rate is not None or options.security is not None:
         raise MaskcError("a comparison takes no leak rate; name each level, as in --scheme rpc:level=2")
     choices, left_out = _choices(schemes or list(SCHEMES), orders, options)
-    program = load(source)
-    export = select_one(program, function).name
+    if flash is not None and flash < 1:
+        raise MaskcError(f"--flash is at least 1 byte, not {flash}")
+    program = load(source, needs_export=mode is None)
     page = None if html is None else destination(html, FileKind.PAGE, program.sources)
     ARM_CC.find()
-    pipeline.mask(program, export, choices[0])  # an error of the program's own is no scheme's refusal
+    # An error of the program's own is no scheme's refusal, so it must show here.
+    subject: str | Message
+    if mode is None:
+        subject = export = select_one(program, function).name
+        pipeline.mask(program, export, choices[0])
+        mode_name = None
+    elif function:
+        raise MaskcError("--fn does not go with compare --mode")
+    else:
+        subject = Message(as_mode(mode), message_bytes)
+        calls = subject.sample(program, choices[0])
+        export, mode_name = calls.calls[-1].export, printable(calls.request.modes[0].name)
 
-    work = Measurement(program.path.resolve(), export, choices, binary, timeout)
+    work = Measurement(program.path.resolve(), subject, choices, binary, timeout, flash)
     results = list(in_order(work, range(len(choices)), run, "comparing"))
     rows = [each for each in results if isinstance(each, Row)]
     left_out += [each for each in results if isinstance(each, LeftOut)]
@@ -61,7 +80,15 @@ def compare(
         raise MaskcError(f"there is nothing to compare: {left_out[0].reason}")
     model = printable(options.leakage.name) if binary else "value"
     comparison = Comparison(
-        printable(program.path.name), export, rng_cycles, binary, model, tuple(rows), tuple(left_out)
+        printable(program.path.name),
+        export,
+        rng_cycles,
+        binary,
+        model,
+        tuple(rows),
+        tuple(left_out),
+        mode_name,
+        flash,
     )
     if page:
         from maskc.comparison.page import render_page

@@ -17,16 +17,18 @@ def print_comparison(comparison: Comparison) -> None:
     for heading in ("cycles", "random", "flash", "RAM"):
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column("verdict", no_wrap=True)
+    if comparison.flash_budget:
+        table.add_column("fits", no_wrap=True)
     table.add_column("Pareto", no_wrap=True)
     remarks = []
     for row in comparison.rows:
         cost = row.cost
         figures = comparison.cycles(row), cost.random_bytes, cost.code_bytes, row.total_ram_bytes
         verdict = Text(row.verdict.value, STYLES[row.verdict])
-        mark = "yes" * (row in comparison.front)
-        table.add_row(str(row.order), plain_text(row.scheme), *(f"{n:,}" for n in figures), verdict, mark)
-        if cost.online_cycles is not None:
-            remarks.append(f"{row.label}: {cost.online_cycles:,} of its cycles are online.")
+        marks = [*filter(None, [row.fit]), "yes" * (row in comparison.front)]
+        table.add_row(str(row.order), plain_text(row.scheme), *(f"{n:,}" for n in figures), verdict, *marks)
+        if row.online_cycles is not None:
+            remarks.append(f"{row.label}: {row.online_cycles:,} of its cycles are online.")
         if row.order and row.verdict is not Verdict.SECURE:
             remarks.append(f"{row.label} is {row.verdict.value}: {row.reason}")
         if row.caveat:
@@ -35,7 +37,7 @@ def print_comparison(comparison: Comparison) -> None:
 
     console = Console()
     console.print(
-        plain_text(f"{comparison.function} of {comparison.source}, {comparison.reach}\n"), soft_wrap=True
+        plain_text(f"{comparison.subject} of {comparison.source}, {comparison.reach}\n"), soft_wrap=True
     )
     console.print(table)
     for lines in filter(None, (remarks, comparison.notes)):

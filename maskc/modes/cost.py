@@ -4,6 +4,7 @@ import random
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
+from maskc.capi.declarations import Api
 from maskc.core.support.errors import MaskcError, SourceError
 from maskc.firmware.cost import MODEL, measure_script
 from maskc.firmware.interpreted import interpret_calls
@@ -81,10 +82,13 @@ def sample(request: ModeRequest, size: int, command: str = "bench") -> Sample:
     return Sample(request, calls, answers, 8 * sizes.get("key", 0))
 
 
-def measure(message: Sample, size: int, name: str, rng: str | None = None) -> MessageCost:
-    """A figure is given only for code that has just computed what the interpreter does."""
+def measure(message: Sample, size: int, api: Api, rng: str | None = None) -> MessageCost:
+    """A figure is given only for code that has just computed what the interpreter does.
+
+    `api` is that of the sample's request.
+    """
     request, mode = message.request, message.request.modes[0].name
-    cost, answers = measure_script(request.api(name), message.calls, rng)
+    cost, answers = measure_script(api, message.calls, rng)
     if answers != message.answers:
         raise RuntimeError(f"the masked code of {mode} disagrees with the interpreter")
     own: dict[str, Any] = {

@@ -28,10 +28,10 @@ export fn f(a: secret u32, b: secret u32) -> secret u32 {{ return stir(a, b) }}
 export fn g(a: secret u32[2], b: secret u32) -> secret u32 {{ return stir(a[0] ^ a[1], b) }}
 """
 LIGHT_TURNS = """
-fn extra(x: u32) -> u32 { return (x >> 5) ^ (x >> 7) ^ (x >> 11) }
+fn stir(x: u32) -> u32 { return rotl(x, 3) ^ (x >> 2) ^ (x << 1) ^ (x >> 5) ^ (x >> 7) ^ (x >> 11) }
 export fn f(a: secret u32[3][8]) -> secret u32[3][8] {
     for row in 0..3 {
-        for i in 0..8 { a[row][i] = rotl(a[row][i], 3) ^ (a[row][i] >> 2) ^ (a[row][i] << 1) ^ extra(a[row][i]) }
+        for i in 0..8 { a[row][i] = stir(a[row][i]) }
     }
     return a
 }
@@ -97,7 +97,9 @@ def test_only_a_model_without_flags_gets_the_short_operations(tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("source", [ONCE_EACH, LIGHT_TURNS, PRODUCT, SWAPS], ids=["once", "light", "product", "swaps"])
+@pytest.mark.parametrize(
+    "source", [ONCE_EACH, LIGHT_TURNS, PRODUCT, SWAPS], ids=["once", "light", "product", "swaps"]
+)
 @pytest.mark.parametrize(
     "options", [{"effort": 1}, {"order": 2, "reserve": "r9"}, {"order": 2, "model": "strict"}], ids=str
 )

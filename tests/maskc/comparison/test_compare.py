@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 import maskc
+from maskc.commands.compare import _parse_bytes
 from maskc.comparison.page import render_page
 from maskc.comparison.ranking import Comparison
 from maskc.comparison.rows import LeftOut, Row
@@ -147,3 +148,51 @@ def test_the_page_in_a_browser(tmp_path):
     })"""
     expected = {"overflow": 0, "drawn": 8, "rows": len(SCHEMES), "front": len(comparison.front)}
     assert in_browser(page.read_text(), measure, tmp_path) == [expected, expected]
+
+
+def test_a_row_past_the_budget_is_tried_for_size(cli, tmp_path):
+    source = write(tmp_path, PRODUCT)
+    fast, small = (
+        maskc.bench(source, options=maskc.Options(effort=0, order=3, rng_cycles=0, optimize=aim))
+        for aim in ("speed", "size")
+    )
+    assert small.code_bytes < fast.code_bytes
+    flags = "--scheme", "isw", "--orders", "1,3,5", "--flash", small.code_bytes, *QUICK
+    facts = cli("compare", source, *flags, "--json", "-o", "x.html").json
+    rows = [(each["order"], each["optimize"], each["fits"], each["pareto"]) for each in facts["rows"][1:]]
+    assert rows == [(1, "speed", True, True), (3, "size", True, True), (5, "size", False, False)]
+    assert (facts["flash_budget"], facts["rows"][2]["cycles"]) == (small.code_bytes, small.cycles)
+    assert re.findall("<td>(yes|for size|no)</td>", (tmp_path / "x.html").read_text())[1:] == [
+        "yes",
+        "for size",
+        "no",
+    ]
+
+
+@pytest.mark.parametrize("text", ["16384", "16K", "16k", "16KB", "16 KiB", "0x4000", "16384B"])
+def test_the_spellings_of_a_budget(text):
+    assert _parse_bytes(text) == 16384
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--flash 16G", "--flash takes a number of bytes"),
+        ("--flash 0", "at least 1 byte"),
+        ("--message-bytes 16", "needs --mode"),
+        ("--mode ctr --fn f", "--fn does not go with"),
+        ("--mode ctr", "does not declare"),
+    ],
+)
+def test_bad_budgets_and_modes(cli, tmp_path, flags, message):
+    outcome = cli("compare", write(tmp_path, PRODUCT), *flags.split())
+    assert outcome.status == 2 and message in outcome.err
+
+
+@pytest.mark.full
+def test_aes_gcm_fits_16_kib_and_is_priced_as_bench_does(cli):
+    flags = "--mode", "gcm", "--message-bytes", 32, "--effort", 0, "--rng-cycles", 0, "--json"
+    facts = cli("compare", "aes_bitsliced", *flags, "--scheme", "isw", "--flash", "16K", "--jobs", 1).json
+    row, cost = facts["rows"][1], cli("bench", "aes_bitsliced", *flags, "--optimize", "size").json
+    assert (facts["mode"], row["optimize"], row["fits"], row["verdict"]) == ("gcm", "size", True, "secure")
+    assert (row["cycles"], row["code_bytes"]) == (cost["cycles"], cost["code_bytes"])
