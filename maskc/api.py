@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING
 from maskc.capi import c_sources
 from maskc.capi.c_names import output_name
 from maskc.capi.declarations import Api
-from maskc.capi.job import Job
 from maskc.capi.library_folder import Library, write_library
-from maskc.capi.operands import bind
 from maskc.compiler import pipeline
 from maskc.compiler.control import staging
 from maskc.compiler.frontend.library import Exports, load, select_all, select_one
@@ -27,6 +25,7 @@ from maskc.firmware.build import Build, Firmware
 from maskc.firmware.generators import check_name, files_for_a_project
 from maskc.firmware.provisioning import Shares, make_shares
 from maskc.firmware.script import Call, status_name
+from maskc.firmware.samples import BENCH_MESSAGE, BUILD_MESSAGE, Sample, job_of, refuse_with_mode
 from maskc.modes import vectors as mode_vectors
 from maskc.modes.flags import Mode as Mode
 from maskc.modes.flags import Modes, as_mode
@@ -91,19 +90,40 @@ def build(
     masks_off_command: bool = False,
     binary: bool = False,
     require_proof: bool = False,
+    mode: Modes | None = None,
+    arguments: Mapping[str, Given] = {},
+    message_bytes: int | None = None,
+    setup: Sequence[str] = (),
 ) -> Firmware:
-    """Links one export, a protocol to call it by and a generator of masks into firmware."""
+    """Links one export or a mode's message, a protocol to call it by and a generator into firmware."""
+    from maskc.modes import cost as mode_cost
+
     chosen = Build.choose(board, rng, protocol, masks_off_command)
-    program = load(source)
-    export = select_one(program, function).name
-    proves = _proves_machine_code(options, binary, require_proof)
-    paths = chosen.destinations(Path(elf), program.sources, has_report=proves)
-    api = make_api(program, [export], options, output_name(program.path, name), gets_report=True)
+    program, proves = load(source, mode is None), _proves_machine_code(options, binary, require_proof)
+    request = sample = export = None
+    if mode is None:
+        export = select_one(program, function).name
+        sample = Sample(program, export, setup, arguments, message_bytes, BUILD_MESSAGE)
+        sample.warn_if_refused()
+        paths = chosen.destinations(Path(elf), program.sources, has_report=proves)
+        api = make_api(program, sample.exports, options, output_name(program.path, name), gets_report=True)
+        job, size = sample.job(api), sample.message_bytes
+    else:
+        refuse_with_mode({"--fn": function is not None, "--setup": setup, "name=VALUE": arguments})
+        size = BUILD_MESSAGE if message_bytes is None else message_bytes
+        message = mode_cost.sample(ModeRequest(program, as_mode(mode), options), size, "build")
+        request = message.request
+        paths = chosen.destinations(Path(elf), request.program.sources, has_report=proves)
+        api = request.api(request.name(name))
+        job = job_of(api, message.calls)
     command = command_line(
         "build",
         program,
         options,
-        **_subject(program, export, None, name),
+        *(sample.assignments if sample else ()),
+        **_subject(program, export, mode, name),
+        setup=list(setup),
+        message_bytes=size,
         board=board,
         rng=chosen.rng,
         protocol=chosen.protocol.name,
@@ -114,11 +134,12 @@ def build(
 
     def judge(linked: Path) -> Report:
         report = verification.report_of(api, command, proves, Image.load(linked) if proves else None)
+        report = request.complete(report, api.prefix) if request else report
         if require_proof:
             verification.require_secure(report)
         return verification.with_outputs(report, c_sources.library(api))
 
-    return chosen.write(api, Job([bind(api.exports[export])], [export]), paths, judge)
+    return chosen.write(api, job, paths, judge)
 
 
 def run(
@@ -213,17 +234,24 @@ def bench(
     options: Options = _DEFAULTS,
     profile: bool = False,
     rng: str | None = None,
+    arguments: Mapping[str, Given] = {},
+    message_bytes: int | None = None,
+    setup: Sequence[str] = (),
 ) -> "Cost":
     """What one call costs on the Cortex-M4 model. `profile` adds where its cycles go, `rng` a generator's."""
-    from maskc.firmware.cost import measure
+    from maskc.firmware.cost import measure, measure_sample
 
     check_name(rng)
     if profile and not options.promises.is_assembly:
         raise MaskcError("--profile needs --target armv7m: compiled C does not know its source lines")
     program = load(source)
     export = select_one(program, function).name
+    sample = Sample(program, export, setup, arguments, message_bytes, BENCH_MESSAGE)
+    expected = sample.answers() if sample.has_control else []
     ARM_CC.find()
-    api = make_api(program, [export], options, _UNSEEN_NAME)
+    api = make_api(program, sample.exports, options, _UNSEEN_NAME)
+    if sample.has_control:
+        return measure_sample(api, sample, expected, rng, profile)
     return measure(api, api.exports[export], profile, rng=rng)
 
 
@@ -231,7 +259,7 @@ def bench_mode(
     source: str | Path,
     mode: Modes,
     *,
-    message_bytes: int = 1024,
+    message_bytes: int = BENCH_MESSAGE,
     options: Options = _DEFAULTS,
     rng: str | None = None,
 ) -> "MessageCost":

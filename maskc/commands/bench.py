@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import maskc
+from maskc.commands.arguments import read_arguments
+from maskc.commands.sample_flags import Assignments, Setup
 from maskc.commands.common import (
     Function,
     HashScheme,
@@ -43,6 +45,12 @@ _ROWS = {
     "refresh_cycles": "more cycles to refresh the secret inputs",
     "refresh_total_cycles": "with the time inside the generator",
     "refresh_random_bytes": "more bytes of randomness for that",
+    "setup_cycles": "more cycles in the calls that set up",
+    "setup_random_bytes": "more bytes of randomness for those",
+}
+_CONTEXT_ROWS = {
+    "ram_bytes": "bytes of RAM, for the stack, the context and tables",
+    "context_bytes": "of them for the context",
 }
 _MESSAGE_ROWS = {
     "cycles": "cycles, with the refresh of the key but without making the randomness",
@@ -53,7 +61,7 @@ _MESSAGE_ROWS = {
         key: _ROWS[key]
         for key in ("total_cycles_pessimistic", "interrupts_off_cycles", "random_bytes", "code_bytes")
     },
-    "ram_bytes": "bytes of RAM, for the stack, the context and tables",
+    "ram_bytes": _CONTEXT_ROWS["ram_bytes"],
     "table_ram_bytes": _ROWS["table_ram_bytes"],
     "setup_cycles": "more cycles to set up a key",
     "setup_random_bytes": "more bytes of randomness for that",
@@ -64,7 +72,9 @@ _MESSAGE_ROWS = {
 def command(
     source: Source,
     options: "maskc.Options",
+    assignments: Assignments = None,
     function: Function = None,
+    setup: Setup = None,
     profile: Annotated[
         bool, typer.Option("--profile", help="Also show the cycles by kind and by source line.")
     ] = False,
@@ -76,26 +86,33 @@ def command(
     hash_scheme: HashScheme = None,
     key_bits: KeyBits = None,
     message_bytes: Annotated[
-        int | None, typer.Option(metavar="N", help="For --mode: the message's size. By default 1024.")
+        int | None, typer.Option(metavar="N", help="The size of a mode's message, or of each sequence. By default 1024.")
     ] = None,
     as_json: Json = False,
 ) -> None:
     """Price one call, or one message of a mode, on the Cortex-M4 model."""
+    from maskc.firmware.samples import refuse_with_mode
     from maskc.verify.report.wording import picked_circuits
 
     if mode := chosen_mode(mode_name, hash_scheme, key_bits):
-        if function is not None or profile:
-            raise maskc.MaskcError(f"--{'profile' if profile else 'fn'} does not go with --mode")
+        refuse_with_mode({"--profile": profile, "--fn": function is not None, "--setup": setup, "name=VALUE": assignments})
         _bench_mode(source, mode, message_bytes, options, rng, as_json)
         return
-    if message_bytes is not None:
-        raise maskc.MaskcError("--message-bytes needs --mode")
-    priced = maskc.bench(source, function=function, options=options, profile=profile, rng=rng)
-    cost = _figures(priced)
-    heading = (
-        f"One call of {cost['function']}, {options.scheme} at order {options.order}, on a {cost['model']}:"
+    priced = maskc.bench(
+        source,
+        function=function,
+        options=options,
+        profile=profile,
+        rng=rng,
+        arguments=read_arguments(assignments or []),
+        message_bytes=message_bytes,
+        setup=setup or (),
     )
-    rows = [f"{cost[key]:>12,}  {meaning}" for key, meaning in _ROWS.items() if _is_shown(cost, key)]
+    cost = _figures(priced)
+    on = f" on {priced.message_bytes:,} bytes" if priced.message_bytes else ""
+    heading = f"One call of {priced.function}{on}, {options.scheme} at order {options.order}, on a {priced.model}:"
+    meanings = _ROWS | (_CONTEXT_ROWS if priced.context_bytes and priced.online_cycles is None else {})
+    rows = [f"{cost[key]:>12,}  {meaning}" for key, meaning in meanings.items() if _is_shown(cost, key)]
     rows += [*_assumption(rng), *picked_circuits([priced.circuits or {}])]
     if priced.profile:
         rows += _profile_rows(priced.profile, priced.cycles)

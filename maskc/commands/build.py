@@ -6,10 +6,16 @@ from typing import Annotated
 import typer
 
 import maskc
+from maskc.commands.arguments import read_arguments
+from maskc.commands.sample_flags import Assignments, Setup
 from maskc.commands.common import (
     Binary,
     Function,
+    HashScheme,
     Json,
+    KeyBits,
+    ModeName,
+    chosen_mode,
     Name,
     RequireProof,
     Source,
@@ -27,6 +33,7 @@ def command(
         Path,
         typer.Option("--output", "-o", metavar="X.elf", help="For a real board, X.hex and X.bin come too."),
     ],
+    assignments: Assignments = None,
     board: Annotated[
         str, typer.Option(metavar="NAME", help="mps2-an386 (QEMU's), stm32f405 or cw308-stm32f4.")
     ] = "mps2-an386",
@@ -52,16 +59,17 @@ def command(
     name: Name = None,
     binary: Binary = False,
     require_proof: RequireProof = False,
-    mode: Annotated[str | None, typer.Option(hidden=True)] = None,
+    setup: Setup = None,
+    mode_name: ModeName = None,
+    hash_scheme: HashScheme = None,
+    key_bits: KeyBits = None,
+    message_bytes: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="The size of a mode's message, or of each sequence. By default 16."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Link one export into firmware that runs it on request."""
-    if mode is not None:
-        raise maskc.MaskcError(
-            "build links one export, not a mode. For a mode on a board, give --mode and --board to "
-            "`maskc compile -o DIR`, and call its C API from your own main(); "
-            "`maskc test --mode` runs one on QEMU"
-        )
+    """Link one export, or one message of a mode, into firmware that runs it on request."""
     firmware = maskc.build(
         source,
         elf,
@@ -74,9 +82,18 @@ def command(
         masks_off_command=masks_off_command,
         binary=binary,
         require_proof=require_proof,
+        mode=chosen_mode(mode_name, hash_scheme, key_bits),
+        arguments=read_arguments(assignments or []),
+        message_bytes=message_bytes,
+        setup=setup or (),
     )
     files = {kind: str(path) for kind, path in firmware.files.items()}
     facts: dict[str, object] = {**files, "board": board, "symbol": firmware.symbol}
+    if firmware.has_control:
+        sizes = {each.name: each.size for each in firmware.parameters}
+        facts |= {"parameters": sizes, "result_bytes": firmware.result_bytes}
+        listed = ", ".join(f"{name} ({size:,})" for name, size in sizes.items())
+        note(f"note: in bytes, a request has {listed or 'nothing'}, and its answer {firmware.result_bytes:,}")
     if "hex" in files:
         keys = ("rng", "protocol", "masks_off_command", "flash_bytes", "ram_bytes")
         facts |= {key: getattr(firmware, key) for key in keys}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from maskc.capi import c_sources
 from maskc.capi.declarations import Api
-from maskc.capi.job import Job
+from maskc.capi.job import FirmwareParameter, Job
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.output import SCRIPT_BANNER, FileKind, destination, real_path, write_files
 from maskc.core.support.toolchain import ARM_CC, Tool, execute, scratch_folder
@@ -74,6 +74,9 @@ class Firmware:
     files: dict[str, Path]  # by kind: elf, and some of `_BESIDE`
     flash_bytes: int
     ram_bytes: int  # with the stack
+    parameters: tuple[FirmwareParameter, ...]  # of a request
+    result_bytes: int
+    has_control: bool  # then the build has fixed these sizes
 
 
 @dataclass(frozen=True)
@@ -156,6 +159,9 @@ class Build:
             paths,
             usage.flash_bytes,
             usage.ram_bytes,
+            tuple(job.parameters),
+            job.output_bytes,
+            bool(api.entries),
         )
 
     def sources(self, api: Api, job: Job) -> dict[str, str]:

@@ -15,7 +15,7 @@ from maskc.firmware.boards import BARE_LINK, CORTEX_M4, MPS2_AN386, harness_stac
 from maskc.firmware.generator_cost import RunningGenerator
 from maskc.firmware.profile import Profile, profile_of, routines_of
 from maskc.firmware.runners import run_script, script_program
-from maskc.firmware.samples import any_value
+from maskc.firmware.samples import Sample, any_value
 from maskc.firmware.script import Answer, Call, Fill, Invoke, Pointer, Read, Role, Steps, Write
 from maskc.verify.machine import CallRecord, Image, Machine
 from maskc.verify.machine.armv7m.skimming import SkimmingMachine
@@ -121,6 +121,14 @@ def measure(
     if answer.status or b"".join(answer.results) != interpret(api.translation.program, cost.function, values):
         raise RuntimeError(f"the masked code of {cost.function} disagrees with the interpreter")
     return cost
+
+
+def measure_sample(api: Api, sample: Sample, expected: Sequence[Answer], rng: str | None, profile: bool) -> Cost:
+    """Of an export with control, if it gives the answers that the interpreter gave."""
+    cost, answers = measure_script(api, sample.calls, rng, profile)
+    if answers != expected:
+        raise RuntimeError(f"the masked code of {cost.function} disagrees with the interpreter")
+    return replace(cost, message_bytes=sample.message_bytes)
 
 
 def measure_script(

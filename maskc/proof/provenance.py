@@ -15,7 +15,7 @@ from maskc.verify.report.model import Provenance
 from maskc.verify.report.places import printable
 
 
-def command_line(verb: str, program: Program, options: Options, **flags: object) -> str:
+def command_line(verb: str, program: Program, options: Options, *arguments: str, **flags: object) -> str:
     """With every default spelt out. A flag's value is absent, a switch, a list, or one value."""
     path = program.path
     source = f"{EXAMPLE}{path.stem}" if path.parent == LIBRARY / "examples" else path.name
@@ -26,7 +26,7 @@ def command_line(verb: str, program: Program, options: Options, **flags: object)
         for value in given if isinstance(given, list) else [given]:
             if value is not None and value is not False:
                 words += [f"--{flag.replace('_', '-')}", *[str(value)] * (value is not True)]
-    return printable(shlex.join(words))
+    return printable(shlex.join([*words, *arguments]))
 
 
 def provenance(command: str, options: Options, name: str | None, elf_sha256: str | None) -> Provenance:

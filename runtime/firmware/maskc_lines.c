@@ -28,10 +28,11 @@ static void say(const char *start, const char *rest)
 
 static void report(int status)
 {
+    const char digit[] = {(char)('0' + status), 0};
     if (status == MASKC_ERROR_RANDOM)
         say("error: the random generator failed: ", generator_failures[maskc_generator_state()]);
     else
-        say("error: ", "the function returned an error");
+        say("error: the function returned status ", digit);
 }
 
 static void answer(void)

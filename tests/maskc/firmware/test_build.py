@@ -158,7 +158,7 @@ def test_a_build_that_does_not_fit_leaves_the_earlier_one(cli, monkeypatch):
         ([*STM32, "--rng", "zero"], "chacha, chacha8, hardware, test"),
         ([*STM32, "--protocol", "2.1"], "simpleserial-1.1, simpleserial-2.1"),
         ([*STM32, "--masks-off-command"], "needs --protocol"),
-        ([*STM32, "--mode", "gcm"], "maskc compile -o DIR"),
+        ([*STM32, "--mode", "gcm"], "--fn does not go with --mode"),
         ([*STM32, "-o", "x.hex"], "give x.elf"),
         ([*STM32, "-o", "toy.mask"], "overwrite its source"),
         ([*STM32, "-o", "."], "not a regular file"),
