@@ -24,8 +24,8 @@ from maskc.firmware import runners
 from maskc.firmware.build import Build, Firmware
 from maskc.firmware.generators import check_name, files_for_a_project
 from maskc.firmware.provisioning import Shares, make_shares
-from maskc.firmware.script import Call, status_name
 from maskc.firmware.samples import BENCH_MESSAGE, BUILD_MESSAGE, Sample, job_of, refuse_with_mode
+from maskc.firmware.script import Call, status_name
 from maskc.modes import vectors as mode_vectors
 from maskc.modes.flags import Mode as Mode
 from maskc.modes.flags import Modes, as_mode

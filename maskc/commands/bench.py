@@ -7,7 +7,6 @@ import typer
 
 import maskc
 from maskc.commands.arguments import read_arguments
-from maskc.commands.sample_flags import Assignments, Setup
 from maskc.commands.common import (
     Function,
     HashScheme,
@@ -19,6 +18,7 @@ from maskc.commands.common import (
     show,
     takes_options,
 )
+from maskc.commands.sample_flags import Assignments, Setup
 
 if TYPE_CHECKING:
     from maskc.firmware.cost import Cost
@@ -86,7 +86,8 @@ def command(
     hash_scheme: HashScheme = None,
     key_bits: KeyBits = None,
     message_bytes: Annotated[
-        int | None, typer.Option(metavar="N", help="The size of a mode's message, or of each sequence. By default 1024.")
+        int | None,
+        typer.Option(metavar="N", help="The size of a mode's message, or of each sequence. By default 1024."),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -95,7 +96,9 @@ def command(
     from maskc.verify.report.wording import picked_circuits
 
     if mode := chosen_mode(mode_name, hash_scheme, key_bits):
-        refuse_with_mode({"--profile": profile, "--fn": function is not None, "--setup": setup, "name=VALUE": assignments})
+        refuse_with_mode(
+            {"--profile": profile, "--fn": function is not None, "--setup": setup, "name=VALUE": assignments}
+        )
         _bench_mode(source, mode, message_bytes, options, rng, as_json)
         return
     priced = maskc.bench(
@@ -110,7 +113,9 @@ def command(
     )
     cost = _figures(priced)
     on = f" on {priced.message_bytes:,} bytes" if priced.message_bytes else ""
-    heading = f"One call of {priced.function}{on}, {options.scheme} at order {options.order}, on a {priced.model}:"
+    heading = (
+        f"One call of {priced.function}{on}, {options.scheme} at order {options.order}, on a {priced.model}:"
+    )
     meanings = _ROWS | (_CONTEXT_ROWS if priced.context_bytes and priced.online_cycles is None else {})
     rows = [f"{cost[key]:>12,}  {meaning}" for key, meaning in meanings.items() if _is_shown(cost, key)]
     rows += [*_assumption(rng), *picked_circuits([priced.circuits or {}])]

@@ -7,7 +7,6 @@ import typer
 
 import maskc
 from maskc.commands.arguments import read_arguments
-from maskc.commands.sample_flags import Assignments, Setup
 from maskc.commands.common import (
     Binary,
     Function,
@@ -15,14 +14,15 @@ from maskc.commands.common import (
     Json,
     KeyBits,
     ModeName,
-    chosen_mode,
     Name,
     RequireProof,
     Source,
+    chosen_mode,
     note,
     show,
     takes_options,
 )
+from maskc.commands.sample_flags import Assignments, Setup
 
 
 @takes_options

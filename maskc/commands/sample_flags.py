@@ -10,5 +10,7 @@ Assignments = Annotated[
 ]
 Setup = Annotated[
     list[str] | None,
-    typer.Option(metavar="EXPORT", help="First call this on the context, to set a key, say. May be repeated."),
+    typer.Option(
+        metavar="EXPORT", help="First call this on the context, to set a key, say. May be repeated."
+    ),
 ]

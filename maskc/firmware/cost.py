@@ -123,7 +123,9 @@ def measure(
     return cost
 
 
-def measure_sample(api: Api, sample: Sample, expected: Sequence[Answer], rng: str | None, profile: bool) -> Cost:
+def measure_sample(
+    api: Api, sample: Sample, expected: Sequence[Answer], rng: str | None, profile: bool
+) -> Cost:
     """Of an export with control, if it gives the answers that the interpreter gave."""
     cost, answers = measure_script(api, sample.calls, rng, profile)
     if answers != expected:

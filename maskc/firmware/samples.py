@@ -77,7 +77,9 @@ class Sample:
     def answers(self) -> list[Answer]:
         """Of the interpreter, for `bench`. The cost may depend on any public word, so none is guessed."""
         for each in filter(self._is_open_word, self._parameters):
-            raise MaskcError(f"the cost may depend on `{each.name}`, so it needs a value: give {each.name}=HEX")
+            raise MaskcError(
+                f"the cost may depend on `{each.name}`, so it needs a value: give {each.name}=HEX"
+            )
         answers = interpret_calls(self._program, self.calls)
         if failure := self._failure(answers):
             raise MaskcError(failure)
@@ -101,7 +103,9 @@ class Sample:
         texts = {}
         for each in (each for each in self._parameters if each.name in self._given):
             value = checked(each, self._given[each.name])
-            texts[each.name] = value if isinstance(value, int) else "00" * len(value) if each.secret else value.hex()
+            texts[each.name] = (
+                value if isinstance(value, int) else "00" * len(value) if each.secret else value.hex()
+            )
         return [f"{name}={text}" for name, text in texts.items()]
 
     def _is_open_word(self, each: Parameter) -> bool:

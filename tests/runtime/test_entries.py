@@ -13,12 +13,14 @@ from maskc.capi.declarations import Api, Facade
 from maskc.core.algebra.scalars import U32
 from maskc.core.control import LARGEST_INT, Status
 from maskc.core.interface import Shape
-from maskc.core.support.toolchain import execute
-from maskc.firmware.cost import Caller
+from maskc.core.support.toolchain import ARM_CC, compile_objects, execute
+from maskc.firmware.boards import CORTEX_M4
+from maskc.firmware.cost import Caller, own_bytes
 from maskc.firmware.generators import files_for_a_project
 from maskc.verify.machine import Image
 from support import packets
 from support.c_programs import link_firmware, run_program
+from support.mode_library import TOY_CIPHER, make_api
 
 CONTRACT = {name: Path(__file__).with_name(name).read_text() for name in ("entries.c", "checks.h")}
 HOOKS = """
@@ -249,3 +251,16 @@ def test_the_gate_needs_privilege_and_lets_interrupts_in_during_fill(tmp_path, f
         run_program(tmp_path, c_sources.library(packets.api()) | {"main.c": main}, "armv7m", flags)
         == f"{status}\n"
     )
+
+
+@full
+def test_the_wrappers_of_gcm_take_little_flash(tmp_path):
+    (tmp_path / "own.mask").write_text(TOY_CIPHER)
+    api = make_api(tmp_path / "own.mask", "gcm")
+    compile_objects(ARM_CC, CORTEX_M4, c_sources.library(api), tmp_path)
+    entries = [api.entries[name] for name in ("set_key192", "encrypt", "decrypt")]
+    with_them, without = (
+        own_bytes(names, tmp_path)[0]
+        for names in zip(*((e.name, e.code.symbol) for e in entries), strict=True)
+    )
+    assert with_them - without < 900

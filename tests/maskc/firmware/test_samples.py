@@ -113,7 +113,9 @@ def test_the_report_proves_the_firmware_and_has_no_secret_of_the_command(cli):
 @pytest.mark.parametrize("protocol", [V1, V2])
 def test_a_mode_encrypts_for_chipwhisperer_inside_the_trigger(cli, protocol):
     board = ("--board", "cw308-stm32f4", "--rng", "test", "--protocol", protocol)
-    cli("build", "aes_bitsliced", "--mode", "gcm", "--effort", 0, "--message-bytes", 20, *board, "-o", "x.elf")
+    cli(
+        "build", "aes_bitsliced", "--mode", "gcm", "--effort", 0, "--message-bytes", 20, *board, "-o", "x.elf"
+    )
     assert '"iv"' in Path("x_capture.py").read_text().replace("'", '"')
     with on_qemu(Path("x.elf"), protocol) as port:
         target = connect(port, protocol)
@@ -127,6 +129,8 @@ def test_a_mode_encrypts_for_chipwhisperer_inside_the_trigger(cli, protocol):
 
 @full
 def test_a_mac_with_a_secret_sequence_for_its_key(cli):
-    sizes = cli("build", "sha256", "--mode", "hmac", "--effort", 0, "-o", "x.elf", "--json").json["parameters"]
+    sizes = cli("build", "sha256", "--mode", "hmac", "--effort", 0, "-o", "x.elf", "--json").json[
+        "parameters"
+    ]
     key, message = bytes(range(sizes["key"])), b"sixteen bytes..."
     assert lines("x.elf", key + message) == [hmac.digest(key, message, "sha256")]
