@@ -380,7 +380,7 @@ class _Verification:
         )
         warnings = self._warnings + [Remark(wording.BIT_PROBING)] * bool(encodings)
         schemes = [self._scheme, *(unit.scheme for unit in units)]
-        claim = wording.claim_of(options.order, bases)
+        claim = wording.claim_of(options.order, bases, bool(self._control and self._control.reveals))
         if self._leaks:
             of_probing = f"Without `--leak-rate`, the verdict is about probing at order {options.order}."
             claim = self._leaks.claim or f"{claim} {of_probing}"

@@ -1,6 +1,7 @@
 """Decides whether some bits follow from others, by z3 in linear arithmetic on integers."""
 
 from collections.abc import Collection, Iterable
+from functools import cache, lru_cache
 from operator import attrgetter
 
 import z3
@@ -12,8 +13,6 @@ _MOST_WORK = 2_000_000  # for one question, in z3's own count of steps, which is
 
 class Prover:
     def __init__(self) -> None:
-        self._context = z3.Context()
-        self._answers: dict[str, bool] = {}
         self._atoms: dict[Word, frozenset[Atom]] = {}
 
     def follows(self, facts: Collection[Word], goals: Iterable[Word]) -> bool:
@@ -30,11 +29,7 @@ class Prover:
             script.lines.append(f"(assert (or {' '.join(f'(= 0 {script.of(goal)})' for goal in goals)}))")
         for fact in sorted(facts, key=attrgetter("number")):
             script.lines.append(f"(assert (= 1 {script.of(fact)}))")
-        text = "".join(script.lines)
-        if text not in self._answers:
-            question = f"(push){text}(set-option :rlimit {_MOST_WORK})(check-sat)(set-option :rlimit 0)(pop)"
-            self._answers[text] = z3.Z3_eval_smtlib2_string(self._context.ref(), question).strip() == "unsat"
-        return self._answers[text]
+        return _is_unsatisfiable("".join(script.lines))
 
     def _related(self, facts: Collection[Word], goals: Iterable[Word]) -> set[Word]:
         atoms, related = {atom for goal in goals for atom in self._atoms_of(goal)}, set[Word]()
@@ -51,6 +46,17 @@ class Prover:
             )
             self._atoms[word] = frozenset(atoms).union(*below)
         return self._atoms[word]
+
+
+@cache
+def _context() -> z3.Context:
+    return z3.Context()
+
+
+@lru_cache(maxsize=1 << 12)
+def _is_unsatisfiable(script: str) -> bool:
+    question = f"(push){script}(set-option :rlimit {_MOST_WORK})(check-sat)(set-option :rlimit 0)(pop)"
+    return bool(z3.Z3_eval_smtlib2_string(_context().ref(), question).strip() == "unsat")
 
 
 class _Script:

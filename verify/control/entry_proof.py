@@ -51,7 +51,7 @@ class EntryProof:
 
     def outcome(self) -> EntryOutcome:
         try:
-            self._wait(self._first_path())
+            self._go_on(self._first_path())
             while self._order:
                 unknowns: dict[tuple[int, int, int], Word] = {}
                 for path in self._joined(self._waiting.pop(heapq.heappop(self._order))):
@@ -107,12 +107,13 @@ class EntryProof:
 
     def _joined(self, paths: list[MemoryPath]) -> list[MemoryPath]:
         """Those that agree in all that is live."""
-        function = self._functions.at(paths[0].pc)
-        if len(paths) == 1 or not function or not function.routine:
+        if len(paths) == 1:
             return paths
-        live, joined = function.live.get(paths[0].pc, frozenset()), dict[object, MemoryPath]()
+        live, slots = self._functions.live_at(paths[0].pc, paths[0].calls)
+        joined = dict[object, MemoryPath]()
         for path in paths:
-            dead = {path.sp + 4 * slot for slot in range(_slots(path, function)) if SLOTS + slot not in live}
+            start = path.frames[-1].start if path.frames else 0
+            dead = {start + 4 * slot for slot in range(slots) if SLOTS + slot not in live}
             key = (
                 path.setting,
                 tuple(path.registers[place] for place in sorted(live) if place < PC),
@@ -176,9 +177,9 @@ class EntryProof:
     def _arrive(self, path: MemoryPath, by: Instruction) -> None:
         if is_call(by) and path.pc != by.address + by.size:
             path.calls += (by,)
-        self._go_on(path, is_call(by))
+        self._go_on(path, by)
 
-    def _go_on(self, path: MemoryPath, is_called: bool = False) -> None:
+    def _go_on(self, path: MemoryPath, by: Instruction | None = None) -> None:
         functions = self._functions
         if path.calls and path.pc == path.calls[-1].address + path.calls[-1].size:
             path.calls = path.calls[:-1]
@@ -194,6 +195,7 @@ class EntryProof:
                     raise Fault("the call does not return to control code")
                 self._go_on(after)
         elif function := functions.at(path.pc):
+            is_called = by and (is_call(by) or by.address not in function.extent)
             if is_called and function.routine and path.pc == function.extent.start:
                 if any(frame.start < path.sp for frame in path.frames):
                     raise Fault("the new frame overlaps another")
@@ -202,9 +204,8 @@ class EntryProof:
                 path.hold(space)
             self._wait(path)
         else:
-            raise Fault(
-                f"it goes to {functions.image.place(path.pc)}, where no kernel or control code begins"
-            )
+            advice = "; the ELF must keep its local symbols" * functions.lacks_symbols
+            raise Fault(f"it goes to {functions.image.place(path.pc)}, which is no kernel or control code{advice}")
 
     # What is called, and not followed
 

@@ -11,7 +11,7 @@ from maskc.verify.control.flow import FLAGS, SLOTS, Effect, Flow, effect_of, is_
 from maskc.verify.control.kernel_calls import IN_REGISTERS, SPOILT
 from maskc.verify.control.loops import Job, LoopProof
 from maskc.verify.machine.armv7m.decoder import Decoder, UnknownInstruction
-from maskc.verify.machine.armv7m.instruction import Instruction
+from maskc.verify.machine.armv7m.instruction import SP, Instruction
 from maskc.verify.machine.image import Image
 from maskc.verify.machine.state import Fault
 
@@ -47,6 +47,7 @@ class Functions:
             self._add(name)
         for routine, frame in code.frames.items():
             self._add(frame.symbol, routine, frame.scratch.size // 4)
+        self.lacks_symbols = not any(each.routine for each in self._functions.values())
         self._starts = sorted(self._functions)
         self._spoilt: dict[int, frozenset[int]] = {}
         self._effects: dict[int | None, Effect] = {}
@@ -64,6 +65,16 @@ class Functions:
         index = bisect_right(self._starts, address)
         function = self._functions[self._starts[index - 1]] if index else None
         return function if function and address in function.extent else None
+
+    def live_at(self, address: int, calls: Sequence[Instruction]) -> tuple[frozenset[int], int]:
+        """And the words of scratch of the routine. In a helper, all that its callers need is live too."""
+        live = frozenset[int]()
+        for at in (address, *(call.address + call.size for call in reversed(calls))):
+            if function := self.at(at):
+                live |= function.live.get(at, frozenset()) | ({0} if not function.routine else set())
+                if function.routine:
+                    return live, function.slots
+        return live, 0
 
     def place(self, i: Instruction, calls: Sequence[Instruction]) -> str:
         """With the call that led there, if it lies in a helper."""
@@ -103,7 +114,9 @@ class Functions:
         writes = frozenset[int]().union(
             *((self._effect(i) if is_call(i) else effect_of(i)).writes for i in code)
         )
-        return Effect(frozenset(place for place in function.live.get(target, ()) if place < SLOTS), writes)
+        reads = function.live.get(target, frozenset())
+        has_frame = any(SP in effect_of(i).writes for i in code)
+        return Effect(frozenset(place for place in reads if place < SLOTS or not has_frame), writes)
 
 
 def _passing(words: int) -> Effect:

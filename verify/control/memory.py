@@ -223,6 +223,8 @@ class MemoryPath(Path):
             raise Fault("what it blanks may be no whole words")
         for piece in self.pieces(address, size):
             if piece.area and piece.area.kind is Kind.SHARES:
+                if not self.shows(self.is_zero(self.remainder(self._space_of(address)[1], 4))):
+                    raise Fault(f"it blanks shares of `{piece.area.name}` from an unaligned address")
                 self._blank_shares(piece)
             else:
                 self.overwrite(piece, self.constant(0) if piece.size is self.constant(4) else None)

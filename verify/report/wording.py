@@ -44,7 +44,8 @@ CONTROL_ASSUMPTIONS = (
     "context apart from all other buffers, and after an error zeroes the outputs and the message's part of "
     "the context, or all of it if the export sets a key. No buffer changes during a call.",
     "A context is all zero, or is as these functions left it, and no copy of it is used.",
-    "What `reveal` unmasks counts as a public result, also in a call that then fails.",
+    "What a kernel unmasks, for a `reveal` or for a public result, counts as public, also in a call that "
+    "then fails. The report lists each place.",
 )
 
 BY_INVARIANTS = (
@@ -126,14 +127,15 @@ def steps(bases: Mapping[str, int]) -> list[str]:
     return [f"{count:,} {KINDS[kind]}" for kind, count in bases.items() if count]
 
 
-def claim_of(order: int, bases: Collection[Basis]) -> str:
+def claim_of(order: int, bases: Collection[Basis], has_reveals: bool = False) -> str:
     """`bases` are those of the gadgets."""
     probes = "one probe" if order == 1 else f"{order} probes"
     grounds = ["their published theorems"] * (Basis.THEOREM in bases)
     grounds += ["a checked form that maskc's own lemma covers"] * (Basis.BLOCKS in bases)
     grounds += ["maskc's own arguments"] * (Basis.ARGUMENT in bases)
     caveat = f" At this order, gadgets rest on {' and on '.join(grounds)}." * bool(grounds)
-    return f"Any {probes} can be simulated from the public inputs and results alone.{caveat}"
+    known = "inputs and results, and what is revealed" if has_reveals else "inputs and results alone"
+    return f"Any {probes} can be simulated from the public {known}.{caveat}"
 
 
 def picked_circuits(exports: Iterable[Mapping[str, tuple[str, ...]]]) -> list[str]:
