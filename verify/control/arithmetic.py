@@ -18,7 +18,15 @@ class Prover:
     def follows(self, facts: Collection[Word], goals: Iterable[Word]) -> bool:
         """Whether all goals are 1 wherever all facts are. False if it cannot tell."""
         doubted = [goal for goal in goals if goal.low == 0 and goal not in facts]
-        return not doubted or self._refutes(self._related(facts, doubted), doubted)
+        if not doubted:
+            return True
+        # A check mostly speaks of just what the access does, and z3 is far quicker without the rest.
+        atoms = frozenset[Atom]().union(*map(self._atoms_of, doubted))
+        near = {fact for fact in facts if self._atoms_of(fact) <= atoms}
+        if self._refutes(near, doubted):
+            return True
+        related = self._related(facts, atoms)
+        return related != near and self._refutes(related, doubted)
 
     def contradict(self, facts: Collection[Word]) -> bool:
         return bool(facts) and self._refutes(facts, [])
@@ -31,20 +39,22 @@ class Prover:
             script.lines.append(f"(assert (= 1 {script.of(fact)}))")
         return _is_unsatisfiable("".join(script.lines))
 
-    def _related(self, facts: Collection[Word], goals: Iterable[Word]) -> set[Word]:
-        atoms, related = {atom for goal in goals for atom in self._atoms_of(goal)}, set[Word]()
+    def _related(self, facts: Collection[Word], atoms: frozenset[Atom]) -> set[Word]:
+        related = set[Word]()
         while more := [f for f in facts if f not in related and not atoms.isdisjoint(self._atoms_of(f))]:
             related.update(more)
-            atoms.update(*map(self._atoms_of, more))
+            atoms = atoms.union(*map(self._atoms_of, more))
         return related
 
     def _atoms_of(self, word: Word) -> frozenset[Atom]:
+        """Those that z3 takes for unknowns."""
         if word not in self._atoms:
-            atoms = [atom for atom, _ in word.parts]
-            below = (
-                self._atoms_of(each) for atom in atoms if atom.op is not Op.OTHER for each in atom.operands
+            self._atoms[word] = frozenset[Atom]().union(
+                *(
+                    frozenset[Atom]().union(*map(self._atoms_of, atom.operands)) if atom.op in _MEANINGS else {atom}
+                    for atom, _ in word.parts
+                )
             )
-            self._atoms[word] = frozenset(atoms).union(*below)
         return self._atoms[word]
 
 
@@ -69,6 +79,8 @@ class _Script:
     def of(self, word: Word) -> str:
         if not word.parts:
             return str(word.constant)
+        if not word.constant and len(word.parts) == 1 and word.parts[0][1] == 1:
+            return self._of_atom(word.parts[0][0])
         if word not in self._names:
             terms = [f"(* {_numeral(factor)} {self._of_atom(atom)})" for atom, factor in word.parts]
             if word.wraps is None:

@@ -61,7 +61,8 @@ class Path(Algebra, State[Word]):
             return after
 
     def _restate_carry(self, i: Instruction, before: list[Word]) -> None:
-        """As a comparison, since the prover knows little of single bits."""
+        """As a comparison, since the prover knows little of single bits. Nothing needs the overflow."""
+        self.v = self.unknown(0, 1)
         a, operand = before[i.sources[0]], i.operand
         b = self.constant(operand.constant) if operand.register is None else before[operand.register]
         b = self._shifted if operand.shift else b

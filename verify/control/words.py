@@ -147,6 +147,8 @@ class Algebra(Words[Word]):
         return self._apply(Op.OR, (a, b), max(a.low, b.low), _filled(a.high | b.high))
 
     def remainder(self, a: Word, divisor: int) -> Word:
+        if _is_low_mask(divisor - 1):  # what wraps round is a multiple too
+            a = self._word(a.constant % divisor, tuple(part for part in a.parts if part[1] % divisor))
         if a.high < divisor:
             return a
         if a.wraps is not None and all(factor % divisor == 0 for _, factor in a.parts):

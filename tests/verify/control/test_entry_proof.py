@@ -5,10 +5,16 @@ import re
 from collections import Counter
 from dataclasses import replace
 
+from pathlib import Path
+
 import pytest
 
+from maskc.backends.control import thumb_calls
+from maskc.compiler.frontend.library import load
+from maskc.compiler.options import Options
 from maskc.core.control_layout import Span
 from maskc.core.support.run import Run
+from maskc.translation import translate
 from maskc.verify.control import entry_proof
 from maskc.verify.control.entry_proof import EntryProof
 from maskc.verify.control.functions import Functions
@@ -17,6 +23,19 @@ from support.control_machines import Thumb
 from support.control_programs import random_program
 from support.share_tracking import Breach, Tracker
 from support.thumb import link
+
+
+def compiled(**flags):
+    program = load(Path(__file__).with_name("stream.mask"))
+    return translate(program, list(program.exports), Options(effort=0, **flags), "stream")
+
+
+@pytest.fixture(scope="module")
+def stream():
+    """All its blanking is by the helper, where a mutant can find it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(thumb_calls, "_LONGEST_UNROLLED", 0)
+        return compiled()
 
 
 def linked(folder, translation, function=None, pattern="", replacement=""):
@@ -193,10 +212,13 @@ def flipped(image, rng):
 
 
 @pytest.mark.full
-def test_no_mutant_that_is_proved_breaks_a_rule_when_run(stream, image, monkeypatch):
+@pytest.mark.parametrize("optimize", ["speed", "size"])
+def test_no_mutant_that_is_proved_breaks_a_rule_when_run(tmp_path, monkeypatch, optimize):
+    image = linked(tmp_path, stream := compiled(optimize=optimize))
+    assert not first_fault(image, stream.control)
     monkeypatch.setattr(entry_proof, "MOST_STEPS", 10_000)
     outcomes = Counter()
-    for seed in range(400):
+    for seed in range(150):
         mutant = flipped(image, random.Random(seed))
         if first_fault(mutant, stream.control):
             outcomes["unproven"] += 1
