@@ -31,6 +31,8 @@ from maskc.verify.machine import Image
 _WORD, _LOW, _HIGH = (RELOCATIONS[f"R_ARM_{name}"] for name in ("ABS32", "THM_MOVW_ABS_NC", "THM_MOVT_ABS"))
 _BRANCHES = (RELOCATIONS["R_ARM_THM_CALL"], RELOCATIONS["R_ARM_THM_JUMP24"])
 _FIELDS = {_WORD: 0xFFFFFFFF, _LOW: 0x70FF040F, _HIGH: 0x70FF040F, **dict.fromkeys(_BRANCHES, 0x2FFF07FF)}
+_CONDITIONAL = RELOCATIONS["R_ARM_THM_JUMP19"]
+_FIELDS[_CONDITIONAL] = 0x2FFF043F
 _RUNS = 128
 
 
@@ -112,7 +114,8 @@ def _relocate(ours: ELFFile, placed: _Placed, expected: bytearray, found: bytes)
         elif kind == _WORD:
             address = filled - blank
         else:
-            address = (placed.address + at + _offset(filled) - _offset(blank)) | target["st_value"] & 1
+            offset = _conditional_offset if kind == _CONDITIONAL else _offset
+            address = (placed.address + at + offset(filled) - offset(blank)) | target["st_value"] & 1
         yield _Placed(target["st_shndx"], address - target["st_value"])
 
 
@@ -123,6 +126,12 @@ def _signed(value: int, bits: int) -> int:
 def _immediate(word: int) -> int:
     """Of MOVW or MOVT."""
     return (word & 15) << 12 | (word >> 10 & 1) << 11 | (word >> 28 & 7) << 8 | word >> 16 & 0xFF
+
+
+def _conditional_offset(word: int) -> int:
+    """Of B<cond>.W."""
+    high = (word >> 10 & 1) << 2 | (word >> 27 & 1) << 1 | word >> 29 & 1
+    return _signed(high << 18 | (word & 0x3F) << 12 | (word >> 16 & 0x7FF) << 1, 21)
 
 
 def _offset(word: int) -> int:

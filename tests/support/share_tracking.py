@@ -1,4 +1,4 @@
-"""Runs control code on the concrete core, with stand-ins for its kernels, and tracks each byte of each sharing.
+"""Runs control code on the concrete core, with stand-ins for its kernels, and tracks each sharing.
 
 It knows no layout but the size of a context and where its message's part lies.
 """
@@ -77,7 +77,14 @@ class Tracker(Core):
         """With random arguments, as the wrapper would. Gives the status, or None if it hangs or traps."""
         entry = self._code.program.entries[export]
         results = self._lay_out(entry.routine)
-        self.registers[:15] = given = [_GATE, _CONTEXT, _WORDS, *range(0x55500003, 0x5550000D), _TOP, _RETURN | 1]
+        self.registers[:15] = given = [
+            _GATE,
+            _CONTEXT,
+            _WORDS,
+            *range(0x55500003, 0x5550000D),
+            _TOP,
+            _RETURN | 1,
+        ]
         self.pc, self.it_state = self._image.symbol(self._code.entries[export].symbol).address, 0
         self._is_masked = self._has_failed = False
         try:
@@ -107,16 +114,22 @@ class Tracker(Core):
         self._owners = {at: owner for at, owner in self._owners.items() if _CONTEXT <= at < _GATE}
         context = _packed([rng.choice((0, 0, 2))]) + self._context[4:]
         self.memory = Memory([*self._image.segments, Segment(_CONTEXT + 0, context, True)])
-        self.memory.map(Segment(_STACK, _packed(rng.choice((0, 1, 2, 4)) for _ in range(1023)) + bytes(4), True))
+        self.memory.map(
+            Segment(_STACK, _packed(rng.choice((0, 1, 2, 4)) for _ in range(1023)) + bytes(4), True)
+        )
         self.memory.map(Segment(_GATE, _packed([_ENTER | 1, _LEAVE | 1]), False))
         self._inputs = []
         for number, store in enumerate((*routine.outputs, *routine.inputs)):
             start, unit = _BUFFERS + (number << 12), self._code.linkage.sharing_bytes.get(store.row, 1)
             count = store.count or rng.choice((0, 1, 2) if store.row else (0, 1, 2, 3, 5, 5, 5))
-            self.memory.map(Segment(start, rng.randbytes(count * unit), store.home is Home.OUTPUT or bool(store.row)))
+            self.memory.map(
+                Segment(start, rng.randbytes(count * unit), store.home is Home.OUTPUT or bool(store.row))
+            )
             for row in range(count if store.row else 0):
                 is_input = store.home is Home.INPUT
-                self._share(start + row * unit, unit, is_whole=is_input, reader=None if store.count else "spent")
+                self._share(
+                    start + row * unit, unit, is_whole=is_input, reader=None if store.count else "spent"
+                )
                 (self._inputs if is_input else results).append((start + row * unit, unit))
             words += [start, *[count] * (store.count is None)]
         self.memory.map(Segment(_WORDS, _packed(words), False))
@@ -124,7 +137,9 @@ class Tracker(Core):
 
     def _step(self):
         if self.pc in (_ENTER, _LEAVE):
-            _need(self.registers[0] == _GATE and self._is_masked == (self.pc == _LEAVE), "the gate is misused")
+            _need(
+                self.registers[0] == _GATE and self._is_masked == (self.pc == _LEAVE), "the gate is misused"
+            )
             self._is_masked = self.pc == _ENTER and self._rng.random() > 0.02
             self._return(_SOURCE * self._is_masked)
         elif kernel := self._kernels.get(self.pc):
@@ -139,17 +154,24 @@ class Tracker(Core):
 
     def _sharing(self, address, size):
         owner = self._owners.get(address)
-        _need(owner and (owner.start, owner.size, owner.is_whole) == (address, size, True), "no sharing is there")
+        _need(
+            owner and (owner.start, owner.size, owner.is_whole) == (address, size, True),
+            "no sharing is there",
+        )
         return owner
 
     def _is_blank(self, address, size):
-        return not any(at in self._owners for at in range(address, address + size)) and not any(self.memory.read(address, size))
+        return not any(at in self._owners for at in range(address, address + size)) and not any(
+            self.memory.read(address, size)
+        )
 
     def _run(self, kernel):
         stacked = (self.load(self.registers[SP] + 4 * n, 4, 4) for n in range(len(kernel.buffers) - 3))
         *addresses, source = [*self.registers[:4], *stacked][: len(kernel.buffers) + 1]
         _need(self._is_masked and source == _SOURCE and not self._has_failed, "a kernel is called amiss")
-        _need(not any(_STACK <= at < self.registers[SP] for at in self._owners), "a share is on the dead stack")
+        _need(
+            not any(_STACK <= at < self.registers[SP] for at in self._owners), "a share is on the dead stack"
+        )
         buffers = list(zip(kernel.buffers, addresses, strict=True))
         for position, (buffer, at) in enumerate(buffers):
             self.memory.read(at, buffer.size)

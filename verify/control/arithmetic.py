@@ -51,7 +51,9 @@ class Prover:
         if word not in self._atoms:
             self._atoms[word] = frozenset[Atom]().union(
                 *(
-                    frozenset[Atom]().union(*map(self._atoms_of, atom.operands)) if atom.op in _MEANINGS else {atom}
+                    frozenset[Atom]().union(*map(self._atoms_of, atom.operands))
+                    if atom.op in _MEANINGS
+                    else {atom}
                     for atom, _ in word.parts
                 )
             )

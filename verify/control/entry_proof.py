@@ -205,7 +205,9 @@ class EntryProof:
             self._wait(path)
         else:
             advice = "; the ELF must keep its local symbols" * functions.lacks_symbols
-            raise Fault(f"it goes to {functions.image.place(path.pc)}, which is no kernel or control code{advice}")
+            raise Fault(
+                f"it goes to {functions.image.place(path.pc)}, which is no kernel or control code{advice}"
+            )
 
     # What is called, and not followed
 

@@ -43,7 +43,9 @@ def written(tmp_path, text=CHECKED_SUM):
 
 
 def report_on(tmp_path, text=CHECKED_SUM, binary=False, **flags):
-    return maskc.verify_program(written(tmp_path, text), options=maskc.Options(effort=0, **flags), binary=binary, jobs=1)
+    return maskc.verify_program(
+        written(tmp_path, text), options=maskc.Options(effort=0, **flags), binary=binary, jobs=1
+    )
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +56,9 @@ def api(tmp_path_factory):
 
 def proved(api, firmware=None):
     translation = api.translation
-    return verify(translation.program, ["f"], translation.options, Run(jobs=1), api=api, binary=True, firmware=firmware)
+    return verify(
+        translation.program, ["f"], translation.options, Run(jobs=1), api=api, binary=True, firmware=firmware
+    )
 
 
 def with_code(api, old, new):
@@ -85,8 +89,13 @@ def test_a_result_that_is_not_fresh_is_a_finding_in_an_inner_kernel(tmp_path):
 def test_on_the_elf_the_export_rests_on_its_control_code_and_its_kernels(api):
     report = proved(api)
     assert report.verdict is Verdict.SECURE and report.control[0].instructions > 100
-    assert {each.function for each in report.binary if each.inner} >= {*report.control[0].kernels, "refresh.u8"}
-    assert [(each.function, each.basis) for each in report.binary if not each.inner] == [("f", Basis.ARGUMENT)]
+    assert {each.function for each in report.binary if each.inner} >= {
+        *report.control[0].kernels,
+        "refresh.u8",
+    }
+    assert [(each.function, each.basis) for each in report.binary if not each.inner] == [
+        ("f", Basis.ARGUMENT)
+    ]
 
 
 @pytest.mark.full
@@ -105,7 +114,10 @@ def test_firmware_must_have_our_control_code(api, tmp_path):
         return Image.load(MPS2_AN386.link_any_size(c_sources.script_harness(of), tmp_path, []))
 
     assert proved(api, firmware(api)).verdict is Verdict.SECURE
-    assert "is not what this source" in proved(api, firmware(with_code(api, "movs r0, #4", "movs r0, #5"))).reason
+    assert (
+        "is not what this source"
+        in proved(api, firmware(with_code(api, "movs r0, #4", "movs r0, #5"))).reason
+    )
 
 
 @pytest.mark.full
@@ -119,7 +131,10 @@ def test_control_code_in_c_is_said_not_to_be_followed(tmp_path):
 @pytest.mark.parametrize(
     "scheme, order",
     [
-        *((scheme, 1) for scheme in ("isw:mul=pini", "fixed-masks", "ipm", "code", "code:check=1", "shamir", "packed")),
+        *(
+            (scheme, 1)
+            for scheme in ("isw:mul=pini", "fixed-masks", "ipm", "code", "code:check=1", "shamir", "packed")
+        ),
         *((scheme, 2) for scheme in ("isw", "isw:mul=pini", "ipm", "shamir", "packed", "multiplicative")),
     ],
 )

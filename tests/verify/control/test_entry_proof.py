@@ -4,7 +4,6 @@ import random
 import re
 from collections import Counter
 from dataclasses import replace
-
 from pathlib import Path
 
 import pytest
@@ -101,13 +100,23 @@ MUTANTS = {
     "a longer move": ("update", r"(bl \w+_move)", r"adds r2, #1; \1", "may reach beyond"),
     "a move into an input": ("update", r"(bl \w+_move)", r"mov r0, r1; \1", "may only read"),
     "a load of a share": ("absorb", _BLANKING, r"ldr r5, [r0]; \1", "takes shares of `sum`"),
-    "a move of shares": ("absorb", _BLANKING, r"mov r2, r1; mov r1, r0; bl stream_control_move", "takes shares"),
+    "a move of shares": (
+        "absorb",
+        _BLANKING,
+        r"mov r2, r1; mov r1, r0; bl stream_control_move",
+        "takes shares",
+    ),
     "a store into a share": ("absorb", _BLANKING, r"str r1, [r0]; \1", "other than zero"),
     "a byte of a share": ("absorb", _BLANKING, r"movs r2, #0; strb r2, [r0]; \1", "less than a word"),
     "no blanking of a result": ("absorb", _BLANKING, "nop", "`sum` may be written while"),
     "half a blanking": ("absorb", _BLANKING, r"movs r1, #4; \1", "`sum` may be written while"),
     "an unaligned blanking": ("set_key", _BLANKING, r"adds r0, #2; subs r1, #4; \1", "unaligned"),
-    "a frame that keeps its shares": ("finish", r"(.*)bl stream_control_blank", r"\1nop", "left on the stack"),
+    "a frame that keeps its shares": (
+        "finish",
+        r"(.*)bl stream_control_blank",
+        r"\1nop",
+        "left on the stack",
+    ),
     "an error that keeps them": ("fail", _BLANKING, "nop", "left on the stack"),
     "no protocol": ("absorb", r"bl \w+_read_context", "nop", "`sum` may be read while"),
     "no refresh": ("read_context", r"bne 2f", "nop", "may be read while"),
@@ -116,15 +125,45 @@ MUTANTS = {
     "another's number": ("finish", r"movs r2, #4", "movs r2, #2", "while"),
     "the wrong half": ("absorb", r"cbz (r\d, \S+; adds)", r"cbnz \1", "`sum`|overlap"),
     "no flip": ("absorb", rf"{_AFTER_LEAVE}(.*?)cbnz", r"\1\2cbz", "`sum`"),
-    "swapped operands": ("finish", r"(bl stream_finish_1_kernel)", r"mov r5, r1; mov r1, r2; mov r2, r5; \1", "never does|was read by"),
+    "swapped operands": (
+        "finish",
+        r"(bl stream_finish_1_kernel)",
+        r"mov r5, r1; mov r1, r2; mov r2, r5; \1",
+        "never does|was read by",
+    ),
     "one sharing twice": ("finish", r"(bl stream_finish_1_kernel)", r"mov r1, r2; \1", "may overlap"),
-    "rows to a kernel": ("finish", r"bl stream_u32_kernel_copy", "mov r1, r2; ldr r0, [sp]; bl stream_u32_kernel_refresh", "changed in place|only to be read"),
-    "another shape": ("set_key", r"bl stream_u32x2_kernel_copy", "bl stream_u32_kernel_copy", "no whole sharing"),
-    "the middle of a kernel": ("set_key", r"(bl stream_u32x2_kernel_copy)", r"\1 + 4", "no kernel or control code"),
+    "rows to a kernel": (
+        "finish",
+        r"bl stream_u32_kernel_copy",
+        "mov r1, r2; ldr r0, [sp]; bl stream_u32_kernel_refresh",
+        "changed in place|only to be read",
+    ),
+    "another shape": (
+        "set_key",
+        r"bl stream_u32x2_kernel_copy",
+        "bl stream_u32_kernel_copy",
+        "no whole sharing",
+    ),
+    "the middle of a kernel": (
+        "set_key",
+        r"(bl stream_u32x2_kernel_copy)",
+        r"\1 + 4",
+        "no kernel or control code",
+    ),
     "a wrong link": ("set_key", r"(#:lower16:stream_absorb_1_kernel)", r"\1 + 4", "in place of the address"),
     "a link that is not tested": ("absorb", r"beq\S* \w+_order", "nop", "lacks the Thumb bit"),
-    "a blank key that is fresh": ("set_key", r"bl stream_u32x2_kernel_copy", "movs r0, #0", "is blank, which its words"),
-    "a result that is not written": ("finish", r"(.*)bl stream_u32_kernel_copy", r"\1movs r0, #0", "the result"),
+    "a blank key that is fresh": (
+        "set_key",
+        r"bl stream_u32x2_kernel_copy",
+        "movs r0, #0",
+        "is blank, which its words",
+    ),
+    "a result that is not written": (
+        "finish",
+        r"(.*)bl stream_finish_\d_kernel",
+        r"\1movs r0, #0",
+        "the result",
+    ),
     "interrupts on": ("set_key", r"bl stream_control_enter", "nop", "outside the gate"),
     "interrupts left off": ("set_key", r"bl stream_control_leave", "nop", "without leaving the gate"),
     "a refusal that is ignored": ("enter", r"cbz r0, 1f", "nop", "outside the gate"),
@@ -142,7 +181,13 @@ MUTANTS = {
     "zeroing one byte more": ("zero", r"adds r1, #4", "adds r1, #5", "beyond the bytes"),
     "moving one byte more": ("move", r"adds r2, #4", "adds r2, #5", "beyond the bytes"),
 }
-_REACHED_BY = {"set_key": ["set_key"], "absorb": ["update"], "update": ["update"], "zero": ["update"], "move": ["update"]}
+_REACHED_BY = {
+    "set_key": ["set_key"],
+    "absorb": ["update"],
+    "update": ["update"],
+    "zero": ["update"],
+    "move": ["update"],
+}
 
 
 _QUICK = {
@@ -160,12 +205,16 @@ def test_a_mutant_is_not_proved(stream, tmp_path, monkeypatch, name):
     function, pattern, replacement, message = MUTANTS[name]
     monkeypatch.setattr(entry_proof, "MOST_STEPS", 10_000)
     image = linked(tmp_path, stream, function, pattern, replacement)
-    assert re.search(message, first_fault(image, stream.control, _REACHED_BY.get(function, ["finish", "update"])))
+    assert re.search(
+        message, first_fault(image, stream.control, _REACHED_BY.get(function, ["finish", "update"]))
+    )
 
 
 def test_a_fault_names_its_instruction_and_its_caller(stream, tmp_path):
     fault = first_fault(linked(tmp_path, stream, "read_frame", "blx r4", "ldr r0, [r0]"), stream.control)
-    assert re.match(r"at 0x\w+ \(\w+_read_frame\+0x\w+\) `ldr r0, \[r0\]`, called at 0x\w+ \(\w+_finish\+", fault)
+    assert re.match(
+        r"at 0x\w+ \(\w+_read_frame\+0x\w+\) `ldr r0, \[r0\]`, called at 0x\w+ \(\w+_finish\+", fault
+    )
 
 
 @pytest.mark.full
@@ -230,7 +279,16 @@ def test_no_mutant_that_is_proved_breaks_a_rule_when_run(tmp_path, monkeypatch, 
 
 @pytest.mark.parametrize(
     "name",
-    quick_or_full(["no check of a row", "a load of a share", "half a blanking", "an error that keeps them", "no refresh", "no flip"]),
+    quick_or_full(
+        [
+            "no check of a row",
+            "a load of a share",
+            "half a blanking",
+            "an error that keeps them",
+            "no refresh",
+            "no flip",
+        ]
+    ),
 )
 def test_the_concrete_runs_can_find_a_breach(stream, tmp_path, name):
     function, pattern, replacement, _ = MUTANTS[name]

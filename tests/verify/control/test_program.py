@@ -29,9 +29,17 @@ BUFFERS = {
 
 def members():
     made = [
-        *(Store("key", Home.INPUT, 1, WORD), Store("rows", Home.INPUT, None, WORD), Store("text", Home.INPUT, None)),
+        *(
+            Store("key", Home.INPUT, 1, WORD),
+            Store("rows", Home.INPUT, None, WORD),
+            Store("text", Home.INPUT, None),
+        ),
         *(Store("result", Home.OUTPUT, 1, WORD), Store("out", Home.OUTPUT, 8), Store("bytes", Home.FRAME, 8)),
-        *(Cell("x", Home.FRAME, WORD), Cell("y", Home.FRAME, WORD, 2), Cell("wide", Home.FRAME, Shape(U32, (2,)))),
+        *(
+            Cell("x", Home.FRAME, WORD),
+            Cell("y", Home.FRAME, WORD, 2),
+            Cell("wide", Home.FRAME, Shape(U32, (2,))),
+        ),
         *(Cell("kept", Home.KEY, WORD), Store("sum", Home.MESSAGE, 4), Store("given", Home.INPUT, None)),
     ]
     return SimpleNamespace(**{each.name: each for each in made})
@@ -46,12 +54,18 @@ def findings(steps):
     """`steps(m)` come between a kernel that reads the key into x, and one that writes the result."""
     m = members()
     context = c.Context("", [m.kept, m.sum])
-    m.inner = c.Routine("inner", AT, context, [], [m.given], [], [call("plain", Region(m.sum, 0, 4), Region(m.given, 0, 4))])
-    m.entry = c.Routine("f", AT, context, [m.result, m.out], [m.key, m.rows, m.text], [m.bytes, m.x, m.y, m.wide])
+    m.inner = c.Routine(
+        "inner", AT, context, [], [m.given], [], [call("plain", Region(m.sum, 0, 4), Region(m.given, 0, 4))]
+    )
+    m.entry = c.Routine(
+        "f", AT, context, [m.result, m.out], [m.key, m.rows, m.text], [m.bytes, m.x, m.y, m.wide]
+    )
     m.block = c.Block([])
     m.block.body = [*steps(m), call("other", m.result, m.x)]
     m.entry.body = [call("one", m.x, m.key), m.block]
-    program = c.ControlProgram({"f": c.Entry(m.entry, {}, [], [], False)}, [m.inner, m.entry], [], [context], [])
+    program = c.ControlProgram(
+        {"f": c.Entry(m.entry, {}, [], [], False)}, [m.inner, m.entry], [], [context], []
+    )
     return " ".join(each.message for each in program_findings(program, BUFFERS, {"bridge"}))
 
 
@@ -75,7 +89,10 @@ BROKEN = [
     ("taken for plain", lambda m: [c.Require(c.Load(Region(m.key, 0, 4)), c.Status.TAG)]),
     ("taken for plain", lambda m: [c.Move(Region(m.bytes, 0, 1), Region(m.rows, 0, 1))]),
     ("taken for plain", lambda m: [c.Set(Region(m.result, 0, 1), 0)]),
-    ("taken for plain", lambda m: [c.Zero(Region(m.bytes, c.Binary(c.Operator.AND, 1, c.Load(Region(m.rows, 0, 1))), 1))]),
+    (
+        "taken for plain",
+        lambda m: [c.Zero(Region(m.bytes, c.Binary(c.Operator.AND, 1, c.Load(Region(m.rows, 0, 1))), 1))],
+    ),
     ("only to be read", lambda m: [c.Set(Region(m.text, 0, 1), 0)]),
     ("only to be read", lambda m: [call(COPY, m.key, m.x)]),
     ("two counts", lambda m: [c.Move(Region(m.bytes, 0, 2), Region(m.text, 0, 1))]),

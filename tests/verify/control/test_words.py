@@ -59,7 +59,9 @@ class _NoMemory(Path):
 
 def test_each_branch_is_taken_as_the_core_takes_it(tmp_path):
     setters = ("cmp r0, r1", "cmn r0, r1", "rsbs r2, r0, r1", "subs r2, r0, r1, lsl #2", "lsls r2, r0, #29")
-    bodies = {f"f{n}": f"{setter}; b{CONDITIONS[n % 14]} 1f; nop; 1: nop" for n, setter in enumerate(setters * 14)}
+    bodies = {
+        f"f{n}": f"{setter}; b{CONDITIONS[n % 14]} 1f; nop; 1: nop" for n, setter in enumerate(setters * 14)
+    }
     image = assemble(tmp_path, bodies)
     decoder, rng = Decoder(image), random.Random(0)
     for name in bodies:
