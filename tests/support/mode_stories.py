@@ -1,4 +1,4 @@
-"""Calls of CBC, CCM, KW, CMAC, HMAC, SHA-3 and SHAKE, with the answers that `cryptography` and hashlib give."""
+"""Calls of CBC, CCM, KW, the MACs and the hashes, with the answers of `cryptography` and hashlib."""
 
 import hashlib
 import hmac as python_hmac
