@@ -109,8 +109,10 @@ def _inline_what_saves_nothing(library: Library, routines: Sequence[Routine]) ->
         steps = [step for step in within(routine.body) if not isinstance(step, Block | Leave)]
         return len(steps) <= 1 and not any(isinstance(step, Require) for step in steps)
 
-    found = [
-        key for key, (routine, _, _) in library.routines.items() if runs[routine] == 1 or is_tiny(routine)
-    ]
-    if found := [key for key in found if (Hint.INLINE, key) not in library.hints]:
+    kept = {
+        key: each.routine for key, each in library.routines.items() if (Hint.INLINE, key) not in library.hints
+    }
+    lone = [key for key, routine in kept.items() if runs[routine] == 1]
+    # One that only runs another is no longer tiny once that is inlined.
+    if found := lone or [key for key, routine in kept.items() if is_tiny(routine)]:
         raise Restart(Hint.INLINE, *found)
