@@ -94,6 +94,11 @@ class Section:
         )
         if sum(isinstance(step, Draw) for step in steps) > _MOST_INLINE_DRAWS:
             self._draw_symbol = routine_symbol(symbol, len(routines), "kernel.draw")
+        # Then the registers are cleared for the source by a routine too, if its 16-bit return can do no harm.
+        is_called = (
+            bool(self._draw_symbol) and self.leaves_shares and self.is_hardened and self._clears.may_be_narrow
+        )
+        self._scrub_symbol = routine_symbol(symbol, len(routines) + 1, "kernel.scrub") * is_called
 
     def routines(self, unwinding: Sequence[str]) -> list[Line]:
         """The end of the section."""
@@ -106,6 +111,8 @@ class Section:
         if self._draw_symbol:
             call = [*plain("mov r4, lr"), *self._call_source(), *plain("bx r4")]
             lines += function(self._draw_symbol, call, unwinding)
+        if self._scrub_symbol:
+            lines += function(self._scrub_symbol, plain(*self._scrub_for_source("lr"), "bx lr"), unwinding)
         # The pipeline reads the two instructions behind a return, so they are not left to the linker.
         return lines + plain("nop", "nop", ".fnend")
 
@@ -176,13 +183,16 @@ class Section:
         test = plain(*frame_address("r0", *self._frame.locate(place)), "ldr r0, [r0]", f"cbz r0, {passed}")
         return [*test, *self._leave(FAULT), Line(f"{passed}:")]
 
+    def _scrub_for_source(self, *kept: str) -> list[str]:
+        # The call itself sets r0 to r3 and lr, though a latch may see what they held.
+        registers = self._output.registers if self.is_hardened else self._output.registers[4:-1]
+        return self.scrub([register for register in registers if register not in kept])
+
     def _draw(self, draw: Draw, is_first: bool) -> list[Line]:
         """The source is foreign code, so it must find no share to save on its stack or to meet in a latch."""
-        # The call itself sets r0 to r3 and lr, though a latch may see what they held.
-        registers = self._output.registers
-        scrub = [] if is_first else self.scrub(registers if self.is_hardened else registers[4:-1])
+        scrub = [f"bl {self._scrub_symbol}"] if self._scrub_symbol else self._scrub_for_source()
         return [
-            *plain(*scrub),
+            *plain(*scrub * (not is_first)),
             *self.access("ldr", "r0", SOURCE),
             *plain(*frame_address("r1", *self._frame.locate(Place(draw.pool, 0)))),
             *plain(*load_constant("r2", draw.words), *[f"adds r0, #{8 * draw.source}"] * bool(draw.source)),

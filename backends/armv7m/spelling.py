@@ -20,6 +20,7 @@ from maskc.backends.plan.steps import ConstantTable, Place
 from maskc.core.chip.leakage import Group, Opcode, Tap
 from maskc.core.support.errors import Location
 
+_REACH_OF_ADDW = 0x1000
 _WITH_CONSTANT = re.compile(r"(mov|addw?|sub) (r[0-7]), (?:(r[0-7]|sp), )?#(0x[0-9a-f]+|[0-9]+)")
 
 
@@ -41,10 +42,14 @@ class _Speller:
     def __init__(self, target: KernelTarget, arrivals: dict[LiveRange, str]) -> None:
         self._target, self._registers = target, dict(arrivals)
         self._page: tuple[Value | None, int] | None = None
+        self._addresses: dict[str, int] = {}  # the registers that hold the stack pointer plus so much
 
     def texts(self, allocated: Allocated) -> list[str]:
-        op, _, encoding, result = allocated
+        op, clears, encoding, result = allocated
         i = op.instruction
+        if clears:
+            self._addresses.clear()
+        held = self._addresses.pop(result, None) if op.result else None
         names = {value: self._registers[each] for value, each in op.reads.items()}
         if op.result:
             self._registers[op.result] = result
@@ -68,7 +73,7 @@ class _Speller:
                 return self._access("str.w sp", i, names, "  @ clear")
             case _:
                 assert i.result and i.result.literal is not None
-                return self._literal(result, i.result.literal)
+                return self._literal(result, i.result.literal, held)
 
     def _access(self, start: str, i: Instruction, names: dict[Value, str], remark: str = "") -> list[str]:
         assert i.memory is not None
@@ -78,14 +83,19 @@ class _Speller:
             reach, self._page = add_constant(PAGE_REGISTER, base, page), (i.a, page)
         return [*reach, f"{start}, [{PAGE_REGISTER if page else base}, #{rest}]{remark}"]
 
-    def _literal(self, target: str, literal: int | Place) -> list[str]:
+    def _literal(self, target: str, literal: int | Place, held: int | None) -> list[str]:
+        """`held` is the distance from the stack pointer of an address that `target` still has."""
         if isinstance(literal, int):
             return load_constant(target, literal)
         if isinstance(literal.base, ConstantTable):
             symbol = self._target.tables[literal.base]
             lines = [f"movw {target}, #:lower16:{symbol}", f"movt {target}, #:upper16:{symbol}"]
             return lines + (add_constant(target, target, literal.offset) if literal.offset else [])
-        return frame_address(target, *self._target.frame.locate(literal))
+        page, rest = self._target.frame.locate(literal)
+        self._addresses[target] = page + rest
+        if page and held is not None and abs(step := page + rest - held) < _REACH_OF_ADDW:
+            return [f"{'subw' if step < 0 else 'addw'} {target}, {target}, #{abs(step)}"]
+        return frame_address(target, page, rest)
 
 
 def frame_address(target: str, page: int, rest: int) -> list[str]:

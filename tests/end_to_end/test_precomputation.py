@@ -119,3 +119,14 @@ def test_nist_vectors(example, level):
     options, vectors = maskc.Options(f"rpc:level={level}", effort=0), SHARED / "vectors/aes/ECBGFSbox128.rsp"
     results = maskc.run_vectors(example, vectors, function="aes128", options=options)
     assert results.passed >= 7 and not results.failed
+
+
+@needs_arm
+@pytest.mark.full
+def test_many_draws_share_their_clearing_and_stay_secure(tmp_path):
+    steps = "".join(f"x = rotl(x, {i}) & k[{i % 2}]\n" for i in range(1, 15))
+    source = f"export fn f(k: secret u32[2]) -> secret u32 {{\nlet x = k[0]\n{steps}return x }}"
+    translation = translate(tmp_path, source, scheme="rpc", effort=0, rng_cycles=0)
+    assert "_scrub:" in translation.code
+    report = maskc.verify_program(translation.program.path, options=translation.options, binary=True, jobs=1)
+    assert report.verdict.value == "secure"

@@ -16,11 +16,11 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from maskc.compiler.dialects.bundle import JoinOp, SplitOp, bundle_type, width_of
-from maskc.compiler.dialects.circuit import CallOp, FuncOp, end_with, kernel_of, plain_op
+from maskc.compiler.dialects.circuit import CallOp, FuncOp, LoopOp, end_with, kernel_of, plain_op
 from maskc.compiler.dialects.conversion import Conversion
 from maskc.compiler.dialects.gadget import GadgetOp, SharedType
 from maskc.compiler.dialects.leaves import plain_type, scalar_of
-from maskc.compiler.dialects.mapping import Row, map_over
+from maskc.compiler.dialects.mapping import Row, fuse_into_reader, map_over
 from maskc.compiler.dialects.share import share_op, share_type
 from maskc.compiler.passes.gadget.expand import spell_out
 from maskc.compiler.schemes.rpc.precomputing import PrecomputingScheme
@@ -142,7 +142,7 @@ def _meet_buffers(kernel: FuncOp, shares: int) -> None:
         (zero,) = _added(body, plain_op(Operation(Kind.CONSTANT, type), [], False, at))
         arguments += [value for (bundle,) in map_over(rows, gather, body, at) for value in (bundle, zero)]
 
-    end = kernel.terminator
+    end, gathering = kernel.terminator, [op for op in body.ops if isinstance(op, LoopOp)]
     Rewriter.inline_block(kernel.region.detach_block(inner), InsertPoint.at_end(body), arguments)
     yielded, results = iter(list(end.operands)), list[SSAValue]()
     Rewriter.erase_op(end)
@@ -153,5 +153,7 @@ def _meet_buffers(kernel: FuncOp, shares: int) -> None:
         else:
             results += [next(yielded) for _ in range(buffer.values)]
     kernel.region.add_block(end_with(body, results))
+    for loop in gathering:
+        fuse_into_reader(loop)
     buffers = [replace(buffer, shares=buffer.shares * shares) for buffer in kernel.buffers]
     kernel.make_kernel(kernel.kernel_purpose, buffers)
