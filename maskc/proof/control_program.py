@@ -8,7 +8,7 @@ from maskc.compiler.dialects.circuit import kernel_of
 from maskc.core.control import ControlProgram, reached
 from maskc.core.task import TaskKind
 from maskc.core.verdict import Basis
-from maskc.verify.control.composition import Callee, composition_findings
+from maskc.verify.control.composition import Callee, composition_findings, mixes_pini
 from maskc.verify.control.program import calls_in, program_findings
 from maskc.verify.report.model import ControlSummary, Remark, Unmasking
 from maskc.verify.report.places import Places
@@ -25,10 +25,13 @@ class ControlProof:
         }
         self._is_accepted = False
 
-    def findings(self) -> list[Remark]:
+    def findings(self, is_binary: bool) -> list[Remark]:
         buffers = {key: callee.buffers for key, callee in self._callees.items()}
         found = program_findings(self._program, buffers, self._bridges)
         found = found or list(composition_findings(self._program, self._callees, self._bridges))
+        if is_binary and mixes_pini(self._callees):
+            message = "on machine code the pini rule goes with no other; give all kernels one scheme"
+            found.append(Remark(message))
         self._is_accepted = not found
         return [
             replace(

@@ -81,7 +81,7 @@ def verify(
     try:
         steps.mask(functions)
         steps.compose()
-        steps.check_control()
+        steps.check_control(binary)
         steps.prove_gadgets()
         steps.meet_further_obligations()
         steps.prove_rewrites()
@@ -195,11 +195,11 @@ class _Verification:
                 self._attacks.append(Remark(f"the secret `{secret.name}` is read unmasked", at, name))
                 self._witness.append(WitnessProbe(name, "value", secret.name, _line(at)))
 
-    def check_control(self) -> None:
+    def check_control(self, is_binary: bool) -> None:
         if self._control:
             linker = Linker(self._control, self._exports, self._options)
             self._control_proof = ControlProof(self._control, linker, self._places)
-            self.findings += self._control_proof.findings()
+            self.findings += self._control_proof.findings(is_binary)
 
     def prove_gadgets(self) -> None:
         # By scheme too: a mode may use two, whose gadgets for one task differ.

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from maskc.core.control import Cell, ControlProgram, Helper
+from maskc.core.control import Cell, ControlProgram, Helper, Region
 from maskc.core.graph import GadgetGraph
 from maskc.core.interface import Buffer, Purpose
+from maskc.core.netlist import Property
 from maskc.core.sharing import Sharing
 from maskc.core.task import TaskKind
 from maskc.verify.composition.rules import CompositionRule, Pini, Propagation, Tight
@@ -25,14 +26,11 @@ def composition_findings(
     program: ControlProgram, callees: Mapping[str | Helper, Callee], bridges: Collection[str]
 ) -> Iterator[Remark]:
     """`callees` also has the refresh of each cell that is read."""
-    rules = {type(callee.rule) for callee in callees.values()}
     codes: dict[object, tuple[object, str]] = {}
     for key, (name, buffers, graph, rule) in callees.items():
         is_masked = graph.sharing.shares > 1
         if is_masked and not (rule.notions or (graph.order == 1 and rule.has_fresh_results)):
             yield Remark(f"no argument joins the calls of kernels under the {rule.name} rule", function=name)
-        if isinstance(rule, Pini) and len(rules) > 1:
-            yield Remark("the pini rule gives no fresh results, so it goes with no other rule", function=name)
         refreshes = isinstance(key, Helper) and key.purpose in (Purpose.COPY, Purpose.REFRESH)
         if refreshes and is_masked and {use.task_kind for use in graph.runs()} - {None, TaskKind.REFRESH}:
             yield Remark("it does more than refresh what it reads", function=name)
@@ -42,6 +40,27 @@ def composition_findings(
             if first != code:
                 yield Remark(f"it keeps a {shape} in other shares than {other} does", function=name)
     yield from _crossings(program, callees, bridges)
+    if mixes_pini(callees):
+        yield from _beside_pini(program, callees)
+
+
+def mixes_pini(callees: Mapping[str | Helper, Callee]) -> bool:
+    """Then the argument needs each helper to be SNI, which the proof of machine code under PINI omits."""
+    return len({isinstance(callee.rule, Pini) for callee in callees.values()}) > 1
+
+
+def _beside_pini(program: ControlProgram, callees: Mapping[str | Helper, Callee]) -> Iterator[Remark]:
+    """A PINI kernel passes probes on from its results to its inputs, so a refresh must stop them."""
+    for key, (name, _, graph, rule) in callees.items():
+        if type(rule) not in (Pini, Tight, Propagation):
+            yield Remark(f"the {rule.name} rule does not go with the pini rule", function=name)
+        refreshes = [use.gadget for use in graph.runs() if use.gadget and use.task_kind is TaskKind.REFRESH]
+        if isinstance(key, Helper) and not all(each.has(Property.SNI, graph.order) for each in refreshes):
+            yield Remark("its refresh is not SNI, so it cannot end what the pini rule covers", function=name)
+    for _, call in calls_in(program.routines):
+        leaves_cells = any(isinstance(each, Region) and each.store.row for each in call.outputs)
+        if leaves_cells and isinstance(call.kernel, str) and isinstance(callees[call.kernel].rule, Pini):
+            yield Remark("its result is not fresh, and may go to another rule", call.at, call.kernel)
 
 
 def _code(buffer: Buffer, sharing: Sharing) -> object:
@@ -56,17 +75,18 @@ def _crossings(
     program: ControlProgram, callees: Mapping[str | Helper, Callee], bridges: Collection[str]
 ) -> Iterator[Remark]:
     """A helper refreshes what it reads, and so takes any sharing. What a bridge writes is refreshed."""
-    writers = defaultdict[Cell, list[Callee]](list)
+    writers, is_mixed = defaultdict[Cell, list[str | Helper]](list), mixes_pini(callees)
     for _, call in calls_in(program.routines):
         for cell in (each for each in call.outputs if isinstance(each, Cell)):
-            writers[cell] += [callees[call.kernel]] * (call.kernel not in bridges)
+            writers[cell] += [call.kernel] * (call.kernel not in bridges)
     for _, call in calls_in(program.routines):
         reader = callees[call.kernel]
-        if isinstance(call.kernel, str) and reader.graph.order > 1:
+        if isinstance(call.kernel, str) and (reader.graph.order > 1 or is_mixed):
             for cell in (each for each in call.inputs if isinstance(each, Cell)):
-                refresh = callees[Helper(Purpose.REFRESH, cell.shape)]
-                for writer in (refresh, *writers[cell] * (call.kernel not in bridges)):
-                    if not _may_follow(reader.rule, writer.rule):
+                for key in (Helper(Purpose.REFRESH, cell.shape), *writers[cell] * (call.kernel not in bridges)):
+                    writer = callees[key]
+                    is_strong = isinstance(key, Helper) and isinstance(writer.rule, Pini) and is_mixed
+                    if not _may_follow(reader.rule, Propagation() if is_strong else writer.rule):
                         message = (
                             f"it reads `{cell.name}` as {writer.name} leaves it, but the {reader.rule.name} "
                             f"rule asks more of a sharing than the {writer.rule.name} rule gives"

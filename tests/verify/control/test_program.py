@@ -138,7 +138,7 @@ def test_a_broken_program_is_found(message, steps):
     assert message in findings(steps)
 
 
-def composed(writer, reader, refresh, order=2, bridges=(), refreshes_by=TaskKind.REFRESH):
+def composed(writer, reader, refresh, order=2, bridges=(), refreshes_by=TaskKind.REFRESH, is_strong=True):
     """One kernel reads what another has written. Each is given by its scheme."""
     shape = Shape(Field(8, 0x11B))
     cell = Cell("x", Home.FRAME, shape)
@@ -146,7 +146,7 @@ def composed(writer, reader, refresh, order=2, bridges=(), refreshes_by=TaskKind
     callees = {}
     for key, text in {"writer": writer, "reader": reader, Helper(Purpose.REFRESH, shape): refresh}.items():
         scheme = make_scheme(text, order)
-        uses = [SimpleNamespace(task_kind=refreshes_by)]
+        uses = [SimpleNamespace(task_kind=refreshes_by, gadget=SimpleNamespace(has=lambda *_: is_strong))]
         graph = SimpleNamespace(sharing=scheme.sharing, order=order, runs=uses.copy)
         callees[key] = Callee(text, [Buffer("", shape, scheme.shares, Direction.IN)], graph, scheme.rule)
     program = c.ControlProgram({}, [routine], [], [], [])
@@ -167,8 +167,20 @@ def test_a_sharing_crosses_to_the_tight_rule_only_by_a_refresh_of_that_rule():
     assert "asks more" in composed("isw", "isw", "isw:rule=sni", bridges={"reader"})
 
 
+@pytest.mark.parametrize("order", [1, 2])
+def test_what_a_pini_kernel_writes_crosses_only_by_a_strong_refresh(order):
+    pini, strong = "isw:mul=pini", "isw:rule=sni"
+    assert composed("isw", pini, "isw", order) == ""
+    assert "asks more" in composed(pini, "isw", "isw", order)
+    assert "asks more" in composed(pini, strong, pini, order)
+    assert composed(pini, "isw", "isw", order, {"reader"}) == ""
+    assert composed(pini, strong, pini, order, {"reader"}) == ""
+    assert "asks more" in composed(pini, "isw", pini, order, {"reader"})
+    assert "not SNI" in composed(pini, strong, pini, order, {"reader"}, is_strong=False)
+    assert "does not go with" in composed("packed", pini, pini, order, {"reader"})
+
+
 def test_kernels_that_no_argument_joins_are_found():
-    assert "no other rule" in composed("isw:mul=pini", "isw", "isw", order=1)
     assert "other shares" in composed("isw", "ipm", "isw", order=1)
     assert "no argument" in composed("rpc", "rpc", "rpc", order=1)
     assert "more than refresh" in composed("isw", "isw", "isw", refreshes_by=TaskKind.AFFINE)
