@@ -15,6 +15,9 @@ from maskc.verify.control.program import calls_in
 from maskc.verify.report.model import Remark
 
 
+_OF_A_REFRESH = {None, TaskKind.REFRESH, TaskKind.CHECK}  # a check only opens what is 0
+
+
 class Callee(NamedTuple):
     name: str
     buffers: Sequence[Buffer]
@@ -32,7 +35,7 @@ def composition_findings(
         if is_masked and not (rule.notions or (graph.order == 1 and rule.has_fresh_results)):
             yield Remark(f"no argument joins the calls of kernels under the {rule.name} rule", function=name)
         refreshes = isinstance(key, Helper) and key.purpose in (Purpose.COPY, Purpose.REFRESH)
-        if refreshes and is_masked and {use.task_kind for use in graph.runs()} - {None, TaskKind.REFRESH}:
+        if refreshes and is_masked and {use.task_kind for use in graph.runs()} - _OF_A_REFRESH:
             yield Remark("it does more than refresh what it reads", function=name)
         for buffer in (buffer for buffer in buffers if buffer.shares):
             shape, code = buffer.row or buffer.shape, _code(buffer, graph.sharing)
@@ -83,7 +86,10 @@ def _crossings(
         reader = callees[call.kernel]
         if isinstance(call.kernel, str) and (reader.graph.order > 1 or is_mixed):
             for cell in (each for each in call.inputs if isinstance(each, Cell)):
-                for key in (Helper(Purpose.REFRESH, cell.shape), *writers[cell] * (call.kernel not in bridges)):
+                for key in (
+                    Helper(Purpose.REFRESH, cell.shape),
+                    *writers[cell] * (call.kernel not in bridges),
+                ):
                     writer = callees[key]
                     is_strong = isinstance(key, Helper) and isinstance(writer.rule, Pini) and is_mixed
                     if not _may_follow(reader.rule, Propagation() if is_strong else writer.rule):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from maskc.core.verdict import Basis, Verdict
@@ -117,7 +117,7 @@ def _control(report: Report) -> Table:
 
 def _functions(report: Report) -> Table:
     table = Table(
-        "kernel" if report.control else "export",
+        Column("kernel" if report.control else "export", overflow="fold"),
         "rule",
         box=box.SIMPLE_HEAD,
         pad_edge=False,
