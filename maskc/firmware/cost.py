@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from maskc.capi.c_sources import callees
 from maskc.capi.declarations import Api, CExport
 from maskc.capi.functions import CFunction
 from maskc.compiler.frontend.interpreter import interpret
@@ -159,6 +160,7 @@ class _Taker:
     def __init__(self, api: Api, caller: Caller, memory_bytes: int) -> None:
         self._caller, self._memory = caller, caller.machine.allocate(bytes(memory_bytes))
         self._functions = {function.name: function for function in api.functions}
+        self._callees = {each.name: each for each in callees(api)}
 
     def take(self, steps: Steps) -> tuple[Answer, dict[Role, _Spent]]:
         machine, output, spent = self._caller.machine, bytearray(), {role: _Spent() for role in Role}
@@ -187,7 +189,7 @@ class _Taker:
         spent.runs.append(run)
         spent.draws += self._caller.draws
         spent.random_words += words
-        return run.result & 0xFF
+        return run.result & 0xFF if self._callees[step.function].has_status else 0
 
 
 def _measure(

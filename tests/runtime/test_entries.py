@@ -17,9 +17,13 @@ from maskc.core.support.toolchain import ARM_CC, compile_objects, execute
 from maskc.firmware.boards import CORTEX_M4
 from maskc.firmware.cost import Caller, own_bytes
 from maskc.firmware.generators import files_for_a_project
+from maskc.core.support import toolchain
+from maskc.firmware.interpreted import interpret_calls
+from maskc.firmware.runners import run_script
+from maskc.firmware.script import Call
 from maskc.verify.machine import Image
 from support import packets
-from support.c_programs import link_firmware, run_program
+from support.c_programs import STRICT, link_firmware, run_program, translate
 from support.mode_library import TOY_CIPHER, make_api
 
 CONTRACT = {name: Path(__file__).with_name(name).read_text() for name in ("entries.c", "checks.h")}
@@ -264,3 +268,41 @@ def test_the_wrappers_of_gcm_take_little_flash(tmp_path):
         for names in zip(*((e.name, e.code.symbol) for e in entries), strict=True)
     )
     assert with_them - without < 900
+
+
+def many(count):
+    parameters = ", ".join(f"p{number}: public u8[]" for number in range(count))
+    return f"export fn f({parameters}) -> public u8[len(p{count - 1})] {{ return p{count - 1} }}"
+
+
+@full
+@pytest.mark.parametrize("target", ["armv7m", "c"])
+@pytest.mark.parametrize(
+    ("source", "arguments"),
+    [
+        ("context message n: public int\nexport fn f() { n += 1 }", []),
+        ("export fn f(n: public int) { require(n < 3, ERROR_TAG) }", [3]),
+        ("export fn f(rng: public u8[], result: public int) -> public u8 { return rng[result] }", [b"ab", 1]),
+        ("export fn f(x: secret u32[][2]) -> (x0: secret u32[2], n: public u32) { return x[1], len(x) }", [bytes(range(16))]),
+        ("export fn f(x: public u32[17500], n: public int) -> public u32 { return x[n] }", [b"ab" * 35000, 17499]),
+        *((many(count), [b""] * (count - 1) + [b"last"]) for count in (6, 7, 15, 31, 61)),
+    ],
+    ids=itertools.count(),
+)
+def test_any_signature_builds_cleanly_and_runs(tmp_path, monkeypatch, source, arguments, target):
+    (tmp_path / "f.mask").write_text(source)
+    api, calls = translate(tmp_path / "f.mask", target=target, effort=0), [Call("f", arguments, in_place=True)]
+    monkeypatch.setattr(toolchain, "C_FLAGS", (*toolchain.C_FLAGS, *STRICT))
+    assert run_script(api, calls) == interpret_calls(api.translation.program, calls)
+
+
+def test_too_many_parameters_are_refused(tmp_path):
+    (tmp_path / "f.mask").write_text(many(62))
+    with pytest.raises(MaskcError, match=r"f\.mask:1:.*at most 62 parameters and results"):
+        translate(tmp_path / "f.mask", target="c")
+
+
+def test_an_export_cannot_take_the_name_of_a_contexts_function(tmp_path):
+    (tmp_path / "f.mask").write_text("context key n: public int\nexport fn wipe() { n += 1 }")
+    with pytest.raises(MaskcError, match="would both be called toy_wipe"):
+        translate(tmp_path / "f.mask", target="c")
