@@ -13,11 +13,11 @@ from maskc.capi.declarations import Api, Facade
 from maskc.core.algebra.scalars import U32
 from maskc.core.control import LARGEST_INT, Status
 from maskc.core.interface import Shape
+from maskc.core.support import toolchain
 from maskc.core.support.toolchain import ARM_CC, compile_objects, execute
 from maskc.firmware.boards import CORTEX_M4
 from maskc.firmware.cost import Caller, own_bytes
 from maskc.firmware.generators import files_for_a_project
-from maskc.core.support import toolchain
 from maskc.firmware.interpreted import interpret_calls
 from maskc.firmware.runners import run_script
 from maskc.firmware.script import Call
@@ -283,15 +283,24 @@ def many(count):
         ("context message n: public int\nexport fn f() { n += 1 }", []),
         ("export fn f(n: public int) { require(n < 3, ERROR_TAG) }", [3]),
         ("export fn f(rng: public u8[], result: public int) -> public u8 { return rng[result] }", [b"ab", 1]),
-        ("export fn f(x: secret u32[][2]) -> (x0: secret u32[2], n: public u32) { return x[1], len(x) }", [bytes(range(16))]),
-        ("export fn f(x: public u32[17500], n: public int) -> public u32 { return x[n] }", [b"ab" * 35000, 17499]),
+        (
+            "export fn f(x: secret u32[][2]) -> (x0: secret u32[2], n: public u32) { return x[1], len(x) }",
+            [bytes(range(16))],
+        ),
+        (
+            "export fn f(x: public u32[17500], n: public int) -> public u32 { return x[n] }",
+            [b"ab" * 35000, 17499],
+        ),
         *((many(count), [b""] * (count - 1) + [b"last"]) for count in (6, 7, 15, 31, 61)),
     ],
     ids=itertools.count(),
 )
 def test_any_signature_builds_cleanly_and_runs(tmp_path, monkeypatch, source, arguments, target):
     (tmp_path / "f.mask").write_text(source)
-    api, calls = translate(tmp_path / "f.mask", target=target, effort=0), [Call("f", arguments, in_place=True)]
+    api, calls = (
+        translate(tmp_path / "f.mask", target=target, effort=0),
+        [Call("f", arguments, in_place=True)],
+    )
     monkeypatch.setattr(toolchain, "C_FLAGS", (*toolchain.C_FLAGS, *STRICT))
     assert run_script(api, calls) == interpret_calls(api.translation.program, calls)
 

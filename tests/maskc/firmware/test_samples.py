@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from maskc.core.support.toolchain import execute
@@ -134,3 +135,14 @@ def test_a_mac_with_a_secret_sequence_for_its_key(cli):
     ]
     key, message = bytes(range(sizes["key"])), b"sixteen bytes..."
     assert lines("x.elf", key + message) == [hmac.digest(key, message, "sha256")]
+
+
+@full
+def test_a_mode_is_proved_in_its_firmware(cli):
+    flags = ("--mode", "ctr", "--effort", 0, "--board", "stm32f405", "--require-proof")
+    assert cli("build", "aes_bitsliced", *flags, "-o", "x.elf").status == 0
+    report = json.loads(Path("x.report.json").read_text())
+    assert report["verdict"] == "secure" and "--mode ctr" in report["build"]["command"]
+    key, counter, text = (bytes(range(start, start + 16)) for start in (0, 30, 60))
+    answer = Chip(Path("x.elf")).exchange((key + counter + text).hex().encode() + b"\n").split()[-1]
+    assert answer.decode() == Cipher(algorithms.AES(key), modes.CTR(counter)).encryptor().update(text).hex()
