@@ -9,11 +9,11 @@ from pathlib import Path
 from maskc.capi.c_sources import callees
 from maskc.capi.declarations import Api, CExport
 from maskc.capi.functions import CFunction
-from maskc.compiler.frontend.interpreter import interpret
 from maskc.core.chip.timing import M4_TIMING, Timing
 from maskc.core.support.toolchain import ARM_CC, execute, scratch_folder
 from maskc.firmware.boards import BARE_LINK, CORTEX_M4, MPS2_AN386, harness_stack
 from maskc.firmware.generator_cost import RunningGenerator
+from maskc.firmware.interpreted import interpret_calls
 from maskc.firmware.profile import Profile, profile_of, routines_of
 from maskc.firmware.runners import run_script, script_program
 from maskc.firmware.samples import Sample, any_value
@@ -115,11 +115,10 @@ def measure(
     if skim is None:
         skim = bool(function.phases) and function.phases[0].kernel.random_words > _MOST_STEPPED_RANDOMS
     source = random.Random(0)
-    values = {each.buffer.name: any_value(each.buffer.shape, source) for each in function.inputs}
-    calls = [Call(function.kernel.name, list(values.values()))]
+    calls = [Call(function.kernel.name, [any_value(each.buffer.shape, source) for each in function.inputs])]
     cost, answers = _measure(api, calls, rng, profile, skim, source)
     (answer,) = run_script(api, calls) if skim else answers
-    if answer.status or b"".join(answer.results) != interpret(api.translation.program, cost.function, values):
+    if [answer] != interpret_calls(api.translation.program, calls):
         raise RuntimeError(f"the masked code of {cost.function} disagrees with the interpreter")
     return cost
 

@@ -14,7 +14,6 @@ from maskc.verify.composition.rules import CompositionRule, Pini, Propagation, T
 from maskc.verify.control.program import calls_in
 from maskc.verify.report.model import Remark
 
-
 _OF_A_REFRESH = {None, TaskKind.REFRESH, TaskKind.CHECK}  # a check only opens what is 0
 
 

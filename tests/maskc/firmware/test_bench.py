@@ -42,7 +42,7 @@ def test_code_bytes_leave_out_sharing_and_the_harness(tmp_path):
 
 
 def test_wrong_code_gets_no_price(tmp_path, monkeypatch):
-    monkeypatch.setattr("maskc.firmware.cost.interpret", lambda *_: bytes(8))
+    monkeypatch.setattr("maskc.firmware.interpreted.interpret_all", lambda *_: [bytes(8)])
     with pytest.raises(RuntimeError, match="disagrees with the interpreter"):
         maskc.bench(toy.write(tmp_path), function="cipher")
 

@@ -40,6 +40,11 @@ def test_bench_prices_the_export_after_its_set_up(cli):
 
 
 @full
+def test_bench_takes_a_fixed_export_with_several_results(cli):
+    assert cli("bench", "packets.mask", "--fn", "split", "--effort", 0, "--json").json["output_bytes"] == 16
+
+
+@full
 def test_bench_counts_the_refresh_of_each_secret_element(cli):
     flags = ("packets.mask", "--effort", "0", "--fn", "pick", "at=1", "--rng", "test")
     short, long = (cli("bench", *flags, "--message-bytes", size, "--json").json for size in (8, 24))
