@@ -69,7 +69,7 @@ def _code(buffer: Buffer, sharing: Sharing) -> object:
     """Equal for buffers that hold the same sharings. Boolean shares are the code that sums them all."""
     encoding = sharing.encoding(buffer.shape.limb, buffer.lanes)
     if encoding is None or encoding.lanes + encoding.masks == encoding.length:
-        return encoding.decoder if encoding else ((1,) * buffer.shares,)
+        return encoding.decoder if encoding else ((1,) * sharing.length(buffer.shape.limb, buffer.lanes),)
     return encoding.field, encoding.generator
 
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from maskc.compiler.schemes.registry import make_scheme
+from maskc.compiler.schemes.registry import make_bridge, make_scheme
 from maskc.core import control as c
 from maskc.core.algebra.scalars import U8, U32, Field
 from maskc.core.control import Cell, Helper, Home, Region, Store
@@ -145,10 +145,10 @@ def composed(writer, reader, refresh, order=2, bridges=(), refreshes_by=TaskKind
     routine = c.Routine("f", AT, body=[c.Call("writer", (cell,), ()), c.Call("reader", (), (cell,))])
     callees = {}
     for key, text in {"writer": writer, "reader": reader, Helper(Purpose.REFRESH, shape): refresh}.items():
-        scheme = make_scheme(text, order)
+        scheme = make_scheme(text, order) if isinstance(text, str) else text
         uses = [SimpleNamespace(task_kind=refreshes_by, gadget=SimpleNamespace(has=lambda *_: is_strong))]
         graph = SimpleNamespace(sharing=scheme.sharing, order=order, runs=uses.copy)
-        callees[key] = Callee(text, [Buffer("", shape, scheme.shares, Direction.IN)], graph, scheme.rule)
+        callees[key] = Callee(str(text), [Buffer("", shape, 1, Direction.IN)], graph, scheme.rule)
     program = c.ControlProgram({}, [routine], [], [], [])
     return " ".join(each.message for each in composition_findings(program, callees, bridges))
 
@@ -178,6 +178,11 @@ def test_what_a_pini_kernel_writes_crosses_only_by_a_strong_refresh(order):
     assert "asks more" in composed(pini, "isw", pini, order, {"reader"})
     assert "not SNI" in composed(pini, strong, pini, order, {"reader"}, is_strong=False)
     assert "does not go with" in composed("packed", pini, pini, order, {"reader"})
+
+
+def test_boolean_shares_are_the_code_that_sums_them():
+    holders = {Field(8, 0x11B): make_scheme("isw", 1)}
+    assert composed(make_bridge(holders, 1), "isw", "isw", order=1) == ""
 
 
 def test_kernels_that_no_argument_joins_are_found():
