@@ -184,7 +184,10 @@ class _Checkers:
         if kernel.purpose is Purpose.SHARE and order > 1:
             return [by_gadgets]
         # Along a chain of adders or tables, an event takes longer the deeper it lies. A gadget does not.
-        if order == 1 and not (_has_adder(self._unit.rewrites) or has_tables(self._unit.rewrites)):
+        is_deep = _has_adder(self._unit.rewrites) or has_tables(self._unit.rewrites)
+        # Nor does it take the whole circuit to show that the secret of a shared result depends on no mask.
+        is_deep |= self._under_control and kernel.purpose is Purpose.EXPORT and bool(graph.secret_results)
+        if order == 1 and not is_deep:
             return [self._by_events, by_gadgets]
         return [by_gadgets, *by_events]
 

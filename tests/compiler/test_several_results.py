@@ -7,8 +7,9 @@ from operator import xor
 
 import pytest
 
-from maskc.compiler.frontend.interpreter import interpret
-from maskc.core.interface import Purpose
+from maskc.compiler.frontend.interpreter import interpret_all
+from maskc.core.algebra.scalars import U8
+from maskc.core.interface import Buffer, Direction, Purpose, Shape, locate_results
 from maskc.core.support.errors import SourceError
 from maskc.core.support.run import Run
 from maskc.core.verdict import Verdict
@@ -86,7 +87,7 @@ def test_the_results_are_right_and_the_machine_code_is_proved(tmp_path, scheme, 
     assert [buffer.name for buffer in export.buffers] == names
     arguments = {each.name: rng.randbytes(each.shape.size) for each in signature.parameters}
     results = kernels.on_plain_values(export, *arguments.values())
-    assert b"".join(results) == interpret(translation.program, "f", arguments)
+    assert results == interpret_all(translation.program, "f", arguments)
     outcome = check_kernel(kernels.image, translation, export, Run(), under_control=True)
     assert outcome.verdict is Verdict.SECURE, outcome.reason
 
@@ -106,3 +107,13 @@ def test_no_two_results_have_a_mask_in_common_with_each_other_or_with_an_input(t
 def test_rpc_refuses_them_at_the_export(tmp_path):
     with pytest.raises(SourceError, match=r"(?s)main.mask:1:.*one result, not 2; the schemes that.*isw"):
         mask(tmp_path, function("(x: secret u8) -> (secret u8, public u8)", "x, x"), scheme="rpc")
+
+
+def test_a_layout_counts_the_written_buffers_one_after_another():
+    a, x, b = (
+        Buffer(name, Shape(U8, (3,)), 2, way)
+        for name, way in (("a", Direction.OUT), ("x", Direction.IN), ("b", Direction.OUT))
+    )
+    assert locate_results([a, x, b], [range(5, 2, -1), range(3)]) == [(b, range(2, -1, -1)), (a, range(3))]
+    with pytest.raises(ValueError, match="keep to one buffer"):
+        locate_results([a, x, b], [range(0, 6, 2), range(1, 6, 2)])

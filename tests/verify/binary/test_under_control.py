@@ -57,13 +57,14 @@ def outcomes(compiled, edits=None):
         yield compiled.check(edits, compiled.peeled_graph(), contracts=kernel.contracts, under_control=True)
 
 
-def compile_it(folder, results, **options):
-    return Compiled(folder, source(results), order=1, effort=0, optimize="size", **options)
+def compile_it(folder, results, optimize="size", **options):
+    return Compiled(folder, source(results), order=1, effort=0, optimize=optimize, **options)
 
 
 @pytest.fixture(scope="module", params=["isw", full("fixed-masks")])
 def sound(request, tmp_path_factory):
-    return compile_it(tmp_path_factory.mktemp("sound"), "y, y", scheme=request.param)
+    """Code for speed has an exit of its own."""
+    return compile_it(tmp_path_factory.mktemp("sound"), "y, y", "speed", scheme=request.param)
 
 
 def test_a_sound_kernel_is_proved_by_all(sound):
@@ -118,9 +119,11 @@ def test_a_reserved_register_is_kept_only_if_no_turn_changes_it(tmp_path):
         assert outcome.reason == "it does not restore r9"
 
 
-def test_where_results_are_not_fresh_only_the_graph_may_prove(tmp_path):
-    pini = compile_it(tmp_path, "y, y", scheme="isw:mul=pini")
-    subject = pini.image(), pini.translation, pini.kernel, Run()
+@pytest.mark.parametrize(("scheme", "secrecy"), [("isw:mul=pini", "public"), ("isw", "secret")])
+def test_the_graph_proves_where_inputs_may_be_related_or_results_are_shared(tmp_path, scheme, secrecy):
+    text = function(f"(x: secret u32, y: secret u32) -> {secrecy} u32", "x & y")
+    compiled = Compiled(tmp_path, text, order=1, effort=0, scheme=scheme)
+    subject = compiled.image(), compiled.translation, compiled.kernel, Run()
     assert "tied to a share index" not in machine_code.check_kernel(*subject).argument
     assert "tied to a share index" in machine_code.check_kernel(*subject, under_control=True).argument
 
