@@ -24,7 +24,7 @@ def map_over(
 
 
 def fuse_into_reader(loop: LoopOp) -> None:
-    """If a later loop alone reads its results, as one stream, that loop makes them: they need no room to wait.
+    """If a later loop alone reads its results, as one stream, that loop makes them, so they need no room.
 
     `loop` is one of `map_over`, with one result a turn.
     """
