@@ -213,9 +213,8 @@ def share(
         secrets = {each.name: each for each in signature.parameters if each.secret}
     if parameter not in secrets:  # it is not repeated, since it may be a key on the wrong side of the `=`
         raise MaskcError(f"that is no secret parameter of {owner}, which has {', '.join(secrets) or 'none'}")
-    if secrets[parameter].is_sequence:
-        raise MaskcError(f"{parameter} has no fixed length, so no one struct holds its shares")
-    checked(secrets[parameter], value)
+    if not checked(secrets[parameter], value):
+        raise MaskcError(f"{parameter} is empty, so it has no shares")
     if output is not None:
         destination(output, FileKind.SECRET)
     HOST_CC.find()

@@ -26,21 +26,25 @@ class Shares:
 
 
 def make_shares(program: Program, shape: Shape, value: bytes, options: Options, name: str) -> Shares:
-    """The value and the masks reach the program through a pipe, so neither lies on disk."""
+    """The value and the masks reach the program through a pipe, so neither lies on disk.
+
+    A sequence has several values of that shape, and gets a struct for each.
+    """
     if not options.is_masked:
         raise MaskcError(f"`{options.scheme}` has no shares: the file would hold the plain value")
     api = Api(translate_sharing(program, shape, replace(options, target="c", reserve=None, effort=0), name))
-    (type,) = api.types
+    (type,), count = api.types, len(value) // shape.size
     files = {
         **c_sources.library(api),
         **c_sources.runtime_files("testing/maskc_console.h"),
-        "maskc_share.c": c_sources.render("templates/share.c.j2", api=api, type=type),
+        "maskc_share.c": c_sources.render("templates/share.c.j2", api=api, type=type, count=count),
     }
-    words = sum(type.functions[verb].kernel.most_random_words for verb in ("share", "recombine"))
+    words = count * sum(type.functions[verb].kernel.most_random_words for verb in ("share", "recombine"))
     with scratch_folder() as folder:
         answer = execute([link_for_host(files, folder)], folder, (value + os.urandom(4 * words)).hex())
     data, recombined = map(bytes.fromhex, answer.split())
     if recombined != value:
         raise MaskcError("the shares do not recombine to the value: maskc or the C compiler is at fault")
     scheme = make_scheme(options.scheme, options.order)
-    return Shares(data, str(shape), type.shares, str(scheme), scheme.order)
+    described = str(shape) if count == 1 else f"sequence of {count} {shape}"
+    return Shares(data, described, type.shares, str(scheme), scheme.order)

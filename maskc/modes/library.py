@@ -102,8 +102,11 @@ class ModeRequest:
         }
 
     def key_setter(self, bits: int) -> Signature:
+        """Of a mode alone."""
+        if "set_key" in self.functions:
+            return self.program.exports["set_key"]
         if not (setters := self._key_setters):
-            raise MaskcError(f"--mode {self.modes[0].name} has no key of a fixed size")
+            raise MaskcError(f"--mode {self.modes[0].name} has no key")
         if bits not in setters:
             raise MaskcError(f"the key has {bits} bits, not {' or '.join(map(str, setters))}")
         return setters[bits]

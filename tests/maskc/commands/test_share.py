@@ -4,6 +4,7 @@ import io
 import os
 import random
 import stat
+import struct
 import sys
 from pathlib import Path
 
@@ -118,6 +119,14 @@ def test_the_key_of_a_mode(cli, tmp_path):
     parts = {"header": "m", "type": "m_key192", "out": 40, "use": use}
     answer = on_device(tmp_path, c_sources.library(api), "c", Path("k.bin").read_bytes(), **parts)
     assert answer == key + plainly_sealed("own.mask", "gcm", key, bytes(12), b"")
+
+
+def test_a_key_of_any_length_is_an_array_of_structs(cli):
+    key = bytes(range(200, 205))
+    facts = cli("share", "sha256", "--mode", "hmac", f"key={key.hex()}", "-o", "k.bin", "--json").json
+    shares = list(struct.iter_unpack("<2I", Path("k.bin").read_bytes()))
+    assert facts["type"] == "sequence of 5 u8" and bytes(first ^ second for first, second in shares) == key
+    assert "is empty" in cli("share", "sha256", "--mode", "hmac", "key=", "-o", "j.bin").err
 
 
 def test_the_file_is_private_and_the_key_may_come_from_standard_input(cli, monkeypatch):
