@@ -5,6 +5,7 @@ from typing import Any
 
 import maskc
 from benchmarks.cycles import RNG, spelt
+from maskc.modes.definition import bundled_modes
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Row:
 
     @property
     def is_mode(self) -> bool:
-        return self.subject in ("gcm", "ctr", "ascon")
+        return self.subject in bundled_modes()
 
     @property
     def name(self) -> str:
@@ -64,9 +65,10 @@ TABLES = {
         Row("aes_bitsliced", "aes128", {"order": 1}, {"random_bytes": 4 * 330}),
     ],
     "modes": [
-        Row("aes_bitsliced", "gcm", _FIXED),
+        Row("aes_bitsliced", "gcm", _FIXED, {"cycles_per_byte": 350}),
         Row("aes_bitsliced", "gcm", {"order": 1}, {"cycles_per_byte": 600}),
         Row("aes_bitsliced", "gcm", {"order": 1, "scheme": "packed"}),
+        Row("aes_bitsliced", "gcm", {"order": 1, "optimize": "size"}, {"code_bytes": 16384}),
         Row("aes_bitsliced", "gcm", {"order": 2}),
         Row("aes_bitsliced", "ctr", _FIXED),
         Row("aes_bitsliced", "ctr", {"order": 1}),

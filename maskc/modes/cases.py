@@ -43,7 +43,7 @@ def read_case(definition: Definition, record: Record) -> Case:
             raise SourceError(entries[value].location, f"the {value} has {own} bytes, the {alike[0]} {first}")
     for value, allowed in definition.sizes.items():
         if value in values and not any(len(values[value]) in each for each in allowed):
-            raise Skip(f"{definition.title} allows no {entries[value].name} of {len(values[value])} bytes")
+            raise Skip(f"{definition.title} allows no {value} of {len(values[value])} bytes")
     forged_at = record.entries[FAIL].location if FAIL in record.entries else None
     return Case(values, entries, _function(definition, record), record.location, forged_at)
 

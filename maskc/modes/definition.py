@@ -233,8 +233,10 @@ class _Reader:
     def _script(self, key: str, given: object, is_check: bool) -> Script:
         if not (lines := self._list(key, given, self._text)):
             raise self._refuse(key, f"`{key}` needs a call")
-        steps = (parse_step(line, self._place(line), self._table["fields"]) for line in lines)
-        return Script(key, tuple(steps), is_check)
+        steps = tuple(parse_step(line, self._place(line), self._table["fields"]) for line in lines)
+        if not is_check and not any(step.answers for step in steps):
+            raise self._refuse(key, f"`{key}` checks no result, so every case would pass")
+        return Script(key, steps, is_check)
 
     def _place(self, text: str) -> Location:
         """Where it is first written, in the mode's own file if it is there."""

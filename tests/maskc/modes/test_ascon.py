@@ -134,7 +134,7 @@ def test_known_answers_on_a_permutation_of_ones_own(cli):
     assert (outcome.status, outcome.json["passed"]) == (1, 4)
     assert [(each["line"], each["reason"]) for each in outcome.json["failures"]] == [(34, "wrong answer")]
     assert outcome.json["skip_reasons"] == {
-        "Ascon allows no NONCE of 15 bytes": 1,
+        "Ascon allows no iv of 15 bytes": 1,
         "the field MAC does not belong to Ascon": 1,
     }
 

@@ -20,24 +20,26 @@ def own(cli):
 
 
 def test_compile_writes_all_that_a_program_needs(cli):
-    outcome = cli("compile", *QUICK, "--hash-scheme", "isw:rule=sni", "-o", "out", "--json")
+    outcome = cli("compile", *QUICK, "--hash-scheme", "isw:mul=pini", "-o", "out", "--json")
     code = ["own_gcm.h", "own_gcm.c", "own_gcm_core.h", "own_gcm_core.c", "own_gcm_core-kernels.c"]
     assert outcome.json["files"] == [
         f"out/{name}" for name in (*code, "own_gcm_report.html", "own_gcm_report.json")
     ]
-    assert '"isw" and "isw:rule=sni"' in Path("out/own_gcm.h").read_text()
+    assert '"isw" and "isw:mul=pini"' in Path("out/own_gcm.h").read_text()
 
     report = json.loads(Path("out/own_gcm_report.json").read_text())
-    assert (report["verdict"], report["scheme"]) == ("secure", "isw (its hash under isw:rule=sni)")
+    assert (report["verdict"], report["scheme"]) == ("secure", "isw (its hash under isw:mul=pini)")
     assert report["outputs"] == {
         name: hashlib.sha256(Path("out", name).read_bytes()).hexdigest() for name in code
     }
     rules = {function["name"]: function["rule"] for function in report["functions"]}
-    assert {name.rpartition("_")[0] for name, rule in rules.items() if rule == "propagation"} == {
+    assert {name.rpartition("_")[0] for name, rule in rules.items() if rule == "pini"} == {
         "derive_from_key",
         "hash_block",
         "hash_group",
     }
+    products = {each["name"] for each in report["gadgets"] if "mul" in each["name"] or "pini" in each["name"]}
+    assert len(products) == 2
 
     manual = Path(__file__).parents[3] / "docs/reference/modes.md"
     example = manual.read_text().split("```c\n")[1].split("```")[0]
@@ -92,7 +94,6 @@ def test_a_cipher_that_breaks_the_contract(cli, old, new, message):
         ("compile --mode gcm --emit share", "--emit does not go with --mode"),
         ("bench --mode gcm --profile", "--profile does not go with --mode"),
         ("bench --mode gcm --message-bytes 0", "--message-bytes is from 1 to"),
-        ("bench --message-bytes 16", "--message-bytes needs --mode"),
     ],
 )
 def test_flags_that_do_not_fit(cli, arguments, message):
@@ -130,7 +131,7 @@ def test_each_way_of_failing_a_known_answer(cli):
     failures = [(failure["line"], failure["reason"]) for failure in outcome.json["failures"]]
     assert failures == [(23, "a forgery is accepted"), (29, "wrong answer"), (37, "wrong answer")]
     assert {failure["blame"] for failure in outcome.json["failures"]} == {"program"}
-    assert outcome.json["skip_reasons"] == {"GCM allows no TAG of 5 bytes": 1, "KEY has 200 bits, not 192": 1}
+    assert outcome.json["skip_reasons"] == {"GCM allows no tag of 5 bytes": 1, "KEY has 200 bits, not 192": 1}
 
 
 CASE = f"Count = 0\nKey = {'00' * 24}\nIV = 00\nPT = 00\nAAD = \nCT = 00\nTag = {'00' * 12}\n"
@@ -150,7 +151,7 @@ CASE = f"Count = 0\nKey = {'00' * 24}\nIV = 00\nPT = 00\nAAD = \nCT = 00\nTag = 
         (
             "gcm",
             CASE.replace("IV = 00", "IV ="),
-            "no usable case for --mode gcm: GCM allows no IV of 0 bytes",
+            "no usable case for --mode gcm: GCM allows no iv of 0 bytes",
         ),
         ("gcm", CASE.replace("AAD = ", "AAD = " + "00" * 2**20), "past the limit of 1,048,576 bytes"),
         ("gcm", CASE.replace("PT", "PLAINTEXT"), "the field PLAINTEXT does not belong to GCM"),

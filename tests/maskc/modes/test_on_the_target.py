@@ -1,6 +1,7 @@
 """The modes on QEMU and on the machine model: known answers, proofs of the machine code, stack and speed."""
 
 import random
+import re
 from itertools import product
 
 import pytest
@@ -9,9 +10,13 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 import maskc
 from maskc.capi import c_sources
+from maskc.compiler.frontend.library import load
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.toolchain import ARM_CC, compile_objects, execute
-from maskc.firmware.cost import Caller
+from maskc.firmware.boards import CORTEX_M4
+from maskc.firmware.cost import Caller, own_bytes
+from maskc.modes.library import ModeRequest
+from maskc.verify.machine import Image
 from support import SHARED, needs_shared
 from support.c_programs import STRICT
 from support.mode_library import TOY_CIPHER, link_for_the_model, make_api
@@ -179,3 +184,29 @@ def test_first_order_gcm_takes_at_most_600_cycles_a_byte():
     cost = maskc.bench_mode("aes_bitsliced", "gcm", options=maskc.Options(effort=0))
     assert (cost.key_bits, cost.message_bytes) == (128, 1024)
     assert cost.cycles_per_byte <= 600
+
+
+def test_all_of_aes_128_gcm_fits_16_kb(tmp_path):
+    options, mode = maskc.Options(optimize="size"), maskc.Mode("gcm", key_bits=128)
+    api = ModeRequest(load("aes_bitsliced"), mode, options).api("m")
+    objects = compile_objects(ARM_CC, [*CORTEX_M4, "-O2"], c_sources.library(api), tmp_path)
+    execute(
+        [ARM_CC.find(), *CORTEX_M4, "-nostdlib", "-Wl,--entry=m_start", *objects, "-o", "m.elf"], tmp_path
+    )
+    assert sum(len(each.data) for each in Image.load(tmp_path / "m.elf").segments) <= 16384
+
+
+def test_the_linker_drops_a_key_size_that_is_never_set(tmp_path):
+    own = tmp_path / "own.mask"
+    other = (
+        TOY_CIPHER.partition("= 3")[2].replace("192", "256").replace("u64[3]", "u64[4]").replace("[6]", "[8]")
+    )
+    own.write_text(TOY_CIPHER + other)
+    api, sizes = make_api(own, "ctr"), []
+    compile_objects(ARM_CC, [*CORTEX_M4, "-O2"], c_sources.library(api), tmp_path)
+    for setters in ["m_set_key192"], ["m_set_key192", "m_set_key256"]:
+        sizes.append(own_bytes(["m_crypt", *setters], tmp_path)[0])
+        symbols = Image.load(tmp_path / "alone.elf").symbols
+        assert any("u32x8_kernel_refresh" in name for name in symbols) == (len(setters) == 2)
+        assert sum(bool(re.search(r"encrypt_batch_\d+_kernel$", name)) for name in symbols) == len(setters)
+    assert sizes[0] < sizes[1]

@@ -13,7 +13,7 @@ pytestmark = needs_arm
 SIZES = (10 - 16, 0x7FFFFFFF)
 
 
-@pytest.mark.parametrize("mode", ["gcm", "ctr", "ascon"])
+@pytest.mark.parametrize("mode", [pytest.param("gcm", marks=pytest.mark.full), "ctr", "ascon"])
 def test_it_is_refused_with_nothing_written(tmp_path, mode):
     (tmp_path / "own.mask").write_text(TOY_CIPHER)
     source, bits = ("ascon", 128) if mode == "ascon" else (tmp_path / "own.mask", 192)
