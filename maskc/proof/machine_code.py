@@ -13,9 +13,10 @@ from maskc.compiler.tables.expand import has_tables
 from maskc.core.algebra.operations import Kind
 from maskc.core.contract import Contracts
 from maskc.core.graph import GadgetGraph
-from maskc.core.interface import Kernel, Purpose
+from maskc.core.interface import Buffer, Kernel, Purpose
 from maskc.core.netlist import Netlist
 from maskc.core.rewrites import RewriteLog
+from maskc.core.sharing import Sharing
 from maskc.core.support.run import Run
 from maskc.core.support.toolchain import scratch_folder
 from maskc.core.verdict import Verdict
@@ -127,10 +128,10 @@ class _Checkers:
         self.excuse = ""  # for trying none
         self._under_control = under_control
         # The checkers that need no graph assume uniform inputs. Other kernels are shown to give such only if
-        # their rules ask it, and on two shares, where the result of an SNI gadget is uniform.
+        # their rules ask it, and with one mask to a secret, where the result of an SNI gadget is uniform.
         self._has_uniform_inputs = not under_control or (
             all(unit.scheme.rule.has_fresh_results for unit in translation.masked.values())
-            and all(buffer.shares in (0, 2) and buffer.lanes == 1 for buffer in kernel.buffers)
+            and all(_has_one_mask(buffer, self._scheme.sharing) for buffer in kernel.buffers if buffer.shares)
             and self._order == 1
         )
 
@@ -220,6 +221,11 @@ class _Checkers:
             has_uniform_inputs=self._has_uniform_inputs,
             run=self._run,
         )
+
+
+def _has_one_mask(buffer: Buffer, sharing: Sharing) -> bool:
+    code = sharing.encoding(buffer.shape.limb, buffer.lanes)
+    return (code.lanes, code.masks) == (1, 1) if code else buffer.shares == 2
 
 
 def _has_adder(rewrites: RewriteLog) -> bool:

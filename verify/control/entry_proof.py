@@ -30,7 +30,6 @@ class EntryOutcome:
     """It is proved if there is no `fault`, and each of its `kernels` is."""
 
     fault: str = ""
-    address: int | None = None  # of the instruction at fault
     kernels: set[str] = field(default_factory=set)  # the symbols of those that it can call
     instructions: set[int] = field(default_factory=set)
     stack_bytes: int = 0
@@ -57,10 +56,6 @@ class EntryProof:
                 for path in self._joined(self._waiting.pop(heapq.heappop(self._order))):
                     path.draw_from(unknowns)
                     self._advance(path)
-            if self._outcome.stack_bytes > (stated := self._code.entries[self._export].stack_bytes):
-                raise Fault(
-                    f"it takes {self._outcome.stack_bytes:,} bytes of stack, and {stated:,} are stated"
-                )
         except (Fault, UnknownInstruction) as fault:
             self._outcome.fault = str(fault)
         return self._outcome
@@ -162,17 +157,21 @@ class EntryProof:
             self._run.check()
         if outcome.steps > MOST_STEPS:
             raise Fault(f"its paths take more than {MOST_STEPS:,} steps to follow")
-        outcome.address = path.pc
         i = self._functions.decoder.at(path.pc, path.it_state)
         outcome.instructions.add(i.address)
         calls, facts = path.calls, path.facts
         try:
             for after in path.step(i):
-                outcome.stack_bytes = max(outcome.stack_bytes, TOP - after.sp)
+                self._use_stack(TOP - after.sp)
                 self._arrive(after, i)
         except Fault as fault:
             if not path.prover.contradict(facts):
                 raise Fault(f"{self._functions.place(i, calls)}: {fault}") from None
+
+    def _use_stack(self, size: int) -> None:
+        if size > (stated := self._code.entries[self._export].stack_bytes):
+            raise Fault(f"it takes more than the {stated:,} bytes of stack that are stated")
+        self._outcome.stack_bytes = max(self._outcome.stack_bytes, size)
 
     def _arrive(self, path: MemoryPath, by: Instruction) -> None:
         if is_call(by) and path.pc != by.address + by.size:
@@ -214,7 +213,7 @@ class EntryProof:
     def _pass_over(self, path: MemoryPath) -> list[MemoryPath]:
         if kernel := self._functions.kernels.get(path.pc):
             self._outcome.kernels.add(kernel.symbol)
-            self._outcome.stack_bytes = max(self._outcome.stack_bytes, TOP - path.sp + kernel.stack_bytes)
+            self._use_stack(TOP - path.sp + kernel.stack_bytes)
             try:
                 return self._kernels.call(path, kernel)
             except Fault as fault:

@@ -44,6 +44,8 @@ CONTROL_ASSUMPTIONS = (
     "context apart from all other buffers, and after an error zeroes the outputs and the message's part of "
     "the context, or all of it if the export sets a key. No buffer changes during a call.",
     "A context is all zero, or is as these functions left it, and no copy of it is used.",
+    "An element of a secret result of run-time length that the source never assigns is all zero, and so no "
+    "uniform sharing until it is refreshed.",
     "What a kernel unmasks, for a `reveal` or for a public result, counts as public, also in a call that "
     "then fails. The report lists each place.",
 )
