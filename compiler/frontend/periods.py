@@ -25,11 +25,11 @@ class Worth(NamedTuple):
     lightest_turn: int
     least_saving: int
     shift: int = 1  # its weight. Most fold into the operation that reads them
-    lining_up: int = 0  # for each value that a turn takes from a stream, or leaves
 
 
 FOR_SPEED = Worth(12, 64)  # in a lighter turn, the loop's own upkeep would take longer than its body
-FOR_SIZE = Worth(3, 16, shift=0, lining_up=1)  # on two shares, a loop and its edges take about that much code
+# On two shares, a loop takes about that much code, with the values that must be lined up in memory for it.
+FOR_SIZE = Worth(3, 32, shift=0)
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def find_stretches(loop: LoopScope, worth: Worth) -> list[Stretch]:
             runs.append(run)
             free[start : run.stop] = [False] * (run.stop - start)
         elif run := _match(iterations[start:stop], start, period):
-            if (net := saving(start, stop, period) - _copies(run, worth)) >= worth.least_saving:
+            if (net := saving(start, stop, period) - _copies(run)) >= worth.least_saving:
                 heapq.heappush(queue, (-net, period, start, stop, trims, run))
         elif trims:
             offer(start + 1, stop, period, trims - 1)
@@ -170,11 +170,10 @@ def _match(iterations: list[list[Node]], start: int, period: int) -> Stretch | N
     return Stretch(start, period, turns, sources)
 
 
-def _copies(run: Stretch, worth: Worth) -> int:
+def _copies(run: Stretch) -> int:
     """The code that it takes to line up values that turns use again and again, as in `key[i % 3]`."""
     columns = {source for sources in run.sources for source in sources if not isinstance(source, Earlier)}
     varying = [
         [value for value in column if value.constant is None] for column in columns if len(set(column)) > 1
     ]
-    again = sum(len(values) - len(set(values)) for values in varying)
-    return 2 * again + worth.lining_up * (sum(map(len, varying)) + len(run.turns))
+    return 2 * sum(len(values) - len(set(values)) for values in varying)

@@ -105,3 +105,11 @@ def test_only_a_model_without_flags_gets_the_short_operations(tmp_path):
 )
 def test_under_other_options(tmp_path, source, options):
     assert_right_and_secure(tmp_path, library(tmp_path, source, **options))
+
+
+def test_a_long_loop_of_one_operation_is_rolled(tmp_path):
+    source = """export fn f(a: public u32[90], b: public u32[90]) -> public u32[90] {
+        for i in 0..90 { a[i] ^= b[i] }
+        return a
+    }"""
+    assert len(re.findall(r"(?m)^ +eor", library(tmp_path, source).translation.code)) < 8
