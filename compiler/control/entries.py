@@ -44,7 +44,7 @@ def place_arrays(opening: Opening, library: Library) -> None:
             continue
         variable = library.origins[store].variable
         result = opening.placed.get(store)
-        if result is None or not _has_it_alone(body, store, result, opening.placed):
+        if result is None or not _has_it_alone(opening, store, result):
             raise SourceError(
                 variable.at,
                 f"`{variable.name}` has a run-time length and is written, so it needs the caller's buffer: "
@@ -66,20 +66,21 @@ def place_arrays(opening: Opening, library: Library) -> None:
     substitute(body, opening.placed)
 
 
-def _has_it_alone(body: list[Step], store: Store, result: Store, placed: dict[Store, Store]) -> bool:
-    """Whether it is not used again once something else has gone into that buffer."""
-    others, is_shared = {result, *(each for each, to in placed.items() if to is result)} - {store}, False
+def _has_it_alone(opening: Opening, store: Store, result: Store) -> bool:
+    """Whether it is neither used nor returned once something else has gone into that buffer."""
+    others = {result, *(each for each, to in opening.placed.items() if to is result)} - {store}
+    is_shared = False
 
     def after(state: str, step: Step) -> str:
         nonlocal is_shared
-        if store in touched(step):
+        if store in touched(step) or store in opening.returns.get(step, ()):
             is_shared |= state == "overwritten" or (
                 isinstance(step, Call | Run) and not others.isdisjoint(touched(step))
             )
             state = "in use"
         return "overwritten" if state == "in use" and not others.isdisjoint(written(step)) else state
 
-    follow(body, "unused", after)
+    follow(opening.routine.body, "unused", after)
     return not is_shared
 
 

@@ -33,7 +33,7 @@ from maskc.compiler.control.statements import Statements
 from maskc.compiler.frontend import syntax
 from maskc.compiler.frontend.signatures import Parameter, Signature
 from maskc.compiler.frontend.values import Type
-from maskc.core.control import Block, Home, Leave, Load, Region, Routine, Run, Store, Word, within
+from maskc.core.control import Block, Home, Leave, Load, Region, Routine, Run, Step, Store, Word, within
 from maskc.core.interface import Shape
 from maskc.core.support import limits
 from maskc.core.support.errors import Location, SourceError
@@ -61,7 +61,9 @@ class Opening:
     counts: dict[Store, Word]
     placed: dict[Store, Store]  # each array of run-time length that is a result, and that result
     secrets: dict[Store, Hashable]  # each secret parameter of a fixed shape, and its variable's key
-    returns: int = 0
+    returns: dict[Step, set[Store]] = field(
+        default_factory=dict
+    )  # each, with those of `placed` that it gives
 
 
 class Stager(Statements):
@@ -79,9 +81,10 @@ class Stager(Statements):
             [self.as_declared(v, type, at) for v, type in zip(values, frame.results, strict=True)], at
         )
 
-    def _go_on_behind(self) -> None:
+    def _go_on_behind(self) -> Leave:
         self.builder.flush()
-        self.builder.emit(Leave(self._frame.block))
+        self.builder.emit(leave := Leave(self._frame.block))
+        return leave
 
     @contextmanager
     def _entered(self, function: syntax.Function, at: Location) -> Iterator[None]:
@@ -400,10 +403,13 @@ class Stager(Statements):
                 and isinstance(value, Held)
                 and builder.is_whole(value.region)
             ):
-                if value.is_secret != home.is_secret:
+                is_alike = value.is_secret == home.is_secret
+                # One that is also a public result stays plain, and is shared from there.
+                if not is_alike and not self.has_hint(Hint.UNMASK, origin.variable.key):
                     raise Restart(Hint.UNMASK if value.is_secret else Hint.SECRET, origin.variable.key)
                 if (
-                    home.is_sequence
+                    is_alike
+                    and home.is_sequence
                     and opening.placed.setdefault(store, home.region.store) is home.region.store
                 ):
                     places[store] = home.region.store
@@ -412,8 +418,7 @@ class Stager(Statements):
                 self.unmask(home, value, at)
             else:
                 builder.write(home, builder.settled(value), at)
-        opening.returns += 1
-        self._go_on_behind()
+        opening.returns[self._go_on_behind()] = set(places)
 
 
 def _declared(parameter: Parameter) -> Declared:

@@ -37,17 +37,19 @@ _SOLVER_STEPS = 5_000_000
 
 class _Write(NamedTuple):
     region: Region
-    is_plain: bool  # a step of this routine, which writes each byte once
+    step: Step
     around: tuple[tuple[While | If, bool], ...]  # with the branch that it is in
 
 
 def check_unmasked(opening: Opening, store: Store, library: Library) -> None:
     body = opening.routine.body
-    writes = list(_writes(body, store, ()))[1:]  # the first gives it its public start
+    start, *writes = _writes(body, store, ())  # the first gives it its public start
     pairs = combinations_with_replacement(writes, 2)
-    if _may_be_withheld(body, store, opening.placed[store]):
+    if _may_be_withheld(opening, store, start.step):
         cause = "the call may go on to fail, or to return something else"
-    elif not all(each.is_plain for each in writes) or any(_may_overlap(*pair, library) for pair in pairs):
+    elif any(isinstance(each.step, Run) for each in writes) or any(
+        _may_overlap(*pair, library) for pair in pairs
+    ):
         cause = "it is not plain from `for` loops that each element is written only once"
     else:
         return
@@ -65,7 +67,7 @@ def _writes(
     for step in steps:
         for region in targets(step):
             if isinstance(region, Region) and region.store is store:
-                yield _Write(region, not isinstance(step, Run), around)
+                yield _Write(region, step, around)
         if isinstance(step, If):
             yield from _writes(step.then, store, (*around, (step, True)))
             yield from _writes(step.otherwise, store, (*around, (step, False)))
@@ -75,7 +77,7 @@ def _writes(
             )
 
 
-def _may_be_withheld(body: list[Step], store: Store, result: Store) -> bool:
+def _may_be_withheld(opening: Opening, store: Store, start: Step) -> bool:
     is_withheld = False
 
     def after(writes: int, step: Step) -> int:
@@ -86,10 +88,11 @@ def _may_be_withheld(body: list[Step], store: Store, result: Store) -> bool:
             else [step]
         )
         refuses = any(isinstance(each, Require) and each.status is not Status.RANGE for each in inner)
-        is_withheld |= writes > 1 and (refuses or result in written(step))
+        is_dropped = step is start or store not in opening.returns.get(step, [store])
+        is_withheld |= writes > 1 and (refuses or is_dropped)
         return min(2, writes + (store in written(step)))
 
-    follow(body, 0, after)
+    follow(opening.routine.body, 0, after)
     return is_withheld
 
 
