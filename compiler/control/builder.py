@@ -198,10 +198,7 @@ class Builder(Transfers):
         """`statements` get the operands, and declare the given names for the values."""
         if all(map(is_known, values)):
             for each in operands:  # an index out of range is an error even where its element does not matter
-                if isinstance(each, Held):
-                    self.checked(each)
-                elif isinstance(each, Number) and words.can_fail(each.word):
-                    self.steady(each.word)
+                self.check(each)
             return [Known(value) for value in values]
         inside = self.lifted(operands, at)
         results = [self._outline.new(value) for value in values]

@@ -32,7 +32,7 @@ from maskc.compiler.frontend.unroller import check_arity
 from maskc.compiler.frontend.values import NeedsControl, Type
 from maskc.core.algebra.scalars import U32
 from maskc.core.algebra.scalars import Word as WordType
-from maskc.core.control import Forget, Home, Operator, Region, Status
+from maskc.core.control import Forget, Home, Operator, Region, Require, Status
 from maskc.core.support.errors import Location, SourceError
 
 LARGE_FUNCTION = 2500  # steps, from which a call is a kernel of its own
@@ -154,7 +154,9 @@ class Calls(Expressions):
             raise SourceError(at, f"the second argument is one of {', '.join(builtins.ERRORS)}")
         condition = self.truth(arguments[0], at)
         builder.flush()
-        builder.require(condition, Status(status))
+        if not (isinstance(condition, int) and condition):
+            builder.emit(step := Require(condition, Status(status)))
+            self.library.refusals.add(step)
 
     def _built_in(self, name: str, arguments: list[Operand], call: syntax.Call) -> Operand:
         builder, at = self.builder, call.at
@@ -170,6 +172,7 @@ class Calls(Expressions):
                 return Number(builder.checked(first).length, None, is_natural=True)
             if not type_held(first).dimensions:
                 raise SourceError(at, f"`len` needs an array, not {described(first)}")
+            builder.check(first)
             return Known(type_held(first).dimensions[0])
         if name in ("reveal", "conceal"):
             return self._with_secrecy(first, name == "conceal", at)

@@ -9,6 +9,7 @@ from maskc.compiler.control import words
 from maskc.compiler.control.arithmetic import BITWISE, is_scalar_word
 from maskc.compiler.control.builder import Make
 from maskc.compiler.control.hints import Hint, Restart
+from maskc.compiler.control.mentions import has_effect
 from maskc.compiler.control.operands import (
     INT,
     Held,
@@ -139,43 +140,49 @@ class Expressions(Variables, ABC):
         return self.builder.number(value, at, "a condition").word
 
     def _junction(self, chain: syntax.Chain, scope: Scope) -> Operand:
-        builder, left = self.builder, self.evaluate(chain.first, scope)
+        left = self.evaluate(chain.first, scope)
         for link in chain.links:
             is_and, at = link.operator == "and", link.at
             if isinstance(left, Known) and bool(self.truth(left, at)) != is_and:
                 return Known(not is_and)
+            if is_secret(left) and has_effect(link.operand, self.library.program.declarations):
+                raise SourceError(
+                    at,
+                    f"a secret cannot decide whether the right side of `{link.operator}` runs, and it has a "
+                    "`reveal`, a `require` or a change of the context; compute it in a statement of its own",
+                )
             if isinstance(left, Known) or is_secret(left):
                 right = self.evaluate(link.operand, scope)
                 if isinstance(left, Known) and not isinstance(right, Known) and not is_secret(right):
                     left = condition(words.truth(self.truth(right, at)))
                 else:
                     left = self.computed(lambda inside: _linked(link, inside), [left, right], at)  # noqa: B023
-                continue
-            first, steps = self.truth(left, at), list[Step]()
-            with builder.into(steps):
-                right = self.evaluate(link.operand, scope)
-                if is_secret(right):
-                    raise SourceError(
-                        at,
-                        f"`{link.operator}` cannot join a run-time condition and a secret; use `&` or `|`",
-                    )
-                second = self.truth(right, at)
-            if steps:
-                held = builder.new_word("condition")
-                builder.emit(Set(held, words.truth(first)))
-                builder.emit(
-                    If(
-                        Load(held) if is_and else words.negation(Load(held)),
-                        [*steps, Set(held, words.truth(second))],
-                    )
-                )
-            both = (
-                Load(held)
-                if steps
-                else binary(Operator.AND_THEN if is_and else Operator.OR_ELSE, first, second)
-            )
-            left = condition(both)
+            else:
+                left = self._if_undecided(self.truth(left, at), link, scope)
         return left
+
+    def _if_undecided(self, first: Word, link: syntax.Link, scope: Scope) -> Operand:
+        """Joins a run-time condition and the right side, which is evaluated only if it matters."""
+        builder, is_and, at = self.builder, link.operator == "and", link.at
+        steps, decided = list[Step](), list[Step]()
+        with builder.into(steps):
+            right = self.evaluate(link.operand, scope)
+            if is_secret(right):
+                result = builder.new(INT, True, "condition")
+                bit = self.computed(lambda inside: _linked(link, inside), [Known(is_and), right], at)
+                builder.write(result, builder.settled(bit), at)
+            else:
+                second = self.truth(right, at)
+                builder.flush()
+                result = builder.new(INT, False, "condition")
+                if steps:
+                    builder.write(result, condition(words.truth(second)), at)
+        if not steps:
+            return condition(binary(Operator.AND_THEN if is_and else Operator.OR_ELSE, first, second))
+        with builder.into(decided):
+            builder.write(result, Known(int(not is_and)), at)
+        builder.emit(If(first, steps, decided) if is_and else If(first, decided, steps))
+        return replace(result, is_bit=True) if result.is_secret else condition(Load(result.region))
 
     # Operators
 
@@ -324,6 +331,8 @@ class Expressions(Variables, ABC):
             if not 0 <= first <= stop <= extent:
                 what = f"index {first}" if subscript.stop is None else f"slice {first}..{stop}"
                 raise SourceError(at, f"{what} is out of range for {described(array)}")
+            if words.can_fail(array.region):  # the part may be in range though the array is not
+                array = builder.checked(array)
         elif not builder.is_whole(array.region):  # else each use of the region is checked anyway
             array = builder.checked(array)
             if subscript.stop is None:

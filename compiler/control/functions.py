@@ -392,6 +392,9 @@ class Stager(Statements):
 
     def _hand_over(self, opening: Opening, homes: list[Held], values: list[Operand], at: Location) -> None:
         builder, places = self.builder, dict[Store, Store]()
+        if any(is_secret(value) and not home.is_secret for home, value in zip(homes, values, strict=True)):
+            for value in values:  # so that none is unmasked for a call that then fails
+                builder.check(value)
         values = builder.settled_as(values, [home.is_secret for home in homes])
         for home, value in zip(homes, values, strict=True):
             store = value.region.store if isinstance(value, Held) and value.is_sequence else None

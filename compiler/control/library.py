@@ -14,7 +14,7 @@ from maskc.compiler.frontend.syntax import Syntax
 from maskc.compiler.frontend.unroller import Unroller
 from maskc.compiler.frontend.values import NeedsControl, Type, Value, values_of
 from maskc.compiler.frontend.variables import Scope
-from maskc.core.control import Cell, Context, Region, Reveal, Routine, Store, While, Word
+from maskc.core.control import Cell, Context, Region, Require, Reveal, Routine, Store, While, Word
 from maskc.core.support import limits
 from maskc.core.support.errors import Location, SourceError
 
@@ -104,6 +104,7 @@ class Library:
     origins: dict[Store, Origin] = field(default_factory=dict)
     unclaimed: set[Region | Cell] = field(default_factory=set)  # of those, what a call has just returned
     unmasked: dict[Store, Location] = field(default_factory=dict)  # and those that take secrets as results
+    refusals: set[Require] = field(default_factory=set)  # those that the source states
     borrowed: dict[Region | Cell, Syntax] = field(default_factory=dict)  # what a call has written in place
     last_uses: set[int] = field(default_factory=set)  # the identities of such arguments in the source
     active: list[syntax.Function] = field(default_factory=list)  # being staged, the innermost last

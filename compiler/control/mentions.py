@@ -1,11 +1,13 @@
 """Which names a piece of source reads, assigns and returns."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 
-from maskc.compiler.frontend import syntax
+from maskc.compiler.frontend import builtins, syntax
 from maskc.compiler.frontend.syntax import Syntax
+
+_EFFECTS = ("reveal", "require", "forget_key", "forget_message")
 
 
 def children(node: Syntax) -> Iterator[Syntax]:
@@ -78,6 +80,22 @@ class Mentions:
 def _roots(targets: Iterable[Syntax]) -> list[str]:
     roots = (syntax.index_path(each)[0] for each in targets)
     return [root.name for root in roots if isinstance(root, syntax.Name)]
+
+
+def has_effect(expression: Syntax, declarations: Mapping[str, syntax.Declaration]) -> bool:
+    """Whether its text, or that of a function that it reaches, reveals, refuses or changes the context."""
+    waiting, seen = [expression], set[str]()
+    while waiting:
+        for call in (each for each in syntax.walk(waiting.pop()) if isinstance(each, syntax.Call)):
+            if builtins.meant(call.name, declarations) in _EFFECTS:
+                return True
+            if isinstance(function := declarations.get(call.name), syntax.Function) and call.name not in seen:
+                assigned = Mentions.of(*function.body).assigned.keys() - {p.name for p in function.parameters}
+                if assigned:  # what is not its own is the context's
+                    return True
+                seen.add(call.name)
+                waiting += function.body
+    return False
 
 
 def last_uses(values: Sequence[Syntax], targets: Sequence[Syntax] | None) -> Iterator[Syntax]:

@@ -221,7 +221,8 @@ class Statements(Calls):
             raise SourceError(subscripts[0].at, f"{whole.type} is not an array; for a bit write `bit(x, i)`")
         rows = self.addressable(whole, at)
         self._write_part(self.narrowed(rows, subscripts[0]), subscripts[1:], value, at)
-        self.builder.write(whole, rows, at)
+        if rows.place != whole.place:
+            self.builder.write(whole, rows, at)
 
     # Branches and loops
 

@@ -11,6 +11,7 @@ from maskc.compiler.control.operands import (
     Held,
     Known,
     Number,
+    Operand,
     described,
     shape_of,
     type_held,
@@ -75,9 +76,9 @@ class Transfers:
 
     # Words
 
-    def require(self, condition: Word, status: Status = Status.RANGE) -> None:
+    def require(self, condition: Word) -> None:
         if not (isinstance(condition, int) and condition):
-            self.emit(Require(condition, status))
+            self.emit(Require(condition, Status.RANGE))
 
     def require_natural(self, number: Number) -> None:
         if not number.is_natural:
@@ -191,8 +192,9 @@ class Transfers:
     def write(self, to: Held, value: Settled, at: Location) -> None:
         """Both have one type and one length. Only `unmask` takes a secret to plain bytes."""
         if to.place == getattr(value, "place", None) or (not to.is_sequence and not to.type.count):
-            return
-        if not to.is_secret:
+            self.check(to)
+            self.check(value)
+        elif not to.is_secret:
             self._write_plain(to.region, value, at)
         elif to.is_sequence:
             self._write_each(to, value, at)
@@ -270,6 +272,13 @@ class Transfers:
         if region != old:  # else the same words may turn up where this check does not run
             self.library.in_range.add(region)
         return replace(held, place=region)
+
+    def check(self, operand: Operand) -> None:
+        """Fails here if its use would."""
+        if isinstance(operand, Held):
+            self.checked(operand)
+        elif isinstance(operand, Number) and words.can_fail(operand.word):
+            self.steady(operand.word)
 
     def is_whole(self, region: Region) -> bool:
         origin = self.library.origins.get(region.store)

@@ -20,9 +20,7 @@ from maskc.core.control import (
     If,
     Operator,
     Region,
-    Require,
     Run,
-    Status,
     Step,
     Store,
     While,
@@ -45,7 +43,7 @@ def check_unmasked(opening: Opening, store: Store, library: Library) -> None:
     body = opening.routine.body
     start, *writes = _writes(body, store, ())  # the first gives it its public start
     pairs = combinations_with_replacement(writes, 2)
-    if _may_be_withheld(opening, store, start.step):
+    if _may_be_withheld(opening, store, start.step, library):
         cause = "the call may go on to fail, or to return something else"
     elif any(isinstance(each.step, Run) for each in writes) or any(
         _may_overlap(*pair, library) for pair in pairs
@@ -77,7 +75,7 @@ def _writes(
             )
 
 
-def _may_be_withheld(opening: Opening, store: Store, start: Step) -> bool:
+def _may_be_withheld(opening: Opening, store: Store, start: Step, library: Library) -> bool:
     is_withheld = False
 
     def after(writes: int, step: Step) -> int:
@@ -87,7 +85,7 @@ def _may_be_withheld(opening: Opening, store: Store, start: Step) -> bool:
             if isinstance(step, Run)
             else [step]
         )
-        refuses = any(isinstance(each, Require) and each.status is not Status.RANGE for each in inner)
+        refuses = any(each in library.refusals for each in inner)
         is_dropped = step is start or store not in opening.returns.get(step, [store])
         is_withheld |= writes > 1 and (refuses or is_dropped)
         return min(2, writes + (store in written(step)))
@@ -143,6 +141,8 @@ class _Turn:
     def _term(self, word: Word) -> Any:
         if isinstance(word, int):
             return self._z3.BitVecVal(word, 32)
+        if isinstance(word, Binary) and word.operator in (Operator.AND_THEN, Operator.OR_ELSE):
+            return self._any()  # its right side may not be evaluated, so it need not be in range
         if isinstance(word, Binary):
             return self._binary(word.operator, self._term(word.left), self._term(word.right))
         store = word.store if isinstance(word, Count) else word.region.store

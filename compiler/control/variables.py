@@ -167,6 +167,12 @@ class Variables:
         type, secret = type_held(value), secret or is_secret(value)
         if isinstance(value, Held) and value.is_sequence:
             home = self.new_sequence(variable, type, builder.steady(value.length), value.is_secret)
+            if value.is_secret and not home.is_secret:
+                raise SourceError(
+                    variable.at,
+                    f"`{variable.name}` is secret, so it cannot be changed in the buffer of a public result; "
+                    f"write the final values to a new array, as in `let out: {type}[len({variable.name})]`",
+                )
         elif secret and self.has_hint(Hint.ROWS, variable.key):
             home = builder.new_rows(type, variable.name)
         else:

@@ -7,6 +7,7 @@ from maskc.compiler.control.staging import stage
 from maskc.compiler.frontend.interpreter import Failed, interpret_all
 from maskc.core import control as c
 from maskc.core.control import Home, Status
+from maskc.core.interface import Purpose
 from support.control_model import Failure, Model, Trace
 
 
@@ -25,14 +26,21 @@ class StagedRun(Model):
             next(iter(contexts), c.Context("")), SimpleNamespace(sharing_bytes=_Sizes(), bridges=())
         )
         self.kernels_run = []
+        self.unmasked = []  # each plain result of a kernel
 
     def _kernel(self, name, inputs):
         self.kernels_run.append(name)
         if isinstance(name, c.Helper):
+            self.unmasked += map(bytes, inputs if name.purpose is Purpose.RECOMBINE else ())
             return inputs
         program = self.staged.program
-        names = [each.name for each in program.exports[name].parameters]
-        return interpret_all(program, name, dict(zip(names, inputs, strict=True)))
+        signature = program.exports[name]
+        names = [each.name for each in signature.parameters]
+        results = interpret_all(program, name, dict(zip(names, inputs, strict=True)))
+        self.unmasked += [
+            value for value, each in zip(results, signature.results, strict=True) if not each.secret
+        ]
+        return results
 
     def results(self, export, arguments, in_place=False):
         """Or a status. With `in_place`, each input that may be its result's buffer is."""

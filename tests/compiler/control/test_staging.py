@@ -1,4 +1,5 @@
 import random
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -127,6 +128,32 @@ def test_a_value_is_revealed_only_on_the_path_that_says_so(tmp_path):
     assert run.results("f", {"k": b"\3", "n": b"\1\0\0\0"}) == [b"\2"]
     assert run.kernels_run[-1].purpose is Purpose.RECOMBINE
     assert [(each.export, each.at.line) for each in run.staged.control.reveals] == [("f", 3)]
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, text in PROGRAMS.items() if "reveal" not in text and "context" not in text]
+)
+def test_what_is_unmasked_follows_from_the_public_results(tmp_path, name):
+    program, rng = program_of(tmp_path, PROGRAMS[name]), random.Random(name)
+    run, signature = StagedRun(program), program.exports["f"]
+    for _ in range(3):
+        arguments, seen = arguments_for(signature, rng), {}
+        secrets = [each.name for each in signature.parameters if each.secret]
+        for values in product((b"\0", b"\3"), repeat=len(secrets)):
+            arguments |= {each: v * len(arguments[each]) for each, v in zip(secrets, values, strict=True)}
+            run.unmasked = []
+            if isinstance(results := run.results("f", arguments), list):
+                public = tuple(
+                    v for v, each in zip(results, signature.results, strict=True) if not each.secret
+                )
+                assert seen.setdefault(public, run.unmasked) == run.unmasked
+
+
+def test_no_result_is_unmasked_if_another_is_out_of_range(tmp_path):
+    text = "export fn f(k: secret u8, t: public u8[]) -> (public u8, public u8) { return ~k, t[2] }"
+    run = StagedRun(program_of(tmp_path, text))
+    assert (run.results("f", {"k": b"\7", "t": b"ab"}), run.unmasked) == (Status.RANGE, [])
+    assert (run.results("f", {"k": b"\7", "t": b"abc"}), run.unmasked) == ([b"\xf8", b"c"], [b"\xf8"])
 
 
 def test_a_secret_parameter_has_one_reader_but_for_copies(tmp_path):
