@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from maskc.capi.declarations import Api
-from maskc.core.interface import Kernel, Purpose
+from maskc.core.interface import Kernel
 from maskc.core.support.run import Run
 from maskc.proof.machine_code import check_kernel
 from maskc.verify.binary import BinaryOutcome
@@ -33,11 +33,11 @@ class EntryCode:
         fault, instructions, called = self._follow(export)
         types = [argument.type for argument in self._api.entries[export].arguments if argument.type]
         declared = {function.kernel.symbol for type in types for function in type.functions.values()}
+        wanted = called | declared if self._promises.checks_helpers else called
         kernels = [
             kernel
             for kernel in self._api.translation.kernels
-            if kernel.symbol in called | declared and kernel.symbol in self._image.symbols
-            if kernel.purpose is Purpose.EXPORT or self._promises.checks_helpers
+            if kernel.symbol in wanted and kernel.symbol in self._image.symbols
         ]
         return EntryCheck(fault, instructions, {kernel.name: self._check(kernel) for kernel in kernels})
 

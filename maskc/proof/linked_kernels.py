@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from maskc.capi.declarations import Api
 from maskc.core.chip.leakage import VALUE
+from maskc.core.interface import Purpose
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.toolchain import ARM_CC, compile_objects, scratch_folder
 from maskc.firmware.boards import CORTEX_M4
@@ -66,16 +67,16 @@ def first_difference(api: Api, image: Image) -> str | None:
 def computes_otherwise(api: Api, image: Image) -> str | None:
     """For the C target, whose bytes are the user's compiler's: a kernel that gives other shares than ours."""
     with linked(api) as ours:
-        for name, export in api.exports.items():
-            if export.kernel.symbol in image.symbols:
+        for kernel in api.translation.kernels:
+            if kernel.purpose is Purpose.EXPORT and kernel.symbol in image.symbols:
                 try:
                     expected, found = (
-                        _results(export_target(api, name, each, VALUE)) for each in (ours, image)
+                        _results(export_target(api, kernel.name, each, VALUE)) for each in (ours, image)
                     )
                 except MaskcError as error:
-                    return f"{export.kernel.symbol} ({error})"
+                    return f"{kernel.symbol} ({error})"
                 if not np.array_equal(expected, found):
-                    return export.kernel.symbol
+                    return kernel.symbol
     return None
 
 

@@ -124,7 +124,9 @@ class _Checkers:
         )
         options, self._unit = translation.options, translation.masked[kernel.symbol]
         self._order, self._model = max(options.order, 1), options.leakage  # `none` takes order 0 too
-        self._clean, self._scheme = options.promises.leaves_clean, self._unit.scheme
+        self._scheme = self._unit.scheme
+        # Under control, the next kernel overwrites what this one leaves.
+        self._clean = options.promises.leaves_clean or (under_control and self._model.has_transitions)
         self.excuse = ""  # for trying none
         self._under_control = under_control
         # The checkers that need no graph assume uniform inputs. Other kernels are shown to give such only if

@@ -128,6 +128,28 @@ def test_control_code_in_c_is_said_not_to_be_followed(tmp_path):
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("model, verdict", [("value", Verdict.SECURE), ("transition", Verdict.INSECURE)])
+def test_in_c_the_helpers_that_do_an_exports_work_are_proved(tmp_path, model, verdict):
+    text = "context key k: secret u32\nexport fn set_key(key: secret u32) { k = key }\n"
+    report = report_on(tmp_path, text, binary=True, target="c", model=model)
+    assert report.verdict is verdict
+    assert [each.function for each in report.binary if each.inner] == ["copy.u32"]
+
+
+@pytest.mark.full
+def test_firmware_in_c_must_have_our_inner_kernels(tmp_path):
+    def built(text):
+        options = maskc.Options(effort=0, target="c", model="value")
+        api = Api(translate(load(written(tmp_path, text)), ["f"], options, "p"))
+        return api, Image.load(MPS2_AN386.link_any_size(c_sources.script_harness(api), tmp_path, []))
+
+    ours, firmware = built(CHECKED_SUM)
+    assert proved(ours, firmware).verdict is Verdict.SECURE
+    _, firmware = built(CHECKED_SUM.replace("reveal(x & 1)", "reveal(x & 127)"))
+    assert "is not what this source" in proved(ours, firmware).reason
+
+
+@pytest.mark.full
 @pytest.mark.parametrize(
     "scheme, order",
     [
