@@ -24,7 +24,7 @@ from maskc.compiler.frontend.program import Program
 from maskc.compiler.options import Options
 from maskc.compiler.pipeline import Masked
 from maskc.compiler.schemes.registry import make_scheme
-from maskc.core.control import ControlProgram
+from maskc.core.control import ControlProgram, Helper
 from maskc.core.gadget import Gadget
 from maskc.core.interface import Purpose
 from maskc.core.support import limits
@@ -178,11 +178,8 @@ class _Verification:
         for name, unit in [*self._exports.items(), *helpers]:
             for finding in unit.judgement.findings:
                 remark = Remark(finding.message, self._places(finding.at), name)
-                if (
-                    finding.result is not None
-                    and self._options.refresh == "none"
-                    and not self._is_inner(name)
-                ):
+                goes_to_the_caller = name in self._exports and not self._is_inner(name)
+                if finding.result is not None and self._options.refresh == "none" and goes_to_the_caller:
                     message = (
                         "this result is no sharing of its own: refresh it before another function takes it"
                     )
@@ -190,16 +187,22 @@ class _Verification:
                 else:
                     self.findings.append(remark)
         for name, unit in self._exports.items():
-            if secret := unit.judgement.rule.exposed_secret(unit.graph):
-                at = self._places(secret.at)
-                self._attacks.append(Remark(f"the secret `{secret.name}` is read unmasked", at, name))
-                self._witness.append(WitnessProbe(name, "value", secret.name, _line(at)))
+            self._note_exposure(name, unit)
+
+    def _note_exposure(self, name: str, unit: Masked) -> None:
+        if secret := unit.judgement.rule.exposed_secret(unit.graph):
+            at = self._places(secret.at)
+            self._attacks.append(Remark(f"the secret `{secret.name}` is read unmasked", at, name))
+            self._witness.append(WitnessProbe(name, "value", secret.name, _line(at)))
 
     def check_control(self, is_binary: bool) -> None:
         if self._control:
             linker = Linker(self._control, self._exports, self._options)
             self._control_proof = ControlProof(self._control, linker, self._places)
             self.findings += self._control_proof.findings(is_binary)
+            for key, unit in linker.called.items():
+                if isinstance(key, Helper):  # an export may have no other kernel
+                    self._note_exposure(kernel_of(unit.module).symbol, unit)
 
     def prove_gadgets(self) -> None:
         # By scheme too: a mode may use two, whose gadgets for one task differ.

@@ -86,6 +86,18 @@ def test_a_result_that_is_not_fresh_is_a_finding_in_an_inner_kernel(tmp_path):
     assert report_on(tmp_path, text, refresh="none").verdict is Verdict.UNPROVEN
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "context key k: secret u32\nexport fn set_key(key: secret u32) { k = key }\n",
+        "export fn pick(rows: secret u8[], i: public int) -> secret u8 { return rows[i] }\n",
+    ],
+)
+def test_an_unmasked_export_that_only_copies_is_insecure(tmp_path, text):
+    report = report_on(tmp_path, text, scheme="none")
+    assert report.verdict is Verdict.INSECURE and "is read unmasked" in report.reason
+
+
 def test_on_the_elf_the_export_rests_on_its_control_code_and_its_kernels(api):
     report = proved(api)
     assert report.verdict is Verdict.SECURE and report.control[0].instructions > 100
