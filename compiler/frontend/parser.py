@@ -197,12 +197,17 @@ def parse(file: str, text: str) -> tuple[Syntax, ...]:
     parser: Any = _lark().parse_interactive("")
     state, deepest = parser.parser_state, _STATES_IN_A_LEVEL * limits.NESTING
     declarations: tuple[Syntax, ...] = ()
+    previous = None
     for token in lexer.tokens(file, lines, {text: name for name, text in _spellings().items()}):
         try:
             declarations = state.feed_token(token, token.type == "$END")
         except UnexpectedToken:
+            if previous and previous.text in ("break", "continue") and "EQUAL" in parser.accepts():
+                hint = "use an `if`, the condition of a `while`, or `return` from a function"
+                raise SourceError(previous.at, f"there is no `{previous.text}`; {hint}") from None
             found = f"`{token.text}`" if token.text else "the end of the line"
             raise SourceError(token.at, f"expected {_expectation(parser.accepts())}, found {found}") from None
+        previous = token
         if len(state.state_stack) > deepest:
             raise SourceError(token.at, f"operators nest deeper than the limit of {limits.NESTING}")
     return declarations
