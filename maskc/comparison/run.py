@@ -7,7 +7,8 @@ from pathlib import Path
 from maskc.comparison.ranking import Comparison
 from maskc.comparison.rows import LeftOut, Measurement, Message, Row
 from maskc.compiler import pipeline
-from maskc.compiler.frontend.library import load, select_one
+from maskc.compiler.control.fixed_export import select_fixed
+from maskc.compiler.frontend.library import load
 from maskc.compiler.options import Options
 from maskc.compiler.schemes.registry import BASELINE_SCHEME, SCHEMES, make_scheme, split_scheme
 from maskc.core.support.campaign import in_order
@@ -62,7 +63,7 @@ def compare(
     # An error of the program's own is no scheme's refusal, so it must show here.
     subject: str | Message
     if mode is None:
-        subject = export = select_one(program, function).name
+        subject = export = select_fixed(program, function).name
         pipeline.mask(program, export, choices[0])
         mode_name = None
     elif function:

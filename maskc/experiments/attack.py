@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from maskc.compiler.control.fixed_export import select_fixed
 from maskc.compiler.frontend.library import load
 from maskc.compiler.frontend.program import Signature
 from maskc.compiler.options import Options
@@ -15,7 +16,6 @@ from maskc.compiler.pipeline import with_circuits
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.run import Progress, Run
 from maskc.experiments.device import open_device
-from maskc.experiments.fixed_export import select_fixed
 from maskc.experiments.inspection import check_classes, check_data_names, check_signal, check_variation
 from maskc.experiments.trace_options import TraceOptions
 from maskc.lab.attack import report, templates

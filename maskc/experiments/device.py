@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from maskc.api import make_api
+from maskc.compiler.control.fixed_export import select_fixed
 from maskc.compiler.frontend.library import load
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.options import Options
@@ -12,7 +13,6 @@ from maskc.core.chip.leakage import LeakageModel
 from maskc.core.chip.timing import M4_TIMING
 from maskc.core.support.errors import MaskcError
 from maskc.core.support.toolchain import ARM_CC, scratch_folder
-from maskc.experiments.fixed_export import select_fixed
 from maskc.experiments.trace_options import TraceOptions
 from maskc.firmware.boards import MPS2_AN386
 from maskc.firmware.export_target import export_target

@@ -7,6 +7,7 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from maskc.compiler import pipeline
+from maskc.compiler.control.fixed_export import select_fixed
 from maskc.compiler.dialects.circuit import kernel_of
 from maskc.compiler.frontend.library import load
 from maskc.compiler.frontend.program import Program
@@ -14,7 +15,6 @@ from maskc.compiler.options import Options
 from maskc.compiler.schemes.registry import make_scheme
 from maskc.core.interface import Purpose, Shape
 from maskc.core.support.errors import MaskcError
-from maskc.experiments.fixed_export import select_fixed
 from maskc.experiments.skips import skip_campaign
 from maskc.lab.faults import FaultSite, Outcomes, Subject, campaign
 from maskc.lab.skips import SkipOutcomes

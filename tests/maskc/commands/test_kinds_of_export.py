@@ -139,9 +139,9 @@ def test_expect_names_a_field_for_each_result_or_for_all(on, expect, status, mes
 
 
 @pytest.mark.parametrize(
-    "command", [["leak"], ["traces", "-o", "t"], ["attack", "--intermediate", "key"], ["faults"]]
+    "command", [["leak"], ["traces", "-o", "t"], ["attack", "--intermediate", "key"], ["faults"], ["compare"]]
 )
-def test_the_lab_asks_for_a_fixed_export(on, command):
+def test_the_lab_and_compare_ask_for_a_fixed_export(on, command):
     outcome = on(command[0], "seal", *command[1:])
     assert outcome.status == 2 and "needs a fixed export; name one with --fn: both" in outcome.err
 

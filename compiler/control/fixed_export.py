@@ -1,4 +1,4 @@
-"""The lab follows one call of one kernel, so it takes no export with run-time control."""
+"""The lab and `compare` follow one call of one kernel, so they take no export with run-time control."""
 
 from maskc.compiler.control.staging import needs_control
 from maskc.compiler.frontend.library import select_one
