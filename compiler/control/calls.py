@@ -103,13 +103,16 @@ class Calls(Expressions):
         is_integer = isinstance(root, syntax.Name) and root.name == "int"
         return is_integer and not isinstance(argument, Known)
 
+    def lent_in(self, expression: Syntax, value: Operand) -> Syntax | None:
+        """The argument within an expression in whose place its value was written."""
+        if not isinstance(value, Held):
+            return None
+        borrowed = self.library.borrowed
+        return next((each for each in syntax.walk(expression) if borrowed.get(id(each)) == value.place), None)
+
     def _borrow(self, source: Syntax, argument: Operand, scope: Scope) -> Borrow | None:
         """Makes an argument writable where it is in its variable."""
-        if (
-            isinstance(source, syntax.Call)
-            and isinstance(argument, Held)
-            and argument.place in self.library.borrowed
-        ):
+        if isinstance(source, syntax.Call) and isinstance(argument, Held) and self.lent_in(source, argument):
             return partial(_as_it_is, argument)
         root = syntax.index_path(source)[0] if id(source) in self.library.last_uses else None
         variable = scope.get(root.name) if isinstance(root, syntax.Name) else None
@@ -124,7 +127,7 @@ class Calls(Expressions):
 
         def borrow() -> Held:
             held = within(self.own(variable))
-            self.library.borrowed[held.place] = source
+            self.library.borrowed[id(source)] = held.place
             return held
 
         def within(home: Held) -> Held:

@@ -43,6 +43,8 @@ from maskc.core.support.errors import Location, SourceError
 _LONGEST_IN_PLACE = 64  # bytes of public arrays that an operator takes without a kernel
 _MOST_TURNS_FOR_AN_INDEX = 64  # of a loop that is unrolled so that its index into a secret is known
 
+_MIDDLE, _HOLDS = "%.middle", "%.holds"  # names that no program has; a kernel calls them by their ends
+
 
 class Declared(NamedTuple):
     """A type as the source gives it."""
@@ -187,15 +189,20 @@ class Expressions(Variables, ABC):
     # Operators
 
     def _chain(self, chain: syntax.Chain, scope: Scope) -> Operand:
+        first, *later = chain.links
+        if later and first.operator in COMPARISONS:  # `a < b < c` is `a < b and b < c`, with one `b`
+            left, middle = self.evaluate_all([chain.first, first.operand], scope)
+            named = {_MIDDLE: self.declare(_MIDDLE, middle, first.at)}
+            holds = self.operate(first.operator, left, self.read(named[_MIDDLE]), first.at)
+            named[_HOLDS] = self.declare(_HOLDS, holds, first.at)
+            rest = syntax.Chain(chain.at, syntax.Name(first.at, _MIDDLE), tuple(later))
+            both = syntax.Chain(
+                chain.at, syntax.Name(chain.at, _HOLDS), (syntax.Link(later[0].at, "and", rest),)
+            )
+            return self._junction(both, scope | named)
         value, *others = self.evaluate_all([chain.first, *(link.operand for link in chain.links)], scope)
-        if chain.links[0].operator not in COMPARISONS:
-            for link, other in zip(chain.links, others, strict=True):
-                value = self.operate(link.operator, value, other, link.at)
-            return value
-        pairs = zip(chain.links, (value, *others), others, strict=False)
-        value, *others = (self.operate(link.operator, left, right, link.at) for link, left, right in pairs)
-        for other in others:
-            value = self.operate("&", value, other, chain.at)
+        for link, other in zip(chain.links, others, strict=True):
+            value = self.operate(link.operator, value, other, link.at)
         return value
 
     def operate(self, operator: str, left: Operand, right: Operand | None, at: Location) -> Operand:
@@ -311,9 +318,7 @@ class Expressions(Variables, ABC):
         if loops and all(loop and loop[1] <= _MOST_TURNS_FOR_AN_INDEX for loop in loops):
             raise Restart(Hint.UNROLL, *(loop[0] for loop in loops if loop))
         if (
-            variable
-            and variable.name not in self.library.context_variables
-            and not is_sequence(variable.operand)
+            variable and not self.is_member(variable) and not is_sequence(variable.operand)
         ) and not self.has_hint(Hint.ROWS, variable.key):
             raise Restart(Hint.ROWS, variable.key)
 

@@ -105,8 +105,9 @@ class Library:
     unclaimed: set[Region | Cell] = field(default_factory=set)  # of those, what a call has just returned
     unmasked: dict[Store, Location] = field(default_factory=dict)  # and those that take secrets as results
     refusals: set[Require] = field(default_factory=set)  # those that the source states
-    borrowed: dict[Region | Cell, Syntax] = field(default_factory=dict)  # what a call has written in place
-    last_uses: set[int] = field(default_factory=set)  # the identities of such arguments in the source
+    # By the identities of arguments in the source: those that a call may write in place, and where one did.
+    last_uses: set[int] = field(default_factory=set)
+    borrowed: dict[int, Region | Cell] = field(default_factory=dict)
     active: list[syntax.Function] = field(default_factory=list)  # being staged, the innermost last
     short_loops: dict[Storage, tuple[Hashable, int]] = field(
         default_factory=dict

@@ -53,7 +53,7 @@ class Mentions:
             if isinstance(statement, syntax.Let):
                 own |= {statement.name}
             elif isinstance(statement, syntax.Unpack) and statement.declares:
-                own |= set(_roots(statement.targets))
+                own |= set(roots(statement.targets))
 
     def _visit(self, node: Syntax, own: frozenset[str]) -> None:
         match node:
@@ -73,13 +73,13 @@ class Mentions:
             case _:
                 if isinstance(node, syntax.Assign | syntax.Unpack):
                     targets = node.targets if isinstance(node, syntax.Unpack) else (node.target,)
-                    self.assigned.update((name, None) for name in _roots(targets) if name not in own)
+                    self.assigned.update((name, None) for name in roots(targets) if name not in own)
                 self._block(children(node), own)
 
 
-def _roots(targets: Iterable[Syntax]) -> list[str]:
-    roots = (syntax.index_path(each)[0] for each in targets)
-    return [root.name for root in roots if isinstance(root, syntax.Name)]
+def roots(targets: Iterable[Syntax]) -> list[str]:
+    found = (syntax.index_path(each)[0] for each in targets)
+    return [root.name for root in found if isinstance(root, syntax.Name)]
 
 
 def has_effect(expression: Syntax, declarations: Mapping[str, syntax.Declaration]) -> bool:
@@ -98,18 +98,31 @@ def has_effect(expression: Syntax, declarations: Mapping[str, syntax.Declaration
     return False
 
 
-def last_uses(values: Sequence[Syntax], targets: Sequence[Syntax] | None) -> Iterator[Syntax]:
-    """The arguments that are not read again: in a `return`, or with `targets` in an assignment."""
+def reads_in(values: Sequence[Syntax]) -> Counter[str]:
+    """How often each name is read for more than its length."""
     nodes = list(syntax.walk(*values))
-    calls = [each for each in nodes if isinstance(each, syntax.Call)]
     reads = Counter(each.name for each in nodes if isinstance(each, syntax.Name))
-    reads.subtract(_roots(a for call in calls if call.name == "len" for a in call.arguments))
-    for call in calls:
+    measures = (each for each in nodes if isinstance(each, syntax.Call) and each.name == "len")
+    reads.subtract(roots(argument for call in measures for argument in call.arguments))
+    return reads
+
+
+def last_uses(values: Sequence[Syntax], targets: Sequence[Syntax] | None) -> Iterator[Syntax]:
+    """The arguments that are not read again: in a `return`, or with `targets` in an assignment.
+
+    A variable has one at most, or two parameters would be written in one place.
+    """
+    reads, lent = reads_in(values), set[str]()
+    for call in (
+        each for each in syntax.walk(*values) if isinstance(each, syntax.Call) and each.name != "len"
+    ):
         for argument in call.arguments:
-            is_only = [reads[name] for name in _roots([argument])] == [1]
+            names = roots([argument])
+            is_only = [reads[name] for name in names] == [1]
             if targets is None:
                 is_last = is_only and isinstance(argument, syntax.Name)
             else:
                 is_last = (is_only or call is values[0]) and any(is_same(argument, each) for each in targets)
-            if is_last:
+            if is_last and lent.isdisjoint(names):
+                lent.update(names)
                 yield argument

@@ -8,7 +8,7 @@ from maskc.compiler.control.builder import is_known
 from maskc.compiler.control.calls import SMALL_FUNCTION, Calls
 from maskc.compiler.control.expressions import Subscript
 from maskc.compiler.control.hints import Hint, Restart
-from maskc.compiler.control.mentions import Mentions, is_same, last_uses
+from maskc.compiler.control.mentions import Mentions, has_effect, is_same, last_uses, reads_in, roots
 from maskc.compiler.control.operands import (
     Held,
     Known,
@@ -22,7 +22,7 @@ from maskc.compiler.control.operands import (
     is_sequence,
     type_held,
 )
-from maskc.compiler.frontend import syntax
+from maskc.compiler.frontend import builtins, syntax
 from maskc.compiler.frontend.syntax import Syntax
 from maskc.compiler.frontend.unroller import Unroller
 from maskc.compiler.frontend.values import NeedsControl, Value
@@ -110,26 +110,42 @@ class Statements(Calls):
         return values
 
     def _assign_all(self, targets: Sequence[Syntax], source: Syntax, scope: Scope) -> None:
-        self.library.last_uses.update(map(id, last_uses([source], targets)))
+        steady = [each for each in targets if self._stays_in_place(each, targets, source, scope)]
+        self.library.last_uses.update(map(id, last_uses([source], steady)))
         values = self._values(source, len(targets), scope)
         if len(targets) == 1:
-            self._assign(targets[0], values[0], source.at, scope)
+            self._assign(targets[0], values[0], source, scope)
             return
         waiting = [
             self.declare("result", value, target.at) for target, value in zip(targets, values, strict=True)
         ]
         for target, variable in zip(targets, waiting, strict=True):
-            self._assign(target, self.read(variable), source.at, scope)
+            self._assign(target, self.read(variable), source, scope)
 
-    def _assign(self, target: Syntax, value: Operand, at: Location, scope: Scope) -> None:
-        root, path = syntax.index_path(target)
+    def _stays_in_place(
+        self, target: Syntax, targets: Sequence[Syntax], source: Syntax, scope: Scope
+    ) -> bool:
+        """Whether its bounds are the same when it is assigned as before `source` is evaluated."""
+        declarations = self.library.program.declarations
+        bounds = [each for step in syntax.index_path(target)[1] for each in (step.start, step.stop) if each]
+        read = +reads_in(bounds)
+        called = {each.name for each in syntax.walk(*bounds) if isinstance(each, syntax.Call)}
+        may_read_context = any(
+            isinstance(declarations.get(name), syntax.ContextVariable | syntax.Function)
+            for name in (read.keys() - scope.keys()) | called
+        )
+        if may_read_context and has_effect(source, declarations):
+            return False
+        return read.keys().isdisjoint(roots(targets))
+
+    def _assign(self, target: Syntax, value: Operand, source: Syntax, scope: Scope) -> None:
+        (root, path), at = syntax.index_path(target), source.at
         if not isinstance(root, syntax.Name):
             raise SourceError(target.at, "only a variable, or an element or a slice of one, can be assigned")
         variable = self.find(root.name, scope, root.at)
         if variable is None or not variable.assignable:
             cause = "is a loop index" if variable else "is not a variable; declare one with `let`"
             raise SourceError(root.at, f"cannot assign to `{root.name}`: it {cause}")
-        source = self.library.borrowed.pop(value.place, None) if isinstance(value, Held) else None
         old = variable.home or variable.operand
         if type_held(old).scalar is None and type_held(value).scalar:
             hint = "give it a type where it is declared, or write `int(x)`"
@@ -141,7 +157,7 @@ class Statements(Calls):
                 variable, value if is_condition else self.coerced(value, type_held(old), at, length), at
             )
             return
-        if is_same(source, target):
+        if is_same(self.lent_in(source, value), target):
             return  # the call has worked in place
         site = self.site("value", at)
         value = self.copied(value, at) if self.has_hint(Hint.COPY, site) else value
@@ -282,7 +298,13 @@ class Statements(Calls):
             return False
         for name, value in zip(assigned, builder.outlined(statements, operands, values, at), strict=True):
             self.assign(variables[name], value, at)
+        if any(self._hides_a_name(each) for each in variables.values()):
+            builder.flush()  # or it would go on hiding that name from the kernel's later loops
         return True
+
+    def _hides_a_name(self, variable: Variable) -> bool:
+        tables = self.library.program.declarations, builtins.TYPES, builtins.ERRORS
+        return not self.is_member(variable) and any(variable.name in each for each in tables)
 
     def _for(self, loop: syntax.For, scope: Scope) -> bool:
         builder, site = self.builder, self.site(loop.at)

@@ -65,6 +65,9 @@ class Variables:
             self.library.context_variables[name] = replace(variable, operand=held, home=held, is_pinned=True)
         return self.library.context_variables[name]
 
+    def is_member(self, variable: Variable) -> bool:
+        return self.library.context_variables.get(variable.name) is variable
+
     def context(self, name: str, at: Location) -> Context:
         context, routine = self.library.contexts.setdefault(name, Context(name)), self.builder.routine
         if routine.context not in (None, context):
@@ -262,7 +265,7 @@ class Variables:
             return
         home = home or self.own(variable)
         if is_secret(value) and not home.is_secret and not home.is_sequence:
-            if variable.name in self.library.context_variables:
+            if self.is_member(variable):
                 raise SourceError(
                     at, f"`{variable.name}` is public, but this depends on a secret; `reveal` it"
                 )
