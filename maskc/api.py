@@ -33,6 +33,7 @@ from maskc.modes.library import ModeRequest
 from maskc.proof import verification
 from maskc.proof.failure_target import warn_if_missed, with_level
 from maskc.proof.provenance import command_line
+from maskc.psa.driver import Driver
 from maskc.translation import translate
 from maskc.vectors.known_answers import Suite
 from maskc.vectors.outcomes import Outcome, error_of
@@ -61,10 +62,11 @@ def compile(
     board: str | None = None,
     rng: str | None = None,
     binary: bool = False,
+    psa: bool = False,
 ) -> list[Path]:
     """Writes the C API of some exports, of all or of some modes to `folder`. Returns the files written."""
     program = load(source, needs_export=mode is None)
-    library = make_library(program, function, options, name, mode, board, rng, binary, require_proof)
+    library = make_library(program, function, options, name, mode, board, rng, binary, require_proof, psa)
     return write_library(Path(folder), library, is_named=name is not None)
 
 
@@ -334,7 +336,10 @@ def make_library(
     rng: str | None = None,
     binary: bool = False,
     require_proof: bool = False,
+    psa: bool = False,
 ) -> Library:
+    if psa and mode is None:
+        raise MaskcError("--psa needs a --mode for the driver to serve")
     generator = files_for_a_project(board, rng, options.reserve)
     if require_proof and not options.promises.is_assembly and options.model != "value":
         raise UnprovenError(
@@ -344,16 +349,19 @@ def make_library(
     if binary := _proves_machine_code(options, binary, require_proof):
         ARM_CC.find()
     flags = _subject(program, function, mode, name) | {"board": board, "rng": rng, "binary": binary}
-    command = command_line("compile", program, options, **flags, output="out")
+    command = command_line("compile", program, options, **flags, psa=psa, output="out")
+    driver_files = {}
     if mode is None:
         name = output_name(program.path, name)
         api = make_api(program, select_all(program, function), options, name, gets_report=True)
         report = verification.report_of(api, command, binary)
     else:
         request = ModeRequest(program, as_mode(mode), options, function)
+        driver = Driver(program, request) if psa else None
         api = request.api(name := request.name(name))
+        driver_files = driver.files(api) if driver else {}
         report = request.complete(verification.report_of(api, command, binary), name)
-    files = c_sources.library(api)
+    files = c_sources.library(api) | driver_files
     if require_proof:
         verification.require_secure(report)
     report = verification.with_outputs(report, files | generator)

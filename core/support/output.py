@@ -23,7 +23,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 class FileKind(Enum):
     """What is said of another file in its place, and how such a file begins."""
 
-    CODE = "was not written by maskc", re.escape(BANNER).encode()
+    CODE = "was not written by maskc", rb'(?:\{\s*"_comment": ")?' + re.escape(BANNER).encode()  # or JSON
     PAGE = "is no page of maskc's", rb'.*<meta name="generator" content="maskc,'
     REPORT = "is no report of maskc's", rb'\s*\{\s*"format": ?\d+,\s*"verdict"'
     SCRIPT = "was not written by maskc", re.escape(SCRIPT_BANNER).encode()

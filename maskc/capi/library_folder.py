@@ -21,7 +21,7 @@ _STANDARD_HEADERS = re.compile(
     "|threads|time|uchar|unistd|wchar|wctype|std(align|arg|atomic|bit|bool|ckdint|def|int|io|lib|noreturn)"
 )
 _REPORT = "_report.json"
-_KINDS = {".json": FileKind.REPORT, ".html": FileKind.PAGE}
+_KINDS = {_REPORT: FileKind.REPORT, ".html": FileKind.PAGE}  # by how the name ends
 _LARGEST_CODE = 1 << 30
 
 
@@ -39,7 +39,7 @@ def write_library(folder: Path, library: Library, is_named: bool) -> list[Path]:
     """In place of an earlier one of that name. Unless the user chose the name, it must be of that source."""
     name, files = library
     for file in files:
-        destination(folder / file, _KINDS.get(Path(file).suffix, FileKind.CODE))
+        destination(folder / file, next((_KINDS[end] for end in _KINDS if file.endswith(end)), FileKind.CODE))
     others = dict(_reports(folder))
     earlier, source = others.pop(name, None), json.loads(files[name + _REPORT])["source"]
     if earlier and earlier["source"] != source and not is_named:

@@ -49,6 +49,7 @@ def command(
         str | None,
         typer.Option(metavar="hardware|chacha8|chacha|test", help="Also write this source of masks."),
     ] = None,
+    psa: Annotated[bool, typer.Option("--psa", help="Also write a PSA Crypto driver for the modes.")] = False,
     as_json: Json = False,
 ) -> None:
     """Write the header and the masked code of all exports, of some, or of modes."""
@@ -59,6 +60,7 @@ def command(
         "--binary": binary,
         "--board": board,
         "--rng": rng,
+        "--psa": psa,
     }
     if stage is not None:
         for flag in filter(others.get, others):
@@ -76,6 +78,7 @@ def command(
             rng=rng,
             binary=binary,
             require_proof=require_proof,
+            psa=psa,
         )
         files = [str(path) for path in write_library(folder, library, is_named=name is not None)]
         show(as_json, {"files": files}, "\n".join(files))

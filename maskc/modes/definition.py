@@ -31,8 +31,11 @@ _TABLES = (
     "scripts",
     "checks",
     "bench",
+    "psa",
 )
 _KEYS = ("title", "like", "hash", "algorithms", "ignored", "same_length", *_TABLES)
+PSA_KINDS = ("stream", "blocks", "padded_blocks", "aead", "sized_aead", "mac")
+_PSA_NAME = re.compile(r"\w+(\(\w+\))?", re.ASCII)
 _T = TypeVar("_T")
 
 
@@ -68,6 +71,8 @@ class Definition:
     scripts: tuple[Script, ...]
     message: str | None  # the value that `bench` gives --message-bytes
     bench_sizes: dict[str, int]
+    psa_algorithms: dict[str, str]  # in C, by the kind of calls that serve each
+    psa_key_type: str | None  # without one it is the cipher's
 
     @property
     def name(self) -> str:
@@ -128,6 +133,8 @@ class _Reader:
         needs = self._only("needs", table["needs"], ("what", "names", "each_key"))
         bench = dict(table["bench"])
         message = self._value("message", bench.pop("message")) if "message" in bench else None
+        psa = self._only("psa", table["psa"], (*PSA_KINDS, "key_type"))
+        psa = {key: self._psa_name(key, name) for key, name in psa.items()}
         return Definition(
             self._mask,
             title=self._text("title", table.get("title", self._mask.stem)),
@@ -151,6 +158,8 @@ class _Reader:
             ),
             message=message,
             bench_sizes=self._by_value(bench, self._size),
+            psa_key_type=psa.pop("key_type", None),
+            psa_algorithms=psa,
         )
 
     # ---- Each takes a key, for the place of an error, and what is written under it.
@@ -181,6 +190,11 @@ class _Reader:
     def _word(self, key: str, given: object) -> str:
         if not isinstance(given, str) or not _WORD.fullmatch(given):
             raise self._refuse(key, f"`{key}` takes names, and {given!r} is none")
+        return given
+
+    def _psa_name(self, key: str, given: object) -> str:
+        if not isinstance(given, str) or not _PSA_NAME.fullmatch(given):
+            raise self._refuse(key, f'`{key}` takes a constant of PSA\'s in quotes, such as "PSA_ALG_CTR"')
         return given
 
     def _words(self, key: str, given: object) -> tuple[str, ...]:

@@ -67,7 +67,7 @@ class ModeRequest:
     def _alias(self, mode: Definition) -> str:
         return mode.name if len(self.modes) > 1 or self._own else ""
 
-    def _prefix(self, mode: Definition) -> str:
+    def prefix(self, mode: Definition) -> str:
         return f"{self._alias(mode)}_".removeprefix("_")
 
     def only_mode(self, command: str) -> Definition:
@@ -93,7 +93,7 @@ class ModeRequest:
     @property
     def _key_setters(self) -> dict[int, Signature]:
         """By the bits of the key, which is their one parameter."""
-        names = {f"{self._prefix(mode)}set_key{bits}": bits for mode in self.modes for bits in KEY_SIZES}
+        names = {f"{self.prefix(mode)}set_key{bits}": bits for mode in self.modes for bits in KEY_SIZES}
         setters = {bits: self.program.exports[name] for name, bits in names.items() if name in self.functions}
         return {
             bits: setter
@@ -131,7 +131,7 @@ class ModeRequest:
             title=f"{', '.join(mode.title for mode in self.modes)}, masked.",
             types={f"key{bits}": setter.parameters[0].shape for bits, setter in self._key_setters.items()},
             macros={
-                f"{self._prefix(mode).upper()}{macro}": text
+                f"{self.prefix(mode).upper()}{macro}": text
                 for mode in self.modes
                 for macro, text in mode.macros.items()
             },

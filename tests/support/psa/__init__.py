@@ -1,0 +1,1 @@
+"""Programs that call the PSA API, and seeded sequences of such calls."""
