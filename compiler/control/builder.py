@@ -154,8 +154,11 @@ class Builder(Transfers):
     def _is_inside(self, operand: Operand) -> bool:
         return isinstance(operand, Known) or self.is_open(operand)
 
-    def _as_input(self, operand: Operand, at: Location) -> Held:
+    def _as_input(self, operand: Operand, at: Location) -> Known | Held:
         operand = self.settled(operand)
+        if not type_held(operand).count:  # no kernel takes an empty array
+            self.check(operand)
+            return Known(self.symbolic(operand, at))
         if isinstance(operand, Held) and operand.is_secret:
             return self.as_sharing(operand, at)
         if type_held(operand) == INT:

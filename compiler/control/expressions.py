@@ -167,7 +167,7 @@ class Expressions(Variables, ABC):
         """Joins a run-time condition and the right side, which is evaluated only if it matters."""
         builder, is_and, at = self.builder, link.operator == "and", link.at
         steps, decided = list[Step](), list[Step]()
-        with builder.into(steps):
+        with self.on_one_path(scope), builder.into(steps):
             right = self.evaluate(link.operand, scope)
             if is_secret(right):
                 result = builder.new(INT, True, "condition")

@@ -186,7 +186,9 @@ class Transfers:
 
     def recombined(self, held: Held, at: Location) -> Held:
         source, plain = self.as_sharing(held, at), self.new(held.type, False, "revealed")
-        self.emit(Call(Helper(Purpose.RECOMBINE, shape_of(held.type)), (plain.place,), (source.place,), at))
+        if held.type.count:
+            helper = Helper(Purpose.RECOMBINE, shape_of(held.type))
+            self.emit(Call(helper, (plain.place,), (source.place,), at))
         return replace(plain, is_bit=held.is_bit)
 
     def write(self, to: Held, value: Settled, at: Location) -> None:

@@ -88,6 +88,12 @@ def calls_in(control):
     return [step for routine in control.routines for step in within(routine.body) if isinstance(step, Call)]
 
 
+def test_no_kernel_has_an_empty_operand(tmp_path):
+    program, kernels, _ = staged(tmp_path, PROGRAMS["slices that are always empty"])
+    signatures = [program.exports[name] for name in kernels]
+    assert signatures and all(p.shape.size for each in signatures for p in (*each.parameters, *each.results))
+
+
 def test_a_fixed_export_is_left_alone(tmp_path):
     text = "fn last(a: u8[]) -> u8 { return a[len(a) - 1] }\n"
     text += "export fn f(a: secret u8[3]) -> public u8 { return last(a) == 7 }"
