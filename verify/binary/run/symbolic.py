@@ -204,6 +204,8 @@ class SymbolicCore(Probed):
         address, count, back, stack = (self._fixed(self._registers[r]) for r in (1, 2, LR, SP))
         if address % 4 or back % 2 == 0 or back > SOURCES:
             raise Fault("`fill` is given an unaligned buffer or a bad return address")
+        if self._registers[0] is not self._memory.source_context(self.pc):
+            raise Fault("`fill` is not given its own `context`, so its words may not be random")
         if 4 * count > LARGEST_BUFFER:
             raise Fault(f"`fill` is asked for {count:,} words, and the limit is {LARGEST_BUFFER // 4:,}")
         self._run.check()  # a draw may take as long as very many instructions

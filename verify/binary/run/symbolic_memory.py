@@ -138,6 +138,11 @@ class SymbolicMemory:
             raise Fault(f"there is no read-only code at {address:#010x}")
         return position, (0, *source.nonzero_bits)[stream]
 
+    def source_context(self, address: int) -> Term:
+        """What the caller has put beside the `fill` that lies there."""
+        stream, position = divmod((address - SOURCES) // 4, len(self._arguments))
+        return self._pristine.word(self.pointers[position] + 8 * stream + 4)
+
     def fork(self) -> Self:
         other = copy.copy(self)
         other._words, other._bytes, other._written = dict(self._words), dict(self._bytes), set(self._written)

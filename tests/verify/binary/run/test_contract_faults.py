@@ -228,7 +228,7 @@ CASES = {
     ),
     "the source gets a part of the frame for its stack": Case(
         "movs r3, #0; str r3, [sp]; str r3, [sp, #64]; bl g",
-        "mov r7, lr; ldr r6, [sp, #4]; ldr r3, [sp, #8]; ldr r3, [r3]; add r1, sp, #28; movs r2, #0; "
+        "mov r7, lr; ldr r6, [sp, #4]; ldr r3, [sp, #8]; ldrd r3, r0, [r3]; add r1, sp, #28; movs r2, #0; "
         "add sp, #@; blx r3; sub sp, #@; str r6, [sp, #4]; cmp r0, #0; bne leave; mov lr, r7; "
         f"ldr r3, [sp, #64]; {LEAK_UNLESS_R3_IS_0}",
         routine(),

@@ -108,6 +108,13 @@ def test_a_pointer_in_place_of_the_count_of_a_fill(execute):
     assert "words, and the limit is 262,144" in execute(body, "rng").stop.reason
 
 
+@pytest.mark.parametrize("wrong", ["mov r0, r4", "movs r0, #0", "ldr r0, [r5, #4]"])
+def test_a_fill_needs_its_own_context(execute, wrong):
+    body = "push {r3-r5, lr}; mov r4, r0; mov r5, r1; mov r1, sp; movs r2, #1; ldrd r3, r0, [r4]; "
+    assert execute(f"{body} blx r3; pop {{r3-r5, pc}}", "rng rng").stop is None
+    assert "own `context`" in execute(f"{body} {wrong}; blx r3; pop {{r3-r5, pc}}", "rng rng").stop.reason
+
+
 def test_primask_is_not_known_on_entry(execute):
     assert execute("mrs r1, primask; cbz r1, 1f; nop; 1: bx lr", "").stop.decision.is_public
 
