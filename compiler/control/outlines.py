@@ -121,7 +121,7 @@ class Kernels:
     """Adds the inner exports to a program. Outlines that compute the same become one."""
 
     def __init__(self, program: Program) -> None:
-        self._taken = {*program.declarations, *builtins.TYPES, *builtins.ARITIES}
+        self._taken = {*program.declarations, *builtins.TYPES, *builtins.ARITIES, *builtins.ERRORS}
         self._known: dict[Hashable, str] = {}
         self.functions: dict[str, syntax.Function] = {}
 
