@@ -132,7 +132,7 @@ def spoilt(message, calls):
     mistakes += ["flip"] * 3 * bool(inputs and inputs[which]) + ["lengths"] * 6 * (
         call.function == "aead_set_lengths"
     )
-    match generator.choice(mistakes):
+    match generator.choice(mistakes or ["repeat"]):
         case "drop":
             del calls[at]
         case "repeat":
