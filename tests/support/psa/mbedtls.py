@@ -19,7 +19,7 @@ needs_build = pytest.mark.skipif(
 needs_source = pytest.mark.skipif(
     not SOURCE.is_dir(), reason="no source of Mbed TLS 3.6: `make test-full` gets Debian's, on Debian"
 )
-SMALL_CONFIG = (f"-I{HERE}", '-DMBEDTLS_CONFIG_FILE="mbedtls_config.h"')
+SMALL_CONFIG = (f"-I{HERE}", '-DMBEDTLS_CONFIG_FILE="small_config.h"')
 
 
 def _link(folder, name, *arguments):
@@ -56,7 +56,7 @@ def wire_drivers(folder, drivers):
 def library_with(folder, drivers, flags=()):
     """Debian's source with the drivers in it: a program whose keys are local, and one whose are opaque."""
     tree = wire_drivers(folder, drivers)
-    places = [f"-I{tree}/include", *(f"-I{path.parent}" for path in drivers), *SMALL_CONFIG, *flags]
+    places = [f"-I{tree}/include", *(f"-I{path.parent}" for path in drivers), *flags]
     sources = [*tree.glob("library/*.c"), *(file for path in drivers for file in path.parent.glob("*.c"))]
     execute([HOST_CC.find(), "-std=c99", "-Wall", "-Wextra", "-Werror", *places, "-c", *sources], folder)
     objects = [f"{path.stem}.o" for path in sources]

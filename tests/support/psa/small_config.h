@@ -1,4 +1,4 @@
-/* A small Mbed TLS, whose headers need no C library. */
+/* Configures Mbed TLS so that its headers need no C library. */
 #define MBEDTLS_PSA_CRYPTO_C
 #define MBEDTLS_AES_C
 #define MBEDTLS_CCM_C
