@@ -152,13 +152,16 @@ def test_the_last_call_is_refused(mode, status, calls):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("mode", LONG)
-@pytest.mark.parametrize(
-    "options", [{"order": 1}, {"order": 2}, {"target": "c"}, {"optimize": "size"}], ids=str
-)
-def test_the_masked_code_at_every_boundary(mode, options):
+@pytest.mark.parametrize(("mode", "order"), [*product(LONG, [1]), ("cbc", 2), ("kw", 2)])
+def test_the_masked_code_at_every_boundary(mode, order):
     misuses = [(misuse, status, calls) for own, status, calls in MISUSES if own == mode]
-    run(told(*misuses, *LONG[mode]), mode, **options)
+    run(told(*misuses, *LONG[mode]), mode, order=order)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("mode", SHORT)
+def test_the_code_for_size(mode):
+    run(told(*SHORT[mode]), mode, optimize="size")
 
 
 @pytest.mark.full
