@@ -55,7 +55,7 @@ def test_it_is_named(ask, body):
 
 
 def test_also_on_a_path_that_only_a_failure_takes(ask):
-    draw = "push {r4, lr}; ldrd r3, r0, [r2]; sub r1, sp, #4; movs r2, #1; blx r3"
+    draw = "push {r4, lr}; ldrd r3, r0, [r2]; sub sp, #8; mov r1, sp; movs r2, #1; blx r3; add sp, #8"
     assert ask(f"{draw}; cbz r0, 1f; adds r4, #1; 1: pop {{r4, lr}}", "--arg rng").json["undescribed"] == [
         "r4"
     ]
@@ -63,11 +63,11 @@ def test_also_on_a_path_that_only_a_failure_takes(ask):
 
 def test_the_source_replaces_nothing_for_sure(ask):
     def after(before, code):
-        draw = f"push {{r4, lr}}; {before}; ldrd r4, r0, [r2]; sub r1, sp, #4; movs r2, #1; blx r4"
-        return ask(f"{draw}; {code}; pop {{r4, lr}}", "--arg rng")
+        draw = f"push {{r4, lr}}; {before}; ldrd r4, r0, [r2]; sub sp, #8; mov r1, sp; movs r2, #1; blx r4"
+        return ask(f"{draw}; {code}; add sp, #8; pop {{r4, lr}}", "--arg rng")
 
     assert after("nop", "adds r3, #1").json["undescribed"] == ["r3"]
-    assert after("nop", "ldr r0, [sp, #-4]; adds r0, #1").json["undescribed"] == ["the stack at sp-12"]
+    assert after("nop", "ldr r0, [sp]; adds r0, #1").json["undescribed"] == ["the stack at sp-16"]
     assert after("ldr r3, [r1]; ldr r12, [r1, #4]", "eor r3, r3, r12").status != 0
     assert after("ldr r3, [r1]; ldr r12, [r1, #4]", "eor r3, r3, r4").status == 0
 

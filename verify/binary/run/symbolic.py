@@ -206,6 +206,8 @@ class SymbolicCore(Probed):
             raise Fault("`fill` is given an unaligned buffer or a bad return address")
         if self._registers[0] is not self._memory.source_context(self.pc):
             raise Fault("`fill` is not given its own `context`, so its words may not be random")
+        if count and address < stack and self._memory.is_own_stack(address):
+            raise Fault("`fill` is to write below the stack pointer, where it has its own frame")
         if 4 * count > LARGEST_BUFFER:
             raise Fault(f"`fill` is asked for {count:,} words, and the limit is {LARGEST_BUFFER // 4:,}")
         self._run.check()  # a draw may take as long as very many instructions

@@ -115,6 +115,11 @@ def test_a_fill_needs_its_own_context(execute, wrong):
     assert "own `context`" in execute(f"{body} {wrong}; blx r3; pop {{r3-r5, pc}}", "rng rng").stop.reason
 
 
+def test_a_fill_may_not_write_to_its_own_frame(execute):
+    body = "push {r3, lr}; sub r1, sp, #4; movs r2, #2; ldrd r3, r0, [r0]; blx r3; pop {r3, pc}"
+    assert "below the stack pointer" in execute(body, "rng").stop.reason
+
+
 def test_primask_is_not_known_on_entry(execute):
     assert execute("mrs r1, primask; cbz r1, 1f; nop; 1: bx lr", "").stop.decision.is_public
 
