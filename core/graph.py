@@ -139,9 +139,9 @@ class GadgetGraph:
     results: list[Value | Slice]
     # The rest is a kernel's alone.
     layout: list[range] | None = None  # the elements that each result fills, if one is an array
-    result_buffers: int = 1  # that its results fill, one after another
     result_sites: list[Handle] = field(default_factory=list)  # where each result can be refreshed
     buffers: dict[str, list[Value | Slice]] = field(default_factory=dict)  # the arguments again, by name
+    result_buffers: int = 1  # that its results fill, one after another
 
     @cached_property
     def uses(self) -> list[Use]:

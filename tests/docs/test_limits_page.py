@@ -2,7 +2,7 @@
 
 import re
 
-from maskc.capi import c_names
+from maskc.capi import c_names, declarations
 from maskc.compiler import options
 from maskc.compiler.schemes.linear import code, packed_shamir
 from maskc.compiler.schemes.packed import packed
@@ -36,7 +36,7 @@ OF_PROGRAMS = {
     "Bits in a field": "FIELD_BITS",
     "Steps to unroll": "UNROLLED_STEPS",
     "Steps that one call": "RUN_STEPS",
-    "Statements with run-time": "CONTROL_STEPS",
+    "Statements with [run-time": "CONTROL_STEPS",
     "Depth of calls": "CONTROL_NESTING",
     "Turns of a loop": "LOOP_TURNS",
     "Bits in a secret index": "TABLE_INDEX_BITS",
@@ -45,6 +45,7 @@ OF_PROGRAMS = {
     "Masked values": "MASKED_VALUES",
 }
 OTHERS = {
+    "Parameters and results": declarations.MOST_ARGUMENTS,
     "Characters": c_names._LONGEST_NAME,
     "`rpc:level`": int(SCHEMES["rpc"].choices["level"][-1]),
     "`code:k`": code._MOST_SECRETS,
