@@ -6,18 +6,19 @@ are those of its values that something else goes on to need.
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
+from itertools import islice
 from typing import NamedTuple
 
 from maskc.compiler.control import words
 from maskc.compiler.control.accesses import Storage
-from maskc.compiler.control.operands import Held, Pending, Variable, shape_of
+from maskc.compiler.control.operands import Held, Pending, Variable, is_secret, shape_of
 from maskc.compiler.frontend import builtins, syntax
 from maskc.compiler.frontend.program import Program
 from maskc.compiler.frontend.syntax import Syntax
 from maskc.compiler.frontend.trace import Node
 from maskc.compiler.frontend.values import Type, Value
 from maskc.core.control import Call, Operator, Region, Require, Status
-from maskc.core.support.errors import Location
+from maskc.core.support.errors import Location, SourceError
 
 
 class _Line(NamedTuple):
@@ -124,6 +125,7 @@ class Kernels:
         self._taken = {*program.declarations, *builtins.TYPES, *builtins.ARITIES, *builtins.ERRORS}
         self._known: dict[Hashable, str] = {}
         self.functions: dict[str, syntax.Function] = {}
+        self._never_secret: dict[str, set[int]] = {}  # of each, the public results that no source unmasks
 
     def fill(self, outline: Outline) -> None:
         """Completes its call."""
@@ -148,10 +150,30 @@ class Kernels:
                 count += 1
             function.name = self._known[key] = name
             self.functions[name] = function
+        if any(held.is_secret for held in inputs):
+            plain = (
+                n
+                for n, (pending, secret) in enumerate(outline.outputs)
+                if not secret and not is_secret(pending)
+            )
+            self._never_secret.setdefault(self._known[key], set()).update(plain)
         outline.call.at = outline.at
         outline.call.kernel = self._known[key]
         outline.call.inputs = tuple(held.place for held in inputs)
         outline.call.outputs = tuple(held.place for held in outline.outputs.values())
+
+    def check(self, program: Program, name: str) -> None:
+        """A kernel unmasks whatever it gives as public, so it must agree with staging on what needs that."""
+        if positions := self._never_secret.get(name):
+            outputs = iter(program.trace(name).outputs)
+            for position, result in enumerate(program.signature(name).results):
+                nodes = list(islice(outputs, result.shape.count))
+                if position in positions and any(node.secret for node in nodes):
+                    raise SourceError(
+                        self.functions[name].at,
+                        "a value here seemed public, but its kernel would have to unmask it; keep public "
+                        "values out of secret arrays, or `reveal` it",
+                    )
 
 
 def fingerprint(thing: object, numbers: dict[str, int]) -> Hashable:

@@ -62,6 +62,7 @@ def stage(program: Program, functions: Sequence[str]) -> Staged:
     staged = program.copy()
     for name in control.kernels:
         staged.with_export(kernels.functions[name])
+        kernels.check(staged, name)
     return Staged(staged, [*fixed, *control.kernels], control)
 
 

@@ -4,8 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from maskc.compiler.control.builder import Builder
 from maskc.compiler.control.staging import needs_control, stage
 from maskc.compiler.frontend.library import load
+from maskc.compiler.frontend.trace import Node
+from maskc.core.algebra.scalars import U8
 from maskc.core.control import Call, Helper, Run, Status, within
 from maskc.core.interface import Purpose
 from maskc.core.support import limits
@@ -205,4 +208,12 @@ def test_too_much_control_is_refused(tmp_path, monkeypatch):
         for i in 0..99 { if n > i { k = rotl(k, i) } }; return k
     }"""
     with pytest.raises(SourceError, match="past the limit of 100 statements"):
+        staged(tmp_path, text)
+
+
+def test_a_kernel_may_not_unmask_what_staging_took_for_public(tmp_path, monkeypatch):
+    text = "export fn f(k: secret u8, n: public int) -> public u8 { return (k & rotl(k, 1)) ^ n }"
+    assert staged(tmp_path, text).control
+    monkeypatch.setattr(Builder, "foresee", lambda *_: [Node(U8, False, 0xFF)])
+    with pytest.raises(SourceError, match="would have to unmask"):
         staged(tmp_path, text)
