@@ -42,6 +42,8 @@ def composition_findings(
             if first != code:
                 yield Remark(f"it keeps a {shape} in other shares than {other} does", function=name)
     yield from _crossings(program, callees, bridges)
+    yield from _parameters(program, callees, bridges)
+    yield from _repeating_masks(program, callees)
     if mixes_pini(callees):
         yield from _beside_pini(program, callees)
 
@@ -97,6 +99,41 @@ def _crossings(
                             f"rule asks more of a sharing than the {writer.rule.name} rule gives"
                         )
                         yield Remark(message, call.at, reader.name)
+
+
+def _parameters(
+    program: ControlProgram, callees: Mapping[str | Helper, Callee], bridges: Collection[str]
+) -> Iterator[Remark]:
+    """One is not refreshed before it is read, and may come from any kernel that has shares of its type."""
+    for _, call in calls_in(program.routines):
+        reader = callees[call.kernel]
+        shapes = [each.store.row for each in call.inputs if isinstance(each, Region) and each.store.row]
+        for shape in shapes if isinstance(call.kernel, str) else ():
+            writers = (
+                callee.rule
+                for key, callee in callees.items()
+                if key not in bridges and any(b.shares and b.shape.limb == shape.limb for b in callee.buffers)
+            )
+            asks_more = not all(_may_follow(reader.rule, writer) for writer in writers)
+            if call.kernel in bridges or (asks_more and (reader.graph.order > 1 or mixes_pini(callees))):
+                message = "it reads a parameter that another scheme may have written, with no refresh"
+                yield Remark(message, call.at, reader.name)
+
+
+def _repeating_masks(program: ControlProgram, callees: Mapping[str | Helper, Callee]) -> Iterator[Remark]:
+    """A refresh with fixed masks repeats them. Any other kernel may read only words whose masks differ."""
+    for _, call in calls_in(program.routines):
+        name, buffers, graph, _ = callees[call.kernel]
+        for cell, buffer in zip(call.inputs, buffers[len(call.outputs) :], strict=False):
+            refresh = callees.get(Helper(Purpose.REFRESH, cell.shape)) if isinstance(cell, Cell) else None
+            if refresh is None or graph.sharing.has_fixed_masks:
+                continue
+            period = refresh.graph.sharing.mask_period(buffer.shape.limb, buffer.values)
+            if period < buffer.values:
+                values = graph.buffers[buffer.name]
+                read = [n % period for n, value in enumerate(values) if graph.readers[value]]
+                if len(values) != buffer.values or len(set(read)) < len(read):
+                    yield Remark("it takes for independent masks that a refresh repeats", call.at, name)
 
 
 def _may_follow(reader: CompositionRule, writer: CompositionRule) -> bool:

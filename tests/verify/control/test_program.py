@@ -1,5 +1,6 @@
 """Broken control programs, and kernels that do not go together."""
 
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -189,3 +190,34 @@ def test_kernels_that_no_argument_joins_are_found():
     assert "other shares" in composed("isw", "ipm", "isw", order=1)
     assert "no argument" in composed("rpc", "rpc", "rpc", order=1)
     assert "more than refresh" in composed("isw", "isw", "isw", refreshes_by=TaskKind.AFFINE)
+
+
+@pytest.mark.parametrize(
+    ("other", "order", "bridges", "is_found"),
+    [("isw", 2, (), False), ("packed", 1, (), False), ("packed", 2, (), True), ("isw", 1, {"reader"}, True)],
+)
+def test_a_parameter_crosses_to_no_other_scheme(other, order, bridges, is_found):
+    shape, callees = Shape(Field(8, 0x11B)), {}
+    given = Region(Store("x", Home.INPUT, 1, shape), 0, 1)
+    for key, text in {"reader": "isw", "other": other}.items():
+        scheme = make_scheme(text, order)
+        graph = SimpleNamespace(sharing=scheme.sharing, order=order)
+        callees[key] = Callee(key, [Buffer("", shape, 1, Direction.IN)], graph, scheme.rule)
+    program = c.ControlProgram({}, [c.Routine("f", AT, body=[c.Call("reader", (), (given,))])], [], [], [])
+    found = [each.message for each in composition_findings(program, callees, bridges)]
+    assert any("reads a parameter" in each for each in found) == is_found
+
+
+@pytest.mark.parametrize(("read", "is_found"), [(range(8), False), ((0, 9), False), ((1, 9), True)])
+def test_masks_that_repeat_go_to_no_kernel_that_takes_them_for_independent(read, is_found):
+    shape, callees = Shape(U32, (12,)), {}
+    for key, text in {"reader": "isw", Helper(Purpose.REFRESH, shape): "fixed-masks"}.items():
+        scheme = make_scheme(text, 1)
+        graph = SimpleNamespace(
+            sharing=scheme.sharing, order=1, runs=list, buffers={"x": range(12)}, readers=Counter(read)
+        )
+        callees[key] = Callee(text, [Buffer("x", shape, 2, Direction.IN)], graph, scheme.rule)
+    body = [c.Call("reader", (), (Cell("x", Home.MESSAGE, shape),))]
+    program = c.ControlProgram({}, [c.Routine("f", AT, body=body)], [], [], [])
+    found = [each.message for each in composition_findings(program, callees, {"reader"})]
+    assert any("repeats" in each for each in found) == is_found
