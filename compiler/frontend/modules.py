@@ -47,7 +47,8 @@ class Module:
     ) -> list[syntax.Declaration]:
         """Its own and those of the modules within it, under their names in the program.
 
-        `in_main` are the names that have no prefix there. `shared` has the modules outside that it may name.
+        `in_main` are the names that have no prefix there. `shared` has the modules outside that it may name,
+        and those of their names that stand for others.
         """
 
         def rename(name: str) -> str:
@@ -57,7 +58,7 @@ class Module:
                 return builtins.UNHIDDEN + name if name in in_main else name
             module, _, rest = name.partition(".")
             if rest and shared and module in shared and module not in self.inner:
-                return f"{shared[module]}.{rest}"
+                return shared.get(name, name)
             return name if name in builtins.TYPES or name in builtins.ARITIES else self.full_name(name)
 
         found = [each for module in self.inner.values() for each in module.declarations(in_main)]

@@ -54,18 +54,15 @@ class Program:
         if not self._export(_exports_among(own), unroller) and needs_export:
             raise SourceError(Location(str(path), 1, 1), "nothing to compile: the file has no `export fn`")
 
-    def as_module(self, name: str, keeps: Sequence[str] = (), inner: str = "") -> "Program":
+    def as_module(self, name: str, keeps: Sequence[str] = (), others: Mapping[str, str] = {}) -> "Program":
         """A program that has this one as if by `use ... as name`.
 
         Its only exports are those that it `keeps`. If there are any, their context is still the main file's.
-        With `inner`, the modules that are added to it mean by `name` the main file's module of that name.
+        The modules that are added to it get, for each of the names in `others`, the one that it leads to.
         """
         program = copy.copy(self)
-        program._main, program._shared, program.picks = (
-            Module(""),
-            {name: f"{name}.{inner}" if inner else name},
-            {},
-        )
+        program._main, program.picks = Module(""), {}
+        program._shared = {name: name} | {f"{name}.{old}": f"{name}.{new}" for old, new in others.items()}
         program._declarations, program.exports, program._traces, program._offers = {}, {}, {}, {}
         hidden = {*builtins.HIDEABLE, *builtins.ERRORS}  # a later module may declare any
         module = replace(self._main.named(name), context="" if keeps else name)

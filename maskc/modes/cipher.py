@@ -18,7 +18,7 @@ from maskc.core.support.errors import Location, MaskcError, SourceError
 from maskc.modes.definition import Definition
 
 KEY_SIZES = (128, 192, 256)
-_FOR_SIZE = "for_size"  # a module that stands in for the file under --optimize size
+_FOR_SIZE = "for_size"  # a module whose names stand in for those of the file under --optimize size
 _EXPAND = "mode_expand_key"
 _DIRECTIONS = ("mode_encrypt", "mode_decrypt")
 _BATCHES = range(1, 33)
@@ -27,15 +27,22 @@ _BATCHES = range(1, 33)
 class Cipher:
     def __init__(self, program: Program, for_size: bool) -> None:
         self._program, self.path = program, program.path
-        is_replaced = for_size and any(name.startswith(f"{_FOR_SIZE}.") for name in program.declarations)
-        self._prefix = f"{_FOR_SIZE}." * is_replaced
+        prefix = f"{_FOR_SIZE}."
+        compact = [name.removeprefix(prefix) for name in program.declarations if name.startswith(prefix)]
+        # Round keys are of one form, so whatever takes them must come from the same file.
+        keyed = [f"{stem}{bits}" for stem in (_EXPAND, *_DIRECTIONS) for bits in KEY_SIZES]
+        replaced = [*compact, *keyed] if for_size and compact else []
+        self._others = {name: prefix + name for name in replaced}
 
     def as_module(self, keeps: Sequence[str]) -> Program:
         """A program to add modes to, whose only exports so far are those."""
-        return self._program.as_module("cipher", keeps, inner=self._prefix.rstrip("."))
+        return self._program.as_module("cipher", keeps, self._others)
+
+    def _meant(self, name: str) -> str:
+        return self._others.get(name, name)
 
     def _declared_at(self, name: str) -> Location | None:
-        return self._program.declared_at(self._prefix + name)
+        return self._program.declared_at(self._meant(name))
 
     @property
     def key_sizes(self) -> list[int]:
@@ -49,7 +56,7 @@ class Cipher:
             if not self._declared_at(name):
                 wanted = ", ".join([*mode.needs, *(f"{stem}N" for stem in stems)])
                 raise MaskcError(
-                    f"{self.path.name} does not declare `{self._prefix}{name}`: --mode {mode.name} needs "
+                    f"{self.path.name} does not declare `{self._meant(name)}`: --mode {mode.name} needs "
                     f"{mode.cipher} with {wanted}" + " for N = 128, 192 or 256" * bool(stems)
                 )
 
@@ -63,7 +70,7 @@ class Cipher:
         return names
 
     def _types(self, bits: int) -> tuple[Shape, Shape]:
-        expand = self._program.declared_signature(f"{self._prefix}{_EXPAND}{bits}")
+        expand = self._program.declared_signature(self._meant(f"{_EXPAND}{bits}"))
         keys = [parameter.shape for parameter in expand.parameters if not parameter.is_sequence]
         sizes = [(key.size, key.count * key.scalar.bits) for key in keys]
         if sizes != [(bits // 8, bits)] or len(expand.parameters) != 1 or len(expand.results) != 1:
@@ -73,7 +80,7 @@ class Cipher:
             )
         round_keys, blocks = expand.result.shape, Shape(U32, (self._batch(), 4))
         for name in filter(self._declared_at, (f"{stem}{bits}" for stem in _DIRECTIONS)):
-            direction = self._program.declared_signature(self._prefix + name)
+            direction = self._program.declared_signature(self._meant(name))
             shapes = [[each.shape for each in part] for part in (direction.parameters, direction.results)]
             if shapes != [[round_keys, blocks], [blocks]]:
                 raise SourceError(
@@ -86,6 +93,6 @@ class Cipher:
     def _batch(self) -> int:
         if not (at := self._declared_at("MODE_BLOCKS")):
             raise MaskcError(f"{self.path.name} declares {_EXPAND}N, but not `MODE_BLOCKS`")
-        if (batch := self._program.integer(f"{self._prefix}MODE_BLOCKS")) not in _BATCHES:
+        if (batch := self._program.integer(self._meant("MODE_BLOCKS"))) not in _BATCHES:
             raise SourceError(at, f"MODE_BLOCKS is from 1 to {_BATCHES[-1]}, not {batch}")
         return batch

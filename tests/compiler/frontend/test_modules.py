@@ -90,5 +90,5 @@ def test_a_module_that_stands_for_the_main_file(tmp_path, name):
     (tmp_path / "m.mask").write_text("const K = 2")
     (tmp_path / "mode.mask").write_text(export("return x ^ cipher.K"))
     main = load(tmp_path, export("return x", 'const K = 1; use "m.mask" as small'))
-    program = main.as_module("cipher", inner="small")
+    program = main.as_module("cipher", others={"K": "small.K"})
     assert run(program, *program.add_module(tmp_path / "mode.mask", name, {}), x="00000000") == "02000000"

@@ -11,6 +11,7 @@ import maskc
 from maskc.compiler.control.staging import stage
 from maskc.compiler.frontend.library import load
 from maskc.modes.library import ModeRequest
+from support import ROOT
 from support.c_programs import run_program
 
 KEK, KEY = bytes(range(16)), bytes(range(100, 116))
@@ -65,3 +66,12 @@ def test_an_unwrapped_key_reaches_gcm_in_shares(cli, tmp_path):
     main = MAIN % tuple(", ".join(map(str, each)) for each in (KEK, aes_key_wrap(KEK, KEY)))
     answer = run_program(tmp_path, files | {"main.c": main}, "armv7m")
     assert bytes.fromhex(answer) == AESGCM(KEY).encrypt(bytes(12), KEK[:5], b"")
+
+
+def test_for_size_a_mode_takes_from_the_first_file_what_the_compact_one_lacks(tmp_path):
+    joined = (ROOT / "docs/reference/psa.md").read_text().partition("This one has both:")[2].split("```")[1]
+    (tmp_path / "both.mask").write_text(joined)
+    cipher = load(tmp_path / "both.mask", needs_export=False)
+    request = ModeRequest(cipher, maskc.Mode(["ctr", "hmac"], key_bits=128), maskc.Options(optimize="size"))
+    kernels = stage(request.program, ["ctr_crypt", "hmac_mac"]).kernels
+    assert "cipher_for_size_mode_encrypt128_1" in kernels and any("compress" in each for each in kernels)
