@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from maskc.compiler.control import words
 from maskc.compiler.control.accesses import read, substitute, touched, written
-from maskc.compiler.control.functions import Opening
 from maskc.compiler.control.hints import Hint, Restart
 from maskc.compiler.control.library import Library
+from maskc.compiler.control.openings import Opening
 from maskc.compiler.control.paths import follow, lists_of
 from maskc.compiler.control.unmasking import check_unmasked
 from maskc.core.control import (

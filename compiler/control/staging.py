@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from maskc.compiler.control.contexts import finish_context
 from maskc.compiler.control.entries import check_readers, make_entry, place_arrays
-from maskc.compiler.control.functions import Opening, Stager
 from maskc.compiler.control.hints import Hint, Hints, Restart
 from maskc.compiler.control.library import Evaluator, Library
+from maskc.compiler.control.openings import EntryStager, Opening
 from maskc.compiler.control.outlines import Kernels
 from maskc.compiler.control.tidying import tidy
 from maskc.compiler.frontend import syntax
@@ -71,7 +71,7 @@ def _attempt(library: Library, exports: Sequence[str]) -> tuple[ControlProgram, 
     for name in exports:
         function = program.declarations[name]
         assert isinstance(function, syntax.Function)
-        stager = Stager(library, Routine(name, function.at), name)
+        stager = EntryStager(library, Routine(name, function.at), name)
         openings[name] = stager.as_entry(function, program.signature(name))
     routines = list(dict.fromkeys(each for opening in openings.values() for each in reached(opening.routine)))
     _inline_what_saves_nothing(library, routines)

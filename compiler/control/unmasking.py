@@ -9,8 +9,8 @@ from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 from maskc.compiler.control.accesses import targets, written
-from maskc.compiler.control.functions import Opening
 from maskc.compiler.control.library import Library
+from maskc.compiler.control.openings import Opening
 from maskc.compiler.control.paths import follow
 from maskc.core.control import (
     Binary,
