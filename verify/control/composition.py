@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from maskc.core.control import Cell, ControlProgram, Helper, Region
-from maskc.core.graph import GadgetGraph
+from maskc.core.graph import GadgetGraph, Use
 from maskc.core.interface import Buffer, Purpose
 from maskc.core.netlist import Property
 from maskc.core.sharing import Sharing
@@ -34,7 +34,7 @@ def composition_findings(
         if is_masked and not (rule.notions or (graph.order == 1 and rule.has_fresh_results)):
             yield Remark(f"no argument joins the calls of kernels under the {rule.name} rule", function=name)
         refreshes = isinstance(key, Helper) and key.purpose in (Purpose.COPY, Purpose.REFRESH)
-        if refreshes and is_masked and {use.task_kind for use in graph.runs()} - _OF_A_REFRESH:
+        if refreshes and is_masked and not all(_only_refreshes(use, graph, rule) for use in graph.runs()):
             yield Remark("it does more than refresh what it reads", function=name)
         for buffer in (buffer for buffer in buffers if buffer.shares):
             shape, code = buffer.row or buffer.shape, _code(buffer, graph.sharing)
@@ -46,6 +46,15 @@ def composition_findings(
     yield from _repeating_masks(program, callees)
     if mixes_pini(callees):
         yield from _beside_pini(program, callees)
+
+
+def _only_refreshes(use: Use, graph: GadgetGraph, rule: CompositionRule) -> bool:
+    """Or zeroes the spare lanes of what has been refreshed, by a gadget that passes no question on."""
+    if use.task_kind is not TaskKind.MIX:
+        return use.task_kind in _OF_A_REFRESH
+    follows = [operand.task_kind for operand in use.shared_operands] == [TaskKind.REFRESH]
+    is_strong = use.gadget is not None and use.gadget.has(Property.SNI, graph.order)
+    return follows and is_strong and type(rule) is Propagation
 
 
 def mixes_pini(callees: Mapping[str | Helper, Callee]) -> bool:

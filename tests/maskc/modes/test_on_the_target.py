@@ -98,7 +98,8 @@ def test_the_machine_code_of_every_kernel_is_secure(own):
         own, mode="gcm", binary=True, options=maskc.Options(scheme="packed", effort=0)
     )
     assert report.verdict.value == "secure", report.reason
-    assert [each.function for each in report.binary] == [each.name for each in report.functions]
+    assert {each.name for each in report.functions} < {each.function for each in report.binary}
+    assert {each.verdict.value for each in report.binary} == {"secure"}
 
 
 @pytest.mark.parametrize(("example", "mode"), [(None, "gcm"), (None, "ctr"), ("ascon", "ascon")])

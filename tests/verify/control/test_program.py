@@ -139,7 +139,9 @@ def test_a_broken_program_is_found(message, steps):
     assert message in findings(steps)
 
 
-def composed(writer, reader, refresh, order=2, bridges=(), refreshes_by=TaskKind.REFRESH, is_strong=True):
+def composed(
+    writer, reader, refresh, order=2, bridges=(), refreshes_by=TaskKind.REFRESH, is_strong=True, before=None
+):
     """One kernel reads what another has written. Each is given by its scheme."""
     shape = Shape(Field(8, 0x11B))
     cell = Cell("x", Home.FRAME, shape)
@@ -148,6 +150,7 @@ def composed(writer, reader, refresh, order=2, bridges=(), refreshes_by=TaskKind
     for key, text in {"writer": writer, "reader": reader, Helper(Purpose.REFRESH, shape): refresh}.items():
         scheme = make_scheme(text, order) if isinstance(text, str) else text
         uses = [SimpleNamespace(task_kind=refreshes_by, gadget=SimpleNamespace(has=lambda *_: is_strong))]
+        uses[0].shared_operands = [SimpleNamespace(task_kind=before)]
         graph = SimpleNamespace(sharing=scheme.sharing, order=order, runs=uses.copy)
         callees[key] = Callee(str(text), [Buffer("", shape, 1, Direction.IN)], graph, scheme.rule)
     program = c.ControlProgram({}, [routine], [], [], [])
@@ -190,6 +193,20 @@ def test_kernels_that_no_argument_joins_are_found():
     assert "other shares" in composed("isw", "ipm", "isw", order=1)
     assert "no argument" in composed("rpc", "rpc", "rpc", order=1)
     assert "more than refresh" in composed("isw", "isw", "isw", refreshes_by=TaskKind.AFFINE)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "before", "is_strong", "is_found"),
+    [
+        ("isw:rule=sni", TaskKind.REFRESH, True, False),
+        ("isw:rule=sni", None, True, True),
+        ("isw:rule=sni", TaskKind.REFRESH, False, True),
+        ("isw", TaskKind.REFRESH, True, True),
+    ],
+)
+def test_a_refresh_may_go_on_to_zero_spare_lanes(scheme, before, is_strong, is_found):
+    found = composed(scheme, scheme, scheme, refreshes_by=TaskKind.MIX, is_strong=is_strong, before=before)
+    assert ("more than refresh" in found) == is_found
 
 
 @pytest.mark.parametrize(
