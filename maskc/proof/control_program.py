@@ -1,10 +1,11 @@
 """Checks the control program of the exports that have one, and sums them up for the report."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from maskc.backends.control.linking import Linker
 from maskc.compiler.dialects.circuit import kernel_of
+from maskc.compiler.pipeline import Masked
 from maskc.core.control import ControlProgram, reached
 from maskc.core.task import TaskKind
 from maskc.core.verdict import Basis
@@ -14,21 +15,21 @@ from maskc.verify.report.model import ControlSummary, Remark, Unmasking
 from maskc.verify.report.places import Places
 
 
+def as_callee(unit: Masked) -> Callee:
+    kernel = kernel_of(unit.module)
+    return Callee(kernel.symbol, kernel.buffers, unit.graph, unit.scheme.rule)
+
+
 class ControlProof:
     def __init__(self, program: ControlProgram, linker: Linker, places: Places) -> None:
         self._program, self._places, self._bridges = program, places, linker.bridges()
-        self._callees = {
-            key: Callee(
-                kernel_of(unit.module).symbol, kernel_of(unit.module).buffers, unit.graph, unit.scheme.rule
-            )
-            for key, unit in linker.called.items()
-        }
+        self._callees = {key: as_callee(unit) for key, unit in linker.called.items()}
         self._is_accepted = False
 
-    def findings(self, is_binary: bool) -> list[Remark]:
+    def findings(self, is_binary: bool, library: Sequence[Callee]) -> list[Remark]:
         buffers = {key: callee.buffers for key, callee in self._callees.items()}
         found = program_findings(self._program, buffers, self._bridges)
-        found = found or list(composition_findings(self._program, self._callees, self._bridges))
+        found = found or list(composition_findings(self._program, self._callees, self._bridges, library))
         if is_binary and mixes_pini(self._callees):
             message = "on machine code the pini rule goes with no other; give all kernels one scheme"
             found.append(Remark(message))

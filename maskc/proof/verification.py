@@ -33,10 +33,11 @@ from maskc.core.support.run import OutOfTime, Run
 from maskc.core.support.textfile import read_file
 from maskc.core.task import Task
 from maskc.core.verdict import Basis, Verdict
-from maskc.proof.control_program import ControlProof
+from maskc.proof.control_program import ControlProof, as_callee
 from maskc.proof.provenance import provenance
 from maskc.verify.composition import CompositionRule
 from maskc.verify.composition.witness_search import find_attack
+from maskc.verify.control.composition import fixed_export_findings
 from maskc.verify.report import wording
 from maskc.verify.report.encodings import summarize_encodings
 from maskc.verify.report.model import (
@@ -196,10 +197,16 @@ class _Verification:
             self._witness.append(WitnessProbe(name, "value", secret.name, _line(at)))
 
     def check_control(self, is_binary: bool) -> None:
+        is_bridge = self._options.is_bridge
+        units = [*(unit for name, unit in self._exports.items() if not is_bridge(name)), *self._helpers]
+        writers = list(map(as_callee, units))
+        for name, unit in self._exports.items():
+            if not self._is_inner(name):
+                self.findings += fixed_export_findings(as_callee(unit), is_bridge(name), writers)
         if self._control:
             linker = Linker(self._control, self._exports, self._options)
             self._control_proof = ControlProof(self._control, linker, self._places)
-            self.findings += self._control_proof.findings(is_binary)
+            self.findings += self._control_proof.findings(is_binary, writers)
             for key, unit in linker.called.items():
                 if isinstance(key, Helper):  # an export may have no other kernel
                     self._note_exposure(kernel_of(unit.module).symbol, unit)

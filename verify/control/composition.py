@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from maskc.core.control import Cell, ControlProgram, Helper, Region
 from maskc.core.graph import GadgetGraph, Use
-from maskc.core.interface import Buffer, Purpose
+from maskc.core.interface import Buffer, Direction, Purpose, Shape
 from maskc.core.netlist import Property
 from maskc.core.sharing import Sharing
 from maskc.core.task import TaskKind
@@ -15,6 +15,7 @@ from maskc.verify.control.program import calls_in
 from maskc.verify.report.model import Remark
 
 _OF_A_REFRESH = {None, TaskKind.REFRESH, TaskKind.CHECK}  # a check only opens what is 0
+_FOREIGN_PARAMETER = "it reads a parameter that another scheme may have written, with no refresh"
 
 
 class Callee(NamedTuple):
@@ -25,9 +26,12 @@ class Callee(NamedTuple):
 
 
 def composition_findings(
-    program: ControlProgram, callees: Mapping[str | Helper, Callee], bridges: Collection[str]
+    program: ControlProgram,
+    callees: Mapping[str | Helper, Callee],
+    bridges: Collection[str],
+    library: Sequence[Callee] = (),
 ) -> Iterator[Remark]:
-    """`callees` also has the refresh of each cell that is read."""
+    """`callees` also has the refresh of each cell that is read. `library` has what may write a parameter."""
     codes: dict[object, tuple[object, str]] = {}
     for key, (name, buffers, graph, rule) in callees.items():
         is_masked = graph.sharing.shares > 1
@@ -42,7 +46,7 @@ def composition_findings(
             if first != code:
                 yield Remark(f"it keeps a {shape} in other shares than {other} does", function=name)
     yield from _crossings(program, callees, bridges)
-    yield from _parameters(program, callees, bridges)
+    yield from _parameters(program, callees, bridges, library)
     yield from _repeating_masks(program, callees)
     if mixes_pini(callees):
         yield from _beside_pini(program, callees)
@@ -111,22 +115,36 @@ def _crossings(
 
 
 def _parameters(
-    program: ControlProgram, callees: Mapping[str | Helper, Callee], bridges: Collection[str]
+    program: ControlProgram,
+    callees: Mapping[str | Helper, Callee],
+    bridges: Collection[str],
+    library: Sequence[Callee],
 ) -> Iterator[Remark]:
-    """One is not refreshed before it is read, and may come from any kernel that has shares of its type."""
+    writers = [*library, *(callee for key, callee in callees.items() if key not in bridges)]
     for _, call in calls_in(program.routines):
         reader = callees[call.kernel]
         shapes = [each.store.row for each in call.inputs if isinstance(each, Region) and each.store.row]
         for shape in shapes if isinstance(call.kernel, str) else ():
-            writers = (
-                callee.rule
-                for key, callee in callees.items()
-                if key not in bridges and any(b.shares and b.shape.limb == shape.limb for b in callee.buffers)
-            )
-            asks_more = not all(_may_follow(reader.rule, writer) for writer in writers)
-            if call.kernel in bridges or (asks_more and (reader.graph.order > 1 or mixes_pini(callees))):
-                message = "it reads a parameter that another scheme may have written, with no refresh"
-                yield Remark(message, call.at, reader.name)
+            if call.kernel in bridges or not _takes_from_all(reader, shape, writers):
+                yield Remark(_FOREIGN_PARAMETER, call.at, reader.name)
+
+
+def fixed_export_findings(export: Callee, is_bridge: bool, writers: Sequence[Callee]) -> Iterator[Remark]:
+    """Beside a mode with two schemes. No control code refreshes what it reads or writes."""
+    shapes = [each.shape for each in export.buffers if each.shares and each.direction is Direction.IN]
+    if is_bridge:
+        message = "it crosses between two schemes with no refresh; give all kernels one scheme"
+        yield Remark(message, function=export.name)
+    elif not all(_takes_from_all(export, shape, writers) for shape in shapes):
+        yield Remark(_FOREIGN_PARAMETER, function=export.name)
+
+
+def _takes_from_all(reader: Callee, shape: Shape, kernels: Sequence[Callee]) -> bool:
+    """A parameter is not refreshed, and may come from any kernel that has shares of its type."""
+    if reader.graph.order <= 1 and len({isinstance(each.rule, Pini) for each in (reader, *kernels)}) == 1:
+        return True
+    writers = (each for each in kernels if any(b.shares and b.shape.limb == shape.limb for b in each.buffers))
+    return all(_may_follow(reader.rule, writer.rule) for writer in writers)
 
 
 def _repeating_masks(program: ControlProgram, callees: Mapping[str | Helper, Callee]) -> Iterator[Remark]:
